@@ -62,6 +62,14 @@ class BatchGoneError(RowferryError):
     """A staged batch is no longer in S3, or may no longer be loaded; it has to be extracted again."""
 
 
+class LogGapError(RowferryError):
+    """The server cannot send its binary log from a stored position: that part is purged, or was another log's."""
+
+
+class DamagedLogError(RowferryError):
+    """An event of the binary log is damaged or unknown."""
+
+
 class TransientError(RowferryError):
     """A server or the network failed; the same step may work when it is repeated."""
 

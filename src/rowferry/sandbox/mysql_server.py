@@ -16,11 +16,12 @@ _FAST = (
     "--innodb-flush-log-at-trx-commit=0",
     "--innodb-doublewrite=0",
     "--loose-innodb-flush-method=nosync",
-    "--skip-log-bin",
+    "--sync-binlog=0",
     "--max-allowed-packet=256M",
 )
+_BINARY_LOG = ("--log-bin=binlog", "--server-id=1", "--binlog-format=ROW", "--binlog-row-metadata=FULL")
 _MARIADB_ONLY = ("--loose-debug-no-sync", "--character-set-server=utf8mb4")
-_MYSQL_ONLY = ("--mysqlx=OFF",)
+_MYSQL_ONLY = ("--mysqlx=OFF", "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 
 
 def find_mysqld() -> str:
@@ -67,6 +68,7 @@ def start_mysql(
     login = folder / "mysql-login.sql"
     write_private(
         login,
+        "SET sql_log_bin = 0;\n"  # or a replica would have transactions that its primary lacks
         f"CREATE USER IF NOT EXISTS '{user}'@'%' IDENTIFIED BY '{password}';\n"
         f"GRANT ALL ON *.* TO '{user}'@'%' WITH GRANT OPTION;\n",
     )
@@ -74,7 +76,8 @@ def start_mysql(
     place = [f"--datadir={data}", "--socket=mysql.sock", "--pid-file=mysql.pid", f"--init-file={login}"]
     place.append(f"--tmpdir={temporary}")
     network = [f"--bind-address={HOST}", f"--port={port}"]
-    processes.start("mysql", [mysqld, "--no-defaults", *as_root, *place, *network, *tuning, *options], cwd=data)
+    settings = [*place, *network, *tuning, *_BINARY_LOG, *options]
+    processes.start("mysql", [mysqld, "--no-defaults", *as_root, *settings], cwd=data)
 
 
 def _find_installer(mysqld: str) -> str:

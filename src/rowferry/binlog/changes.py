@@ -1,0 +1,90 @@
+"""What a read of the log asks for, and what it yields."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from typing import Literal
+
+import pyarrow as pa
+
+from rowferry.mysql.session import RawColumn
+from rowferry.plan.log_position import Place
+
+
+@dataclass(frozen=True)
+class LoggedColumn:
+    name: str
+    ordinal: int  # its place among all of the table's columns, from 0
+    format: bytes | None  # how the decoder prints it; None for a column that is always NULL, and never decoded
+    in_key: bool = False
+
+
+@dataclass(frozen=True)
+class LoggedTable:
+    """A table whose rows are wanted. Columns that are not listed are skipped."""
+
+    database: str
+    name: str
+    columns: tuple[LoggedColumn, ...]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A table whose deletes, and updates of some columns, cascade to other tables without being logged there."""
+
+    database: str
+    name: str
+    ordinals: tuple[int, ...]
+
+
+class Action(IntEnum):
+    UPSERT = 0
+    DELETE = 1  # only the key's columns are filled
+    REREAD = 2  # likewise; the row has changed, and the log does not give all of its values
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Some changes of one table. An update that changes the key is a DELETE and then an UPSERT."""
+
+    columns: list[RawColumn]  # one for each of the table's listed columns
+    sequence: pa.Int64Array  # every change and notice of a reader has its own number, from 1, in the log's order
+    actions: pa.Int8Array
+    first_logged_at: datetime
+
+
+NoticeKind = Literal[
+    "statement",  # `text` ran in the default database `database`
+    "incident",  # the server says that its log lacks something
+    "unreadable",  # rows of table number `subject` do not fit its columns, or do not give their key
+    "deleted",  # in watch number `subject`
+    "updated",
+    "rollback",  # also a transaction that breaks off
+    "savepoint",  # `text` is its name
+    "rollback_to",
+    "xa_prepare",  # `text` is the XA transaction's id
+    "xa_commit",
+    "xa_rollback",
+]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something in the log, other than a row or a plain commit, that bears on the wanted tables."""
+
+    kind: NoticeKind
+    sequence: int
+    transaction_start: int  # no change of its transaction has a lower number, and no earlier change this or a higher
+    transaction_place: Place
+    logged_at: datetime
+    text: bytes = b""
+    database: str = ""
+    subject: int = 0
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A few megabytes of the log. It may begin and end inside a transaction."""
+
+    changes: dict[int, Changes]  # by the table's number; only tables that have some
+    notices: list[Notice]
