@@ -9,7 +9,6 @@ by_hand     a free-form query
 """
 
 import hmac
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -19,7 +18,6 @@ import pytest
 from rowferry.errors import OwnershipError
 from rowferry.load.batch import Batch
 from rowferry.redshift import catalog, tombstones
-from rowferry.redshift.ledger_format import MIGRATIONS
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.replicate.query import extract_query, load_query
 from rowferry.staging.area import StagingArea
@@ -153,16 +151,16 @@ def test_only_a_load_migrates_the_ledger_and_it_changes_no_entry(stored, sql_log
     stored.call("status")
     assert (ledger_of(stored), view_is_current(stored)) == (before, False)
     stored.run(table="orders")
-    assert planned and [sql for sql in sql_log.redshift if sql.startswith(("COMMENT", "CREATE OR"))] == planned
+    assert planned and [sql for sql in sql_log.redshift if sql.startswith(("COMMENT", "CREATE OR", "ALTER"))] == planned
     version, now = ledger_of(stored)
-    assert (version, view_is_current(stored)) == ("rowferry format 3", True)
-    assert [entry for entry in now if entry[0] == 1] == entries
+    assert (version, view_is_current(stored)) == ("rowferry format 4", True)
+    assert [entry for entry in now if entry[0] == 1] == [(*entry, None) for entry in entries]  # with no origin
     sql_log.clear()
     stored.run(table="events")
     assert not any(sql.startswith("COMMENT") for sql in sql_log.redshift)
 
 
-@pytest.mark.parametrize(("dying_at", "version"), [(1, ""), (2, "rowferry format 2")])
+@pytest.mark.parametrize(("dying_at", "version"), [(1, ""), (2, "rowferry format 2"), (3, "rowferry format 3")])
 def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypatch, dying_at, version):
     execute, steps = Warehouse.execute, count(1)
 
@@ -175,24 +173,22 @@ def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Warehouse, "execute", execute_then_die)
         stored.run(table="orders")
-    assert (ledger_of(stored.reopen())[0], view_is_current(stored)) == (version, False)
+    assert (ledger_of(stored.reopen())[0], view_is_current(stored)) == (version, dying_at == 3)
     assert stored.run(table="orders").rows_read == 2
-    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 3", True)
+    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 4", True)
 
 
 def test_migrations_are_repeated_without_harm_when_someone_changes_the_comment(stored):
     stored.run(table="orders")
     stored.warehouse.run(f"COMMENT ON TABLE {NAME}._rowferry_ledger IS 'Ask the data team'")
     assert stored.run(table="orders").rows_read == 1
-    assert ledger_of(stored)[0] == "rowferry format 3"
+    assert ledger_of(stored)[0] == "rowferry format 4"
 
 
-@pytest.mark.parametrize("is_needed", [False, True])
-def test_a_user_who_does_not_own_the_ledger_loads_unless_loads_need_the_step(stored, loader, monkeypatch, is_needed):
-    monkeypatch.setitem(MIGRATIONS, 3, replace(MIGRATIONS[3], loads_need_it=is_needed))
+def test_a_user_who_does_not_own_the_ledger_loads_without_migrating_it(stored, loader):
     stored.warehouse.run(
         f"GRANT USAGE, CREATE ON SCHEMA {NAME} TO {loader.name};"
         f"GRANT ALL ON ALL TABLES IN SCHEMA {NAME} TO {loader.name}"
     )
-    assert stored.call("run", "-t", "orders", env=loader.env).status == is_needed
-    assert (ledger_of(stored)[0], 7 in stored.ids(table="orders")) == ("", not is_needed)
+    assert stored.call("run", "-t", "orders", env=loader.env).status == 0
+    assert (ledger_of(stored)[0], 7 in stored.ids(table="orders")) == ("", True)

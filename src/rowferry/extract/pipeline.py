@@ -2,10 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
+
+from more_itertools import peekable
 
 from rowferry import waiting
 from rowferry.extract.convert import Converter
@@ -34,12 +36,12 @@ def write_parts(
     """Writes the chunks to files. Workers take chunks from the shared stream in turn, and each has its own files."""
     turn = threading.Lock()
 
-    def work(stream: Iterable[Chunk]) -> tuple[list[StagedFile], Statistics]:
+    def work(stream: Iterator[Chunk]) -> tuple[list[StagedFile], Statistics]:
         statistics = Statistics()
         with new_writer() as writer:
             while True:
                 with turn:
-                    chunk = next(iter(stream), None)
+                    chunk = next(stream, None)
                 if chunk is None:
                     break
                 rows, counted = converter.convert(chunk)
@@ -50,17 +52,7 @@ def write_parts(
         return writer.files, statistics
 
     with closing(chunks):
-        first = list(islice(chunks, 2))
-        is_small = len(first) < 2
-        stream = chain(_drained(first), chunks)
-        if is_small:
-            return work(stream)
-        results = waiting.together([partial(work, stream)] * workers)
-    return [file for files, _ in results for file in files], sum(
-        (statistics for _, statistics in results), Statistics()
-    )
-
-
-def _drained(chunks: list[Chunk]) -> Iterable[Chunk]:
-    while chunks:
-        yield chunks.pop(0)
+        stream = peekable(chunks)
+        results = waiting.together([partial(work, stream)] * workers) if stream[1:2] else [work(stream)]
+    files, statistics = zip(*results, strict=True)
+    return list(chain(*files)), sum(statistics, Statistics())

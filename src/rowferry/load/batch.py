@@ -28,7 +28,7 @@ class Batch(StagedRows):
     def _upgraded(cls, stored: Any) -> Any:
         written_in = stored.get("format_version", FORMAT_VERSION) if isinstance(stored, dict) else FORMAT_VERSION
         for version in range(written_in + 1, FORMAT_VERSION + 1):
-            stored = stored | _UPGRADES[version](stored) | {"format_version": version}
+            stored = stored | _UPGRADES.get(version, dict)(stored) | {"format_version": version}
         return stored
 
 
@@ -49,4 +49,5 @@ def _to_version_3(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+# A version that is not listed only added fields that have defaults.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {2: _to_version_2, 3: _to_version_3}

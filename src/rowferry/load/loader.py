@@ -66,7 +66,7 @@ class _Load:
 
     def prepare(self) -> LoadPlan | None:
         """Checks and copies the batch, and returns its plan. Returns None if the batch is already loaded."""
-        warehouse, state = self.warehouse, inspect(self.warehouse, self.target)
+        warehouse, state = self.warehouse, inspect(self.warehouse, self.target, self.batch.owner.origin)
         batch = self.batch = _with_credible_time(self.batch, state.now)
         if state.sequence and ledger.has_batch(warehouse, self.target, batch.id):
             self.result = Result.of(batch, state, entry_of(batch, "already loaded", Counter()))

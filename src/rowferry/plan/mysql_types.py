@@ -113,5 +113,5 @@ def rule_for(column: SourceColumn, *, in_key: bool = False) -> TypeRule | None:
         return TypeRule(varchar(2 * type.size), "LOWER(HEX({}))")  # VARBYTE cannot be a sort or distribution key
     if type.form is Form.TEXT and column.charset not in _FULLY_MAPPED_CHARSETS:
         return TypeRule(type, _CHECKED_CONVERSION)
-    is_padded = known.read == "{}" and known.literal == _NUMBER and "zerofill" in column.column_type
+    is_padded = known.read == "{}" and column.column_type.endswith("zerofill")
     return TypeRule(type, "({} + 0)" if is_padded else known.read)

@@ -9,8 +9,8 @@ from rowferry.plan.state import Owner, RecordedState
 
 
 def is_same_source(owner: Owner, writer: Owner) -> bool:
-    """Compares table and connection. Query tasks of one DAG, such as one per tenant, also count as one source."""
-    if owner.is_query and writer.is_query:
+    """Compares table and connection. One DAG's queries count as one source, as do one config's origins."""
+    if (owner.is_query and writer.is_query) or (owner.origin and writer.origin):
         is_unknown = None in (owner.writer, writer.writer)  # format version 1 did not record the writer
         if is_unknown or owner.writer == writer.writer:
             return True

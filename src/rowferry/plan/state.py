@@ -95,6 +95,7 @@ class Owner(Frozen):
     writer: str | None = None  # such as "config 'nightly'" or "DAG 'nps_upsert'"
     where: str | None = None  # a digest of the config's filter
     is_query: bool = False
+    origin: str | None = None  # tells this source from the writer's others, where several share the target
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (self.conn_id and f"connection '{self.conn_id}'", self.writer)))
@@ -108,25 +109,37 @@ class Coverage(Frozen):
     span: Span
 
 
-class RecordedState(Frozen):
-    owner: Owner | None = None
+class SourceState(Frozen):
+    """How far one source has been copied into a target."""
+
+    origin: str | None = None  # as in Owner
     mark: datetime | None = None
     mark_read_at: datetime | None = None  # by MySQL's clock, when the rows at the mark were last read
     signature: Signature = Signature()
-    key: tuple[str, ...] = ()
-    window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
     latest_read_at: datetime | None = None
     replaced_at: datetime | None = None  # when the newest full replacement was read
+
+
+class RecordedState(SourceState):
+    """One source's state, with what all sources of the target share."""
+
+    owner: Owner | None = None
+    key: tuple[str, ...] = ()
+    window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
     hiding: str | None = None  # a digest of the hidden columns; set only while the target is known to expose none
     hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
     pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
+    valid_after: int = 0  # the source states in the ledger up to this sequence describe rows that are gone
+
+    def with_source(self, source: SourceState) -> "RecordedState":
+        return self.but(**{name: getattr(source, name) for name in SourceState.model_fields})
 
     def mark_for(self, signature: Signature) -> datetime | None:
         return self.mark if self.signature.includes(signature) else None
 
-    def emptied(self) -> "RecordedState":
+    def emptied(self, sequence: int) -> "RecordedState":
         """Returns the state for a target that has no rows loaded by rowferry, whatever the ledger says."""
-        return self.but(mark=None, signature=Signature(), key=(), hiding=None)
+        return self.but(mark=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
 
     def has_later_than(self, read_at: datetime) -> bool:
         return self.latest_read_at is not None and self.latest_read_at > read_at

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
 from rowferry.errors import RowferryError
-from rowferry.plan.state import RecordedState, Signature
+from rowferry.plan.state import RecordedState, Signature, SourceState
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS
 from rowferry.redshift.session import Target, Warehouse, quote
 
@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Position:
+class Latest:
     """A table's newest ledger entry that has a recorded state."""
 
     sequence: int = 0
@@ -47,16 +47,27 @@ class Position:
     format_version: int = FORMAT_VERSION
 
 
-def read_position(warehouse: Warehouse, target: Target) -> Position:
-    rows = warehouse.rows(
+def read_latest(warehouse: Warehouse, target: Target, origin: str | None = None) -> Latest:
+    """Returns the target's state as one source sees it. `origin` names the source, where there are several."""
+    latest = _newest(warehouse, target, "TRUE")
+    shared, own = latest.recorded, SourceState()
+    if shared.origin == origin:
+        return latest
+    if shared.origin and origin:
+        own = _newest(warehouse, target, f"origin = %s AND sequence > {shared.valid_after:d}", origin).recorded
+    else:  # a lone source may have replaced any row
+        shared = shared.but(valid_after=latest.sequence)
+    return replace(latest, recorded=shared.with_source(own.but(origin=origin)))
+
+
+def _newest(warehouse: Warehouse, target: Target, condition: str, *parameters: str) -> Latest:
+    for version, sequence, state, written_at in warehouse.rows(
         f"SELECT format_version, sequence, state, finished_at FROM {quote(target.schema, LEDGER)} "
-        "WHERE table_name = %s AND state IS NOT NULL ORDER BY sequence DESC LIMIT 1",
-        [target.table],
-    )
-    if not rows:
-        return Position()
-    version, sequence, state, written_at = rows[0]
-    return Position(sequence, read_state(warehouse, target, version, state), written_at.replace(tzinfo=UTC), version)
+        f"WHERE table_name = %s AND state IS NOT NULL AND {condition} ORDER BY sequence DESC LIMIT 1",
+        [target.table, *parameters],
+    ):
+        return Latest(sequence, read_state(warehouse, target, version, state), written_at.replace(tzinfo=UTC), version)
+    return Latest()
 
 
 def read_state(warehouse: Warehouse, target: Target, version: int, stored: str) -> RecordedState:
@@ -90,7 +101,7 @@ def record(
     warehouse: Warehouse, target: Target, entry: Entry, sequence: int | None = None, state: RecordedState | None = None
 ) -> None:
     values = {"format_version": FORMAT_VERSION, "table_name": target.table, **asdict(entry), "sequence": sequence}
-    values |= {"mark": state.mark, "state": state.model_dump_json()} if state else {}
+    values |= {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {}
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     given = {name: _as_text(value) for name, value in values.items() if value is not None}
     warehouse.execute(

@@ -22,5 +22,6 @@ CREATE TABLE IF NOT EXISTS {ledger} (
     differences BIGINT,
     mark TIMESTAMP,
     note VARCHAR(4096) ENCODE ZSTD,
-    state VARCHAR(65535) ENCODE ZSTD
+    state VARCHAR(65535) ENCODE ZSTD,
+    origin VARCHAR(1024) ENCODE ZSTD
 ) SORTKEY (table_name, sequence)

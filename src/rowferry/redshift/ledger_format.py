@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from rowferry.redshift import catalog
 from rowferry.redshift.session import Target, Warehouse, quote
 
 LEDGER = "_rowferry_ledger"
@@ -17,9 +18,8 @@ State = dict[str, Any]
 class Migration:
     """Entries are never rewritten, so an old entry's state is upgraded each time it is read."""
 
-    upgrade_state: Callable[[Warehouse, Target, State], State]
-    statements: Callable[[str], list[str]] = lambda schema: []  # one transaction, which must be safe to repeat
-    loads_need_it: bool = False  # if false, a user who does not own the ledger can load without migrating it
+    upgrade_state: Callable[[Warehouse, Target, State], State] = lambda warehouse, target, state: state
+    statements: Callable[[Warehouse, Target], list[str]] = lambda warehouse, ledger: []  # must be safe to repeat
 
 
 def sql(name: str, schema: str) -> str:
@@ -40,8 +40,17 @@ def _with_owner(warehouse: Warehouse, target: Target, state: State) -> State:
     return state | {"owner": owner, "mark_read_at": state["latest_read_at"]}
 
 
+def _adding_origin(warehouse: Warehouse, ledger: Target) -> list[str]:
+    is_there = "origin" in catalog.columns(warehouse, ledger)
+    return [] if is_there else [f"ALTER TABLE {ledger.sql} ADD COLUMN origin VARCHAR(1024) ENCODE ZSTD"]
+
+
 MIGRATIONS = {  # by the version that each leads to
     2: Migration(_with_owner),
-    3: Migration(lambda _, __, state: state | {"signature": state["shape"]}, lambda s: [sql("status_view", s)]),
+    3: Migration(
+        lambda _, __, state: state | {"signature": state["shape"]},
+        lambda _, ledger: [sql("status_view", ledger.schema)],
+    ),
+    4: Migration(statements=_adding_origin),
 }
 FORMAT_VERSION = max(MIGRATIONS)

@@ -2,8 +2,8 @@
 
 import re
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from rowferry.errors import AccessError
 from rowferry.redshift import catalog, ledger_format
@@ -16,41 +16,45 @@ _one_at_a_time = threading.Lock()  # the tables of one run would all create the 
 
 def set_up(warehouse: Warehouse, state: TargetState) -> None:
     """Each step commits separately, so if this call is killed, the next one resumes where it stopped."""
-    for statements, is_needed in _steps(warehouse, state):
-        with suppress(*(() if is_needed else (AccessError,))), _one_at_a_time, warehouse.transaction():
-            for statement in statements:
-                warehouse.execute(statement)
+    with suppress(AccessError):  # only the ledger's owner may migrate it, and others can load without that
+        for statements in _migrations(warehouse, state):
+            _execute_together(warehouse, statements)
+    if missing := _missing(warehouse, state):
+        _execute_together(warehouse, missing)
     for statement in _revocations(warehouse, state):
         with suppress(AccessError):  # only the table's owner may
             warehouse.execute(statement)
 
 
 def set_up_statements(warehouse: Warehouse, state: TargetState) -> list[str]:
-    return [each for statements, _ in _steps(warehouse, state) for each in statements] + _revocations(warehouse, state)
+    return [*chain(*_migrations(warehouse, state)), *_missing(warehouse, state), *_revocations(warehouse, state)]
 
 
-def _steps(warehouse: Warehouse, state: TargetState) -> Iterator[tuple[list[str], bool]]:
-    ledger, missing = Target(state.target.schema, LEDGER), []
-    if state.has_ledger:
-        for version in range(_version_of(warehouse, ledger) + 1, FORMAT_VERSION + 1):
-            step = MIGRATIONS[version]
-            yield [*step.statements(ledger.schema), _note_version(ledger, version)], step.loads_need_it
-    else:
+def _execute_together(warehouse: Warehouse, statements: list[str]) -> None:
+    with _one_at_a_time, warehouse.transaction():
+        for statement in statements:
+            warehouse.execute(statement)
+
+
+def _migrations(warehouse: Warehouse, state: TargetState) -> list[list[str]]:
+    ledger = Target(state.target.schema, LEDGER)
+    noted = re.search(r"rowferry format (\d+)", catalog.comment_on(warehouse, ledger))
+    versions = range(int(noted[1] if noted else 1) + 1, FORMAT_VERSION + 1) if state.has_ledger else ()
+    return [[*MIGRATIONS[each].statements(warehouse, ledger), _note_version(ledger, each)] for each in versions]
+
+
+def _missing(warehouse: Warehouse, state: TargetState) -> list[str]:
+    schema, missing = state.target.schema, []
+    if not state.has_ledger:
         # Even with IF NOT EXISTS, creating a schema takes a privilege that the loader may lack.
-        if not catalog.schema_exists(warehouse, ledger.schema):
-            missing.append(f"CREATE SCHEMA IF NOT EXISTS {quote(ledger.schema)}")
-        missing += [ledger_format.sql(name, ledger.schema) for name in ("ledger", "status_view")]
-        missing.append(_note_version(ledger, FORMAT_VERSION))
+        if not catalog.schema_exists(warehouse, schema):
+            missing.append(f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}")
+        missing += [ledger_format.sql(name, schema) for name in ("ledger", "status_view")]
+        missing.append(_note_version(Target(schema, LEDGER), FORMAT_VERSION))
     if not state.has_control:
         columns = "head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP"
         missing.append(f"CREATE TABLE IF NOT EXISTS {control_of(state.target).sql} ({columns})")
-    if missing:
-        yield missing, True
-
-
-def _version_of(warehouse: Warehouse, ledger: Target) -> int:
-    noted = re.search(r"rowferry format (\d+)", catalog.comment_on(warehouse, ledger))
-    return int(noted[1]) if noted else 1
+    return missing
 
 
 def _note_version(ledger: Target, version: int) -> str:

@@ -58,34 +58,35 @@ def read_head(warehouse: Warehouse, target: Target) -> str | None:
     return warehouse.rows(f"SELECT MAX(head) FROM {control_of(target).sql}")[0][0]
 
 
-def inspect(warehouse: Warehouse, target: Target) -> TargetState:
+def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> TargetState:
     """Reads the target's current state, without changing anything."""
     own_tables = catalog.columns_of(warehouse, target.schema, control_of(target).table, LEDGER)
     has_control, has_ledger = control_of(target).table in own_tables, LEDGER in own_tables
     head = read_head(warehouse, target) if has_control else None  # read first, so any later commit is detected
     columns = catalog.columns(warehouse, target)
-    position = ledger.read_position(warehouse, target) if has_ledger else ledger.Position()
+    latest = ledger.read_latest(warehouse, target, origin) if has_ledger else ledger.Latest()
     has_our_rows = READ_AT in columns and warehouse.has_rows(target.sql, f"{quote(READ_AT)} IS NOT NULL")
     now = max(warehouse.clock(), datetime.now(UTC))
-    recorded, misdated_after = position.recorded, None
+    recorded, misdated_after = latest.recorded.but(origin=origin), None
     if recorded.has_later_than(now):
-        misdated_after = min(position.written_at or now, now)
+        misdated_after = min(latest.written_at or now, now)
         recorded = recorded.redated(misdated_after)
-    recorded = recorded.but(signature=recorded.signature.limited_to(columns)) if has_our_rows else recorded.emptied()
+    recorded = recorded if has_our_rows else recorded.emptied(latest.sequence)
+    recorded = recorded.but(signature=recorded.signature.limited_to(columns))
     ever_loaded = without_ours(columns) if READ_AT in columns else []
     return TargetState(
         target=target,
         columns=columns,
         recorded=recorded if READ_AT in columns else recorded.but(owner=None),  # a dropped table has no owner
-        sequence=position.sequence,
+        sequence=latest.sequence,
         head=head,
         has_rows=has_our_rows or (bool(columns) and warehouse.has_rows(target.sql)),
         has_our_rows=has_our_rows,
         has_ledger=has_ledger,
         has_control=has_control,
         now=now,
-        copied_columns=ledger.copied_columns(warehouse, target, ever_loaded, position.recorded.signature),
-        was_emptied=position.recorded.mark is not None and not has_our_rows,
+        copied_columns=ledger.copied_columns(warehouse, target, ever_loaded, latest.recorded.signature),
+        was_emptied=latest.recorded.mark is not None and not has_our_rows,
         misdated_after=misdated_after,
-        format_version=position.format_version,
+        format_version=latest.format_version,
     )

@@ -239,14 +239,14 @@ class Replicator:
         with self.warehouse() as warehouse:
             if warehouse.is_unreachable or isinstance(error, OwnershipError):
                 return
-            position = ledger.read_position(warehouse, target)
-            if not position.recorded.owner or is_same_source(position.recorded.owner, owner_of(self.config, table)):
+            latest = ledger.read_latest(warehouse, target)
+            if not latest.recorded.owner or is_same_source(latest.recorded.owner, owner_of(self.config, table)):
                 note, now = error.shareable, warehouse.clock()
                 entry = ledger.Entry(
                     "failure", "failed", mode=table.mode, source=table.source, finished_at=now, note=note
                 )
                 # Reuse the last entry's sequence, so that `status` can order failures and loads without a clock.
-                ledger.record(warehouse, target, entry, position.sequence)
+                ledger.record(warehouse, target, entry, latest.sequence)
 
     def _root(self, purpose: str, table: Table) -> str:
         return f"{self.config.staging.prefix}/{purpose}/{slug(self.config.target.schema_name)}/{slug(table.target)}"
