@@ -6,7 +6,7 @@ MYSQL84_INSTALLER := ../shared/tools/mysql84
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install system demo test test-mysql84 test-lowest test-install test-celery soak chaos up down bench wheel lint
+.PHONY: help install system demo test test-mysql84 test-lowest test-install test-celery soak chaos fuzz up down bench wheel lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -20,7 +20,7 @@ system:
 	@scripts/install-python-packages -r requirements.txt
 	@touch $@
 
-.venv/.project: .venv/.requirements pyproject.toml setup.py src/rowferry/mysql/_columns.c
+.venv/.project: .venv/.requirements pyproject.toml setup.py src/rowferry/mysql/_columns.c $(wildcard src/rowferry/binlog/native/*)
 	@scripts/install-python-packages --no-deps --no-build-isolation --force-reinstall -e .
 	@touch $@
 
@@ -58,6 +58,9 @@ soak: install ## Run 500 random histories of changes, runs and failures
 
 chaos: install ## Kill runs at many points
 	ROWFERRY_LONG=1 $(BIN)/pytest tests/faults/test_kills.py
+
+fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... repeats a run
+	ROWFERRY_LONG=1 ROWFERRY_FUZZ_SEED=$(SEED) $(BIN)/pytest -s tests/binlog/test_fuzz.py
 
 bench: install ## Measure speed and memory
 	$(BIN)/python -m benchmarks

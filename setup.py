@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot say: the native row reader, and the folders that the wheel carries along."""
+"""What pyproject.toml cannot say: the native extensions, and the folders that the wheel carries along."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 SHIPPED_FOLDERS = ("dags", "sql", "iam")
+DECODER = Path("src/rowferry/binlog/native")
 
 
 class BuildWithShippedFolders(build_py):
@@ -23,7 +24,15 @@ class BuildWithShippedFolders(build_py):
 setup(
     cmdclass={"build_py": BuildWithShippedFolders},
     ext_modules=[
-        Extension("rowferry.mysql._columns", ["src/rowferry/mysql/_columns.c"], libraries=["dl"], py_limited_api=True)
+        Extension("rowferry.mysql._columns", ["src/rowferry/mysql/_columns.c"], libraries=["dl"], py_limited_api=True),
+        Extension(
+            "rowferry.binlog._decoder",
+            sorted(map(str, DECODER.glob("*.c"))),
+            depends=sorted(map(str, DECODER.glob("*.h"))),
+            libraries=["dl"],
+            extra_compile_args=["-fvisibility=hidden"],
+            py_limited_api=True,
+        ),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -89,7 +89,7 @@ class Source(MySqlLink):
         count, ended, buffers = _columns.fetch(connection, result, width, _CHUNK_CELLS // width, CHUNK_BYTES)
         if ended and connection.errno():
             raise translate(self.conn_id, connection.errno(), connection.error())
-        return [_raw_column(count, each) for each in buffers if count], ended
+        return [raw_column(count, each) for each in buffers if count], ended
 
 
 def _set_up(connection: Any) -> None:
@@ -107,5 +107,5 @@ def _begin(query: str, connection: Any) -> Any:
     return connection.use_result()
 
 
-def _raw_column(count: int, buffers: tuple[bytes, bytes, bytes]) -> RawColumn:
+def raw_column(count: int, buffers: tuple[bytes, bytes, bytes]) -> RawColumn:
     return RawColumn(pa.Array.from_buffers(pa.binary(), count, [pa.py_buffer(each) for each in buffers]), buffers[2])
