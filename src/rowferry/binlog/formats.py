@@ -1,0 +1,171 @@
+"""Describes a table's columns to the decoder, which then prints logged values exactly as SELECT does."""
+
+import re
+import struct
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from rowferry.binlog.changes import LoggedColumn, LoggedTable
+from rowferry.binlog.labels import labels_of
+from rowferry.binlog.probes import code_table, double_habits
+from rowferry.binlog.server import is_mariadb
+from rowferry.errors import ConfigError, TransientError
+from rowferry.mysql.catalog import _catalog_rows
+from rowferry.mysql.session import Source, quote
+from rowferry.plan.layout import Column
+from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn, rule_for
+from rowferry.plan.types import Form
+
+_COLUMNS = """
+SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH
+FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
+# The log gives no length for such a column's values, so even one that is not copied hides the columns after it.
+_UNSIZED_TYPE = re.compile(r"(time|datetime|timestamp)\([1-6]\) /\* mariadb-5\.3 \*/|decimal\S*/\*old\*/")
+
+# The type codes are those of native/value_types.h.
+_PLAIN_TYPES = {"tinyint": 1, "smallint": 2, "int": 3, "bigint": 8, "mediumint": 9, "date": 10, "year": 13}
+_FRACTIONAL_TYPES = {"timestamp": 17, "datetime": 18, "time": 19}
+_FLOAT, _DOUBLE, _VARCHAR, _BIT, _COMPRESSED_BLOB, _COMPRESSED_VARCHAR = 4, 5, 15, 16, 140, 141
+_VECTOR, _JSON, _DECIMAL, _ENUM, _SET, _BLOB, _CHAR, _GEOMETRY = 242, 245, 246, 247, 248, 252, 254, 255
+_LENGTH_PREFIXES = {
+    size + kind: prefix for prefix, size in enumerate(("tiny", "", "medium", "long"), 1) for kind in ("text", "blob")
+}
+_ANY_WIDTH = 255
+_UNKNOWN_LABEL = b"\xff\xff"
+
+
+class _Style(IntEnum):
+    """What a table map does not say about a column. native/values.c has the same list."""
+
+    PLAIN = 0
+    UNSIGNED = 1
+    TWO_DIGIT_YEAR = 2
+    DOUBLE = 3
+    LABELS = 4
+    BYTES = 5
+    HEX = 6
+    UUID = 7
+    INET = 8
+    UCS2 = 9
+    UTF16 = 10
+    UTF16LE = 11
+    UTF32 = 12
+    CODE_TABLE = 13
+
+
+_UNICODE_STYLES = {
+    **dict.fromkeys(("utf8", "utf8mb3", "utf8mb4"), _Style.PLAIN),
+    **{"ucs2": _Style.UCS2, "utf16": _Style.UTF16, "utf16le": _Style.UTF16LE, "utf32": _Style.UTF32},
+}
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """What the catalog says of a column, beyond its SourceColumn."""
+
+    ordinal: int
+    column_type: str  # with its labels in their own case
+    size: int  # of a string type, in bytes
+
+
+def logged_table(
+    source: Source, database: str, name: str, columns: Sequence[Column], key: Collection[Column]
+) -> LoggedTable:
+    relation = quote(database, name)
+    catalog = {column: _Stored(*facts) for column, *facts in _catalog_rows(source, _COLUMNS, database, name)}
+    for column_name, each in catalog.items():
+        if _UNSIZED_TYPE.match(each.column_type):
+            raise ConfigError(
+                f"Column '{column_name}' of {database}.{name} is stored in an old format, {each.column_type}, which "
+                f"cannot be read from the binary log. Rebuild the table with ALTER TABLE {relation} "
+                "FORCE, while `mysql56_temporal_format` is on, or choose another `mode`."
+            )
+
+    def logged(column: Column) -> LoggedColumn:
+        stored = catalog.get(column.source.name)
+        if not stored or stored.column_type.lower() != column.source.column_type:
+            raise TransientError(f"{database}.{name} was altered while its columns were looked up. Run again.")
+        format = None if column.mask == "null" else _format(source, relation, column, stored)
+        return LoggedColumn(column.source.name, stored.ordinal, format, column in key)
+
+    return LoggedTable(database, name, tuple(map(logged, columns)))
+
+
+def _format(source: Source, relation: str, column: Column, stored: _Stored) -> bytes:
+    match column.source.data_type:
+        case "enum" | "set":
+            return _labelled_format(source, relation, column.source, stored)
+        case "uuid":
+            return bytes([*_char_type(16), _Style.UUID])
+        case "inet4" | "inet6" as name:
+            return bytes([*_char_type(4 if name == "inet4" else 16), _Style.INET])
+        case _:
+            return bytes(_logged_type(source, column.source, stored)) + _style(source, column)
+
+
+def _char_type(size: int) -> tuple[int, int, int]:
+    return _CHAR, _CHAR ^ (size >> 8 << 4), size & 0xFF
+
+
+def _varchar_type(code: int, size: int) -> tuple[int, int, int]:
+    return code, size & 0xFF, size >> 8
+
+
+def _logged_type(source: Source, column: SourceColumn, stored: _Stored) -> tuple[int, int, int]:
+    """The type code and the two bytes of metadata that a table map has for the column."""
+    is_compressed = "compressed" in column.column_type
+    match name := column.data_type:
+        case _ if name in _PLAIN_TYPES:
+            return _PLAIN_TYPES[name], 0, 0
+        case _ if name in _FRACTIONAL_TYPES:
+            return _FRACTIONAL_TYPES[name], column.scale, 0
+        case _ if name in _LENGTH_PREFIXES:
+            return _COMPRESSED_BLOB if is_compressed else _BLOB, _LENGTH_PREFIXES[name], 0
+        case "float":
+            return _FLOAT, 4, 0
+        case "double":
+            return _DOUBLE, 8, 0
+        case "decimal":
+            return _DECIMAL, column.precision, column.scale
+        case "bit":
+            return _BIT, column.precision % 8, column.precision // 8
+        case "char" | "binary":
+            return _char_type(stored.size)
+        case "varchar" | "varbinary" if is_compressed:
+            return _varchar_type(_COMPRESSED_VARCHAR, stored.size + 1)  # one byte names the method
+        case "varchar" | "varbinary":
+            return _varchar_type(_VARCHAR, stored.size)
+        case "vector":
+            return _varchar_type(_VARCHAR, stored.size) if is_mariadb(source) else (_VECTOR, 4, 0)
+        case "json":
+            return _JSON, 4, 0
+        case _:
+            return _GEOMETRY, 4, 0
+
+
+def _style(source: Source, column: Column) -> bytes:
+    """The style, followed by its details."""
+    name, column_type, charset = column.source.data_type, column.source.column_type, column.source.charset
+    if name in INTEGER_TYPES and "unsigned" in column_type:
+        return bytes([_Style.UNSIGNED])
+    if column_type == "year(2)":
+        return bytes([_Style.TWO_DIGIT_YEAR])
+    if column.rule.type.form is Form.FLOAT:
+        concat_width, has_signed_zero = double_habits(source)
+        return bytes([_Style.DOUBLE, concat_width if column.mask == "hash" else _ANY_WIDTH, has_signed_zero])
+    if (plain := rule_for(column.source)) and plain.type.form is Form.BINARY:
+        return bytes([_Style.BYTES if column.rule == plain else _Style.HEX])
+    if charset and charset not in _UNICODE_STYLES:
+        return bytes([_Style.CODE_TABLE]) + code_table(source, charset)
+    return bytes([_UNICODE_STYLES[charset] if charset else _Style.PLAIN])
+
+
+def _labelled_format(source: Source, relation: str, column: SourceColumn, stored: _Stored) -> bytes:
+    labels = labels_of(source, relation, column, stored.column_type)
+    if column.data_type == "enum":
+        code, size = _ENUM, 1 if len(labels) < 256 else 2
+    else:
+        code, size = _SET, (len(labels) + 7) // 8 if len(labels) <= 32 else 8
+    details = (_UNKNOWN_LABEL if label is None else struct.pack("<H", len(label)) + label for label in labels)
+    return bytes([_CHAR, code, size, _Style.LABELS]) + b"".join(details)
