@@ -13,5 +13,8 @@ class Connections(Protocol):
     def s3(self, conn_id: str | None) -> Any:
         """A boto3 S3 client, which threads may share."""
 
+    def forget(self) -> None:
+        """Has each connection looked up again, since it may have been pointed at another server."""
+
     def secret(self, name: str) -> str:
         """The value of an Airflow Variable."""

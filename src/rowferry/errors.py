@@ -1,7 +1,8 @@
 """All expected failures. The type says whether a retry can help; the message gives the cause and the fix."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 _OPEN, _CLOSE = "\x02", "\x03"
@@ -22,6 +23,7 @@ class RowferryError(Exception):
     retryable = False
     exit_status = 1
     is_recorded = False  # set once the failure is in the ledger
+    table: str | None = None  # the target that is at fault, where several are loaded together
 
     def __init__(self, message: str) -> None:
         super().__init__(message.translate(_NO_MARKS))
@@ -30,6 +32,15 @@ class RowferryError(Exception):
     @property
     def shareable(self) -> str:
         return re.sub(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", "(see the log)", self.marked)
+
+
+@contextmanager
+def blaming(table: str) -> Iterator[None]:
+    try:
+        yield
+    except RowferryError as error:
+        error.table = table
+        raise
 
 
 class ConfigError(RowferryError):
@@ -62,10 +73,6 @@ class BatchGoneError(RowferryError):
     """A staged batch is no longer in S3, or may no longer be loaded; it has to be extracted again."""
 
 
-class LogGapError(RowferryError):
-    """The server cannot send its binary log from a stored position: that part is purged, or was another log's."""
-
-
 class DamagedLogError(RowferryError):
     """An event of the binary log is damaged or unknown."""
 
@@ -78,6 +85,10 @@ class TransientError(RowferryError):
 
 class ConflictError(TransientError):
     """Another transaction got in the way, and ours was rolled back."""
+
+
+class LogGapError(TransientError):
+    """The server cannot send its binary log from a position. The next attempt finds that out early, and mends it."""
 
 
 class StoppedError(RowferryError):

@@ -1,10 +1,11 @@
 """The Python API. The command line and the operators are built on it."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeVar
@@ -12,6 +13,8 @@ from typing import Self, TypeVar
 from rowferry import waiting
 from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.process import connections_of_this_process
+from rowferry.capture.follow import follow
+from rowferry.capture.group import Capture, Options
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
@@ -30,6 +33,7 @@ __all__ = ["Check", "Preview", "Replication", "Report", "Result", "Status", "Tab
 Day = date | str
 Tables = Sequence[str] | str | None
 Outcome = TypeVar("Outcome")
+_Ended = tuple[Outcome, RowferryError | None]
 
 
 class Replication:
@@ -82,10 +86,34 @@ class Replication:
         )
 
     def run(
-        self, date: Day | None = None, *, tables: Tables = None, reload: bool = False, adopt: bool = False
+        self,
+        date: Day | None = None,
+        *,
+        tables: Tables = None,
+        reload: bool = False,
+        adopt: bool = False,
+        allow_mass_delete: bool = False,
     ) -> list[Result]:
         """Replicates one day, or all that is new. `reload` rebuilds one table, and discards what only the copy has."""
-        return self._replicate(self._select(tables, reload), self._interval(date, date), reload=reload, adopt=adopt)
+        return self._replicate(
+            self._select(tables, reload), self._interval(date, date), reload, adopt, allow_mass_delete
+        )
+
+    def follow(
+        self,
+        *,
+        tables: Tables = None,
+        interval: timedelta = timedelta(seconds=1),
+        is_stopped: Callable[[], bool] = lambda: False,
+    ) -> Iterator[list[Result]]:
+        """Keeps loading the `binlog` tables, and yields the results of each load, until `is_stopped` returns true.
+
+        A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
+        """
+        if not (followed := self._with_group(self.config.select(tables))[0]):
+            raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
+        for outcomes in follow(self.steps, followed, interval, self._timeout, is_stopped):
+            yield [self._result(table, outcomes[table.target])[0] for table in followed if table.target in outcomes]
 
     def backfill(self, start: Day, end: Day, *, tables: Tables = None) -> list[Result]:
         """Replicates the days from `start` to `end`, both included, in one pass."""
@@ -136,12 +164,44 @@ class Replication:
             )
         return chosen
 
-    def _replicate(self, tables: Sequence[Table], interval: Interval | None, **options: bool) -> list[Result]:
-        return self._for_each(
-            tables,
-            lambda table, progress: self.steps.run(table, interval, progress=progress, **options),
-            lambda t, target, error: Result(source=t.source, target=target, mode=t.mode, outcome="failed", error=error),
-        )
+    def _with_group(self, tables: Sequence[Table]) -> tuple[Sequence[Table], Sequence[Table]]:
+        """Returns the `binlog` tables, with all that have to move together with them, and the other tables."""
+        followed = [table for table in tables if table.follows_log]
+        return self.config.tables if self.config.consistent else followed, [t for t in tables if not t.follows_log]
+
+    def _replicate(
+        self,
+        tables: Sequence[Table],
+        interval: Interval | None,
+        reload: bool = False,
+        adopt: bool = False,
+        allow_mass_delete: bool = False,
+    ) -> list[Result]:
+        followed, polled = self._with_group(tables)
+        names = {table.target for table in tables}
+
+        def run_followed() -> list[_Ended[Result]]:
+            with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
+                progress = {table.target: stack.enter_context(self._progress(table)) for table in followed}
+                reloads, adopts, mass_deletes = (
+                    names if is_set else () for is_set in (reload, adopt, allow_mass_delete)
+                )
+                outcomes = Capture(self.steps, Options(reloads, adopts, mass_deletes, progress=progress)).run(followed)
+            return [self._result(table, outcomes[table.target]) for table in followed]
+
+        def run_polled(table: Table) -> list[_Ended[Result]]:
+            run = partial(self.steps.run, interval=interval, reload=reload, adopt=adopt)
+            return [self._attempt(table, lambda table, progress: run(table, progress=progress), _failed_result)]
+
+        calls = [run_followed] * bool(followed) + [partial(run_polled, table) for table in polled]
+        ended = chain(*waiting.together(calls, self.config.source.max_connections))
+        by_target = dict(zip((table.target for table in (*followed, *polled)), ended, strict=True))
+        return _unless_failed([by_target[table.target] for table in self.config.tables if table.target in by_target])
+
+    def _result(self, table: Table, outcome: Result | RowferryError) -> _Ended[Result]:
+        if isinstance(outcome, Result):
+            return outcome, None
+        return _failed_result(table, str(self.steps.target(table)), str(outcome)), outcome
 
     def _for_each(
         self,
@@ -149,19 +209,18 @@ class Replication:
         work: Callable[[Table, Progress], Outcome],
         failed: Callable[[Table, str, str], Outcome],
     ) -> list[Outcome]:
-        def attempt(table: Table) -> tuple[Outcome, RowferryError | None]:
-            target = str(self.steps.target(table))
-            try:
-                with self._progress(table) as progress, waiting.deadline(self._timeout, target):
-                    return work(table, progress), None
-            except RowferryError as error:
-                return failed(table, target, str(error)), error
+        calls = [partial(self._attempt, table, work, failed) for table in tables]
+        return _unless_failed(waiting.together(calls, self.config.source.max_connections))
 
-        ended = waiting.together([partial(attempt, table) for table in tables], self.config.source.max_connections)
-        outcomes = [outcome for outcome, _ in ended]
-        if errors := [error for _, error in ended if error]:
-            raise TablesFailedError(errors, outcomes)
-        return outcomes
+    def _attempt(
+        self, table: Table, work: Callable[[Table, Progress], Outcome], failed: Callable[[Table, str, str], Outcome]
+    ) -> _Ended[Outcome]:
+        target = str(self.steps.target(table))
+        try:
+            with self._progress(table) as progress, waiting.deadline(self._timeout, target):
+                return work(table, progress), None
+        except RowferryError as error:
+            return failed(table, target, str(error)), error
 
     def _interval(self, first: Day | None, last: Day | None) -> Interval | None:
         if first is None or last is None:
@@ -175,3 +234,14 @@ class Replication:
             return value if isinstance(value, date) else fields.parse_day(str(value))
         except ValueError as error:
             raise ConfigError(f"{error}.") from None
+
+
+def _failed_result(table: Table, target: str, error: str) -> Result:
+    return Result(source=table.source, target=target, mode=table.mode, outcome="failed", error=error)
+
+
+def _unless_failed(ended: Sequence[_Ended[Outcome]]) -> list[Outcome]:
+    outcomes = [outcome for outcome, _ in ended]
+    if errors := [error for _, error in ended if error]:
+        raise TablesFailedError(errors, outcomes)
+    return outcomes

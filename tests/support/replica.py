@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 import pytest
 import yaml
 
+from rowferry.capture.group import Capture, Options
 from rowferry.config import load_config
 from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator
@@ -75,7 +76,18 @@ class Replica:
         return Interval.of_days(date.fromisoformat(first), date.fromisoformat(last or first), self.config.zone)
 
     def run(self, first=None, last=None, *, table=None, **options):
+        if self.table(table).follows_log:
+            return self.capture(self.table(table).label, **options)[0]
         return self.replicator.run(self.table(table), self.interval(first, last), **options)
+
+    def capture(self, *tables, **options):
+        """Runs these `binlog` tables, or all. Returns their results, or raises the first one's error."""
+        chosen = self.config.select(tables or None)
+        named = {option: [table.target for table in chosen] for option, is_set in options.items() if is_set}
+        outcomes = Capture(self.replicator, Options(**named)).run(chosen)
+        for error in (each for each in outcomes.values() if isinstance(each, Exception)):
+            raise error
+        return [outcomes[table.target] for table in chosen]
 
     def extract(self, first=None, last=None, *, table=None):
         return self.replicator.extract(self.replicator.plan(self.table(table), self.interval(first, last)))

@@ -18,6 +18,8 @@ def _of_mode(mode: Mode) -> str:
             return (
                 "Each run reads its own days, and those that earlier runs have not loaded. What MySQL has purged stays."
             )
+        case "binlog":
+            return "Each run loads the inserts, updates and deletes up to the binary log's present end."
 
 
 def of_table(config: Config, table: Table) -> str:

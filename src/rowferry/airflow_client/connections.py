@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -28,7 +27,7 @@ class AirflowConnections:
         # A task has only one channel to its supervisor, and threads cannot share a boto3 session.
         self.airflow_lock = threading.RLock()
         self._logins = login.LoginGuard()
-        self._look_up: Callable[[str], Connection] = cache(_look_up)
+        self._look_up = cache(_look_up)
         self._s3_clients: dict[str | None, Any] = {}
 
     def mysql(self, conn_id: str) -> Any:
@@ -71,6 +70,9 @@ class AirflowConnections:
                     self._connection(str(conn_id))  # the hook would fall back to the machine's own credentials
                 self._s3_clients[conn_id] = S3Hook(conn_id, **self._s3_options).get_conn()
             return self._s3_clients[conn_id]
+
+    def forget(self) -> None:
+        self._look_up.cache_clear()
 
     def secret(self, name: str) -> str:
         try:

@@ -87,18 +87,22 @@ def print_results(results: Sequence["Result"], zone: ZoneInfo) -> None:
     notes = []
     for result in results:
         figures = [
-            window_text(result.read_from, result.read_until, zone),
+            f"to {result.position}" if result.position else window_text(result.read_from, result.read_until, zone),
             f"{result.rows_read:,}",
             f"{result.seconds:.1f} s",
         ]
         outcome = Text(result.outcome, "red" if result.error else "green")
         grid.add_row(result.target, result.mode, *([""] * len(figures) if result.error else figures), outcome)
-        remarks = [*result.schema_changes, *(f"warning: {each}" for each in result.warnings)]
-        if result.zero_dates:
-            remarks.append(f"zero dates loaded as NULL: {result.zero_dates:,}")
-        if result.values_set_aside:
-            remarks.append(f"values set aside: {result.values_set_aside:,} (see the column _rowferry_set_aside)")
-        notes += [f"{result.target}: {remark}" for remark in remarks]
+        notes += [f"{result.target}: {remark}" for remark in remarks_on(result)]
     out.print(grid)
     for note in notes:
         out.print(note, soft_wrap=True)
+
+
+def remarks_on(result: "Result") -> list[str]:
+    remarks = [*result.schema_changes, *(f"warning: {each}" for each in result.warnings)]
+    if result.zero_dates:
+        remarks.append(f"zero dates loaded as NULL: {result.zero_dates:,}")
+    if result.values_set_aside:
+        remarks.append(f"values set aside: {result.values_set_aside:,} (see the column _rowferry_set_aside)")
+    return remarks

@@ -60,7 +60,9 @@ class TableOptions(Section):
     lookback: fields.Duration = Field(timedelta(hours=1), description="How far back each run reads for late commits.")
     deletes: fields.Deletes = Field("flag", description="What happens to rows that left the source.")
     on_unfit: fields.OnUnfit = Field("fail", description="What happens to a value that Redshift cannot hold.")
-    allow_empty: bool = Field(False, description="Let an empty source empty the target in `replace` mode.")
+    allow_empty: bool = Field(
+        False, description="Let the target be emptied: by an empty source in `replace` mode, or by a TRUNCATE."
+    )
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
     where: str | None = Field(None, description="A MySQL condition; only matching rows are copied.")
@@ -97,7 +99,11 @@ class Table(TableOptions):
     @property
     def repair_schedule(self) -> str | None:
         """When verify-and-repair runs. None for a `replace` table, which every run copies in full."""
-        return self.verify_schedule if self.cursor else None
+        return None if self.mode == "replace" else self.verify_schedule
+
+    @property
+    def follows_log(self) -> bool:
+        return self.mode == "binlog"
 
     @property
     def hidden(self) -> dict[str, Hiding]:
@@ -132,7 +138,7 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     shared = {*defaults.exclude, *defaults.mask, *defaults.as_boolean} - {*own.exclude, *own.mask, *own.as_boolean}
     database, name = _split(label, database)
     mode = options["mode"] = options["mode"] or ("upsert" if options["cursor"] else "replace")
-    if mode == "replace":
+    if mode in ("replace", "binlog"):
         options["cursor"] = ()
     elif not options["cursor"]:
         raise ValueError(f"tables.{label}: mode '{mode}' needs a `cursor`. Name the column that dates a row")
@@ -158,6 +164,7 @@ class Config(Section):
     overdue_after: fields.Duration = Field(
         timedelta(hours=1), description="How long after its scheduled time a load may be missing before `status` fails."
     )
+    consistent: bool = Field(False, description="If one `binlog` table cannot go on, have all of them wait for it.")
     tags: fields.Names = Field((), description="Further tags for the DAGs.")
     mask_secret: str = Field("rowferry_mask_secret", description="The Airflow Variable that holds the hash key.")
     source: SourceSection = Field(description="The MySQL server.")
@@ -204,6 +211,15 @@ class Config(Section):
                     f"tables '{other}' and '{table.label}' would both be loaded into '{table.target}'. "
                     "Give one of them another name with `target`"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _consistent_tables_follow_the_log(self) -> Self:
+        if self.consistent and (polled := [table for table in self.tables if not table.follows_log]):
+            raise ValueError(
+                f"consistent: only tables in mode `binlog` commit together, and '{polled[0].label}' is in mode "
+                f"`{polled[0].mode}`. Change its mode, or move it to another config"
+            )
         return self
 
     def select(self, names: Sequence[str] | str | None) -> tuple[Table, ...]:

@@ -1,6 +1,6 @@
 """Reads a configured table from one snapshot into files. Replication, repair and export all come through here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from rowferry.extract.convert import Converter, KeepOriginal
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress, write_parts
 from rowferry.mysql import catalog, queries
-from rowferry.mysql.session import Source, all_of, quote
+from rowferry.mysql.session import RawColumn, Source, all_of, quote
 from rowferry.plan.layout import Layout, SourceTable, table_layout
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction
@@ -40,6 +40,14 @@ class DescribedTable:
     def newest_cursor(self, source: Source, now: datetime) -> datetime | None:
         cursor = self.layout.cursor
         return queries.newest_cursor(source, self.relation, cursor, self.table.where, now) if cursor else None
+
+    def check_unchanged(self, source: Source) -> None:
+        if catalog.describe_columns(source, self.table.database, self.table.name) != self.catalog.columns:
+            raise TransientError(f"The columns of {self.table.source} changed just as it was being read. Run it again.")
+
+    def stream(self, source: Source, conditions: Iterable[str | None]) -> Generator[list[RawColumn], None, None]:
+        where = self.table.where
+        return source.stream(queries.select(self.layout, self.relation, all_of(where, each)) for each in conditions)
 
     def check_cursor(self, source: Source) -> None:
         if self.layout.cursor:
@@ -89,15 +97,12 @@ def read_table(
     A table with a cursor needs `now`, to recognize cursor values in the future. If the rows read do not reach `mark`,
     it also looks up the source's newest cursor, to detect a lagging source.
     """
-    table, layout = described.table, described.layout
-    newest = None
+    layout, newest = described.layout, None
     with source.snapshot():
-        if catalog.describe_columns(source, table.database, table.name) != described.catalog.columns:
-            raise TransientError(f"The columns of {table.source} changed just as it was being read. Run it again.")
+        described.check_unchanged(source)
         oldest = described.oldest_cursor(source)
-        chunks = source.stream(queries.select(layout, described.relation, all_of(table.where, c)) for c in conditions)
         converter = Converter(layout, keep_original, described.mask_key, now=now)
-        files, statistics = write_parts(chunks, converter, new_writer, progress, workers)
+        files, statistics = write_parts(described.stream(source, conditions), converter, new_writer, progress, workers)
         falls_short = mark and not (statistics.newest_cursor and statistics.newest_cursor >= mark)
         if now and falls_short and (statistics.rows or layout.window_cursor):
             newest = described.newest_cursor(source, now)

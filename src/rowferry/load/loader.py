@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from rowferry.errors import blaming
 from rowferry.load import guards, temporary
 from rowferry.load.batch import Batch
 from rowferry.load.plan import LoadPlan, entry_of, plan_load, plan_superseded
@@ -42,7 +43,11 @@ def is_loaded(warehouse: Warehouse, target: Target, batch_id: str) -> bool:
 
 
 def _prepare_and_commit(warehouse: Warehouse, loads: Sequence["_Load"]) -> None:
-    plans = {each: plan for each in loads if (plan := each.prepare())}
+    plans = {}
+    for each in loads:
+        with blaming(each.target.table):
+            if plan := each.prepare():
+                plans[each] = plan
     if schemas := {each: plan.schema for each, plan in plans.items() if plan.schema}:
         commit(warehouse, list(schemas.values()))
         for each, schema in schemas.items():
@@ -73,9 +78,11 @@ class _Load:
             return None
         guards.check_may_write(state, batch)
         set_up(warehouse, state)
-        if state.recorded.replaced_after(batch.read_at):
+        if batch.write.is_superseded(state.recorded, batch):
             return plan_superseded(state, batch)
         guards.check(warehouse, state, batch)
+        if batch.write.overrides_later_reads:
+            batch = batch.but(read_at=state.recorded.after_every_read(batch.read_at))
         if not self.temporary_tables:
             self.temporary_tables = batch.write.temporary_tables(batch, self.names)
             for copy in batch.write.copies(batch, self.names):
@@ -92,7 +99,7 @@ class _CopiedValues:
 
     def key_fault(self) -> str | None:
         key = {name: self.batch.columns[name] for name in self.batch.key}
-        return temporary.key_fault(self.warehouse, self.table, key)
+        return temporary.key_fault(self.warehouse, self.table, key, versions=self.batch.write.numbered_by)
 
     def has_misfit(self, column: str, narrow: WarehouseType) -> bool:
         return self.warehouse.has_rows(self.table, ddl.does_not_fit(quote(column), self.batch.columns[column], narrow))

@@ -118,4 +118,5 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         bytes_staged=batch.size,
         zero_dates=batch.statistics.zero_dates,
         values_set_aside=batch.statistics.set_aside,
+        note=batch.write.remark,
     )

@@ -25,6 +25,7 @@ class Result(Frozen):
     zero_dates: int = 0
     values_set_aside: int = 0
     mark: datetime | None = None
+    position: str | None = None  # in the binary log
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -38,9 +39,10 @@ class Result(Frozen):
             **{name: value for name, value in asdict(entry).items() if name in cls.model_fields},
             target=str(after.target),
             mark=after.recorded.mark,
+            position=str(after.recorded.checkpoint.position) if after.recorded.checkpoint else None,
             schema_changes=(*batch.hidden_now, *changes),
             dropped_columns=dropped,
-            warnings=tuple(map(no_longer_copied, dropped)),
+            warnings=tuple(filter(None, (entry.note, *map(no_longer_copied, dropped)))),
         )
 
     def warning_of(self, problems: Iterable[str]) -> "Result":

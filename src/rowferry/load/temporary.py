@@ -89,9 +89,12 @@ def exact_key_terms(value: str, type: WarehouseType) -> list[str]:
     return [value, f"MD5(RTRIM({value}))" if type.name == "CHAR" else f"MD5({value})"]
 
 
-def key_fault(warehouse: Warehouse, relation: str, key: Columns, never_null: Collection[str] = ()) -> str | None:
-    """Describes a duplicate or NULL key in the relation, or returns None if there is none."""
-    terms = ", ".join(term for name, type in key.items() for term in exact_key_terms(quote(name), type))
+def key_fault(
+    warehouse: Warehouse, relation: str, key: Columns, never_null: Collection[str] = (), versions: Iterable[str] = ()
+) -> str | None:
+    """Describes a NULL key in the relation, or one that repeats with the same `versions`. None if there is none."""
+    exact = [term for name, type in key.items() for term in exact_key_terms(quote(name), type)]
+    terms = ", ".join([*exact, *map(quote, versions)])
     nulls = " OR ".join(f"{quote(name)} IS NULL" for name in never_null or key)
     found = warehouse.rows(
         f"SELECT COUNT(*), {', '.join(map(quote, key))} FROM {relation} GROUP BY {terms} "

@@ -9,7 +9,7 @@ from rowferry.errors import DataError
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
-from rowferry.plan.state import Frozen, RecordedState
+from rowferry.plan.state import Checkpoint, Frozen, RecordedState
 from rowferry.plan.types import BOOLEAN, Form, varchar
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
@@ -26,6 +26,16 @@ class Write(Frozen, ABC):
     mode: ClassVar[str]  # as results and the ledger name it
     only_adds: ClassVar[bool] = False  # it replaces no row, so the order of loads does not matter
     relies_on_key: ClassVar[bool] = False
+    numbered_by: ClassVar[tuple[str, ...]] = ()  # staged columns that tell apart the versions of one key
+
+    @property
+    def remark(self) -> str | None:
+        """What the ledger and the result say of this load."""
+        return None
+
+    @property
+    def overrides_later_reads(self) -> bool:
+        return False
 
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
@@ -40,6 +50,10 @@ class Write(Frozen, ABC):
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
         return [each.table for each in self.copies(rows, names)]
+
+    def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
+        """Whether a later load has left nothing for this one to do."""
+        return recorded.replaced_after(rows.read_at)
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         """Raises to refuse the load before anything is copied."""
@@ -68,6 +82,7 @@ def after_load(
         newest_cursor=rows.statistics.newest_cursor,
         replaces_all=replaces_all,
     ).no_further_than(rows.newest_in_source, first_date)
+    state = state.but(checkpoint=None)  # rows that did not come from the log may be older than its position
     return state if before.has_later_than(rows.read_at) else state.but(window_cursor=window_cursor)
 
 
@@ -117,27 +132,37 @@ class DeletedKeys(Frozen):
     rows: int
     scanned_at: datetime
 
+    def copying(self, rows: StagedRows, names: TemporaryNames) -> Copy:
+        return Copy(names("gone"), DELETED_KEY_COLUMNS, f"{rows.folder}/{DELETED_KEYS_MANIFEST}", self.rows)
+
+    def retiring(self, merge: Merge, deletes: Deletes) -> list[Statement]:
+        is_listed = f"{merge.held_hash(merge.rows.key)} IN (SELECT row_identity FROM {quote(merge.names('gone'))})"
+        return merge.retire(deletes, is_listed, self.scanned_at)
+
 
 class RepairKeys(Write):
     way: Literal["repair_keys"] = "repair_keys"
     mode, relies_on_key = "upsert", True
     deletes: Deletes
     deleted: DeletedKeys | None = None
+    # A `binlog` table goes back to this, so that the next run applies again what was loaded during the repair.
+    checkpoint: Checkpoint | None = None
 
     def statements(self, merge: Merge) -> list[Statement]:
-        key, statements = merge.rows.key, merge.yield_by_key()
+        statements = merge.yield_by_key()
         if self.deleted:
-            listed, at = f"FROM {quote(merge.names('gone'))}", self.deleted.scanned_at
-            tombstones = f"INSERT INTO {control_of(merge.target).sql} (claim, read_at)"
-            statements += merge.retire(self.deletes, f"{merge.held_hash(key)} IN (SELECT row_identity {listed})", at)
-            statements.append(Statement(f"{tombstones} SELECT row_identity, {literal(at)} {listed}"))
-        return statements + merge.upsert(merge.same_hash(key))
+            listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
+            statements += self.deleted.retiring(merge, self.deletes)
+            statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
+        return statements + merge.upsert(merge.same_hash(merge.rows.key))
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
-        copies, manifest = super().copies(rows, names), f"{rows.folder}/{DELETED_KEYS_MANIFEST}"
-        if self.deleted:
-            copies.append(Copy(names("gone"), DELETED_KEY_COLUMNS, manifest, self.deleted.rows))
-        return copies
+        copies = super().copies(rows, names)
+        return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
+
+    def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
+        checkpoint = before.checkpoint and self.checkpoint and self.checkpoint.but(is_empty=False)
+        return super().recorded_after(before, rows).but(checkpoint=checkpoint)
 
 
 class Append(Write):

@@ -17,6 +17,7 @@ _ACCESS_CURES = {
     1142: _GRANT,
     1143: _GRANT,
     1146: _NAME,
+    1227: "For mode `binlog`, grant REPLICATION SLAVE and REPLICATION CLIENT on *.* to the connection's user.",
     1345: _GRANT,
     1698: "Check the connection's login and password.",
     3159: "The server demands TLS: take `ssl_mode` DISABLED out of the connection's extras.",

@@ -8,6 +8,7 @@ SET SESSION
     sql_big_selects = 1,
     sql_auto_is_null = 0,
     sql_buffer_result = 0,
+    sql_quote_show_create = 1,
     completion_type = 'NO_CHAIN',
     wait_timeout = CAST(GREATEST(@@wait_timeout, 28800) AS UNSIGNED),
     net_write_timeout = CAST(GREATEST(@@net_write_timeout, 600) AS UNSIGNED),

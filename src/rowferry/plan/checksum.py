@@ -15,10 +15,15 @@ whole row if it has no key). Neither is ever stored.
 Rows fall into buckets by identity and not by key range, so it does not matter that the two engines sort differently.
 """
 
+import hashlib
+import math
 from collections.abc import Callable, Sequence
+from datetime import datetime, time
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from rowferry.plan.layout import Column
+from rowferry.plan.types import Form
 
 SEPARATOR = "|"
 NULL_TOKEN = "N"
@@ -72,6 +77,35 @@ def split_hashed(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]
 
 def with_hashed(plain_digest: str, hashed_tokens: Sequence[str], hash_of: HashOfJoined) -> str:
     return digest_of([plain_digest, *hashed_tokens], hash_of) if hashed_tokens else plain_digest
+
+
+def hash_of(tokens: Sequence[str]) -> str:
+    return hashlib.sha256(SEPARATOR.join(tokens).encode()).hexdigest()
+
+
+def identity_of(key: Sequence[Column], values: Sequence[Any]) -> str:
+    """Computes a row's identity here, from the values that the target holds for its key."""
+    tokens = {column: token_of(value, column.type.form) for column, value in zip(key, values, strict=True)}
+    plain, hashed = ([tokens[column] for column in columns] for columns in split_hashed(key))
+    return with_hashed(digest_of(plain or [""], hash_of), hashed, hash_of)
+
+
+def token_of(value: Any, form: Form) -> str:
+    if value is None:
+        return NULL_TIME_TOKEN if form is Form.TIME else NULL_TOKEN
+    match form:
+        case Form.NUMBER:
+            digits = f"{Decimal(value):f}"
+            return digits.rstrip("0").rstrip(".") if "." in digits else digits
+        case Form.FLOAT:
+            exponent = max(math.frexp(value)[1] - 1, -1022)
+            return f"{int(math.ldexp(value, 52 - exponent))}p{exponent}" if value else "0"
+        case Form.TIME:
+            instant = value if isinstance(value, datetime) else datetime.combine(value, time())
+            return instant.replace(tzinfo=None).isoformat(" ", "microseconds")
+        case Form.TEXT | Form.BINARY | Form.OTHER:  # a binary key is held as text
+            size = len(value.encode())
+            return hash_of([value]) if size > LONGEST_PLAIN_TEXT else f"{size}:{value}"
 
 
 def binary_slices(size: int) -> range:

@@ -112,7 +112,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
     match table.mode:
         case "replace":
             by_key, by_date = False, False
-        case "upsert":
+        case "upsert" | "binlog":
             by_key, by_date = True, False
         case "window":
             by_key, by_date = False, True
@@ -128,7 +128,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
         key = []
     if by_key and not key:
         cure = "Name a `key`, or use mode `window` or `replace`."
-        raise _mistake(table, "key", f"{table.source} has no primary key, and `upsert` needs a key. {cure}")
+        raise _mistake(table, "key", f"{table.source} has no primary key, and `{table.mode}` needs a key. {cure}")
 
     columns = {}
     for name in (name for name in known if name not in excluded):

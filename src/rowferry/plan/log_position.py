@@ -30,3 +30,6 @@ class LogPosition:
 
     def __str__(self) -> str:
         return str(self.place or self.gtids)
+
+    def has_reached(self, other: "LogPosition") -> bool:
+        return bool(self.server == other.server and self.place and other.place and self.place >= other.place)

@@ -98,7 +98,7 @@ MYSQL_TYPES = INTEGER_TYPES | {
 # Other character sets have codes that stand for no Unicode character, which MySQL would send as "?".
 _FULLY_MAPPED_CHARSETS = {None, "binary", "latin1", "utf8", "utf8mb3", "utf8mb4", "ucs2", "utf16", "utf16le", "utf32"}
 UNMAPPED = b"\0unmapped:"  # prefixes the hex of such a value; the NUL makes the decoder treat it as unfit
-_CHECKED_CONVERSION = (
+CHECKED_CONVERSION = (
     "IF(LOCATE(X'3F', CAST(CONVERT(REPLACE({0}, '?', '') USING utf8mb4) AS BINARY)), "
     f"CONCAT(_utf8mb4 X'{UNMAPPED.hex()}', HEX({{0}})), CONVERT({{0}} USING utf8mb4))"
 )
@@ -112,6 +112,6 @@ def rule_for(column: SourceColumn, *, in_key: bool = False) -> TypeRule | None:
     if in_key and type.form is Form.BINARY:
         return TypeRule(varchar(2 * type.size), "LOWER(HEX({}))")  # VARBYTE cannot be a sort or distribution key
     if type.form is Form.TEXT and column.charset not in _FULLY_MAPPED_CHARSETS:
-        return TypeRule(type, _CHECKED_CONVERSION)
+        return TypeRule(type, CHECKED_CONVERSION)
     is_padded = known.read == "{}" and column.column_type.endswith("zerofill")
     return TypeRule(type, "({} + 0)" if is_padded else known.read)

@@ -10,8 +10,9 @@ from rowferry.config.models import Table
 from rowferry.names import column_name, digest
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.layout import Column, Layout
+from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.types import TIMESTAMPTZ
-from rowferry.plan.window import BEGINNING, Span
+from rowferry.plan.window import BEGINNING, TICK, Span
 
 
 class Frozen(BaseModel):
@@ -60,7 +61,10 @@ class Signature(Frozen):
 
     def includes(self, other: "Signature") -> bool:
         """Whether rows loaded under this signature are also valid under `other`, without being read again."""
-        return self.rows == other.rows and all(
+        return self.rows == other.rows and self.has_columns_of(other)
+
+    def has_columns_of(self, other: "Signature") -> bool:
+        return all(
             name in self.columns and self.columns[name][0] == values for name, (values, _) in other.columns.items()
         )
 
@@ -109,12 +113,22 @@ class Coverage(Frozen):
     span: Span
 
 
+class Checkpoint(Frozen):
+    """A `binlog` table has every change that was committed before this position."""
+
+    position: LogPosition
+    definition: str  # a digest of the source's columns and key, by which its rows in the log are decoded
+    prepared: dict[str, Place] = {}  # where each XA transaction begins that was undecided at the position
+    is_empty: bool = False  # the source had no rows, so an empty target has lost none
+
+
 class SourceState(Frozen):
     """How far one source has been copied into a target."""
 
     origin: str | None = None  # as in Owner
     mark: datetime | None = None
     mark_read_at: datetime | None = None  # by MySQL's clock, when the rows at the mark were last read
+    checkpoint: Checkpoint | None = None
     signature: Signature = Signature()
     latest_read_at: datetime | None = None
     replaced_at: datetime | None = None  # when the newest full replacement was read
@@ -139,10 +153,14 @@ class RecordedState(SourceState):
 
     def emptied(self, sequence: int) -> "RecordedState":
         """Returns the state for a target that has no rows loaded by rowferry, whatever the ledger says."""
-        return self.but(mark=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
+        return self.but(mark=None, checkpoint=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
 
     def has_later_than(self, read_at: datetime) -> bool:
         return self.latest_read_at is not None and self.latest_read_at > read_at
+
+    def after_every_read(self, instant: datetime) -> datetime:
+        """Returns the time to stamp on a new read: after every loaded one, even if the clock has been set back."""
+        return max(instant, self.latest_read_at + TICK) if self.latest_read_at else instant
 
     def replaced_after(self, read_at: datetime) -> bool:
         return self.replaced_at is not None and self.replaced_at > read_at

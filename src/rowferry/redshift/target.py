@@ -71,7 +71,8 @@ def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> 
     if recorded.has_later_than(now):
         misdated_after = min(latest.written_at or now, now)
         recorded = recorded.redated(misdated_after)
-    recorded = recorded if has_our_rows else recorded.emptied(latest.sequence)
+    is_rightly_empty = READ_AT in columns and recorded.checkpoint and recorded.checkpoint.is_empty
+    recorded = recorded if has_our_rows or is_rightly_empty else recorded.emptied(latest.sequence)
     recorded = recorded.but(signature=recorded.signature.limited_to(columns))
     ever_loaded = without_ours(columns) if READ_AT in columns else []
     return TargetState(

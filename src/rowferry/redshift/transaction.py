@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from rowferry.errors import blaming
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.plan.state import RecordedState
 from rowferry.redshift import alter, ledger
@@ -51,7 +52,8 @@ class Transaction:
 def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[ledger.Entry]:
     """Commits all the transactions or none. Raises TargetChangedError if another load of a target committed first."""
     for each in transactions:
-        alter.run_before(warehouse, each.before, each.alteration)
+        with blaming(each.before.target.table):
+            alter.run_before(warehouse, each.before, each.alteration)
     with warehouse.transaction():
         # Lock before any query, so the snapshot starts after the wait. Lock in sorted order to avoid deadlocks.
         for target in sorted(each.before.target for each in transactions):
@@ -59,7 +61,7 @@ def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[le
         for each in transactions:
             if read_head(warehouse, each.before.target) != each.before.head:
                 raise TargetChangedError(each.before.target)
-        entries = [each.conclude(_execute(warehouse, each.statements)) for each in transactions]
+        entries = [_execute(warehouse, each) for each in transactions]
         for each, entry in zip(transactions, entries, strict=True):
             _record(warehouse, each, entry)  # last, since writing the shared ledger holds up other tables
     for each in transactions:
@@ -67,11 +69,12 @@ def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[le
     return entries
 
 
-def _execute(warehouse: Warehouse, statements: Sequence[Statement]) -> RowCounts:
+def _execute(warehouse: Warehouse, transaction: Transaction) -> ledger.Entry:
     counts: RowCounts = Counter()
-    for statement in statements:
-        counts[statement.counts] += warehouse.execute(statement.sql)
-    return counts
+    with blaming(transaction.before.target.table):
+        for statement in transaction.statements:
+            counts[statement.counts] += warehouse.execute(statement.sql)
+        return transaction.conclude(counts)
 
 
 def _record(warehouse: Warehouse, transaction: Transaction, entry: ledger.Entry) -> None:

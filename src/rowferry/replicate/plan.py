@@ -7,6 +7,7 @@ from rowferry.config import Config, Table
 from rowferry.errors import AccessError, ConfigError, DataError, private
 from rowferry.extract.table import DescribedTable
 from rowferry.load import guards
+from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import AnyWrite, Batch
 from rowferry.load.hiding import Exposure
 from rowferry.load.replace_days import ReplaceDays
@@ -15,7 +16,7 @@ from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import column_name, digest
 from rowferry.plan.state import Coverage, Owner, Signature
-from rowferry.plan.window import TICK, Interval, Span, day_of, span_to_read
+from rowferry.plan.window import Interval, Span, day_of, span_to_read
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.replicate import hiding
@@ -57,9 +58,13 @@ class Plan:
     @property
     def write(self) -> AnyWrite:
         table, cursor = self.described.table, self.described.layout.window_cursor
-        match "replace" if self.reloads else table.mode:
+        replace_all = ReplaceAll(allow_empty=table.allow_empty, cursor=cursor)
+        match "replace" if self.reloads and not table.follows_log else table.mode:
             case "replace":
-                return ReplaceAll(allow_empty=table.allow_empty, cursor=cursor)
+                return replace_all
+            case "binlog":
+                reload = replace_all if self.reloads else None
+                return ApplyChanges(deletes=table.deletes, start=self.state.recorded.checkpoint, reload=reload)
             case "upsert":
                 return UpsertKeys()
             case "window":
@@ -67,9 +72,7 @@ class Plan:
                 return ReplaceDays(cursor=cursor, deletes=table.deletes, key_is_unique=self.described.key_is_unique)
 
     def read_time(self, warehouse_clock: datetime) -> datetime:
-        """Returns the time to stamp on this read: after every earlier load, even if the clock has been set back."""
-        latest = self.state.recorded.latest_read_at
-        return max(warehouse_clock, latest + TICK) if latest else warehouse_clock
+        return self.state.recorded.after_every_read(warehouse_clock)
 
     def batch(self, folder: str) -> Batch:
         """Returns the batch's description, with no files yet and a provisional `read_at`."""

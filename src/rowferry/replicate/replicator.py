@@ -7,7 +7,7 @@ from functools import cache, partial
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
-from rowferry.errors import AccessError, BatchGoneError, OwnershipError, RowferryError
+from rowferry.errors import AccessError, BatchGoneError, OwnershipError, RowferryError, blaming
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress
 from rowferry.extract.table import DescribedTable, describe, read_table
 from rowferry.load import guards, loader
@@ -39,7 +39,7 @@ class Replicator:
     """Runs a config's tables. Threads may share it; it keeps at most `source.max_connections` to each database."""
 
     def __init__(self, config: Config, connections: Connections) -> None:
-        self.config, self._connections = config, connections
+        self.config, self.connections = config, connections
         size, staging = config.source.max_connections, config.staging
         self.source = Pool(size, lambda: Source(connections, config.source.conn_id))
         self.warehouse = Pool(size, lambda: Warehouse(connections, config.target.conn_id, staging.conn_id))
@@ -80,11 +80,15 @@ class Replicator:
         try:
             yield
         except RowferryError as error:
-            if not error.is_recorded:
-                error.is_recorded = True
+            self.record_failure([table], error)
+            raise
+
+    def record_failure(self, tables: Iterable[Table], error: RowferryError) -> None:
+        if not error.is_recorded:
+            error.is_recorded = True
+            for table in tables:
                 with suppress(RowferryError), waiting.tidying_up():
                     self._record_failure(table, error)
-            raise
 
     def describe(self, table: Table) -> DescribedTable:
         config, target = self.config, self.target(table)
@@ -97,7 +101,7 @@ class Replicator:
         def attempt(source: Source) -> DescribedTable:
             return describe(
                 source,
-                self._connections,
+                self.connections,
                 table,
                 config.tables,
                 config.timezone,
@@ -143,7 +147,8 @@ class Replicator:
                 self.area(table).clean_up(batch.folder)
                 with suppress(AccessError):  # the next extract reports this, if it matters
                     self.originals(table).remove(shown)
-                raise guards.staged_before_hiding(batch, shown[0])
+                with blaming(table.target):
+                    raise guards.staged_before_hiding(batch, shown[0])
         with self.warehouse() as warehouse:
             results = loader.load(warehouse, {self.target(table): batch for table, batch in batches}, self.copy_source)
         return [

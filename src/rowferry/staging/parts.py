@@ -50,11 +50,9 @@ class PartWriter:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
             if failure is None:
-                self._finish_file()
+                self.finish()
         finally:
-            if self._open:
-                self._open[0].abort()
-                self._open[1].close()
+            self.abort()
 
     def write(self, rows: pa.Table) -> None:
         if self._open is None:
@@ -63,13 +61,19 @@ class PartWriter:
         upload, encoder = self._open
         encoder.write_table(rows)
         if upload.tell() >= FILE_BYTES:
-            self._finish_file()
+            self.finish()
         else:
             upload.send_if_full()
 
-    def _finish_file(self) -> None:
+    def finish(self) -> None:
         if self._open:
             upload, encoder = self._open
             encoder.close()
             self.files.append(upload.finish())
             self._open = None
+
+    def abort(self) -> None:
+        if self._open:
+            (upload, encoder), self._open = self._open, None
+            upload.abort()
+            encoder.close()

@@ -9,15 +9,19 @@ from typing import Any
 from more_itertools import constrained_batches
 
 from rowferry import waiting
+from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import Progress
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source
 from rowferry.plan.checksum import Subtotal
+from rowferry.plan.state import Checkpoint
+from rowferry.redshift import ledger
 from rowferry.redshift.session import Warehouse
 from rowferry.replicate import Plan
 from rowferry.retries import with_retries
 from rowferry.verify.differences import Differences
+from rowferry.verify.logged import excuse_changed_rows
 from rowferry.verify.pending import Pending, SourceClock, recent_from
 from rowferry.verify.report import MAX_EXAMPLES, Example
 from rowferry.verify.source_scan import SourceScan
@@ -56,6 +60,7 @@ class _Sums:
 class Comparison:
     def __init__(self, source: Source, warehouse: Warehouse, plan: Plan, buckets: int | None = None) -> None:
         described, state = plan.described, plan.state
+        self._plan, self._mysql, self._warehouse = plan, source, warehouse
         self._layout = described.layout
         for column in self._layout.columns:
             if column.name not in state.columns or state.columns[column.name].form is not column.type.form:
@@ -130,6 +135,20 @@ class Comparison:
         if buckets:
             found.add(self._source.fingerprints(buckets), in_source=True, written_by=self._written_by)
         return found
+
+    def stored_checkpoint(self) -> Checkpoint | None:
+        return with_retries(lambda: ledger.read_latest(self._warehouse, self._plan.state.target)).recorded.checkpoint
+
+    def excuse_logged(self, connections: Connections, found: Differences, *, all_if_lost: bool) -> str | None:
+        """Counts as pending the rows that the binary log has changed since the plan was made, and a little before.
+
+        If the log does not say which rows those are, that is all of them, and it returns the reason.
+        """
+        lost = excuse_changed_rows(connections, self._mysql, self._plan, found)
+        if not (lost and all_if_lost):
+            return None
+        found.excuse_all(lost[1] or self.now)
+        return lost[0].text
 
     def _written_by(self, cursor_values: Sequence[Any]) -> datetime | None:
         return self._clock.written_by(cursor_values) if self._clock else None

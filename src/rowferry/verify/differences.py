@@ -49,12 +49,23 @@ class Differences:
 
         self._database.executemany("INSERT INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)", map(stored, rows))
 
+    def excuse(self, identities: Iterable[str], written: datetime) -> None:
+        """Notes that these rows have changed since the last run."""
+        self._database.executemany(
+            "UPDATE fingerprints SET written = ? WHERE identity = ? AND written IS NULL",
+            ((written.isoformat(), each) for each in identities),
+        )
+
+    def excuse_all(self, written: datetime) -> None:
+        self._database.execute("UPDATE fingerprints SET written = ? WHERE written IS NULL", [written.isoformat()])
+
     def pending(self) -> Pending:
-        """Counts the recent source rows that the target does not have as they are."""
+        """Counts the recent changes that the target does not have."""
         pending = Pending()
         for _, (_, in_source, _, written, *_), _ in self._unequal():
             if any(written):
                 pending.add(sum(in_source), datetime.fromisoformat(min(filter(None, written))))
+                pending.deletes += not any(in_source)
         return pending
 
     def __iter__(self) -> Iterator[Difference]:

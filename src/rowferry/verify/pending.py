@@ -29,6 +29,7 @@ def recent_from(cursor: Cursor, mark: datetime, read_at: datetime | None, newest
 @dataclass
 class Pending:
     rows: int = 0
+    deletes: int = 0  # known only from the binary log
     oldest: datetime | None = None
 
     def add(self, rows: int, written: datetime | None) -> None:

@@ -1,15 +1,18 @@
 """Repairs the differences by staging a batch of just those rows, which is then loaded as usual."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import pyarrow as pa
 from more_itertools import chunked
 
+from rowferry.config import Table
 from rowferry.load import guards
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import DELETED_KEY_COLUMNS, DELETED_KEYS_MANIFEST, DeletedKeys, RepairKeys
 from rowferry.mysql import queries, ranges
+from rowferry.plan.layout import Layout
+from rowferry.plan.state import Checkpoint
 from rowferry.plan.window import spans_of
 from rowferry.replicate import Plan, Replicator, Result
 from rowferry.retries import with_retries
@@ -27,36 +30,44 @@ def repair(
     found: Iterable[Difference],
     scanned_at: datetime,
     newest_in_source: datetime | None,
+    checkpoint: Checkpoint | None,
 ) -> Result:
-    """Iterates `found` twice. It must come from a complete scan; `newest_in_source` is as of that scan's start."""
+    """Iterates `found` twice. It must come from a complete scan; `newest_in_source` is as of that scan's start.
+
+    For a `binlog` table, `found` leaves out the rows that the log changes up to `checkpoint`.
+    """
     table, layout = plan.described.table, plan.described.layout
     if not (layout.key or layout.cursor):
         return replicator.run(table)  # with no key and no cursor, only a full copy can repair it
-    batch = replicator.begin(plan)
+    batch, area = replicator.begin(plan), replicator.area(table)
     with replicator.warehouse() as warehouse:
         with_retries(lambda: guards.check_key(warehouse, plan.state, batch, repairing=True))
     batch = batch.but(kind="repair", coverage=None, newest_in_source=newest_in_source)
     conditions: Iterable[str | None]
-    with replicator.area(table).discarded_on_failure(batch.folder):
+    with area.discarded_on_failure(batch.folder):
         if isinstance(write := batch.write, ReplaceDays):
             days = {day for each in found if each.kind != "extra" or table.deletes != "keep" for day in each.days}
             spans = spans_of(filter(None, days), write.cursor.zone)
             conditions = [queries.in_spans(write.cursor, spans, undated=None in days)]
             write = write.but(repaired_days=tuple(days))
         else:
-            keys = (key for each in found for key in each.source_keys)
-            columns = [column.source for column in layout.key]
-            conditions = (ranges.any_of_keys(columns, some) for some in chunked(keys, KEYS_IN_A_QUERY))
-            gone = (each.key_hash for each in found if each.kind == "extra" and table.deletes != "keep")
-            write = RepairKeys(
-                deletes=table.deletes, deleted=_stage(replicator.area(table), batch.folder, gone, scanned_at)
-            )
+            conditions = conditions_for_keys(layout, found)
+            deleted = stage_deleted_keys(area, batch.folder, table, found, scanned_at)
+            write = RepairKeys(deletes=table.deletes, deleted=deleted, checkpoint=checkpoint)
         extraction = replicator.read(plan.described, batch, conditions)
         return replicator.load(table, replicator.seal(table, batch.but(write=write), [extraction]))
 
 
-def _stage(area: StagingArea, folder: str, hashes: Iterable[str | None], scanned_at: datetime) -> DeletedKeys | None:
-    rows = 0
+def conditions_for_keys(layout: Layout, found: Iterable[Difference]) -> Iterator[str]:
+    """Yields MySQL conditions for the missing and the changed rows."""
+    for some in chunked((key for each in found for key in each.source_keys), KEYS_IN_A_QUERY):
+        yield ranges.any_of_keys([column.source for column in layout.key], some)
+
+
+def stage_deleted_keys(
+    area: StagingArea, folder: str, table: Table, found: Iterable[Difference], scanned_at: datetime
+) -> DeletedKeys | None:
+    rows, hashes = 0, (each.key_hash for each in found if each.kind == "extra" and table.deletes != "keep")
     with PartWriter(area.bucket, f"{folder}/gone") as writer:
         for some in chunked(hashes, _HASHES_IN_A_WRITE):
             writer.write(pa.table([some], names=list(DELETED_KEY_COLUMNS)))

@@ -30,6 +30,7 @@ class Report(Frozen):
     pending: int = 0  # source rows written since the last run, which a later run will load
     seconds_behind: int = 0  # the age of the oldest of them
     overdue: bool = False  # a scheduled run should already have loaded pending rows
+    awaited_mend: str | None = None  # why the next run has to find the pending rows by checksum
     kept: int = 0  # rows that have left the source and stay: under `deletes: keep`, or because MySQL has purged them
     missing: int = 0
     extra: int = 0
@@ -61,7 +62,7 @@ class Report(Frozen):
 
     @property
     def is_behind(self) -> bool:
-        return self.seconds_behind > MAX_LAG_OF_A_MATCH.total_seconds()
+        return bool(self.awaited_mend) or self.seconds_behind > MAX_LAG_OF_A_MATCH.total_seconds()
 
     @property
     def passes(self) -> bool:
@@ -72,6 +73,8 @@ class Report(Frozen):
         """In words, how far the copy is behind."""
         if not (self.overdue or self.is_behind):
             return None
+        if self.awaited_mend and not self.overdue:
+            return f"the copy is behind: {self.pending:,} rows differ, and {self.awaited_mend}. A run mends them"
         hours = self.seconds_behind / 3600
         age = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
         verdict = "behind and overdue" if self.overdue else "behind"

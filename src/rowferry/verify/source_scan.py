@@ -1,6 +1,5 @@
 """Checksums a MySQL table in short queries, one range of an index at a time."""
 
-import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,7 +65,7 @@ class SourceScan:
         ):
             hashed_tokens = self._hashed_tokens(values[len(plain) :])
             tokens = dict(zip((column.name for column in plain), values, strict=False))
-            tokens |= {name: _hash_of([token]) for name, token in hashed_tokens.items()}
+            tokens |= {name: common.hash_of([token]) for name, token in hashed_tokens.items()}
             found[self._finished(identity, layout.identity, hashed_tokens)] = tokens
         return found
 
@@ -135,15 +134,11 @@ class SourceScan:
     def _hashed_tokens(self, values: Sequence[bytes | None]) -> dict[str, str]:
         hashed = common.split_hashed(self.described.layout.columns)[1]
         hashes = map(self.described.mask_key.hash, values)
-        tokens = (f"{len(each)}:{each}" if each else common.NULL_TOKEN for each in hashes)
+        tokens = (common.token_of(each, Form.TEXT) for each in hashes)
         return {column.name: token for column, token in zip(hashed, tokens, strict=True)}
 
     def _finished(self, plain_digest: str, columns: Sequence[Column], hashed_tokens: dict[str, str]) -> str:
         among = {column.name for column in columns}
         return common.with_hashed(
-            plain_digest, [token for name, token in hashed_tokens.items() if name in among], _hash_of
+            plain_digest, [token for name, token in hashed_tokens.items() if name in among], common.hash_of
         )
-
-
-def _hash_of(tokens: Sequence[str]) -> str:
-    return hashlib.sha256(common.SEPARATOR.join(tokens).encode()).hexdigest()

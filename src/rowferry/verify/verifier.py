@@ -51,14 +51,19 @@ def verify(
         totals = comparison.totals(progress)
         scanned_at = plan.read_time(comparison.warehouse_clock())
         found = comparison.differences(totals.differing)
+        checkpoint = awaited_mend = None
+        if table.follows_log and totals.differing:
+            checkpoint = comparison.stored_checkpoint()
+            awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples = comparison.examples(found, kinds)
     with closing(found):
-        counts, pending = _count(found), totals.pending or found.pending()
+        counts, pending = _count(found), totals.pending if totals.pending and not checkpoint else found.pending()
         report = Report(
             source=table.source,
             target=str(plan.state.target),
             rows_compared=totals.source_rows - pending.rows,
-            pending=pending.rows,
+            pending=pending.rows + pending.deletes,
+            awaited_mend=awaited_mend if pending.oldest else None,
             seconds_behind=max(int((comparison.now - (pending.oldest or comparison.now)).total_seconds()), 0),
             overdue=_is_overdue(replicator, plan, pending, comparison.now),
             kept=totals.purged + (0 if "extra" in kinds else counts["extra"]),
@@ -70,13 +75,14 @@ def verify(
             if repair and report.differences:
                 if not allow_mass_delete:
                     _check_not_most_of_table(report, totals.target_rows)
-                result = repairing.repair(replicator, plan, found, scanned_at, comparison.newest_in_source)
+                result = repairing.repair(replicator, plan, found, scanned_at, comparison.newest_in_source, checkpoint)
                 # Recheck with the old mark. If the repair moved it back, rows it got wrong would count as pending.
                 mended = replace(plan, state=replace(replicator.plan(table).state, recorded=plan.state.recorded))
                 with (
                     _comparing(replicator, mended, comparison.buckets) as again,
                     closing(again.differences(totals.differing)) as left,
                 ):
+                    again.excuse_logged(replicator.connections, left, all_if_lost=not allow_mass_delete)
                     left_counts = _count(left)
                 report = report.but(
                     repair=result,
@@ -100,6 +106,8 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
     due, target = due_at(replicator.config, now), plan.state.target
     if not (due and pending.oldest):
         return False
+    if plan.described.table.follows_log:
+        return pending.oldest < due
     if pending.oldest < due - plan.described.table.lookback:
         return True
     with replicator.warehouse() as warehouse:

@@ -22,11 +22,17 @@ def run(
         bool, typer.Option("--reload", help="Rebuild one table from the source, discarding rows that it no longer has.")
     ] = False,
     adopt: AdoptOption = False,
+    allow_mass_delete: Annotated[
+        bool, typer.Option("--allow-mass-delete", help="Let a `binlog` table lose most of its rows, as to a TRUNCATE.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Replicate one day, or up to now, with no scheduler."""
     call_and_report(
-        config_path, lambda it: it.run(day, tables=tables, reload=reload, adopt=adopt), print_results, as_json=as_json
+        config_path,
+        lambda it: it.run(day, tables=tables, reload=reload, adopt=adopt, allow_mass_delete=allow_mass_delete),
+        print_results,
+        as_json=as_json,
     )
 
 

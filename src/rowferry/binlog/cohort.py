@@ -1,0 +1,94 @@
+"""The tables that start from one checkpoint. It tells them what each notice of the log means for their rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from rowferry.binlog import subscriber as causes
+from rowferry.binlog.changes import Notice
+from rowferry.binlog.statements import Statement
+from rowferry.binlog.subscriber import Cause, Subscriber
+from rowferry.plan.log_position import LogPosition, Place
+
+MAX_PREPARED = 100  # so that they fit the ledger. The commit of a forgotten one leads to a checksum.
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    place: Place
+    start: int
+    end: int
+
+
+class Cohort:
+    def __init__(self, start: LogPosition, carried: Mapping[str, Place], members: Sequence[Subscriber]) -> None:
+        self.start, self.members = start, members
+        self.carried = carried  # XA transactions that were prepared before `start`, and had not ended there
+        self._prepared: dict[str, _Prepared] = {}
+        self._savepoints: dict[bytes, int] = {}
+        self._savepoints_of = 0  # the start of their transaction
+
+    @property
+    def prepared(self) -> dict[str, Place]:
+        return {xid: each.place for xid, each in islice(self._prepared.items(), MAX_PREPARED)}
+
+    def discard_uncommitted(self) -> None:
+        for each in self._prepared.values():
+            for member in self.members:
+                member.discard(each.start, each.end)
+
+    def heed(self, notice: Notice, subject: object) -> None:
+        """`subject` is the subscriber or the table's name that the notice is about, if any."""
+        start, xid = notice.transaction_start, notice.text.decode("latin-1")
+        match notice.kind:
+            case "statement":
+                self._heed_statement(notice)
+            case "incident":
+                self._lose_track(self.members, causes.INCIDENT, notice)
+            case "unreadable":
+                self._lose_track((each for each in self.members if each is subject), causes.UNREADABLE, notice)
+            case "deleted" | "updated":
+                event = subject, notice.kind
+                children = (each for each in self.members if any((c.parent, c.kind) == event for c in each.cascades))
+                self._lose_track(children, causes.CASCADE, notice)
+            case "savepoint":
+                if self._savepoints_of != start:
+                    self._savepoints, self._savepoints_of = {}, start
+                self._savepoints[notice.text] = notice.sequence
+            case "rollback_to":  # a savepoint that precedes the transaction's first write is not logged
+                self._roll_back(max(self._savepoints.get(notice.text, start), start), notice.sequence, notice)
+            case "rollback":
+                self._roll_back(start, notice.sequence, notice)
+            case "xa_prepare":
+                # Its rows stay locked until it ends, so they may keep their place in the order of changes.
+                self._prepared[xid] = _Prepared(notice.transaction_place, start, notice.sequence)
+                self._renew_doubts(start, notice)
+            case "xa_commit":
+                committed = self._prepared.pop(xid, None)
+                self._renew_doubts(committed.start if committed else 0, notice)
+            case "xa_rollback":
+                if undone := self._prepared.pop(xid, None):
+                    self._roll_back(undone.start, undone.end, notice)
+
+    def _heed_statement(self, notice: Notice) -> None:
+        statement = Statement(notice.text, notice.database)
+        if statement.is_harmless:
+            return
+        if statement.may_change_any_table:
+            self._lose_track(self.members, causes.STATEMENT, notice)
+        else:
+            self._lose_track((each for each in self.members if statement.names_any(each.names)), causes.DDL, notice)
+
+    def _roll_back(self, start: int, end: int, notice: Notice) -> None:
+        for member in self.members:
+            member.discard(start, end)
+        self._renew_doubts(start, notice)
+
+    def _renew_doubts(self, since: int, notice: Notice) -> None:
+        """A table that was in doubt while the transaction was undecided is so again. 0 means every table."""
+        doubtful = [each for each in self.members if each.doubted_at >= since]
+        self._lose_track(doubtful, causes.UNCLEAR_TRANSACTION, notice)
+
+    def _lose_track(self, members: Iterable[Subscriber], cause: Cause, notice: Notice) -> None:
+        for member in members:
+            member.lose_track(cause, notice.sequence, notice.logged_at)

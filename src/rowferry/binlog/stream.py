@@ -1,0 +1,121 @@
+"""Reads the log once for many tables. It starts at the earliest checkpoint, and the others join at their own."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+
+from rowferry.binlog import gtids
+from rowferry.binlog.cascades import TableName
+from rowferry.binlog.changes import Chunk, Watch
+from rowferry.binlog.cohort import Cohort
+from rowferry.binlog.reader import LogReader
+from rowferry.binlog.server import LogServer
+from rowferry.binlog.subscriber import Subscriber
+from rowferry.connections import Connections
+from rowferry.errors import LogGapError
+from rowferry.plan.log_position import LogPosition, Place
+from rowferry.plan.state import Checkpoint
+
+
+class Stream:
+    """Serves cohorts that are given in the order of their starts."""
+
+    def __init__(self, connections: Connections, conn_id: str, cohorts: Sequence[Cohort]) -> None:
+        self.cohorts: list[Cohort] = []  # those that have joined
+        self._waiting = list(cohorts)
+        self._members = [member for cohort in cohorts for member in cohort.members]
+        ordinals: dict[TableName, set[int]] = defaultdict(set)
+        for cascade in (each for member in self._members for each in member.cascades):
+            ordinals[cascade.parent].update(cascade.ordinals)
+        self._watched = list(ordinals)
+        watches = [Watch(*name, tuple(sorted(columns))) for name, columns in ordinals.items()]
+        tables = [member.logged for member in self._members]
+        self.reader = LogReader(connections, conn_id, tables, watches, cohorts[0].start)
+
+    def join_all(self) -> list[Cohort]:
+        """Reads up to the last cohort's start. Returns those whose start is not in this log after all."""
+        strangers = []
+        for cohort in self._waiting:
+            start = cohort.start
+            if start.place:
+                self._hand_out(self.reader.read(start.place), self.cohorts)
+                here = self.reader.position
+                if here.place != start.place or start.file_created not in (None, here.file_created):
+                    strangers.append(cohort)
+                    continue
+            for place in cohort.carried.values():
+                with suppress(LogGapError):  # its commit will then lead to a checksum
+                    self._hand_out(self.reader.read_transaction_at(place), [cohort])
+            self.cohorts.append(cohort)
+        return strangers
+
+    def read(self, until: Place, is_done: Callable[[], bool] = lambda: False) -> None:
+        self._hand_out(self.reader.read(until), self.cohorts, is_done)
+
+    def _hand_out(
+        self,
+        chunks: Generator[Chunk, None, None],
+        cohorts: Sequence[Cohort],
+        is_done: Callable[[], bool] = lambda: False,
+    ) -> None:
+        joined = {member for cohort in cohorts for member in cohort.members}
+        with closing(chunks):
+            for chunk in chunks:
+                for number, changes in chunk.changes.items():
+                    if self._members[number] in joined:
+                        self._members[number].receive(changes)
+                for notice in chunk.notices:
+                    subjects: Sequence[object] = self._members if notice.kind == "unreadable" else self._watched
+                    for cohort in cohorts:
+                        cohort.heed(notice, subjects[notice.subject] if subjects else None)
+                if is_done():
+                    return
+
+
+def read_from_checkpoints(
+    connections: Connections,
+    server: LogServer,
+    checkpoints: Sequence[tuple[Subscriber, Checkpoint]],
+    until: Place,
+    is_done: Callable[[], bool] = lambda: False,
+) -> tuple[list[Stream], list[Subscriber]]:
+    """Reads up to `until`. Returns the streams, and the subscribers whose checkpoint the log does not go on from."""
+    local, moved, lost = _cohorts(server, checkpoints)
+    streams = []
+    for cohorts in (local, moved):
+        while cohorts:
+            stream = Stream(connections, server.source.conn_id, cohorts)
+            try:
+                strangers = stream.join_all()
+                stream.read(until, is_done)
+            except LogGapError:
+                if stream.reader.sequence:  # purged while it was being read
+                    raise
+                lost += cohorts.pop(0).members
+                continue
+            lost += [member for cohort in strangers for member in cohort.members]
+            streams.append(stream)
+            break
+    return streams, lost
+
+
+def _cohorts(
+    server: LogServer, checkpoints: Sequence[tuple[Subscriber, Checkpoint]]
+) -> tuple[list[Cohort], list[Cohort], list[Subscriber]]:
+    """Returns the cohorts of this server's log, those that come from another's, and the subscribers of neither."""
+    groups: dict[LogPosition, list[tuple[Subscriber, Checkpoint]]] = defaultdict(list)
+    for each in checkpoints:
+        groups[each[1].position].append(each)
+    local, moved, lost = [], [], []
+    for stored, group in groups.items():
+        members = [member for member, _ in group]
+        if not (start := server.resumed(stored)):
+            lost += members
+        elif start.place:
+            local.append(Cohort(start, {x: place for _, each in group for x, place in each.prepared.items()}, members))
+        else:
+            moved.append(Cohort(start, {}, members))
+    local.sort(key=lambda cohort: cohort.start.place or Place("0", 0))
+    # GTIDs do not say where a cohort joins, so all begin with the earliest. Applying a change twice does no harm.
+    moved.sort(key=lambda cohort: sum(gtids.contains(str(cohort.start.gtids), str(o.start.gtids)) for o in moved))
+    return local, moved, lost

@@ -1,0 +1,164 @@
+"""Runs `binlog` tables again and again. It remembers their plans, so an unchanged table costs the warehouse nothing."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import cache, partial
+
+from rowferry import waiting
+from rowferry.binlog.server import LogServer
+from rowferry.capture.group import Capture, Outcomes
+from rowferry.capture.table import Followed
+from rowferry.config import Table
+from rowferry.errors import BatchGoneError, RowferryError
+from rowferry.load.apply_changes import ApplyChanges
+from rowferry.load.batch import Batch
+from rowferry.replicate import Replicator, Result
+
+SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
+SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
+_FIRST_RECONNECT_SECONDS, _LONGEST_RECONNECT_SECONDS = 1, 16
+_LEAST_POLL_SECONDS = 0.05
+_TIME_FOR_A_LAST_SAVE = timedelta(seconds=20)
+
+
+@dataclass
+class _Memory:
+    followed: Followed | None = None
+    plan_until: float = 0
+    saved_at: float = field(default_factory=time.monotonic)
+    paused_until: float = 0
+    pause: float = FIRST_PAUSE_SECONDS
+
+
+def follow(
+    steps: Replicator, tables: Sequence[Table], interval: timedelta, timeout: timedelta, is_stopped: Callable[[], bool]
+) -> Iterator[Outcomes[Result]]:
+    """Yields the outcomes of each load. Outlasts any fault that may pass, and raises for one of the whole source."""
+    pause = _FIRST_RECONNECT_SECONDS
+    with closing(Follower(steps, tables)) as follower:
+        while not is_stopped():
+            next_at = time.monotonic() + max(interval.total_seconds(), _LEAST_POLL_SECONDS)
+            try:
+                with waiting.deadline(timeout, "the binary log", is_stopped):
+                    outcomes = follower.advance()
+                pause = _FIRST_RECONNECT_SECONDS
+            except RowferryError as error:
+                if is_stopped():
+                    break
+                outcomes = {table.target: error for table in tables}
+                if pause == _LONGEST_RECONNECT_SECONDS // 2 or not error.retryable:  # once, and not for a hiccup
+                    steps.record_failure(tables, error)
+                if not error.retryable:
+                    raise
+                steps.connections.forget()
+                next_at, pause = time.monotonic() + pause, min(2 * pause, _LONGEST_RECONNECT_SECONDS)
+            if outcomes:
+                yield outcomes
+            with waiting.deadline(None, is_stopped=is_stopped):
+                waiting.sleep(next_at - time.monotonic())
+        outcomes = {}
+        with suppress(RowferryError), waiting.deadline(_TIME_FOR_A_LAST_SAVE):
+            outcomes = follower.advance(is_last=True) if follower.has_unsaved_files else {}
+        if outcomes:
+            yield outcomes
+
+
+class Follower:
+    def __init__(self, steps: Replicator, tables: Sequence[Table]) -> None:
+        self._capture, self._tables = Capture(steps), tables
+        self._source = self._capture.new_source()
+        self._memories = {table.target: _Memory() for table in tables}
+
+    def close(self) -> None:
+        self._source.close()
+
+    @property
+    def has_unsaved_files(self) -> bool:
+        return any(each.followed and _is_in_later_file(each.followed) for each in self._memories.values())
+
+    def advance(self, *, is_last: bool = False) -> Outcomes[Result]:
+        """Loads what is new, and returns the outcomes of the tables that were loaded or have failed."""
+        try:
+            outcomes = self._advance(is_last)
+        except RowferryError as error:
+            self._source.close()
+            for memory in self._memories.values():
+                memory.plan_until = 0
+            if not isinstance(error, BatchGoneError):  # which only means that another process has loaded
+                raise
+            return {}
+        self._capture.record_failures(outcomes)
+        failed = [name for name, each in outcomes.items() if isinstance(each, RowferryError)]
+        now = time.monotonic()
+        for memory in (self._memories[name] for name in failed):
+            memory.plan_until, memory.paused_until = 0, now + memory.pause
+            memory.pause = min(2 * memory.pause, LONGEST_PAUSE_SECONDS)
+        return outcomes
+
+    def _advance(self, is_last: bool) -> Outcomes[Result]:
+        server, now = LogServer.of(self._source), time.monotonic()
+        memories = {name: each for name, each in self._memories.items() if each.paused_until <= now}
+        if len(memories) < len(self._memories) and self._capture.steps.config.consistent:
+            return {}
+        planned = self._planned(server, memories)
+        is_due, end = partial(self._is_due, server, cache(server.files), is_last), server.end()
+
+        def is_current(each: Followed | RowferryError) -> bool:
+            position = each.reached.position if isinstance(each, Followed) and each.reached else None
+            is_there = position and (position.server, position.place) == (server.identity, end)
+            return bool(is_there) and isinstance(each, Followed) and not (each.obstacle or is_due(each))
+
+        if all(map(is_current, planned.values())):
+            return {}
+        staged, quiet = self._capture.stage(server, planned, is_due)
+        with self._capture.discarded_on_failure(staged):
+            outcomes = self._capture.load(staged)
+        for name, memory in memories.items():
+            batch, result = staged.get(name), outcomes.get(name)
+            if name in quiet and memory.followed:
+                memory.followed, memory.pause = replace(memory.followed, reached=quiet[name]), FIRST_PAUSE_SECONDS
+            elif isinstance(batch, Batch) and isinstance(result, Result):
+                self._memories[name] = _after_load(memory, batch, result)
+        return outcomes
+
+    def _planned(self, server: LogServer, memories: dict[str, _Memory]) -> Outcomes[Followed]:
+        unplanned = [t for t in self._tables if t.target in memories and not memories[t.target].plan_until]
+        fresh = self._capture.plan(server, unplanned) if unplanned else {}
+        for name, new in fresh.items():
+            memory, old = memories[name], memories[name].followed
+            if isinstance(new, Followed):
+                memory.followed = replace(new, reached=old.reached) if old and old.stored == new.stored else new
+                memory.plan_until = time.monotonic() + SECONDS_BETWEEN_PLANS
+        errors = {name: each for name, each in fresh.items() if isinstance(each, RowferryError)}
+        return {name: each.followed for name, each in memories.items() if each.followed} | errors
+
+    def _is_due(self, server: LogServer, files: Callable[[], list[str]], is_last: bool, followed: Followed) -> bool:
+        """Whether to store the position of an unchanged table, so that a restart does not need a purged file."""
+        stored = followed.stored and followed.stored.position
+        if not (stored and stored.place and stored.server == server.identity):
+            return True
+        unsaved_for = time.monotonic() - self._memories[followed.plan.described.table.target].saved_at
+        return _is_in_later_file(followed) and (
+            is_last or unsaved_for > SECONDS_BETWEEN_SAVES or stored.place.file not in files()
+        )
+
+
+def _is_in_later_file(followed: Followed) -> bool:
+    places = (each.position.place for each in (followed.stored, followed.reached) if each)
+    return len({place.file for place in places if place}) > 1
+
+
+def _after_load(memory: _Memory, batch: Batch, result: Result) -> _Memory:
+    """Keeps the plan after an ordinary load."""
+    write, followed = batch.write, memory.followed
+    assert followed and isinstance(write, ApplyChanges)
+    is_ordinary = result.outcome == "loaded" and not (write.mended or write.is_complete or result.schema_changes)
+    if not is_ordinary or time.monotonic() > memory.plan_until:
+        return _Memory()
+    state = followed.plan.state
+    state = replace(state, recorded=state.recorded.but(checkpoint=write.end, latest_read_at=batch.read_at))
+    return _Memory(Followed(replace(followed.plan, state=state), followed.source, write.end), memory.plan_until)

@@ -1,0 +1,176 @@
+"""The steps of a run of `binlog` tables: plan, extract and load. Outcomes are listed by the target's name."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import partial
+from typing import TypeVar
+
+from rowferry import waiting
+from rowferry.binlog.server import LogServer
+from rowferry.capture.reading import Reading
+from rowferry.capture.table import CapturedTable, Followed
+from rowferry.config import Table
+from rowferry.errors import BatchGoneError, RowferryError
+from rowferry.extract.log_source import LogSource
+from rowferry.extract.pipeline import Progress, no_progress
+from rowferry.load.batch import Batch
+from rowferry.mysql.session import Source
+from rowferry.plan.state import Checkpoint
+from rowferry.replicate import Plan, Replicator, Result
+from rowferry.retries import with_retries
+
+ATTEMPTS_AFTER_OTHER_LOADS = 10
+
+Value = TypeVar("Value")
+Outcomes = dict[str, Value | RowferryError]
+
+
+@dataclass(frozen=True)
+class Options:
+    reload: Collection[str] = ()  # targets
+    adopt: Collection[str] = ()
+    allow_mass_delete: Collection[str] = ()
+    day: date | None = None
+    progress: Mapping[str, Progress] = field(default_factory=dict)
+
+
+class Capture:
+    def __init__(self, steps: Replicator, options: Options | None = None) -> None:
+        self.steps, self._options = steps, options or Options()
+        self._tables = {table.target: table for table in steps.config.tables}
+
+    def new_source(self) -> Source:
+        """A connection for the group's snapshot. It is not the pool's, which the readers of key ranges may fill."""
+        return Source(self.steps.connections, self.steps.config.source.conn_id)
+
+    def run(self, tables: Sequence[Table]) -> Outcomes[Result]:
+        """Loads up to the log's present end."""
+        for attempts_left in reversed(range(ATTEMPTS_AFTER_OTHER_LOADS)):
+            try:
+                staged = self.extract(tables)
+                with self.discarded_on_failure(staged):
+                    outcomes = self.load(staged)
+                break
+            except RowferryError as error:
+                if not (isinstance(error, BatchGoneError) and attempts_left):
+                    outcomes = {table.target: error for table in tables}
+                    break
+        self.record_failures(outcomes)
+        return outcomes
+
+    def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
+        """Stages a batch for each table that can go on. Raises for a fault that is not one table's."""
+
+        def attempt() -> Outcomes[Batch]:
+            with self.new_source() as source:
+                server = LogServer.of(source)
+                return self.stage(server, self.plan(server, tables))[0]
+
+        return with_retries(attempt)
+
+    def plan(self, server: LogServer, tables: Sequence[Table]) -> Outcomes[Followed]:
+        """Hides newly hidden columns, and looks up all that reading the log needs."""
+
+        def planned(table: Table) -> tuple[Plan, tuple[str, ...]]:
+            reload, adopt = table.target in self._options.reload, table.target in self._options.adopt
+            plan = self.steps.plan(table, reload=reload, adopt=adopt)
+            return plan, self.steps.hide(plan)
+
+        def followed(plan: Plan, hidden_now: tuple[str, ...]) -> Followed:
+            return Followed(plan, LogSource.of(server, plan.described), plan.state.recorded.checkpoint, hidden_now)
+
+        calls = [partial(_outcome_of, partial(planned, table)) for table in tables]
+        plans = waiting.together(calls, self.steps.config.source.max_connections)
+        return {
+            table.target: each if isinstance(each, RowferryError) else _outcome_of(partial(followed, *each))
+            for table, each in zip(tables, plans, strict=True)
+        }
+
+    def stage(
+        self, server: LogServer, planned: Outcomes[Followed], is_due: Callable[[Followed], bool] = lambda _: True
+    ) -> tuple[Outcomes[Batch], dict[str, Checkpoint]]:
+        """Returns the batches, and the checkpoints of the unchanged tables for which no batch `is_due`."""
+        staged: Outcomes[Batch] = {name: each for name, each in planned.items() if isinstance(each, RowferryError)}
+        if len(staged) == len(planned) or (staged and self.steps.config.consistent):
+            return self._all_waiting(planned, staged), {}
+        began, quiet = time.monotonic(), {}
+        tables = {
+            name: CapturedTable(self.steps, each, self._options.progress.get(name, no_progress))
+            for name, each in planned.items()
+            if isinstance(each, Followed)
+        }
+        with ExitStack() as on_failure:
+            for table in tables.values():
+                on_failure.callback(table.files.discard)
+            reading = Reading(self.steps.connections, server, list(tables.values()))
+            ends = reading.carry_out(all_or_none=self.steps.config.consistent)
+            staged |= {name: table.error for name, table in tables.items() if table.error}
+            if staged and self.steps.config.consistent:
+                return self._all_waiting(planned, staged), {}
+            due = {}
+            for name, table in tables.items():
+                if table.error:
+                    table.files.discard()
+                elif table.has_changed or is_due(table.followed):
+                    due[name] = table
+                else:
+                    quiet[name] = table.checkpoint(ends[table])
+            if due:
+                with self.steps.warehouse() as warehouse:
+                    read_at = with_retries(warehouse.clock) - timedelta(seconds=time.monotonic() - began)
+                for name, table in due.items():
+                    batch = table.batch(ends[table], read_at, allow_mass_delete=name in self._options.allow_mass_delete)
+                    staged[name] = batch = batch.but(day=self._options.day)
+                    table.files.area.seal(batch)
+            on_failure.pop_all()
+        return staged, quiet
+
+    def load(self, staged: Outcomes[Batch]) -> Outcomes[Result]:
+        """Commits the batches together, without those that are refused. Raises for a fault that is not one table's."""
+        failed: Outcomes[Result] = {name: each for name, each in staged.items() if isinstance(each, RowferryError)}
+        while batches := {n: each for n, each in staged.items() if isinstance(each, Batch) and n not in failed}:
+            if failed and self.steps.config.consistent:
+                self._discard(batches)
+                return self._all_waiting(staged, failed)
+            try:
+                results = self.steps.load_together([(self._tables[name], batch) for name, batch in batches.items()])
+                return failed | dict(zip(batches, results, strict=True))
+            except RowferryError as error:
+                if error.retryable or error.table is None or isinstance(error, BatchGoneError):
+                    raise
+                failed[error.table] = error
+                self._discard({error.table: batches[error.table]})
+        return failed
+
+    def discarded_on_failure(self, staged: Outcomes[Batch]) -> ExitStack:
+        stack = ExitStack()
+        for name, batch in staged.items():
+            if isinstance(batch, Batch):
+                stack.enter_context(self.steps.area(self._tables[name]).discarded_on_failure(batch.folder))
+        return stack
+
+    def record_failures(self, outcomes: Mapping[str, object]) -> None:
+        """Writes them to the ledger, so that `status` names the tables."""
+        for error in dict.fromkeys(each for each in outcomes.values() if isinstance(each, RowferryError)):
+            self.steps.record_failure([self._tables[name] for name, each in outcomes.items() if each is error], error)
+
+    def _discard(self, batches: Mapping[str, Batch]) -> None:
+        for name, batch in batches.items():
+            self.steps.area(self._tables[name]).clean_up(batch.folder)
+
+    def _all_waiting(self, names: Collection[str], failed: Outcomes[Value]) -> Outcomes[Value]:
+        culprit = self.steps.target(self._tables[next(iter(failed))])
+        waits = RowferryError(f"The other tables wait for {culprit}, since the config says `consistent: true`.")
+        return {name: failed.get(name, waits) for name in names}
+
+
+def _outcome_of(step: Callable[[], Value]) -> Value | RowferryError:
+    try:
+        return step()
+    except RowferryError as error:
+        if error.retryable:
+            raise
+        return error

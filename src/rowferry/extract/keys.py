@@ -1,0 +1,40 @@
+"""The keys of logged changes: their exact values, and SQL that finds their rows again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rowferry.extract.convert import Converter
+from rowferry.extract.table import DescribedTable
+from rowferry.mysql.session import RawColumn
+from rowferry.plan.layout import Column
+from rowferry.plan.mysql_types import CHECKED_CONVERSION, INTEGER_TYPES
+from rowferry.plan.types import Form
+
+Key = tuple[Any, ...]  # as the target holds it
+
+_NUMBERS = {*INTEGER_TYPES, "decimal", "bit", "year"}
+
+
+def parse_keys(described: DescribedTable, raw: Sequence[RawColumn]) -> list[Key]:
+    """Takes the key's columns alone. Raises DataError for a key that Redshift cannot hold."""
+    layout = replace(described.layout, columns=described.layout.key, set_aside=False)
+    keys, _ = Converter(layout, mask_key=described.mask_key).convert(raw)
+    return list(zip(*(column.to_pylist() for column in keys.columns), strict=True))
+
+
+def can_look_up(column: Column, text: bytes | None) -> bool:
+    """In some character sets, a value that was converted to Unicode and back may have other bytes."""
+    return column.rule.read != CHECKED_CONVERSION or text is None or (text.isascii() and b"\0" not in text)
+
+
+def literal_of(column: Column, text: bytes | None) -> str | None:
+    """Turns the text that the decoder has printed into a MySQL literal."""
+    if text is None:
+        return None
+    if column.source.data_type in _NUMBERS:
+        return text.decode()
+    if column.rule.type.form is Form.FLOAT:
+        return f"{float(text):.17e}"
+    is_hex = not column.source.charset and "HEX" in column.rule.read
+    return f"X'{bytes.fromhex(text.decode()).hex()}'" if is_hex else f"_utf8mb4 X'{text.hex()}'"

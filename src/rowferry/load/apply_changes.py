@@ -1,0 +1,133 @@
+"""Writes in `binlog` mode. A batch holds numbered changes, and the last change of each key decides its row."""
+
+from typing import Literal
+
+from more_itertools import chunked
+
+from rowferry.config.fields import Deletes
+from rowferry.errors import BatchGoneError, DataError
+from rowferry.load.merge import Merge
+from rowferry.load.temporary import Copy, TemporaryNames, exact_key_terms
+from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
+from rowferry.names import DELETED_AT, OWN_PREFIX
+from rowferry.plan.state import Checkpoint, RecordedState
+from rowferry.plan.types import BIGINT, BOOLEAN
+from rowferry.plan.window import TICK
+from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.target import TargetState
+from rowferry.redshift.transaction import Statement
+from rowferry.staging.rows import StagedRows
+
+SEQUENCE, IS_DELETE = f"{OWN_PREFIX}_change", f"{OWN_PREFIX}_is_delete"
+CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN}  # in the files, after the table's own
+_RANGES_AT_ONCE = 500
+
+
+class ApplyChanges(Write):
+    way: Literal["changes"] = "changes"
+    mode, relies_on_key, numbered_by = "binlog", True, (SEQUENCE,)
+    deletes: Deletes
+    start: Checkpoint | None  # it loads only where the target is at this checkpoint
+    end: Checkpoint | None = None  # None until the log has been read
+    discarded: tuple[tuple[int, int], ...] = ()  # half-open ranges of changes that do not count
+    has_logged_rows: bool = False
+    is_complete: bool = False  # it has every row of the source
+    is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
+    reload: ReplaceAll | None = None
+    deleted: DeletedKeys | None = None  # what a checksum found to be gone
+    guarded_rows: int | None = None  # the target's size, if the mass-delete guard applies
+    mended: str | None = None  # why the log was not enough
+
+    @property
+    def remark(self) -> str | None:
+        how = "copied again" if self.is_complete else "mended by checksum"
+        return self.mended and f"{how}, because {self.mended}."
+
+    @property
+    def overrides_later_reads(self) -> bool:
+        return bool(self.reload)  # or it would never get in between the loads of `follow`
+
+    def statements(self, merge: Merge) -> list[Statement]:
+        deleted_keys = f"(SELECT * FROM {quote(merge.names('deleted'))}) AS {merge.table}"
+        statements = list(map(Statement, self._keeping_last_changes(merge)))
+        if self.deleted:
+            statements += self.deleted.retiring(merge, self.deletes)
+        statements += (self.reload or UpsertKeys()).statements(merge)
+        if self.is_complete and not self.reload and merge.state.has_rows:
+            statements += merge.retire(self.deletes, "TRUE", merge.rows.read_at)
+        if self.has_logged_rows:  # a tick later, so that it also covers the rows that were just written
+            same_key = merge.same_key(merge.rows.key)
+            statements += merge.retire(self.deletes, same_key, merge.rows.read_at + TICK, using=deleted_keys)
+        return statements
+
+    def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
+        copies = super().copies(rows.but(columns=rows.columns | CHANGE_COLUMNS), names)
+        return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
+
+    def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
+        return super().temporary_tables(rows, names) + [names("deleted")] * self.has_logged_rows
+
+    def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
+        """Whether another load has moved the target from this batch's start to its end, or beyond."""
+        assert self.end and rows.coverage
+        now, needs_more = recorded.checkpoint, self.reload or self.deleted or self.mended
+        if now and now != self.start and not needs_more and recorded.signature.includes(rows.coverage.signature):
+            return now.position.has_reached(self.end.position)
+        return super().is_superseded(recorded, rows)
+
+    def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
+        if self.reload:
+            return self.reload.check(warehouse, state, rows)
+        assert rows.coverage
+        recorded = state.recorded
+        has_other_rows = self.is_complete or recorded.signature.has_columns_of(rows.coverage.signature)
+        if recorded.checkpoint != self.start or recorded.has_later_than(rows.read_at) or not has_other_rows:
+            raise BatchGoneError(
+                f"{state.target} has changed since these rows of {rows.source} were staged. They were not loaded. "
+                "Run it again."
+            )
+        return None
+
+    def check_removals(self, merge: Merge, removed: int | None) -> None:
+        if self.guarded_rows is None or self.deletes == "keep":
+            return
+        if removed is None:
+            unlisted = self.guarded_rows - merge.rows.statistics.rows if self.is_complete else 0
+            removed = self.deleted.rows if self.deleted else unlisted
+        if 2 * removed > self.guarded_rows:
+            raise DataError(
+                f"{merge.rows.source} no longer has {removed:,} of the {self.guarded_rows:,} rows of {merge.target}, "
+                f"and {self.mended or 'the log does not show their deletes'}. No row was changed. Check that the "
+                "source is the right one; if it is, run `rowferry run --allow-mass-delete` once, or set `allow_empty`."
+            )
+
+    def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
+        return after_load(before, rows, rows.key, replaces_all=bool(self.reload)).but(checkpoint=self.end)
+
+    def _keeping_last_changes(self, merge: Merge) -> list[str]:
+        """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
+        table, sequence, is_delete = merge.table, merge.staged(SEQUENCE), merge.staged(IS_DELETE)
+        ranges = [f"{sequence} BETWEEN {start} AND {end - 1}" for start, end in self.discarded]
+        statements = [f"DELETE FROM {table} WHERE {' OR '.join(some)}" for some in chunked(ranges, _RANGES_AT_ONCE)]
+        if not self.has_logged_rows:
+            return statements
+        key = {name: merge.rows.columns[name] for name in merge.rows.key}
+        terms = [term for name, type in key.items() for term in exact_key_terms(merge.staged(name), type)]
+        listed = ", ".join(f"{term} AS term_{number}" for number, term in enumerate(terms))
+        same = " AND ".join(f"{term} = latest.term_{number}" for number, term in enumerate(terms))
+        # Flagged and kept rows get the values that they had last. Otherwise those would be written for nothing.
+        among = "TRUE" if self.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
+        grouped = f"GROUP BY {', '.join(terms)}"
+        latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
+        deleted = f"SELECT {', '.join(map(merge.staged, key))} FROM {table} WHERE {is_delete} {grouped}"
+        return [
+            *statements,
+            f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number",
+            f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}",
+            f"DELETE FROM {table} WHERE {is_delete}",
+        ]
+
+
+def count_live_rows(warehouse: Warehouse, state: TargetState) -> int:
+    is_live = f"{quote(DELETED_AT)} IS NULL" if DELETED_AT in state.columns else "TRUE"
+    return warehouse.count(state.target.sql, is_live) if state.has_rows else 0
