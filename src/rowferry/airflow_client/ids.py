@@ -5,7 +5,12 @@ from rowferry.names import digest, slug
 
 
 def dag_id(config: Config, table: Table) -> str:
-    return f"{config.name}.{slug(table.target)}"
+    return binlog_dag_id(config) if table.follows_log else f"{config.name}.{slug(table.target)}"
+
+
+def binlog_dag_id(config: Config) -> str:
+    """Returns the id of the DAG that all `binlog` tables share. It has no dot, since a table may be called binlog."""
+    return f"{slug(config.name)}-binlog"
 
 
 def verify_dag_id(config: Config, schedule: str) -> str:
