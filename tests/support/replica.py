@@ -92,6 +92,10 @@ class Replica:
     def extract(self, first=None, last=None, *, table=None):
         return self.replicator.extract(self.replicator.plan(self.table(table), self.interval(first, last)))
 
+    def extract_changes(self):
+        """The batches of all tables, which are in `binlog` mode, by target."""
+        return Capture(self.replicator).extract(self.config.tables)
+
     def load(self, batch, *, table=None):
         return self.replicator.load(self.table(table), batch)
 
