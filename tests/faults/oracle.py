@@ -32,8 +32,7 @@ class Oracle:
         return self.replica.warehouse.rows(f"SELECT {columns} FROM {self.replica.target()} WHERE {condition}")
 
     def target_columns(self):
-        sql = "SELECT column_name FROM svv_columns WHERE table_schema = %s AND table_name = 't'"
-        return {name for (name,) in self.replica.warehouse.rows(sql, [self.replica.warehouse.schema])}
+        return columns_of(self.replica.warehouse, "t")
 
     def purged(self, source):
         """Gives the test of whether a date is older than the source's oldest."""
@@ -55,7 +54,7 @@ class Oracle:
         source = self.source_rows(more)
         is_purged = self.purged(source)
         expected = Counter(
-            (*row[:-1], _masked(row[-1], hiding)) if hiding in ("null", "hash") else row for row in source
+            (*row[:-1], masked(row[-1], hiding)) if hiding in ("null", "hash") else row for row in source
         )
         live = Counter(row for row in self.target_rows(more, "_rowferry_deleted_at IS NULL") if not is_purged(row[3]))
         return (expected - live, live - expected) if expected != live else None
@@ -79,14 +78,24 @@ class Oracle:
             self.versions |= versions
 
     def assert_no_secret_remains(self):
-        if "secret" in self.target_columns():
-            assert SECRET_PREFIX not in repr(self.target_rows(["secret"])), "the warehouse shows a hidden value"
-        bucket, prefix = self.replica.sandbox.bucket, f"rowferry/staging/{self.replica.warehouse.schema}/"
-        for each in self.s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", ()):
-            if each["Key"].endswith(".parquet"):
-                rows = pq.read_table(io.BytesIO(self.s3.get_object(Bucket=bucket, Key=each["Key"])["Body"].read()))
-                assert SECRET_PREFIX not in repr(rows.to_pylist()), "a staged file shows a hidden value"
+        assert_no_secret_remains(self.replica, self.s3, "t")
 
 
-def _masked(value, hiding):
+def columns_of(warehouse, table):
+    sql = "SELECT column_name FROM svv_columns WHERE table_schema = %s AND table_name = %s"
+    return {name for (name,) in warehouse.rows(sql, [warehouse.schema, table])}
+
+
+def assert_no_secret_remains(replica, s3, table):
+    if "secret" in columns_of(replica.warehouse, table):
+        values = replica.warehouse.rows(f"SELECT secret FROM {replica.warehouse.schema}.{table}")
+        assert SECRET_PREFIX not in repr(values), "the warehouse shows a hidden value"
+    bucket, prefix = replica.sandbox.bucket, f"rowferry/staging/{replica.warehouse.schema}/{table}/"
+    for each in s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", ()):
+        if each["Key"].endswith(".parquet"):
+            rows = pq.read_table(io.BytesIO(s3.get_object(Bucket=bucket, Key=each["Key"])["Body"].read()))
+            assert SECRET_PREFIX not in repr(rows.to_pylist()), "a staged file shows a hidden value"
+
+
+def masked(value, hiding):
     return hmac.new(MASK_KEY.encode(), value.encode(), "sha256").hexdigest() if hiding == "hash" else None
