@@ -62,6 +62,30 @@ def test_each_table_has_one_dag_of_the_two_operators(tmp_path):
     assert (type(dag.timetable).__name__, dag.timetable.timezone) == ("CronDataIntervalTimetable", "Asia/Seoul")
 
 
+def test_binlog_tables_share_one_dag_whose_runs_never_wait_for_each_other(tmp_path):
+    tables = "{a: {mode: binlog, shards: 4}, binlog: {}, c: {mode: binlog}}"
+    (tmp_path / "a.yaml").write_text(CONFIG % ("shop, catchup: true, schedule: '* * * * *'", tables))
+    dags = load_dags(tmp_path, default_args={"depends_on_past": True})
+    assert {dag_id: dag.task_ids for dag_id, dag in dags.items()} == {
+        "shop.binlog": ["extract", "load"],
+        "shop-binlog": ["extract", "load"],
+        "shop-verify": ["a", "c"],
+    }
+    dag = dags["shop-binlog"]
+    assert (dag.catchup, dag.max_active_runs) == (False, 1)
+    assert not any(task.depends_on_past or task.max_retry_delay > timedelta(minutes=1) for task in dag.tasks)
+    assert [asset.uri for asset in dag.tasks[1].outlets] == [f"rowferry://redshift_default/s/{name}" for name in "ac"]
+
+
+def test_binlog_table_cannot_wait_for_a_producer_and_a_polled_table_must_be_named(tmp_path):
+    (tmp_path / "a.yaml").write_text(CONFIG % ("a", "{t: {mode: binlog, wait_for: producer}}"))
+    with pytest.raises(ConfigError, match=r"tables\.t: mode `binlog` cannot take `wait_for`"):
+        load_dags(tmp_path)
+    (tmp_path / "a.yaml").write_text(CONFIG % ("a", "{t: {}}"))
+    with pytest.raises(ConfigError, match="Say which table"):
+        SqlToS3Operator(task_id="t", config=tmp_path / "a.yaml")
+
+
 def test_two_configs_cannot_share_a_name(tmp_path):
     for file, name in (("a.yaml", "same"), ("copy.yml", "same"), ("c.yaml", "other")):
         (tmp_path / file).write_text(CONFIG % (name, "{t: {}}"))

@@ -66,6 +66,7 @@ def world(sandbox, scheduler, tmp_path_factory):
         "incremental": {"answers": {"target": "nps", "cursor": "created_at"}},
         "stuck": {"later": {"cursor": "created_at"}},
         "full": {"answers": {"target": "whole", "shards": 2}},
+        "live": {"answers": {"target": "followed", "mode": "binlog"}},
         "manual": {"answers": {"target": "by_hand", "cursor": "created_at", "wait_for": "manual_producer"}},
         "waiting": {
             "nps": {"target": "produced", "cursor": "created_at", "wait_for": "nps_responses"},
@@ -152,6 +153,13 @@ def test_backfill_copies_a_replace_table_once_on_its_last_day(world):
     world.airflow.wait_for_runs("full.whole", 4)
     assert states(world.airflow, "full.whole", "load") == ["skipped", "skipped", "success", "success"]
     assert len(copied(world, "whole")) == 15
+
+
+def test_backfill_reads_the_binary_log_once(world):
+    backfill(world.airflow, "live-binlog", "2026-01-01", "2026-01-02")
+    world.airflow.wait_for_runs("live-binlog", 3)  # the last is the scheduled run, which may overlap with them
+    assert states(world.airflow, "live-binlog", "load") == ["skipped", "success", "success"]
+    assert copied(world, "followed") == world.mysql.rows("SELECT id, note FROM answers ORDER BY id")
 
 
 def test_backfill_of_producer_and_replication_leaves_them_equal(world):

@@ -1,6 +1,7 @@
 """Verify-and-repair, alerts and lineage."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -102,6 +103,16 @@ def test_load_gives_column_lineage_and_an_asset_event(dags, mysql, sandbox, ware
     assert origins(load) == {"id": [(source, "Id", False)], "email": [(source, "email", True)]}
     events = "SELECT uri FROM asset_event JOIN asset ON asset.id = asset_id WHERE source_dag_id = ?"
     assert dags.query(events, dag.dag_id) == [(f"rowferry://redshift_default/{warehouse.schema}/t",)]
+
+
+def test_each_binlog_table_has_its_own_column_lineage(dags, mysql):
+    mysql.run("CREATE TABLE a (Id INT PRIMARY KEY); CREATE TABLE b (Code INT PRIMARY KEY)")
+    load = lineage_of(dags, dags.from_config({"a": {"mode": "binlog"}, "b": {"mode": "binlog"}})["binlog"])["load"]
+    assert [each.name for each in load.inputs] == [f"{mysql.name}.a", f"{mysql.name}.b"]
+    assert [origins(SimpleNamespace(outputs=[each])) for each in load.outputs] == [
+        {"id": [(f"{mysql.name}.a", "Id", False)]},
+        {"code": [(f"{mysql.name}.b", "Code", False)]},
+    ]
 
 
 @pytest.mark.usefixtures("nps")

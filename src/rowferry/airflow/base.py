@@ -1,6 +1,6 @@
 """What all of our operators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +11,7 @@ from airflow.sdk import BaseOperator, Context
 from rowferry.airflow import templating
 from rowferry.airflow.execution import task_connections
 from rowferry.config import Config, Table, load_config
-from rowferry.errors import ConfigError
+from rowferry.errors import ConfigError, RowferryError
 
 if TYPE_CHECKING:
     from rowferry.connections import Connections
@@ -25,23 +25,39 @@ class ConfiguredTable:
     """One table of a config. Its repr is short and stable, since Airflow stores a mapped task's arguments as text."""
 
     def __init__(self, config: Config, table: Table) -> None:
-        self.config, self.table = config, table
-
-    @classmethod
-    def of(cls, config: "Config | Path | str", table: Table | str | None) -> "ConfiguredTable":
-        config = config if isinstance(config, Config) else load_config(config)
-        if table is None:
-            raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
-        return cls(config, table if isinstance(table, Table) else config.table(table))
+        self.config, self.table, self.tables = config, table, (table,)
 
     def __repr__(self) -> str:
         return f"{self.table.source} -> {self.config.target.schema_name}.{self.table.target}"
 
 
+class ConfiguredGroup:
+    """The `binlog` tables of a config that one task takes: all of them, or a single one."""
+
+    def __init__(self, config: Config, tables: Sequence[Table]) -> None:
+        self.config, self.tables = config, tables
+
+    def __repr__(self) -> str:
+        return f"the binary log of {self.config.name}" + f" -> {self.tables[0].target}" * (len(self.tables) == 1)
+
+
+def tables_to_copy(config: Config | Path | str, table: Table | str | None) -> ConfiguredTable | ConfiguredGroup:
+    """Resolves an operator's `config` and `table`. A `binlog` table always comes in a group."""
+    config = config if isinstance(config, Config) else load_config(config)
+    table = config.table(table) if isinstance(table, str) else table
+    if table and not table.follows_log:
+        return ConfiguredTable(config, table)
+    if table and not config.consistent:
+        return ConfiguredGroup(config, [table])
+    if followed := [each for each in config.tables if each.follows_log]:
+        return ConfiguredGroup(config, followed)
+    raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
+
+
 class RowferryOperator(BaseOperator):
     """Base operator. With `configured`, no field is templated; without it, templates can use `execution_date`."""
 
-    configured: ConfiguredTable | None = None
+    configured: ConfiguredTable | ConfiguredGroup | None = None
     _is_killed = False
 
     def on_kill(self) -> None:
@@ -66,12 +82,15 @@ class RowferryOperator(BaseOperator):
         return self.run_engine(opened)
 
     def run_step(self, step: Callable[["Replicator"], Result]) -> Result:
-        """Runs one step of a table's run, and records any failure in the ledger."""
+        """Runs one step of a run, and records any failure in the ledger."""
 
         def recorded(replication: "Replication") -> Result:
             assert self.configured
-            with replication.steps.recording_failure(self.configured.table):
+            try:
                 return step(replication.steps)
+            except RowferryError as error:
+                replication.steps.record_failure(self.configured.tables, error)
+                raise
 
         return self.with_replication(recorded)
 

@@ -47,6 +47,28 @@ def of_table(config: Config, table: Table) -> str:
     )
 
 
+def of_group(config: Config, tables: Sequence[Table]) -> str:
+    target = config.target
+    others = "all the others wait for it" if config.consistent else "the others are still loaded"
+
+    def line(table: Table) -> str:
+        asset = table_asset(target.schema_name, table.target, target.conn_id).uri
+        return f"- {_code(table.source)} to {_code(f'{target.schema_name}.{table.target}')}, asset {_code(asset)}"
+
+    return "\n".join(
+        [
+            "Copies these tables from MySQL to Redshift, and commits them together.",
+            _of_mode("binlog"),
+            "",
+            *map(line, tables),
+            "",
+            f"If a table cannot go on, {others}, and the run fails.",
+            "A failed run need not be cleared: the next one goes on from where each table stands.",
+            f"To change this DAG, edit the config named {_code(config.name)}.",
+        ]
+    )
+
+
 def of_verification(tables: Sequence[Table]) -> str:
     return "\n".join(
         [

@@ -1,6 +1,6 @@
 """Runs the engine inside a task, so that the task can be stopped and is retried only where that can help."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -10,6 +10,19 @@ from airflow.sdk.exceptions import AirflowFailException
 from rowferry import waiting
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
+
+_MOST_TABLES_NAMED = 5
+
+
+class GroupFailedError(RowferryError):
+    """Some `binlog` tables could not go on. `errors` is by target."""
+
+    def __init__(self, errors: Mapping[str, RowferryError], among: int) -> None:
+        self.targets = sorted(errors)
+        names = ", ".join(self.targets[:_MOST_TABLES_NAMED]) + ", ..." * (len(errors) > _MOST_TABLES_NAMED)
+        causes = dict.fromkeys(error.marked for error in errors.values())
+        super().__init__("\n".join([f"{len(errors):,} of {among:,} tables cannot go on: {names}.", *causes]))
+        self.retryable = any(error.retryable for error in errors.values())
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""Builds DAGs from configs: one per table, and one per verify-and-repair schedule. Opens no connection."""
+"""Builds a config's DAGs: one per polled table, one for the binary log, and one per verify-and-repair schedule.
+
+Opens no connection.
+"""
 
 import logging
 from collections import defaultdict
@@ -27,6 +30,9 @@ log = logging.getLogger(__name__)
 
 _LONGEST_TAG = 100
 _LONGEST_RETRY_DELAY = timedelta(minutes=30)
+_LONGEST_RUN = timedelta(days=36500)
+# The next run cannot start meanwhile, and may be due in a minute.
+_BINLOG_RETRY_DELAYS = {"retry_delay": timedelta(seconds=10), "max_retry_delay": timedelta(minutes=1)}
 
 
 def load_dags(
@@ -58,9 +64,13 @@ def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, on
     for table in config.tables:
         if table.repair_schedule:
             to_verify[table.repair_schedule].append(table)
-    task_args = _task_args(config) | dict(default_args or {})
+    given = dict(default_args or {})
+    task_args = _task_args(config) | given
+    polled = [table for table in config.tables if not table.follows_log]
+    has_binlog_dag = len(polled) < len(config.tables) and only in (None, ids.binlog_dag_id(config))
     return [
-        *(_table_dag(config, table, task_args) for table in config.tables if only in (None, ids.dag_id(config, table))),
+        *(_table_dag(config, table, task_args) for table in polled if only in (None, ids.dag_id(config, table))),
+        *([_binlog_dag(config, _binlog_task_args(config) | given)] if has_binlog_dag else []),
         *(
             _verify_dag(config, schedule, tables, task_args)
             for schedule, tables in to_verify.items()
@@ -97,6 +107,11 @@ def _fit_for_airflow(file: Path, config: Config) -> Config:
         raise ConfigError(f"{file}: name: Airflow refuses two dots in a row in a DAG's id. Remove the spare dot.")
     if any(len(tag) > _LONGEST_TAG for tag in config.tags):
         raise ConfigError(f"{file}: tags: Airflow takes up to {_LONGEST_TAG} characters in a tag. Shorten it.")
+    if waiting := next((table for table in config.tables if table.follows_log and table.wait_for), None):
+        raise ConfigError(
+            f"{file}: tables.{waiting.label}: mode `binlog` cannot take `wait_for`, since its runs have no day and "
+            "load whatever is committed. Remove it, or set `wait_for: []` if it comes from `defaults`."
+        )
     if config.alerts.slack_conn_id:  # fail now, rather than lose an alert later
         extras.require("slack", f"{file}: alerts.slack_conn_id")
     return config
@@ -114,6 +129,17 @@ def _task_args(config: Config) -> dict[str, Any]:
     if config.alerts.slack_conn_id or config.alerts.email:
         arguments["on_failure_callback"] = Alerter(config.alerts).on_failure
     return arguments
+
+
+def _binlog_task_args(config: Config) -> dict[str, Any]:
+    arguments = _task_args(config) | _BINLOG_RETRY_DELAYS
+    if "on_failure_callback" in arguments:
+        arguments["on_failure_callback"] = Alerter(config.alerts).on_new_failure
+    return arguments
+
+
+def _timetable(config: Config) -> CronDataIntervalTimetable | None:
+    return CronDataIntervalTimetable(config.schedule, config.timezone) if config.schedule else None
 
 
 def _new_dag(dag_id: str, config: Config, kind: str, task_args: Mapping[str, Any], **arguments: Any) -> DAG:
@@ -134,7 +160,7 @@ def _table_dag(config: Config, table: Table, task_args: Mapping[str, Any]) -> DA
         config,
         table.mode,
         task_args,
-        schedule=CronDataIntervalTimetable(config.schedule, config.timezone) if config.schedule else None,
+        schedule=_timetable(config),
         catchup=config.catchup,
         dagrun_timeout=_longest_run(config, table),
         description=f"Copies {configured}",
@@ -162,8 +188,31 @@ def _table_dag(config: Config, table: Table, task_args: Mapping[str, Any]) -> DA
 def _longest_run(config: Config, table: Table) -> timedelta:
     """Returns a timeout that only a run stuck behind a failed one reaches, so such runs cannot hold every slot."""
     steps = 2 + (-(-table.shards // config.source.max_connections) if table.shards > 1 else 0)
-    tries = (config.retries + 1) * (config.timeout + _LONGEST_RETRY_DELAY)
-    return min(LONGEST_WAIT + steps * tries, timedelta(days=36500))
+    return min(LONGEST_WAIT + steps * _longest_task(config, _LONGEST_RETRY_DELAY), _LONGEST_RUN)
+
+
+def _longest_task(config: Config, retry_delay: timedelta) -> timedelta:
+    return (config.retries + 1) * (config.timeout + retry_delay)
+
+
+def _binlog_dag(config: Config, task_args: Mapping[str, Any]) -> DAG:
+    with _new_dag(
+        ids.binlog_dag_id(config),
+        config,
+        "binlog",
+        task_args,
+        schedule=_timetable(config),  # its intervals only serve to find a backfill's last run
+        catchup=False,
+        max_active_runs=1,
+        # No shorter, since any run may have a whole table to copy, and Airflow ends a late run without an alert.
+        dagrun_timeout=min(2 * _longest_task(config, _BINLOG_RETRY_DELAYS["max_retry_delay"]), _LONGEST_RUN),
+        description=f"Copies the changes in the binary log to the tables of {config.name}",
+    ) as dag:
+        dag.doc_md = descriptions.of_group(config, [table for table in config.tables if table.follows_log])
+        # A run goes on from the stored positions, so it makes up for any that failed.
+        shared: dict[str, Any] = {"config": config, "depends_on_past": False, "wait_for_downstream": False}
+        SqlToS3Operator(task_id="extract", **shared) >> S3ToRedshiftOperator(task_id="load", **shared)
+    return dag
 
 
 def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:

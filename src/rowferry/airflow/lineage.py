@@ -1,7 +1,7 @@
 """Describes tables as Airflow assets and OpenLineage datasets. OpenLineage is imported only when it is used."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from airflow.sdk import Asset, BaseHook
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 Column = dict[str, Any]  # name, type, source and mask, as XCom can hold them
 _Origin = tuple[str, str, str]  # namespace, dataset and column
+
+
+class Loaded(NamedTuple):
+    result: "Result"
+    columns: Sequence[Column]
 
 
 def table_asset(schema: str, table: str, conn_id: str = "redshift_default") -> Asset:
@@ -35,33 +40,42 @@ def staged_columns(batch: "Batch", renamed: Sequence[str] | None) -> list[Column
     ]
 
 
-def of_load(operator: Any, result: "Result", columns: Sequence[Column]) -> Any:
-    """Returns a load's lineage. Its input is the MySQL table if a config names one, and otherwise the S3 key."""
+def of_load(operator: Any, tables: Sequence[Loaded]) -> Any:
+    """Returns a load's lineage. Its inputs are the MySQL tables if a config names them, and otherwise the S3 key."""
     from airflow.providers.amazon.aws.hooks.redshift_sql import RedshiftSQLHook
     from airflow.providers.openlineage.extractors import OperatorLineage
-    from openlineage.client.event_v2 import InputDataset, OutputDataset
+    from openlineage.client.event_v2 import InputDataset
+
+    if operator.configured:
+        namespace = _mysql_namespace(operator.configured.config.source.conn_id)
+        sources = [(namespace, table.result.source) for table in tables]
+    else:
+        sources = [_staged_dataset(operator)]
+    hook = RedshiftSQLHook(operator.redshift_conn_id)
+    warehouse = hook.get_openlineage_database_info(hook.conn)
+    return OperatorLineage(
+        inputs=[InputDataset(*source) for source in dict.fromkeys(sources)],
+        outputs=[_output(warehouse, source, *table) for source, table in zip(sources, tables, strict=True)],
+    )
+
+
+def _output(warehouse: Any, source: tuple[str, str], result: "Result", columns: Sequence[Column]) -> Any:
+    from openlineage.client.event_v2 import OutputDataset
     from openlineage.client.facet_v2 import output_statistics_output_dataset as statistics
     from openlineage.client.facet_v2 import schema_dataset
 
-    if operator.configured:
-        source = _mysql_namespace(operator.configured.config.source.conn_id), operator.configured.table.source
-    else:
-        source = _staged_dataset(operator)
-    hook = RedshiftSQLHook(operator.redshift_conn_id)
-    warehouse = hook.get_openlineage_database_info(hook.conn)
     origins = {each["name"]: [(*source, each["source"])] for each in columns if each["mask"] != "null"}
     fields = [schema_dataset.SchemaDatasetFacetFields(each["name"], each["type"]) for each in columns]
     facets = {
         "schema": schema_dataset.SchemaDatasetFacet(fields=fields),
         "columnLineage": _column_lineage(origins, {each["name"]: bool(each["mask"]) for each in columns}),
     }
-    output = OutputDataset(
+    return OutputDataset(
         f"redshift://{warehouse.authority}",
         ".".join(filter(None, (warehouse.database, result.target))),
         facets=facets if columns else {},
         outputFacets={"outputStatistics": statistics.OutputStatisticsOutputDatasetFacet(rowCount=result.rows_written)},
     )
-    return OperatorLineage(inputs=[InputDataset(*source)], outputs=[output])
 
 
 def of_query(operator: Any, columns: Sequence[str]) -> Any:

@@ -1,6 +1,6 @@
 """The Amazon provider's two transfer operators, with rowferry's engine inside.
 
-Each takes either the stock arguments, or `config` and `table`.
+Each takes either the stock arguments, or `config` and `table`. With no `table`, it takes all `binlog` tables.
 """
 
 import inspect
@@ -16,7 +16,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
 
 from rowferry.airflow import arguments, handover, lineage, templating
-from rowferry.airflow.base import ConfiguredTable, RowferryOperator
+from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable, RowferryOperator, tables_to_copy
 from rowferry.airflow.runs import backfill_goes_on, interval_of
 from rowferry.config import Config, Table
 from rowferry.errors import BatchGoneError, ConfigError, DataError, OwnershipError, SchemaError
@@ -46,7 +46,7 @@ def _address(operator: Any) -> str:
 
 
 class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
-    """Streams a query's rows, or those that a config's table has for this run, into typed Parquet on S3."""
+    """Streams a query's rows, or those that a config's tables have for this run, into typed Parquet on S3."""
 
     rowferry_role = "extract"
     address = property(_address)
@@ -73,7 +73,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
             arguments.check_extract(self)
             return
         arguments.check_left_to_config({**stock, **kwargs, "pd_kwargs": pd_kwargs}, _EXTRACT_ARGUMENTS)
-        configured = ConfiguredTable.of(config, table)
+        configured = tables_to_copy(config, table)
         staging, source = configured.config.staging, configured.config.source
         kwargs["aws_conn_id"] = staging.conn_id
         super().__init__(
@@ -95,6 +95,8 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         return super().render_template(content, context, jinja_env, seen_oids)
 
     def execute(self, context: Context) -> Any:
+        if isinstance(group := self.configured, ConfiguredGroup):
+            return self.run_step(lambda replicator: self._extract_group(replicator, group, context))
         if self.configured:
             batch = self.run_step(lambda replicator: self._extract(replicator, context))
         else:
@@ -103,7 +105,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         return {"rows": batch.statistics.rows, "bytes": batch.size, "url": f"s3://{self.s3_bucket}/{batch.folder}/"}
 
     def plan(self, replicator: "Replicator", context: Context) -> "Plan":
-        assert self.configured
+        assert isinstance(self.configured, ConfiguredTable)
         table = self.configured.table
         if not table.cursor and backfill_goes_on(context):
             raise AirflowSkipException("The whole table is copied once, on the last day of the backfill.")
@@ -118,6 +120,11 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         batch = replicator.extract(plan)
         handover.announce(context, self.address, self.s3_bucket, batch.folder, columns=lineage.columns_of(plan))
         return batch
+
+    def _extract_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import binlog
+
+        return binlog.extract(replicator, group, context)
 
     def _extract_query(self, connections: "Connections", context: Context) -> "Batch":
         from rowferry.airflow import free_form
@@ -145,7 +152,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
     address = property(_address)
     template_fields: Sequence[str] = (*s3_to_redshift.S3ToRedshiftOperator.template_fields, "iam_role")
     _columns: Sequence[lineage.Column] = ()
-    _result: "Result | None" = None
+    _loaded: Sequence[lineage.Loaded] = ()
 
     def __init__(
         self,
@@ -168,36 +175,53 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
             return
         given = {**stock, **kwargs, "iam_role": iam_role, "allow_empty": allow_empty, "adopt": adopt}
         arguments.check_left_to_config(given, _LOAD_ARGUMENTS)
-        configured = ConfiguredTable.of(config, table)
-        staging, target, table = configured.config.staging, configured.config.target, configured.table
+        configured = tables_to_copy(config, table)
+        staging, target, table = configured.config.staging, configured.config.target, configured.tables[0]
         kwargs |= {
             "schema": target.schema_name,
             "redshift_conn_id": target.conn_id,
             "aws_conn_id": staging.conn_id,
-            "method": "UPSERT" if table.cursor else "REPLACE",
+            "method": "REPLACE" if table.mode == "replace" else "UPSERT",
         }
         super().__init__(table=table.target, s3_bucket=staging.bucket, s3_key=staging.prefix, **kwargs)
         self.iam_role, self.allow_empty = target.iam_role, table.allow_empty
         self.configured, self.template_fields = configured, ()
-        self.add_outlets([lineage.table_asset(target.schema_name, table.target, target.conn_id)])
+        self.add_outlets(
+            [lineage.table_asset(target.schema_name, each.target, target.conn_id) for each in configured.tables]
+        )
 
     def execute(self, context: Context) -> Any:
+        if isinstance(group := self.configured, ConfiguredGroup):
+            return self.run_step(lambda replicator: self._load_group(replicator, group, context))
         if self.configured:
             result = self.run_step(lambda replicator: self._load(replicator, context))
         else:
             result = self.run_engine(lambda connections: self._load_query(connections, context), verify=self.verify)
-        self._result = result
-        self.log.info("%s: %s, %s rows written", result.target, result.outcome, f"{result.rows_written:,}")
-        for change in result.schema_changes:
-            self.log.info("Schema change: %s", change)
-        for warning in result.warnings:
-            self.log.warning("%s: %s", result.target, warning)
+        self._report([lineage.Loaded(result, self._columns)])
         return result.model_dump(mode="json")
+
+    def _report(self, loaded: Sequence[lineage.Loaded]) -> None:
+        self._loaded = loaded
+        for result, _ in loaded:
+            self.log.info("%s: %s, %s rows written", result.target, result.outcome, f"{result.rows_written:,}")
+            for change in result.schema_changes:
+                self.log.info("Schema change: %s", change)
+            for warning in result.warnings:
+                self.log.warning("%s: %s", result.target, warning)
+
+    def _load_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import binlog
+
+        loaded, failure = binlog.load(replicator, group, context)
+        self._report(loaded)
+        if failure:
+            raise failure
+        return binlog.totals([each.result for each in loaded])
 
     def _load(self, replicator: "Replicator", context: Context) -> "Result":
         from rowferry.replicate import shards
 
-        assert self.configured
+        assert isinstance(self.configured, ConfiguredTable)
         table = self.configured.table
         if staged := handover.choose(context, handover.staged_upstream(context), self.address):
             self._columns = staged.columns
@@ -225,4 +249,4 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
         return result
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        return lineage.of_load(self, self._result, self._columns) if self._result else None
+        return lineage.of_load(self, self._loaded) if self._loaded else None

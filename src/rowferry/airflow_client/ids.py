@@ -13,6 +13,11 @@ def binlog_dag_id(config: Config) -> str:
     return f"{slug(config.name)}-binlog"
 
 
+def runs_in_order(dag_id: str) -> bool:
+    """Whether a failed run holds back the next, as it does only in the DAG of a single table."""
+    return "." in dag_id
+
+
 def verify_dag_id(config: Config, schedule: str) -> str:
     """Returns a verify DAG's id. It has no dot, so it cannot clash with the id of a table's DAG."""
     suffix = "" if schedule == config.defaults.verify_schedule else f"-{digest(schedule)}"

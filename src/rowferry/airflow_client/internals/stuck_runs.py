@@ -19,6 +19,7 @@ from sqlalchemy import and_, func, make_url, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from rowferry.airflow_client.ids import runs_in_order
 from rowferry.errors import AccessError
 from rowferry.operate.status import DagState, FailedRun, Schedules
 
@@ -29,9 +30,8 @@ _CURE = "Run this where the `airflow` command works."
 def read_schedules(dag_ids: Collection[str], *, catchup: bool) -> Schedules:
     try:
         with _metadata() as session:
-            stuck = {
-                run.dag_id: found for run in _suspects(session, dag_ids, catchup) if (found := _hold(session, run))
-            }
+            suspects = _suspects(session, list(filter(runs_in_order, dag_ids)), catchup)
+            stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
             dags = session.execute(
                 select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))
             ).all()

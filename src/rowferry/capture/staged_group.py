@@ -1,0 +1,78 @@
+"""Lists in S3 what one read of the log has staged, so that another process can load all of it or none."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+from rowferry import waiting
+from rowferry.capture.group import Outcomes
+from rowferry.config import Table
+from rowferry.errors import BatchGoneError, RowferryError
+from rowferry.load.batch import Batch
+from rowferry.names import OWN_PREFIX, slug
+from rowferry.plan.state import Frozen
+from rowferry.replicate import Replicator
+from rowferry.staging.area import DESCRIPTION, MANIFEST, StagingArea
+from rowferry.staging.rows import FORMAT_VERSION
+
+
+class StagedGroup(Frozen):
+    format_version: int = FORMAT_VERSION
+    folder: str
+    batch_folders: dict[str, str]  # these three are by target
+    errors: dict[str, str]  # without their private parts
+    columns: Mapping[str, Sequence[dict[str, Any]]]  # for lineage
+
+    @classmethod
+    def save(cls, steps: Replicator, staged: Outcomes[Batch], columns: Mapping[str, Sequence[dict[str, Any]]]) -> Self:
+        area = _area(steps)
+        group = cls(
+            folder=area.new_folder(),
+            batch_folders={name: each.folder for name, each in staged.items() if isinstance(each, Batch)},
+            errors={name: each.shareable for name, each in staged.items() if isinstance(each, RowferryError)},
+            columns=columns,
+        )
+        area.write(f"{group.folder}/{DESCRIPTION}", group)
+        return group
+
+    @classmethod
+    def open(cls, steps: Replicator, folder: str) -> Self:
+        return _area(steps).read(f"{folder}/{DESCRIPTION}", cls)
+
+    def outcomes(self, steps: Replicator, tables: Sequence[Table]) -> Outcomes[Batch]:
+        """Returns what the extract gave for each table. Raises BatchGoneError unless every batch is still there."""
+        if {table.target for table in tables} != {*self.batch_folders, *self.errors}:
+            raise BatchGoneError("The config's `binlog` tables have changed since these rows were staged.")
+
+        def outcome(table: Table) -> Batch | RowferryError:
+            if folder := self.batch_folders.get(table.target):
+                return _whole_batch(steps.area(table), folder)
+            error = RowferryError(self.errors[table.target])
+            error.is_recorded = True  # by the extract
+            return error
+
+        found = waiting.together([partial(outcome, table) for table in tables], steps.config.source.max_connections)
+        return {table.target: each for table, each in zip(tables, found, strict=True)}
+
+    def discard_batches(self, steps: Replicator) -> None:
+        for folder in self.batch_folders.values():
+            StagingArea(steps.bucket, folder.rpartition("/")[0]).clean_up(folder)
+
+    def remove(self, steps: Replicator) -> None:
+        """Removes this list, and those of abandoned attempts."""
+        _area(steps).clean_up(self.folder, steps.config.staging.abandon_after)
+
+
+def _whole_batch(area: StagingArea, folder: str) -> Batch:
+    """Looks for every file. One that only COPY missed would count against its table, and the others would commit."""
+    batch = Batch.open(area, folder)
+    if needed := {file.key for file in batch.files}:
+        present = {key for key, _ in area.bucket.listing(f"{folder}/")}
+        if not needed | {f"{folder}/{MANIFEST}"} <= present:
+            raise BatchGoneError(f"Some files of {area.bucket.url(folder)} have expired or were removed.")
+    return batch
+
+
+def _area(steps: Replicator) -> StagingArea:
+    staging, schema = steps.config.staging, steps.config.target.schema_name
+    return StagingArea(steps.bucket, f"{staging.prefix}/staging/{slug(schema)}/{OWN_PREFIX}_groups")
