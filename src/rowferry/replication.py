@@ -22,6 +22,7 @@ from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import Result
 from rowferry.operate.checks import Check, Findings
 from rowferry.operate.doctor import Doctor
+from rowferry.operate.log_preview import DryCapture
 from rowferry.operate.preview import Preview, preview
 from rowferry.operate.status import Status, TableStatus, table_statuses
 from rowferry.plan.window import Interval
@@ -75,13 +76,28 @@ class Replication:
         tables: Tables = None,
         reload: bool = False,
         adopt: bool = False,
+        allow_mass_delete: bool = False,
         check_all: bool = False,
     ) -> list[Preview]:
         """What `run` would read, change and execute. It changes nothing, and fails where `run` would."""
-        look = partial(preview, self.steps, interval=self._interval(date, date), reload=reload, adopt=adopt)
+        chosen, interval = self._select(tables, reload), self._interval(date, date)
+        followed, names = self._with_group(chosen)[0], {table.target for table in chosen}
+        with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
+            counters = {table.target: stack.enter_context(self._progress(table)) for table in followed}
+            reloads, adopts, mass_deletes = (names if is_set else () for is_set in (reload, adopt, allow_mass_delete))
+            options = Options(reloads, adopts, mass_deletes, progress=counters)
+            logged = DryCapture(self.steps, options, check_all=check_all).preview(followed)
+
+        def look(table: Table, progress: Progress) -> Preview:
+            if isinstance(outcome := logged.get(table.target), RowferryError):
+                raise outcome
+            return outcome or preview(
+                self.steps, table, interval, reload=reload, adopt=adopt, check_all=check_all, progress=progress
+            )
+
         return self._for_each(
-            self._select(tables, reload),
-            lambda table, progress: look(table, check_all=check_all, progress=progress),
+            [table for table in self.config.tables if table.target in names or table.target in logged],
+            look,
             lambda table, target, error: Preview(table.source, target, table.mode, error=error),
         )
 
@@ -136,8 +152,8 @@ class Replication:
         from rowferry.airflow_client.internals.stuck_runs import read_schedules
 
         config, chosen = self.config, self.config.select(tables)
-        with waiting.deadline(self._timeout), self.steps.warehouse() as warehouse:
-            statuses = table_statuses(warehouse, config, chosen, datetime.now(UTC))
+        with waiting.deadline(self._timeout):
+            statuses = table_statuses(self.steps, chosen, datetime.now(UTC))
         loaders = [ids.dag_id(config, table) for table in chosen]
         verifiers = sorted({ids.verify_dag_id(config, each.repair_schedule) for each in chosen if each.repair_schedule})
         found = read_schedules([*loaders, *verifiers], catchup=config.catchup)

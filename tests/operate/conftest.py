@@ -1,5 +1,6 @@
 import pytest
 
+from rowferry.operate import log_settings
 from tests.support.databases import unique_name
 
 
@@ -31,8 +32,53 @@ def stored(s3, sandbox, prefix):
 
 
 @pytest.fixture
-def server_zone(mysql):
+def server_zone(settings):
     """Sets the MySQL server's own time zone for the test."""
-    ((before,),) = mysql.rows("SELECT @@global.time_zone")
-    yield lambda zone: mysql.run("SET GLOBAL time_zone = %s", [zone])
-    mysql.run("SET GLOBAL time_zone = %s", [before])
+    return lambda zone: settings(time_zone=zone)
+
+
+@pytest.fixture
+def settings(mysql):
+    """Sets the MySQL server's global variables for the test."""
+    before = {}
+
+    def set_globals(**values):
+        for name, value in values.items():
+            before.setdefault(name, mysql.rows(f"SELECT @@global.{name}")[0][0])
+            mysql.run(f"SET GLOBAL {name} = %s", [value])
+
+    yield set_globals
+    for name, value in before.items():
+        mysql.run(f"SET GLOBAL {name} = %s", [value])
+
+
+@pytest.fixture
+def followed(orders):
+    """The same table in mode `binlog`."""
+    return orders.configure(mode="binlog", top={"staging": {"prefix": orders.config.staging.prefix}})
+
+
+@pytest.fixture
+def reported(monkeypatch):
+    """Variables that the server is made to report to `init`, `doctor` and `status`, and that it cannot be given."""
+    added, real = {}, log_settings.variables
+    monkeypatch.setattr(log_settings, "variables", lambda *arguments: real(*arguments) | added)
+    return added
+
+
+@pytest.fixture
+def rds(mysql, reported):
+    """A mock of RDS on the sandbox's server: its `basedir`, its table of settings and its two procedures."""
+    reported["basedir"] = "/rdsdbbin/mysql/"
+    mysql.run(
+        "CREATE TABLE mysql.rds_configuration (name VARCHAR(100), value VARCHAR(100), description VARCHAR(300));"
+        "INSERT INTO mysql.rds_configuration VALUES ('source delay', '0', ''), ('binlog retention hours', NULL, '');"
+        "CREATE PROCEDURE mysql.rds_show_configuration() SELECT * FROM mysql.rds_configuration;"
+        "CREATE PROCEDURE mysql.rds_set_configuration(setting VARCHAR(100), number INT) "
+        "UPDATE mysql.rds_configuration SET value = number WHERE name = setting"
+    )
+    yield
+    mysql.run(
+        "DROP TABLE mysql.rds_configuration;"
+        "DROP PROCEDURE mysql.rds_show_configuration; DROP PROCEDURE mysql.rds_set_configuration"
+    )

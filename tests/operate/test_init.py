@@ -27,10 +27,11 @@ def test_sakila_goes_from_init_to_status_with_no_edit(init, mysql, sandbox, shar
     dump = gzip.decompress((shared_dir / "data" / "sakila.sql.gz").read_bytes())
     dump = dump.replace(b"CREATE DATABASE sakila; USE sakila;", b"")
     subprocess.run(["mysql", "-u", sandbox.user, mysql.name], input=dump, check=True)
-    path = init()
-    cursors = {table.name: (table.mode, table.cursor) for table in load_config(path).tables}
+    cursors = {table.name: (table.mode, table.cursor) for table in load_config(init("--no-binlog")).tables}
     assert cursors.pop("film_text") == ("replace", ())
     assert len(cursors) == 15 and set(cursors.values()) == {("upsert", ("last_update",))}
+    path = init()
+    assert [table.mode for table in load_config(path).tables] == ["binlog"] * 16
     assert "- password  # likely a credential" in path.read_text()
     jsonschema.validate(yaml.safe_load(path.read_text()), json_schema())
     for command in ("doctor", "plan", "run", "verify", "status"):
@@ -58,7 +59,7 @@ def test_upsert_needs_a_key_and_a_cursor_that_the_server_moves(init, mysql):
     }
     for name, (columns, _, _) in tables.items():
         mysql.run(f"CREATE TABLE {name} ({columns})")
-    path = init()
+    path = init("--no-binlog")
     for name, (_, cursor, reason) in tables.items():
         table = load_config(path).table(name)
         assert (table.mode, table.cursor) == (("upsert", (cursor,)) if cursor else ("replace", ())), name
@@ -69,10 +70,10 @@ def test_a_datetime_cursor_is_read_in_the_servers_zone(init, mysql, server_zone)
     server_zone("-05:00")
     mysql.run(f"CREATE TABLE a (id INT PRIMARY KEY, at DATETIME {MOVING})")
     mysql.run(f"CREATE TABLE b (id INT PRIMARY KEY, at TIMESTAMP {MOVING})")
-    assert load_config(init()).timezone == "Etc/GMT+5"
-    assert load_config(init("--table", "b")).timezone == "UTC"
+    assert load_config(init("--no-binlog")).timezone == "Etc/GMT+5"
+    assert load_config(init("--no-binlog", "--table", "b")).timezone == "UTC"
     server_zone("+03:17")
-    assert [table.mode for table in load_config(init()).tables] == ["replace", "upsert"]
+    assert [table.mode for table in load_config(init("--no-binlog")).tables] == ["replace", "upsert"]
 
 
 def test_a_zone_known_only_by_its_abbreviation_keeps_its_summer_time():
@@ -84,15 +85,16 @@ def test_a_zone_known_only_by_its_abbreviation_keeps_its_summer_time():
     assert ServerZone("Europe/Berlin", offsets).standard_name() == "Europe/Berlin"
 
 
-def test_awkward_names_stay_text_and_the_config_runs(init, mysql, warehouse):
+@pytest.mark.parametrize(("options", "cursor"), [([], ()), (["--no-binlog"], ("${HOME}",))])
+def test_awkward_names_stay_text_and_the_config_runs(init, mysql, options, cursor):
     names = ["no", "null", "007", "${HOME}", "a.b", "Users", "users", "#x: [y", "_rowferry_x", "語" * 45, "a\nb: c"]
     for name in names:
         columns = f"`on` INT NOT NULL UNIQUE, `${{HOME}}` TIMESTAMP {MOVING}, `_rowferry_${{X}}` INT, `e\nmail` TEXT"
         mysql.run(f"CREATE TABLE {quote(name)} ({columns}); INSERT INTO {quote(name)} (`on`) VALUES (7)")
-    path = init()
+    path = init(*options)
     tables = {table.name: table for table in load_config(path).tables}
     assert set(tables) == set(names)
-    assert {(t.cursor, t.key, t.exclude) for t in tables.values()} == {(("${HOME}",), ("on",), ("_rowferry_${X}",))}
+    assert {(t.cursor, t.key, t.exclude) for t in tables.values()} == {(cursor, ("on",), ("_rowferry_${X}",))}
     assert tables["users"].target == "users"
     done = rowferry("run", path, "--json")
     assert [result["rows_read"] for result in done.json] == [1] * len(names), done.err

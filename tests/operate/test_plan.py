@@ -53,13 +53,15 @@ def planned_then_run(replica, sql_log, monkeypatch):
         executed, *lock_holders = sql_log.by_session.values()
         assert all(sql.split()[0] in ("BEGIN", "LOCK", "COMMIT") for each in lock_holders for sql in each)
         executed = [
-            re.sub(r"BETWEEN (\d+ AND \d+)", "BETWEEN <lowest staged key> AND <highest staged key>", sql)
-            for sql in executed
+            re.sub(r'(?<="id" )BETWEEN \d+ AND \d+', "BETWEEN <lowest staged key> AND <highest staged key>", sql)
+            for sql in (re.sub(r"(_rowferry_deleted)_[0-9a-f]{8}", r"\1", each) for each in executed)
             if "%s" not in sql  # the entry in the ledger, and the new head
         ]
         set_up = ["BEGIN", *plan.set_up_sql, "COMMIT"] if plan.set_up_sql else []
         assert executed == set_up + list(map(steady, plan.redshift_sql))
-        assert sql_log.mysql == [plan.mysql_sql]
+        if plan.mysql_sql or not plan.mend:
+            assert sql_log.mysql == ([plan.mysql_sql] if plan.mysql_sql else [])
+        assert plan.to_position == result.position and (not plan.mend or plan.mend in result.warnings)
         assert (plan.schema_changes, plan.estimated_rows) == (result.schema_changes, result.rows_read)
         return plan
 
@@ -112,6 +114,64 @@ def test_the_plan_shows_how_loaded_values_are_hidden(replica, t, planned_then_ru
     replica.run()
     replica.configure(mode=mode, cursor="upd", on_unfit="set_aside", exclude="note", mask={"id": "hash", "v": "hash"})
     assert len(planned_then_run().schema_changes) == 3
+
+
+@pytest.mark.parametrize("deletes", ["flag", "remove"])
+def test_the_plan_of_a_binlog_table_is_what_the_run_executes(replica, t, planned_then_run, deletes):
+    t.create(mode="binlog", deletes=deletes).put_days(1, 2, 3, 4, 5)
+    first = planned_then_run()
+    assert first.creates_table and (first.from_position, first.mend) == (None, None)
+    replica.mysql.run("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'y' WHERE id = 2")
+    plain = planned_then_run()
+    assert (plain.from_position, plain.estimated_rows, plain.mend) == (first.to_position, 2, None)
+    replica.mysql.run(
+        "SET binlog_format = STATEMENT; DELETE FROM t WHERE id = 3; UPDATE t SET v = 'z' WHERE id = 4;"
+        "SET binlog_format = ROW"
+    )
+    assert "would be mended by checksum, because the log has a statement" in replica.call("plan").out
+    assert planned_then_run().estimated_rows == 1
+    assert planned_then_run().estimated_rows == 0
+    replica.mysql.run("ALTER TABLE t ADD price DECIMAL(6,2)")
+    assert planned_then_run().mend.startswith("copied again")
+    replica.configure(mode="binlog", deletes=deletes, exclude="price", mask={"v": "null"})
+    planned_then_run()
+    planned_then_run(reload=True)
+
+
+def test_the_plan_of_binlog_tables_hides_nothing_and_writes_nothing(
+    followed, mysql, warehouse, stored, prefix, sql_log
+):
+    followed.run()
+    mysql.run("INSERT INTO t VALUES (4, REPEAT('x', 70000), NULL)")
+    options = {"mode": "binlog", "on_unfit": "set_aside", "top": {"staging": {"prefix": prefix}}}
+    sql_log.clear()
+    assert followed.configure(**options).call("plan", "--json").json[0]["estimated_rows"] == 1
+    secret = {"AIRFLOW_VAR_ROWFERRY_MASK_SECRET": "k" * 40}
+    done = followed.configure(**options, mask={"id": "hash"}).call("plan", env=secret)
+    assert done.status == 0 and "only once the run has hidden its columns" in done.out, done.text
+    assert (sql_log.redshift, stored()) == ([], [])
+
+
+def test_a_large_first_copy_is_not_read_unless_asked(replica, t, monkeypatch, sql_log):
+    monkeypatch.setattr(preview, "MAX_ROWS_CHECKED", 1)
+    t.create(mode="binlog").put_days(1, 2)
+    (unread,) = replica.call("plan", "--json").json
+    assert (unread["values_checked"], unread["estimated_rows"], sql_log.mysql) == (False, 2, [])
+    (read,) = replica.call("plan", "--json", "--check-all").json
+    assert read["values_checked"] and read["to_position"] == unread["to_position"]
+    assert list(map(steady, read["redshift_sql"])) == list(map(steady, unread["redshift_sql"]))
+
+
+@pytest.mark.parametrize("consistent", [False, True])
+@pytest.mark.parametrize("change", ["UPDATE t SET note = CHAR(0)", "TRUNCATE t", "ALTER TABLE t MODIFY note BLOB"])
+def test_the_plan_refuses_the_binlog_tables_that_the_run_does(followed, mysql, change, consistent):
+    mysql.run("CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)")
+    top = {"consistent": consistent, "defaults": {"mode": "binlog"}}
+    followed.configure({"t": None, "u": None}, top=top).capture()
+    mysql.run(change)
+    planned, ran = ([each["error"] for each in followed.call(name, "--json").json] for name in ("plan", "run"))
+    assert planned == ran and list(map(bool, planned)) == [True, consistent]
+    assert (followed.call("plan", "--allow-mass-delete").status == 0) == (change == "TRUNCATE t")
 
 
 def test_the_plan_of_a_run_that_finds_no_rows_has_no_copy(replica, t, planned_then_run):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import yaml
 
 from rowferry.config import Config, parse_model
-from rowferry.operate.propose import Proposal, TableProposal
+from rowferry.operate.propose import SCHEDULE, Proposal, TableProposal
 
 SCHEMA_FILE = "rowferry.schema.json"
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
@@ -29,13 +29,20 @@ class Settings:
 
     def checked(self) -> Config:
         """Validates the settings as a config, so that a wrong value fails before any server is contacted."""
-        return parse_model("\n".join([*_head(self, None), "  any:"]), "rowferry init", Config)
+        return parse_model("\n".join([*_head(self, None), "tables:", "  any:"]), "rowferry init", Config)
 
 
 def config_text(settings: Settings, proposal: Proposal) -> str:
-    lines = list(_head(settings, proposal))
+    lines, followed = list(_head(settings, proposal)), sum(table.follows_log for table in proposal.tables)
+    if followed:
+        lines += _comment("Mode `binlog` reads each insert, update and delete from the server's binary log.")
+    elif proposal.no_binlog_because:
+        lines += _comment("Mode `binlog` would also see deletes, and needs no cursor. It was not chosen:")
+        lines += (line for reason in proposal.no_binlog_because for line in _comment(f"- {reason}"))
+    default_mode = "binlog" if followed > 1 else None
+    lines += [f"defaults: {{mode: {default_mode}}}", "tables:"] if default_mode else ["tables:"]
     for table in proposal.tables:
-        lines += _table(table)
+        lines += _table(table, default_mode)
     for name, reason in proposal.left_out.items():
         lines += _comment(f"Left out: {name}. {reason}", indent=2)
     return "\n".join(lines) + "\n"
@@ -54,7 +61,7 @@ def _head(settings: Settings, proposal: Proposal | None) -> Iterator[str]:
         )
     yield ""
     yield f"name: {_scalar(settings.name)}"
-    yield 'schedule: "@daily"'
+    yield f"schedule: {_scalar(SCHEDULE)}"
     if proposal and any(table.cursor_is_wall_clock for table in proposal.tables):
         yield from _comment(
             f"DATETIME cursors are read in this zone, which has the clock of the server's ({proposal.server_zone}). "
@@ -73,17 +80,17 @@ def _head(settings: Settings, proposal: Proposal | None) -> Iterator[str]:
     yield f"  schema: {_scalar(settings.schema)}"
     yield f"  iam_role: {_scalar(settings.iam_role)}"
     yield ""
-    yield "tables:"
 
 
-def _table(table: TableProposal) -> Iterator[str]:
+def _table(table: TableProposal, default_mode: str | None) -> Iterator[str]:
     yield f"  {_scalar(table.label)}:"
     yield from _comment(table.reason, indent=4)
-    yield f"    mode: {table.mode}"
+    if table.mode != default_mode:
+        yield f"    mode: {table.mode}"
     if table.cursor:
         yield f"    cursor: {_name(table.cursor)}"
-        if not table.key_is_primary:
-            yield f"    key: [{', '.join(map(_name, table.key))}]"
+    if table.mode != "replace" and not table.key_is_primary:
+        yield f"    key: [{', '.join(map(_name, table.key))}]"
     if table.target != table.name.lower():
         yield f"    target: {_name(table.target)}  # its own name is taken, reserved or too long"
     if table.exclude:

@@ -14,6 +14,7 @@ from rowferry.mysql.session import all_of
 from rowferry.names import slug
 from rowferry.operate import bucket_probe, encryption, survey, warehouse_probe
 from rowferry.operate.checks import Address, Findings, some_of
+from rowferry.operate.log_checks import examine_log
 from rowferry.operate.preview import SourceValues
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
@@ -66,7 +67,9 @@ class Doctor:
                 f"The connection's user has grants on single columns of {some_of(partly)}. Any others, and any that "
                 "are added later, are not copied. To copy them, grant SELECT on the table.",
             )
-        self._cursors(described)
+        if followed := [each for each in described if each.table.follows_log]:
+            examine_log(findings, self.replicator, followed)
+        self._cursors([each for each in described if not each.table.follows_log])
         with findings.trying("Time zone"):
             self._time_zone(described)
         return described

@@ -10,6 +10,7 @@ from rowferry.config import Table
 from rowferry.extract.pipeline import Progress
 from rowferry.extract.table import read_table
 from rowferry.load import guards, temporary
+from rowferry.load.batch import Batch
 from rowferry.load.plan import plan_load
 from rowferry.load.temporary import TemporaryNames
 from rowferry.mysql import queries
@@ -24,6 +25,7 @@ from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction, Statistics
 
 MAX_ROWS_CHECKED = 1_000_000
+TOO_MANY_ROWS = "there are so many rows. --check-all reads them."
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,12 @@ class Preview:
     mode: str
     read_from: datetime | None = None
     read_until: datetime | None = None
+    from_position: str | None = None  # in the binary log; None where the table starts afresh
+    to_position: str | None = None
+    mend: str | None = None  # what takes the place of the log, and why
     estimated_rows: int = 0
     values_checked: bool = False  # the rows were read, so their number is exact and Redshift can hold each value
+    not_checked_because: str | None = None
     creates_table: bool = False
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
@@ -87,23 +93,36 @@ def preview(
     progress: Progress,
 ) -> Preview:
     plan = steps.plan(table, interval, reload=reload, adopt=adopt)
-    batch, names = plan.batch(f"{steps.area(table).root}/<batch id>"), TemporaryNames("")
-    described, state, script = plan.described, plan.inspected, []
-    with steps.source() as source, steps.warehouse() as warehouse:
+    batch, described, reason = plan.batch(planned_folder(steps, plan)), plan.described, None
+    with steps.source() as source:
+        plan.check_source(source)
+        rows = survey.count_rows(source, described.relation, plan.among)
+        if check_all or rows <= MAX_ROWS_CHECKED:
+            discard, now = partial(_Discard, steps.bucket, ""), min(source.clock(), batch.read_at)
+            read = read_table(source, described, [plan.condition], discard, lambda *_: "", progress, now=now)
+        else:
+            read = Extraction(statistics=Statistics(rows=rows), oldest_in_source=described.oldest_cursor(source))
+            reason = TOO_MANY_ROWS
+        return describe_load(steps, source, plan, batch.made_of([read]), reason)
+
+
+def planned_folder(steps: Replicator, plan: Plan) -> str:
+    return f"{steps.area(plan.described.table).root}/<batch id>"
+
+
+def describe_load(
+    steps: Replicator, source: Source, plan: Plan, batch: Batch, not_checked_because: str | None
+) -> Preview:
+    """Plans the hiding and the load of a batch that was not staged. Raises where they would."""
+    described, table, state = plan.described, plan.described.table, plan.inspected
+    names, script = TemporaryNames(""), []
+    with steps.warehouse() as warehouse:
         if hiding := plan_hiding(warehouse, state, described, batch, plan.exposures):
             script += [
                 sql for each in hiding.replacements for sql in each.script(warehouse, batch.folder, steps.copy_source)
             ]
             script += [*hiding.transaction.script, *temporary.dropping(hiding.temporary_tables)]
             state = hiding.transaction.after
-        plan.check_source(source)
-        rows = survey.count_rows(source, described.relation, plan.among)
-        if values_checked := check_all or rows <= MAX_ROWS_CHECKED:
-            discard, now = partial(_Discard, steps.bucket, ""), min(source.clock(), batch.read_at)
-            read = read_table(source, described, [plan.condition], discard, lambda *_: "", progress, now=now)
-        else:
-            read = Extraction(statistics=Statistics(rows=rows), oldest_in_source=described.oldest_cursor(source))
-        batch = batch.made_of([read])
         guards.check(warehouse, state, batch)
         load = plan_load(warehouse, state, batch, names, SourceValues(source, plan))
         load.check_in_advance()
@@ -119,7 +138,8 @@ def preview(
         read_from=plan.span.lower,
         read_until=plan.span.upper,
         estimated_rows=batch.statistics.rows,
-        values_checked=values_checked,
+        values_checked=not not_checked_because,
+        not_checked_because=not_checked_because,
         creates_table=not state.columns,
         schema_changes=tuple(map(str, changes)),
         dropped_columns=plan.dropped_columns,

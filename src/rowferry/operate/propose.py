@@ -1,18 +1,25 @@
 """Chooses, for each table of a live database, the options with which it replicates safely."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from rowferry import names
-from rowferry.config.models import TableOptions, resolve_table
+from rowferry.binlog.server import LogServer
+from rowferry.config.models import Table, TableOptions, resolve_table
+from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError
+from rowferry.extract.log_source import LogSource
+from rowferry.extract.table import describe
 from rowferry.mysql import catalog
 from rowferry.mysql.session import Source
 from rowferry.operate import survey
+from rowferry.operate.log_settings import LogSettings, try_dump
 from rowferry.operate.sensitive import Sensitivity, sensitivity
 from rowferry.plan.layout import SourceTable, table_layout
 from rowferry.plan.mysql_types import SourceColumn, rule_for
+
+SCHEDULE = "@daily"
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,16 @@ class TableProposal:
     key_is_primary: bool = True
     exclude: dict[str, str] = field(default_factory=dict)  # with the reason for each
     sensitive: dict[str, Sensitivity] = field(default_factory=dict)
+    follows_log: bool = False
 
     @property
     def mode(self) -> str:
-        return "upsert" if self.cursor else "replace"
+        return "binlog" if self.follows_log else "upsert" if self.cursor else "replace"
+
+    def configured(self, database: str) -> Table:
+        chosen = {"mode": self.mode, "cursor": self.cursor, "key": self.key, "exclude": tuple(self.exclude)}
+        own = TableOptions.model_validate(chosen | {"target": self.target})
+        return resolve_table(self.label, own, TableOptions.model_construct(), database)
 
     @property
     def personal_columns(self) -> list[str]:
@@ -44,9 +57,18 @@ class Proposal:
     left_out: dict[str, str]  # with the reason for each
     timezone: str
     server_zone: str
+    no_binlog_because: tuple[str, ...]  # what keeps every table from that mode, each with its cure
 
 
-def propose(source: Source, database: str, wanted: Sequence[str], unwanted: Sequence[str]) -> Proposal:
+def propose(
+    connections: Connections,
+    source: Source,
+    database: str,
+    wanted: Sequence[str],
+    unwanted: Sequence[str],
+    *,
+    use_log: bool,
+) -> Proposal:
     is_view = survey.list_tables(source, database)
     chosen = _choose(database, is_view, wanted, unwanted)
     left_out = {
@@ -56,12 +78,14 @@ def propose(source: Source, database: str, wanted: Sequence[str], unwanted: Sequ
     }
     zone = survey.server_zone(source)
     zone_name, fixed_dates = zone.standard_name(), survey.columns_with_fixed_dates(source, database)
+    server, obstacles = _usable_log(connections, source, database) if use_log else (None, ())
     tables = []
     for name, target in target_names([name for name in chosen if name not in left_out]).items():
         try:
             described = catalog.describe_table(source, database, name)
             fixed = {column for table, column in fixed_dates if table == name}
-            tables.append(propose_table(described, target, fixed, zone_is_known=bool(zone_name)))
+            polled = propose_table(described, target, fixed, zone_is_known=bool(zone_name))
+            tables.append(_from_log(connections, server, database, polled) if server and polled.key else polled)
         except RowferryError as error:
             if error.retryable:
                 raise
@@ -70,7 +94,43 @@ def propose(source: Source, database: str, wanted: Sequence[str], unwanted: Sequ
         why = next((f" '{name}': {reason}" for name, reason in left_out.items()), " Check --database and the patterns.")
         raise ConfigError(f"Database '{database}' has no table to replicate.{why}")
     needs_zone = any(table.cursor_is_wall_clock for table in tables)
-    return Proposal(tuple(tables), left_out, zone_name if needs_zone and zone_name else "UTC", zone.name)
+    return Proposal(tuple(tables), left_out, zone_name if needs_zone and zone_name else "UTC", zone.name, obstacles)
+
+
+def _usable_log(connections: Connections, source: Source, database: str) -> tuple[LogServer | None, tuple[str, ...]]:
+    """Returns the server if its log will do, and otherwise why not."""
+    try:
+        settings = LogSettings.of(source)
+        server = settings.server()
+        try_dump(connections, server)
+        server.check_logs(database)
+    except RowferryError as error:
+        if error.retryable:
+            raise
+        return None, (str(error),)
+    advice = (
+        *settings.on_rows("binlog_format", "binlog_row_image"),
+        settings.on_retention(settings.retention(), SCHEDULE),
+    )
+    obstacles = tuple(str(each) for each in advice if each)
+    return None if obstacles else server, obstacles
+
+
+def _from_log(connections: Connections, server: LogServer, database: str, polled: TableProposal) -> TableProposal:
+    followed = replace(polled, follows_log=True, cursor=None, cursor_is_wall_clock=False, reason="")
+    table = followed.configured(database)
+    try:
+        described = describe(server.source, connections, table, [table], "UTC", mask_secret="")
+        cascades = LogSource.of(server, described).cascades
+    except RowferryError as error:
+        if error.retryable:
+            raise
+        cause = str(error).removeprefix(f"tables.{table.label}: ")
+        return replace(polled, reason=f"Not `binlog`: {cause} {polled.reason}")
+    if not cascades:
+        return followed
+    cost = f"Each run that meets {survey.cascades_in_words(cascades)} takes a checksum of it, since they cascade."
+    return replace(followed, reason=cost)
 
 
 def _choose(database: str, present: Collection[str], wanted: Sequence[str], unwanted: Sequence[str]) -> list[str]:
@@ -122,9 +182,7 @@ def propose_table(table: SourceTable, target: str, fixed: Collection[str], *, zo
         exclude=exclude,
         sensitive=sensitive,
     )
-    options = {"cursor": proposal.cursor, "key": key, "exclude": tuple(exclude), "target": target}
-    own = TableOptions.model_validate(options)
-    table_layout(resolve_table(proposal.label, own, TableOptions.model_construct(), table.database), table, "UTC")
+    table_layout(proposal.configured(table.database), table, "UTC")
     return proposal
 
 

@@ -1,18 +1,20 @@
 """Works out each table's status from the ledger and the target, compared with the schedule."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Literal
 
 from rowferry.config import Config, Table
 from rowferry.errors import OwnershipError
 from rowferry.names import READ_AT, without_ours
+from rowferry.operate.lag import LogStatus, log_statuses
 from rowferry.plan import ownership
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import catalog, ledger, summaries
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.summaries import Counts, Failure, Run, Summary, Verification
+from rowferry.replicate import Replicator
 from rowferry.replicate.plan import owner_of
 
 RECENT_RUNS = 8
@@ -60,6 +62,7 @@ class TableStatus:
     dropped_columns: Sequence[str]
     runs: Sequence[Run]
     verification: Verification | None
+    log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
 
 
@@ -74,20 +77,36 @@ class Status:
         return all(table.state == "ok" for table in self.tables)
 
 
-def table_statuses(warehouse: Warehouse, config: Config, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
-    schema = config.target.schema_name
-    columns = catalog.columns_of(warehouse, schema, *(table.target for table in tables))
-    has_ledger = summaries.has_ledger(warehouse, schema)
-    found = summaries.read_summaries(warehouse, schema, RECENT_RUNS) if has_ledger else {}
-    return [
-        _status(warehouse, config, table, columns.get(table.target, {}), found.get(table.target, Summary()), now)
-        for table in tables
-    ]
+def table_statuses(steps: Replicator, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
+    config, schema = steps.config, steps.config.target.schema_name
+    with steps.warehouse() as warehouse:
+        columns = catalog.columns_of(warehouse, schema, *(table.target for table in tables))
+        has_ledger = summaries.has_ledger(warehouse, schema)
+        found = summaries.read_summaries(warehouse, schema, RECENT_RUNS) if has_ledger else {}
+        stored = [
+            _stored_status(warehouse, config, t, columns.get(t.target, {}), found.get(t.target, Summary()), now)
+            for t in tables
+        ]
+    checkpoints = {
+        table.target: past.recorded.checkpoint
+        for table, (_, past) in zip(tables, stored, strict=True)
+        if table.follows_log and past.recorded.checkpoint
+    }
+    logs = log_statuses(steps, checkpoints)
+    return [_with_log(*each, logs.get(table.target), now) for table, each in zip(tables, stored, strict=True)]
 
 
-def _status(
+def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: datetime) -> TableStatus:
+    """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
+    if log and log.lag_seconds is not None:
+        past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
+    return replace(status, log=log, fresh_as_of=past.fresh_as_of, state=_state(past, status.due_at))
+
+
+def _stored_status(
     warehouse: Warehouse, config: Config, table: Table, columns: Collection[str], past: Summary, now: datetime
-) -> TableStatus:
+) -> tuple[TableStatus, Summary]:
+    """Returns the status by Redshift alone, and as much of the ledger's summary as describes the target."""
     target, counts, due = Target(config.target.schema_name, table.target), Counts(), due_at(config, now)
     if READ_AT not in columns:  # never loaded, or dropped since
         past = Summary(runs=past.runs, failure=past.failure)
@@ -95,12 +114,11 @@ def _status(
         past = Summary(failure=Failure(now, refusal))  # the ledger's history belongs to another source
     else:
         counts = summaries.count_rows(warehouse, target, columns)
-        had_rows = past.recorded.mark or (not table.cursor and past.runs and past.runs[-1].rows_read)
-        if had_rows and not (counts.rows or counts.flagged_rows):  # emptied by hand
+        if _had_rows(table, past) and not (counts.rows or counts.flagged_rows):  # emptied by hand
             past = Summary(runs=past.runs, failure=past.failure)
     signature = past.recorded.signature
     copied = ledger.copied_columns(warehouse, target, without_ours(columns), signature)
-    return TableStatus(
+    status = TableStatus(
         source=table.source,
         target=str(target),
         mode=table.mode,
@@ -116,6 +134,14 @@ def _status(
         runs=past.runs,
         verification=past.verification,
     )
+    return status, past
+
+
+def _had_rows(table: Table, past: Summary) -> bool:
+    if checkpoint := past.recorded.checkpoint:
+        may_have_removed_all = table.deletes == "remove" and past.runs and past.runs[-1].rows_gone
+        return not (checkpoint.is_empty or may_have_removed_all)
+    return bool(past.recorded.mark or (not table.cursor and past.runs and past.runs[-1].rows_read))
 
 
 def _refusal(config: Config, table: Table, target: Target, columns: Collection[str], past: Summary) -> str | None:

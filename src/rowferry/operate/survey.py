@@ -1,9 +1,11 @@
 """The MySQL queries of `init`, `doctor` and `plan`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
+from rowferry.binlog.cascades import Cascade
 from rowferry.mysql import checksum, queries
 from rowferry.mysql.session import Source, all_of, quote
 from rowferry.plan.layout import Column
@@ -93,6 +95,11 @@ def try_select(source: Source, select: str) -> None:
 
 def index_statement(relation: str, column: str) -> str:
     return f"ALTER TABLE {relation} ADD INDEX ({quote(column)});"
+
+
+def cascades_in_words(cascades: Collection[Cascade]) -> str:
+    kinds = {"deleted": "deletes", "updated": "key updates"}
+    return ", ".join(sorted({f"{kinds[each.kind]} in {each.parent[1]}" for each in cascades}))
 
 
 def _text(value: str | bytes) -> str:

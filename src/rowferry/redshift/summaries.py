@@ -24,6 +24,7 @@ class Run:
     logical_date: date | None
     outcome: str
     rows_read: int
+    rows_gone: int
     values_set_aside: int
     seconds: float
 

@@ -1,6 +1,7 @@
 """`rowferry init`."""
 
 import sys
+from collections import Counter
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -30,6 +31,7 @@ def init(
     source_conn_id: Annotated[str, _option("ID", "The Airflow connection to MySQL.")] = "mysql_default",
     staging_conn_id: Annotated[str, _option("ID", "The Airflow connection to AWS.")] = "aws_default",
     target_conn_id: Annotated[str, _option("ID", "The Airflow connection to Redshift.")] = "redshift_default",
+    no_binlog: Annotated[bool, typer.Option("--no-binlog", help="Choose only modes that poll.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print a commented config for a live database."""
@@ -43,19 +45,21 @@ def init(
     )
     conn_id = settings.checked().source.conn_id
     # Airflow's log and its plugins write to stdout, which is about to become the config.
-    with redirect_stdout(sys.stderr), Source(airflow_connections(), conn_id) as source:
-        proposal = propose(source, database, wanted or (), unwanted or ())
+    with redirect_stdout(sys.stderr), Source(connections := airflow_connections(), conn_id) as source:
+        proposal = propose(connections, source, database, wanted or (), unwanted or (), use_log=not no_binlog)
     text = config_text(settings, proposal)
     if as_json:
         tables = [asdict(table) | {"mode": table.mode} for table in proposal.tables]
-        print_json({"config": text, "timezone": proposal.timezone, "tables": tables, "left_out": proposal.left_out})
+        whole = {name: getattr(proposal, name) for name in ("timezone", "left_out", "no_binlog_because")}
+        print_json({"config": text, "tables": tables} | whole)
         return
     typer.echo(text, nl=False)
-    upserts = sum(table.mode == "upsert" for table in proposal.tables)
+    modes = Counter(table.mode for table in proposal.tables)
+    counts = ", ".join(f"{modes[mode]} {mode}" for mode in ("binlog", "upsert", "replace"))
     personal = sum(len(table.personal_columns) for table in proposal.tables)
     secrets = sum(len(table.sensitive) for table in proposal.tables) - personal
     err.print(
-        f"Tables: {upserts} upsert, {len(proposal.tables) - upserts} replace, {len(proposal.left_out)} left out.\n"
+        f"Tables: {counts}, {len(proposal.left_out)} left out.\n"
         f"Columns left out as likely credentials: {secrets}. Copied, though likely personal data: {personal}.\n"
         "Read the comments, then try the set-up with `rowferry doctor CONFIG`."
     )

@@ -28,6 +28,7 @@ def plan(
     day: Annotated[date | None, day_option("--date", help="The day to plan. By default, all that is new.")] = None,
     reload: Annotated[bool, typer.Option("--reload", help="Plan `run --reload`.")] = False,
     adopt: AdoptOption = False,
+    allow_mass_delete: Annotated[bool, typer.Option("--allow-mass-delete", help="Plan `run` with that.")] = False,
     no_sql: Annotated[bool, typer.Option("--no-sql", help="Leave the statements out.")] = False,
     check_all: Annotated[bool, typer.Option("--check-all", help="Check the values of large reads too.")] = False,
     as_json: JsonOption = False,
@@ -38,7 +39,7 @@ def plan(
         _print_sql([each for each in previews if not (each.error or no_sql)])
         _print_summary(previews, zone)
 
-    options = {"reload": reload, "adopt": adopt, "check_all": check_all}
+    options = {"reload": reload, "adopt": adopt, "allow_mass_delete": allow_mass_delete, "check_all": check_all}
     call_and_report(config_path, lambda it: it.plan(day, tables=names, **options), show, as_json=as_json)
 
 
@@ -48,28 +49,38 @@ def _print_sql(previews: Sequence["Preview"]) -> None:
         out.rule(Text(f"{each.source} to {each.target}", "bold"), align="left", style="dim")
         set_up = [statement for statement in each.set_up_sql if statement not in shown]
         shown.update(set_up)
-        for system, statements in (("MySQL", [each.mysql_sql]), ("Redshift", [*set_up, *each.redshift_sql])):
-            out.print(f"-- {system}", style="cyan")
-            out.print("".join(f"{statement};\n" for statement in statements), soft_wrap=True)
+        if each.mysql_sql:
+            _print_statements("MySQL", [each.mysql_sql])
+        _print_statements("Redshift", [*set_up, *each.redshift_sql])
+
+
+def _print_statements(system: str, statements: Sequence[str]) -> None:
+    out.print(f"-- {system}", style="cyan")
+    out.print("".join(f"{statement};\n" for statement in statements), soft_wrap=True)
 
 
 def _print_summary(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
     from rowferry.load.result import no_longer_copied
 
     rows = Column("Est. rows", justify="right", no_wrap=True)
-    grid = Table(Column("Table", overflow="fold"), "Mode", "Window", rows, "Schema", box=box.SIMPLE_HEAD)
+    grid = Table(
+        Column("Table", overflow="fold"), "Mode", Column("Window", overflow="fold"), rows, "Schema", box=box.SIMPLE_HEAD
+    )
     for each in previews:
         if each.error:
             grid.add_row(each.target, each.mode, "", "", Text("failed", "red"))
             continue
         schema = "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
         window = window_text(each.read_from, each.read_until, zone)
+        if each.to_position:
+            window = f"{each.from_position or 'all, up'} to {each.to_position}"
         grid.add_row(each.target, each.mode, window, f"{each.estimated_rows:,}", schema)
     out.print(grid)
     for each in previews:
         for change in (*each.schema_changes, *map(no_longer_copied, each.dropped_columns)):
             out.print(f"{each.target}: {change}", soft_wrap=True)
-        if not (each.values_checked or each.error):
-            unchecked = "its values were not checked, as there are so many rows. --check-all reads them."
-            out.print(f"{each.target}: {unchecked}", soft_wrap=True)
+        if each.mend:
+            out.print(f"{each.target}: would be {each.mend}", soft_wrap=True)
+        if each.not_checked_because:
+            out.print(f"{each.target}: its values were not checked, as {each.not_checked_because}", soft_wrap=True)
     out.print("Nothing was changed.")

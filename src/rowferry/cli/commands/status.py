@@ -1,5 +1,6 @@
 """`rowferry status`, and `rowferry restart`, which it may tell you to run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,7 @@ from rowferry.errors import ConfigError
 
 if TYPE_CHECKING:
     from rowferry.config import Config
+    from rowferry.operate.lag import LogStatus
     from rowferry.operate.status import Status, TableStatus
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -44,15 +46,18 @@ def _print_status(found: "Status", config: "Config", names: TablesOption) -> Non
     _print_grid(found.tables, config.target.schema_name, config.zone, datetime.now(UTC))
     for note in (note for each in found.tables for note in _notes(each, config.zone)):
         out.print(note, soft_wrap=True)
+    for line in _log_notes(found.tables):
+        out.print(line, soft_wrap=True)
     for dag in found.verify_dags:
         if dag.unpause_command:
             paused = f"{dag.dag_id} is paused, so deleted rows are not found; "
             out.print(Text.assemble(paused, (dag.unpause_command, "cyan")), soft_wrap=True)
-    unknown = [table for table, each in zip(config.select(names), found.tables, strict=True) if not each.dag]
+    chosen = zip(config.select(names), found.tables, strict=True)
+    unknown = list(dict.fromkeys(dag_id(config, table) for table, each in chosen if not each.dag))
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
     elif unknown:
-        listed = dag_id(config, unknown[0]) + (f" and {len(unknown) - 1} more" if unknown[1:] else "")
+        listed = unknown[0] + (f" and {len(unknown) - 1} more" if unknown[1:] else "")
         out.print(f"Airflow has no DAG {listed}. Put the config in its DAGs folder.", style="dim")
 
 
@@ -99,7 +104,7 @@ def _print_grid(statuses: Sequence["TableStatus"], schema: str, zone: ZoneInfo, 
         grid.add_row(
             each.target.removeprefix(f"{schema}."),
             Text(state, "green" if state == "ok" else "bold red"),
-            _age(now - each.fresh_as_of) if each.fresh_as_of else "",
+            _lag(each.log) if each.log else _age(now - each.fresh_as_of) if each.fresh_as_of else "",
             format(mark, "%b %d %H:%M" if mark.year == now.year else "%Y-%m-%d") if mark else "",
             Text(chart([run.rows_read for run in each.runs], _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
             f"{each.rows:,}" if each.fresh_as_of else "",
@@ -137,10 +142,29 @@ def _notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[Text]:
         yield Text.assemble(f"{each.target}: paused; ", (each.dag.unpause_command, "cyan"))
 
 
+def _log_notes(statuses: Sequence["TableStatus"]) -> Iterator[str]:
+    """Says each thing once, since most tables share their position and its troubles."""
+    from rowferry.operate.checks import some_of
+
+    targets: dict[str, list[str]] = defaultdict(list)
+    for each in statuses:
+        if log := each.log:
+            unknown = log.problem and f"lag unknown. {log.problem}"
+            for note in filter(None, (f"at {log.position} in the binary log.", unknown, log.warning)):
+                targets[note].append(each.target)
+    return (f"{some_of(names, shown=2)}: {note}" for note, names in targets.items())
+
+
 def chart(values: Sequence[int], bars: str = _BARS) -> str:
     """Returns a sparkline. Only zero gets the lowest bar, so that an empty run stands out from a small one."""
     top = max(values, default=0) or 1
     return "".join(bars[-(-value * (len(bars) - 1) // top)] for value in values)
+
+
+def _lag(log: "LogStatus") -> str:
+    if log.lag_seconds is None:
+        return "gap" if log.has_gap else "?"
+    return f"{log.lag_seconds}s" if log.lag_seconds < 100 else _age(timedelta(seconds=log.lag_seconds))
 
 
 def _age(age: timedelta) -> str:
