@@ -9,7 +9,7 @@ from rowferry.mysql.session import Source, quote
 # A code table's layout is described in native/text.c.
 _FIRST_PAGE_CODES, _PAGE_CODES = 0x100, 0x8000
 _NO_CHARACTER, _NO_CODE = 0xFFFE, 0xFFFF
-_BYTES = " UNION ALL ".join(f"SELECT {n}" for n in range(256))
+_NIBBLES = " UNION ALL ".join(f"SELECT {n}" for n in range(16))
 _PAGES = (
     "SELECT n AS place, CHAR(n) AS code FROM byte",
     "SELECT (a.n - 127) * 256 + b.n, CHAR(a.n, b.n) FROM byte AS a, byte AS b WHERE a.n >= 128",
@@ -17,7 +17,7 @@ _PAGES = (
 )
 # The condition leaves out what the server had to mend, and what is not exactly one code.
 _CODES = """
-WITH byte (n) AS ({bytes})
+WITH nibble (n) AS ({nibbles}), byte (n) AS (SELECT DISTINCT a.n * 16 + b.n FROM nibble AS a, nibble AS b)
 SELECT place, ORD(CONVERT({text} USING utf32)) FROM ({pages}) AS codes
 WHERE HEX({text}) = HEX(code) AND CHAR_LENGTH({text}) = 1 AND CHAR_LENGTH(CONVERT({text} USING utf32)) = 1"""
 # No double has a longer text than the first. MySQL cuts it short, and MariaDB drops the sign of the second.
@@ -50,7 +50,9 @@ def code_table(source: Source, charset: str) -> bytes:
     # Three-byte codes are EUC-JP's. Those of gb18030 that have four bytes are too many for a table.
     pages = _PAGES[: longest_code if longest_code <= len(_PAGES) else 2]
     entries = [_NO_CODE] * (_FIRST_PAGE_CODES + _PAGE_CODES * (len(pages) - 1))
-    query = _CODES.format(bytes=_BYTES, text=f"CONVERT(code USING {quote(charset)})", pages=" UNION ALL ".join(pages))
+    query = _CODES.format(
+        nibbles=_NIBBLES, text=f"CONVERT(code USING {quote(charset)})", pages=" UNION ALL ".join(pages)
+    )
     for place, point in source.rows(query):
         if point == ord("?") != place:
             entries[place] = _NO_CHARACTER
