@@ -1,6 +1,7 @@
 """Fixtures for the whole suite. Each pytest process has a sandbox of its own, started when first needed."""
 
 import atexit
+import gzip
 import os
 import shutil
 import subprocess
@@ -105,3 +106,11 @@ def shared_dir():
     if not path.is_dir():
         pytest.skip(f"needs the outside test data in {path}")
     return path
+
+
+@pytest.fixture
+def sakila(shared_dir, mysql, sandbox):
+    script = gzip.decompress((shared_dir / "data" / "sakila.sql.gz").read_bytes())
+    script = script.replace(b"CREATE DATABASE sakila; USE sakila;", f"USE {mysql.name};".encode())
+    subprocess.run(["mysql", "--user", sandbox.user, "--default-character-set=utf8mb4"], input=script, check=True)
+    return [name for name, _ in mysql.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]

@@ -82,7 +82,7 @@ def test_rows_enter_and_leave_where(logged, replica, monkeypatch, limit):
 def test_hidden_columns_reach_neither_the_bucket_nor_the_target(logged, replica, s3, monkeypatch):
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", SECRET)
     logged.start(
-        "CREATE TABLE t (id INT PRIMARY KEY, email TEXT, phone TEXT, pin TEXT); INSERT INTO t VALUES (1, 'a', 'b', 'c')",
+        "CREATE TABLE t (id INT PRIMARY KEY, email TEXT, phone TEXT, pin TEXT);INSERT INTO t VALUES (1, 'a', 'b', 'c')",
         exclude="pin",
     )
     replica.configure(mode="binlog", exclude="pin", mask={"email": "hash", "phone": None})
@@ -124,7 +124,8 @@ def test_an_unfit_value_is_set_aside(logged, replica):
 def test_a_key_with_no_unique_index_must_not_repeat(logged, replica):
     logged.start("CREATE TABLE t (id INT, v VARCHAR(9))", key="id")
     logged.sync(
-        "INSERT INTO t VALUES (1, 'twin'); DELETE FROM t WHERE v = 'v1'; INSERT INTO t VALUES (NULL, 'x'); DELETE FROM t WHERE v = 'x'"
+        "INSERT INTO t VALUES (1, 'twin'); DELETE FROM t WHERE v = 'v1'; INSERT INTO t VALUES (NULL, 'x');"
+        "DELETE FROM t WHERE v = 'x'"
     )
     replica.mysql.run("INSERT INTO t VALUES (2, 'twin')")
     with pytest.raises(DataError, match="id = 2 repeats"):
@@ -156,7 +157,8 @@ def test_a_polled_batch_that_loads_late_makes_the_next_run_mend(logged, replica,
 def test_columns_are_added_widened_and_dropped(logged, replica):
     logged.start()
     logged.sync(
-        "INSERT INTO t VALUES (10, 'before'); ALTER TABLE t ADD m INT DEFAULT 7 AFTER id; INSERT INTO t VALUES (11, 1, 'x')"
+        "INSERT INTO t VALUES (10, 'before'); ALTER TABLE t ADD m INT DEFAULT 7 AFTER id;"
+        "INSERT INTO t VALUES (11, 1, 'x')"
     )
     logged.sync("ALTER TABLE t MODIFY id BIGINT, MODIFY v TEXT; INSERT INTO t VALUES (1 << 40, 2, REPEAT('y', 999))")
     assert "'m' has left" in logged.sync("UPDATE t SET m = 8; ALTER TABLE t DROP m; UPDATE t SET v = 'after'")

@@ -15,7 +15,8 @@ INSERT INTO t VALUES (1, 1), (2, 1), (3, 2)"""
 def test_rolled_back_rows_do_not_arrive(logged, replica):
     logged.start()
     assert not logged.sync(
-        "BEGIN; INSERT INTO t VALUES (10, 'no'); DELETE FROM t WHERE id = 1; CREATE TEMPORARY TABLE x (a INT); ROLLBACK;"
+        "BEGIN; INSERT INTO t VALUES (10, 'no'); DELETE FROM t WHERE id = 1; CREATE TEMPORARY TABLE x (a INT);"
+        "ROLLBACK;"
         "INSERT INTO t VALUES (11, 'yes')"
         if replica.mysql.is_mariadb  # MySQL logs no such transaction
         else "BEGIN; INSERT INTO t VALUES (10, 'no'); ROLLBACK"
@@ -28,7 +29,8 @@ def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, replic
     replica.mysql.run("CREATE TABLE plain (a INT) ENGINE = MyISAM")  # so that the server logs the undone rows
     assert not logged.sync(
         "BEGIN; UPDATE t SET v = 'kept' WHERE id = 1; SAVEPOINT a; UPDATE t SET v = 'no'; SAVEPOINT b;"
-        "DELETE FROM t WHERE id = 2; INSERT INTO plain VALUES (1); ROLLBACK TO A; INSERT INTO t VALUES (10, 'yes'); COMMIT"
+        "DELETE FROM t WHERE id = 2; INSERT INTO plain VALUES (1); ROLLBACK TO A;"
+        "INSERT INTO t VALUES (10, 'yes'); COMMIT"
     )
     assert logged.results[0].rows_read > logged.results[0].rows_written == 2
 
@@ -101,7 +103,7 @@ def test_truncate_is_followed_under_the_mass_delete_guard(logged, replica):
         "CREATE TABLE u AS SELECT * FROM t; TRUNCATE t; INSERT INTO t SELECT id, 'refilled' FROM u WHERE id > 2"
     )
     replica.mysql.run("INSERT INTO t VALUES (20, 'brief'); TRUNCATE TABLE `t`; INSERT INTO t VALUES (30, 'new')")
-    with pytest.raises(DataError, match="no longer has 7 of the 7 rows.*--allow-mass-delete"):
+    with pytest.raises(DataError, match=r"no longer has 7 of the 7 rows.*--allow-mass-delete"):
         replica.run()
     assert len(replica.ids()) == 7
     assert replica.call("run", "--allow-mass-delete").status == 0
@@ -130,7 +132,8 @@ def test_the_cut_over_of_an_online_schema_change(logged):
         "CREATE TABLE _t_gho (id INT PRIMARY KEY, v VARCHAR(20)); INSERT INTO _t_gho SELECT id, UPPER(v) FROM t"
     )
     logged.sync(
-        "UPDATE t SET v = 'old' WHERE id = 1; /* gh-ost */ RENAME TABLE t TO _t_del, _t_gho TO t; DELETE FROM t WHERE id = 2"
+        "UPDATE t SET v = 'old' WHERE id = 1; /* gh-ost */ RENAME TABLE t TO _t_del, _t_gho TO t;"
+        "DELETE FROM t WHERE id = 2"
     )
 
 
@@ -208,7 +211,8 @@ def test_verify_finds_and_repairs_what_was_not_logged(logged, replica):
 def test_an_alter_that_was_not_logged(logged):
     logged.start("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 10, 20)")
     logged.sync(
-        "INSERT INTO t VALUES (2, 11, 21); SET sql_log_bin = 0; ALTER TABLE t MODIFY a INT AFTER b; SET sql_log_bin = 1;"
+        "INSERT INTO t VALUES (2, 11, 21); SET sql_log_bin = 0; ALTER TABLE t MODIFY a INT AFTER b;"
+        "SET sql_log_bin = 1;"
         "INSERT INTO t VALUES (3, 1, 2)"
     )
 
@@ -218,7 +222,8 @@ def test_columns_are_told_apart_with_the_default_metadata(logged, replica):
     replica.mysql.run("SET GLOBAL binlog_row_metadata = DEFAULT")
     try:
         logged.sync(
-            "INSERT INTO t VALUES (10, 'a'); ALTER TABLE t ADD m VARCHAR(20) AFTER id; INSERT INTO t VALUES (11, 'm', 'v')"
+            "INSERT INTO t VALUES (10, 'a'); ALTER TABLE t ADD m VARCHAR(20) AFTER id;"
+            "INSERT INTO t VALUES (11, 'm', 'v')"
         )
         assert not logged.sync("UPDATE t SET m = 'later'")
     finally:
@@ -232,14 +237,16 @@ def test_hidden_and_generated_columns(logged, replica):
         f"unseen INT DEFAULT 3 INVISIBLE, {index})"
     )
     assert not logged.sync(
-        "UPDATE t SET v = CONCAT(v, 'longer'), id = id + 20; INSERT INTO t (id, v) VALUES (1, 'a'); DELETE FROM t WHERE id = 22"
+        "UPDATE t SET v = CONCAT(v, 'longer'), id = id + 20; INSERT INTO t (id, v) VALUES (1, 'a');"
+        "DELETE FROM t WHERE id = 22"
     )
 
 
 def test_changes_stay_in_the_order_of_the_log_whatever_their_clock(logged, replica):
     logged.start()
     logged.sync(
-        "SET timestamp = 2000000000; UPDATE t SET v = 'first'; SET timestamp = 1000; UPDATE t SET v = 'second'; SET timestamp = DEFAULT"
+        "SET timestamp = 2000000000; UPDATE t SET v = 'first'; SET timestamp = 1000; UPDATE t SET v = 'second';"
+        "SET timestamp = DEFAULT"
     )
     assert set(replica.rows("v")) == {("second",)}
 

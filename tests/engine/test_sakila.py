@@ -1,20 +1,8 @@
 """Oracle's Sakila sample database, compared cell by cell by code that shares nothing with the engine."""
 
-import gzip
-import subprocess
 from datetime import datetime
 
-import pytest
-
 from tests.support.replica import quoted
-
-
-@pytest.fixture
-def sakila(shared_dir, mysql, sandbox):
-    script = gzip.decompress((shared_dir / "data" / "sakila.sql.gz").read_bytes())
-    script = script.replace(b"CREATE DATABASE sakila; USE sakila;", f"USE {mysql.name};".encode())
-    subprocess.run(["mysql", "--user", sandbox.user, "--default-character-set=utf8mb4"], input=script, check=True)
-    return [name for name, _ in mysql.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]
 
 
 def comparable(value):

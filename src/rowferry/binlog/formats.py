@@ -11,7 +11,7 @@ from rowferry.binlog.labels import labels_of
 from rowferry.binlog.probes import code_table, double_habits
 from rowferry.binlog.server import is_mariadb
 from rowferry.errors import ConfigError, TransientError
-from rowferry.mysql.catalog import _catalog_rows
+from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, quote
 from rowferry.plan.layout import Column
 from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn, rule_for
@@ -73,7 +73,7 @@ def logged_table(
     source: Source, database: str, name: str, columns: Sequence[Column], key: Collection[Column]
 ) -> LoggedTable:
     relation = quote(database, name)
-    catalog = {column: _Stored(*facts) for column, *facts in _catalog_rows(source, _COLUMNS, database, name)}
+    catalog = {column: _Stored(*facts) for column, *facts in catalog_rows(source, _COLUMNS, database, name)}
     for column_name, each in catalog.items():
         if _UNSIZED_TYPE.match(each.column_type):
             raise ConfigError(

@@ -14,7 +14,10 @@ from rowferry.plan.log_position import LogPosition, Place
 FIRST_OFFSET = 4  # after a file's magic number
 SECONDS_TO_BECOME_VISIBLE = 5
 _SECONDS_FOR_A_COMMIT = 1  # from the log to the storage engine, where nothing holds it up
-_SETTINGS = ("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only")
+_SETTINGS = (
+    *("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only"),
+    *("rpl_semi_sync_master_enabled", "rpl_semi_sync_master_wait_point"),
+)
 
 
 def is_mariadb(source: Source) -> bool:
@@ -36,6 +39,9 @@ class LogServer:
     identity: str
     is_mariadb: bool
     has_gtids: bool
+    # MariaDB says where in the log a snapshot lies. But while semi-synchronous replication holds a commit, a new log
+    # file or its checkpoint moves that place past the commit.
+    places_snapshots: bool
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -53,7 +59,13 @@ class LogServer:
                 f"{who} is a replica that does not log what it receives. Turn on `log_slave_updates`, or connect to "
                 "the primary."
             )
-        return cls(source, identity_of(source), mariadb, mariadb or settings["gtid_mode"] == "ON")
+        semi_sync = settings.get("rpl_semi_sync_master_enabled"), settings.get("rpl_semi_sync_master_wait_point")
+        has_gtids = mariadb or settings["gtid_mode"] == "ON"
+        return cls(source, identity_of(source), mariadb, has_gtids, mariadb and semi_sync != ("ON", "AFTER_SYNC"))
+
+    @property
+    def tells_what_is_visible(self) -> bool:
+        return self.places_snapshots if self.is_mariadb else self.has_gtids
 
     def check_logs(self, database: str) -> None:
         only, ignored = (set(filter(None, names.split(","))) for names in self._status()[2:4])
@@ -73,6 +85,8 @@ class LogServer:
         """Returns a position before which every snapshot sees everything. The log's end is none: it runs ahead."""
         if self.is_mariadb:
             place = self._snapshot_place()
+            if not (self.places_snapshots or self._held_commit_is_released()):
+                return LogPosition(self.identity, Place(self.files()[-2:][0], FIRST_OFFSET))
             ((state,),) = self.source.rows("SELECT BINLOG_GTID_POS(%s, %s)", [place.file, place.offset])
             return LogPosition(self.identity, place, gtids=state)
         if self.has_gtids:
@@ -89,7 +103,7 @@ class LogServer:
         return LogPosition(self.identity, gtids=stored.gtids) if knows_gtids else None
 
     def open_snapshot(self) -> Place:
-        """Starts a snapshot, and returns a place after which it sees nothing. On MariaDB it sees all before it."""
+        """Starts a snapshot, and returns a place after which it sees nothing."""
         self.source.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         if identity_of(self.source) != self.identity:
             raise TransientError(f"MySQL connection '{self.source.conn_id}' now leads to another server. Run it again.")
@@ -99,10 +113,14 @@ class LogServer:
         """Whether a new snapshot would see all that is logged before the position. Waits a few seconds for that."""
         self.source.rows("COMMIT")
         if self.is_mariadb:
-            return _soon(lambda: bool(position.place and position.place <= self._snapshot_place()))
+            has_passed = _soon(lambda: bool(position.place and position.place <= self._snapshot_place()))
+            return has_passed and (self.places_snapshots or self._held_commit_is_released())
         if self.has_gtids and position.gtids:
             return _soon(lambda: self._has_executed(str(position.gtids)))
-        # Without GTIDs MySQL does not say. What holds a logged commit for long is semi-synchronous replication.
+        return self._held_commit_is_released()
+
+    def _held_commit_is_released(self) -> bool:
+        """For a server that does not say what is visible. Only semi-synchronous replication holds a commit for long."""
         acknowledged = self._semi_sync("yes_tx")
         is_free = _soon(lambda: not self._semi_sync("wait_sessions") or self._semi_sync("yes_tx") > acknowledged)
         waiting.sleep(_SECONDS_FOR_A_COMMIT)

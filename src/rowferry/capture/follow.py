@@ -12,7 +12,7 @@ from rowferry.binlog.server import LogServer
 from rowferry.capture.group import Capture, Outcomes
 from rowferry.capture.table import Followed
 from rowferry.config import Table
-from rowferry.errors import BatchGoneError, RowferryError
+from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.replicate import Replicator, Result
@@ -62,7 +62,7 @@ def follow(
                 waiting.sleep(next_at - time.monotonic())
         outcomes = {}
         with suppress(RowferryError), waiting.deadline(_TIME_FOR_A_LAST_SAVE):
-            outcomes = follower.advance(is_last=True) if follower.has_unsaved_files else {}
+            outcomes = follower.advance(is_last=True) if follower.has_unsaved_files() else {}
         if outcomes:
             yield outcomes
 
@@ -76,21 +76,27 @@ class Follower:
     def close(self) -> None:
         self._source.close()
 
-    @property
     def has_unsaved_files(self) -> bool:
-        return any(each.followed and _is_in_later_file(each.followed) for each in self._memories.values())
+        """Whether a table's stored position is in an earlier file, and no table waits for a long read."""
+        known, newest = [each.followed for each in self._memories.values()], LogServer.of(self._source).end().file
+        places = [each.stored.position.place for each in known if each and each.stored and not each.obstacle]
+        return len(places) == len(known) and any(place and place.file != newest for place in places)
 
     def advance(self, *, is_last: bool = False) -> Outcomes[Result]:
         """Loads what is new, and returns the outcomes of the tables that were loaded or have failed."""
-        try:
-            outcomes = self._advance(is_last)
-        except RowferryError as error:
-            self._source.close()
-            for memory in self._memories.values():
-                memory.plan_until = 0
-            if not isinstance(error, BatchGoneError):  # which only means that another process has loaded
-                raise
-            return {}
+        for is_second_try in (False, True):
+            try:
+                outcomes = self._advance(is_last)
+                break
+            except RowferryError as error:
+                # An ALTER, a load by another process or a connection that idled too long only need new plans.
+                self._source.close()
+                for memory in self._memories.values():
+                    memory.plan_until = 0
+                if is_second_try and isinstance(error, BatchGoneError):
+                    return {}
+                if is_second_try or not isinstance(error, BatchGoneError | TransientError):
+                    raise
         self._capture.record_failures(outcomes)
         failed = [name for name, each in outcomes.items() if isinstance(each, RowferryError)]
         now = time.monotonic()
@@ -137,9 +143,9 @@ class Follower:
         return {name: each.followed for name, each in memories.items() if each.followed} | errors
 
     def _is_due(self, server: LogServer, files: Callable[[], list[str]], is_last: bool, followed: Followed) -> bool:
-        """Whether to store the position of an unchanged table, so that a restart does not need a purged file."""
+        """Whether to load an unchanged table: to report what was hidden, or lest a restart need a purged file."""
         stored = followed.stored and followed.stored.position
-        if not (stored and stored.place and stored.server == server.identity):
+        if followed.hidden_now or not (stored and stored.place and stored.server == server.identity):
             return True
         unsaved_for = time.monotonic() - self._memories[followed.plan.described.table.target].saved_at
         return _is_in_later_file(followed) and (
@@ -153,12 +159,11 @@ def _is_in_later_file(followed: Followed) -> bool:
 
 
 def _after_load(memory: _Memory, batch: Batch, result: Result) -> _Memory:
-    """Keeps the plan after an ordinary load."""
+    """Only an ordinary load leaves the plan good for the next."""
     write, followed = batch.write, memory.followed
     assert followed and isinstance(write, ApplyChanges)
     is_ordinary = result.outcome == "loaded" and not (write.mended or write.is_complete or result.schema_changes)
-    if not is_ordinary or time.monotonic() > memory.plan_until:
-        return _Memory()
-    state = followed.plan.state
-    state = replace(state, recorded=state.recorded.but(checkpoint=write.end, latest_read_at=batch.read_at))
-    return _Memory(Followed(replace(followed.plan, state=state), followed.source, write.end), memory.plan_until)
+    state, signature = followed.plan.state, followed.plan.signature
+    recorded = state.recorded.but(checkpoint=write.end, signature=signature, latest_read_at=batch.read_at)
+    followed = Followed(replace(followed.plan, state=replace(state, recorded=recorded)), followed.source, write.end)
+    return _Memory(followed, memory.plan_until if is_ordinary and time.monotonic() < memory.plan_until else 0)

@@ -53,13 +53,13 @@ class Reading:
         MySQL cannot say where in the log a snapshot lies. If such changes keep coming, their table is selected all the
         same, and keeps an earlier checkpoint.
         """
-        for _ in range(_SNAPSHOTS_TRIED if self._server.has_gtids else 1):
+        for _ in range(_SNAPSHOTS_TRIED if self._server.tells_what_is_visible else 1):
             is_held_up = self._any_in_doubt() and not self._server.wait_until_visible(self._position)
             if self._any_in_doubt() and not is_held_up:
                 self._note_visible()
             end = self._server.open_snapshot()
             self._read(end)
-            if self._server.is_mariadb and self._position.place == end:
+            if self._server.places_snapshots and self._position.place == end:
                 self._note_visible()
             if is_held_up or not self._any_in_doubt():
                 return

@@ -59,7 +59,7 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
             charset=charset,
             extra=extra.lower(),
         )
-        for column, data_type, column_type, length, precision, scale, nullable, charset, extra in _catalog_rows(
+        for column, data_type, column_type, length, precision, scale, nullable, charset, extra in catalog_rows(
             source, _COLUMNS, database, name
         )
     )
@@ -71,7 +71,7 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
 def describe_table(source: Source, database: str, name: str) -> SourceTable:
     columns = describe_columns(source, database, name)
     indexes = []
-    for (index, non_unique), rows in groupby(_catalog_rows(source, _INDEXES, database, name), lambda row: row[:2]):
+    for (index, non_unique), rows in groupby(catalog_rows(source, _INDEXES, database, name), lambda row: row[:2]):
         names, ordered = zip(*(row[2:] for row in rows), strict=True)
         if None not in names:  # skips an index on an expression
             indexes.append(Index(index, names, unique=not int(non_unique), ordered=all(ordered)))
@@ -87,7 +87,7 @@ def _may_read_every_column(source: Source, database: str, name: str) -> bool:
     return True
 
 
-def _catalog_rows(source: Source, sql: str, database: str, name: str) -> list[tuple[Any, ...]]:
+def catalog_rows(source: Source, sql: str, database: str, name: str) -> list[tuple[Any, ...]]:
     """Prefers rows with the exact table name, since the catalog may ignore letter case where table names do not."""
     rows = [tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in source.rows(sql, [database, name])]
     return [row[1:] for row in [row for row in rows if row[0] == name] or rows]
