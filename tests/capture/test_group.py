@@ -144,3 +144,12 @@ def test_a_failed_run_leaves_no_file(logged, replica, s3):
     assert replica.call("run").status == 1
     prefix = f"rowferry/staging/{replica.warehouse.schema}/"
     assert s3.list_objects_v2(Bucket=replica.sandbox.bucket, Prefix=prefix)["KeyCount"] == 0
+
+
+def test_one_table_into_two_targets(logged, replica):
+    twice = {"t": {}, f"{replica.mysql.name}.t": {"target": "t_again", "exclude": "v"}}
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+    replica.configure(twice, top={"defaults": {"mode": "binlog"}}).capture()
+    replica.mysql.run("INSERT INTO t VALUES (2, 2); DELETE FROM t WHERE id = 1")
+    replica.capture()
+    assert (replica.rows("id, v"), replica.ids(table="t_again")) == ([(2, 2)], [2])

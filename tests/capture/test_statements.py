@@ -12,6 +12,8 @@ from rowferry.binlog.statements import Statement
         (b"/*!40000 ALTER TABLE `orders` DISABLE KEYS */", "shop", "named"),
         (b"SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE orders", "shop", "named"),
         ("TRUNCATE `zu sätze`".encode("latin-1"), "shop", "named"),
+        (b"DROP DATABASE shop", "", "named"),
+        (b"DROP SCHEMA orders", "shop", None),
         (b"TRUNCATE orders", "other", None),
         (b"TRUNCATE orders_old", "shop", None),
         (b"GRANT SELECT ON shop.orders TO x", "shop", None),

@@ -20,8 +20,12 @@ _SETTINGS = (
 )
 
 
+def _version_of(source: Source) -> str:
+    return source.call(lambda connection: connection.get_server_info())
+
+
 def is_mariadb(source: Source) -> bool:
-    return "mariadb" in source.call(lambda connection: connection.get_server_info()).lower()
+    return "mariadb" in _version_of(source).lower()
 
 
 def identity_of(source: Source) -> str:
@@ -127,7 +131,7 @@ class LogServer:
         return is_free
 
     def _status(self) -> tuple[Any, ...]:
-        version = self.source.call(lambda connection: connection._server_version)
+        version = tuple(map(int, _version_of(self.source).split(".")[:2]))
         is_renamed = not self.is_mariadb and version >= (8, 2)
         return self.source.rows("SHOW BINARY LOG STATUS" if is_renamed else "SHOW MASTER STATUS")[0]
 

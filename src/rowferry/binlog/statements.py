@@ -14,6 +14,7 @@ _HARMLESS = re.compile(
     r"|(insert\s+into|delete\s+from|update)\s+`?mysql`?\.`?rds_"  # RDS logs its heartbeat as statements
 )
 _DEFINITION = re.compile(r"(create|alter|drop|rename|truncate|repair)\b")
+_DROPPED_DATABASE = re.compile(r"(drop|create\s+or\s+replace)\s+(database|schema)\b")
 _FILLED_TABLE = re.compile(r"create\s+(or\s+replace\s+)?(temporary\s+)?table\b")
 
 
@@ -33,6 +34,8 @@ class Statement:
         return bool(runs_a_query or not _DEFINITION.match(self._text))
 
     def names_any(self, tables: Iterable[TableName]) -> bool:
+        if _DROPPED_DATABASE.match(self._text):
+            return any(self._names(database) for database, _ in tables)
         return any((db.lower() == self._database or self._names(db)) and self._names(name) for db, name in tables)
 
     @cached_property

@@ -22,7 +22,7 @@ from rowferry.errors import DataError, RowferryError
 from rowferry.extract.log_source import LogSource
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load import guards
-from rowferry.load.apply_changes import ApplyChanges, count_live_rows
+from rowferry.load.apply_changes import ApplyChanges, count_deletable_rows
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.writes import DeletedKeys
@@ -81,7 +81,7 @@ class CapturedTable(Subscriber):
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
         self._deleted: DeletedKeys | None = None
-        self._live_rows: int | None = None  # counted only for a copy or a checksum
+        self._target_rows: int | None = None  # counted only for a copy or a checksum
         self._has_split = False
         self._visible: tuple[int, Checkpoint] | None = None  # new snapshots see the log up to this number and place
         self._held_at: Checkpoint | None = None
@@ -168,7 +168,7 @@ class CapturedTable(Subscriber):
             is_complete=is_complete,
             is_replay=self._is_replay,
             deleted=self._deleted,
-            guarded_rows=self._live_rows if self._cause and self._cause.is_guarded and not is_allowed else None,
+            guarded_rows=self._target_rows if self._cause and self._cause.is_guarded and not is_allowed else None,
             mended=self._cause.text if self._cause and had_rows else None,
         )
         return batch.but(
@@ -203,7 +203,7 @@ class CapturedTable(Subscriber):
             if not self.followed.plan.reloads:
                 guards.check_key(warehouse, state, batch)
                 pending_changes(state, batch)
-            self._live_rows = count_live_rows(warehouse, state)
+            self._target_rows = count_deletable_rows(warehouse, state, self.table.deletes)
         return replace(self.followed.plan, state=state)
 
     def _copy(self, source: Source) -> bool:

@@ -128,6 +128,7 @@ class ApplyChanges(Write):
         ]
 
 
-def count_live_rows(warehouse: Warehouse, state: TargetState) -> int:
-    is_live = f"{quote(DELETED_AT)} IS NULL" if DELETED_AT in state.columns else "TRUE"
-    return warehouse.count(state.target.sql, is_live) if state.has_rows else 0
+def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:
+    spares_flagged = deletes != "remove" and DELETED_AT in state.columns
+    among = f"{quote(DELETED_AT)} IS NULL" if spares_flagged else "TRUE"
+    return warehouse.count(state.target.sql, among) if state.has_rows else 0
