@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import TypeVar
@@ -59,6 +59,11 @@ class Capture:
                     outcomes = {table.target: error for table in tables}
                     break
         self.record_failures(outcomes)
+        loaded = [table for table in tables if isinstance(outcomes[table.target], Result)]
+        if any(table.target in self._options.reload for table in loaded):
+            # A reload undoes what `follow` has loaded meanwhile, and `follow` looks again only when the table changes.
+            later = Capture(self.steps, replace(self._options, reload=())).run(loaded)
+            outcomes |= {name: each for name, each in later.items() if isinstance(each, RowferryError)}
         return outcomes
 
     def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
