@@ -7,18 +7,18 @@ from pathlib import Path
 
 import MySQLdb
 
-from benchmarks import race, tables
+from benchmarks import binlog, race, tables
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
-PARTS = [*RACES, "scale"]
+PARTS = [*RACES, "binlog", "scale"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of so many runs")
-    parser.add_argument("--dir", type=Path, default=Path(".bench"), help="keeps the tables and the peers, about 6 GB")
+    parser.add_argument("--dir", type=Path, default=Path(".bench"), help="keeps the tables and the peers, about 12 GB")
     parser.add_argument("--chart", type=Path, help="write the chart of `orders` to this SVG file")
     options = parser.parse_args()
 
@@ -29,12 +29,16 @@ def main() -> None:
         mysql = MySQLdb.connect(**sandbox.login("mysql"), charset="utf8mb4")
         machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
         print(f"{machine}, {mysql.get_server_info()}\n")
+        peers = options.dir.resolve() / "peers"
         for table in (RACES[name] for name in options.only if name in RACES):
             table.ensure(mysql)
-            results = race.race(sandbox, race.contenders(options.dir.resolve() / "peers"), table, options.repeats)
+            results = race.race(sandbox, race.contenders(race.install_peers(peers)), table, options.repeats)
             print(race.as_markdown(table, results), end="\n\n", flush=True)
             if options.chart and table is tables.ORDERS:
                 options.chart.write_text(race.as_svg(table, results))
+        if "binlog" in options.only:
+            for paragraph in binlog.report(sandbox, race.install_peers(peers), options.repeats):
+                print(paragraph, end="\n\n", flush=True)
         if "scale" in options.only:
             from benchmarks.scale import Scale  # imports Airflow, which must find the sandbox's settings
 

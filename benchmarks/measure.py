@@ -36,6 +36,7 @@ class Contender:
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
+    cpu_seconds: float
     peak_megabytes: float
     mysql_cpu_seconds: float
 
@@ -44,7 +45,15 @@ class Measurement:
         return cls(*map(statistics.median, zip(*map(astuple, runs), strict=True)))
 
 
-def measure(sandbox: Sandbox, contender: Contender, table: BenchTable) -> Measurement:
+def in_turns(
+    sandbox: Sandbox, field: Sequence[Contender], table: BenchTable, rows: int, repeats: int
+) -> dict[str, Measurement]:
+    """The contenders take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[measure(sandbox, contender, table, rows) for contender in field] for _ in range(repeats)]
+    return {each.name: Measurement.median(runs) for each, *runs in zip(field, *rounds, strict=True)}
+
+
+def measure(sandbox: Sandbox, contender: Contender, table: BenchTable, expected_rows: int) -> Measurement:
     prefix = f"bench/{secrets.token_hex(4)}"
     command = [contender.python, _RUN_ONE, contender.module, f"{DATABASE}.{table.name}", prefix]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
@@ -63,13 +72,13 @@ def measure(sandbox: Sandbox, contender: Contender, table: BenchTable) -> Measur
         with _PeakMemory(process.pid) as memory:
             cpu_before = _mysql_cpu(sandbox)
             print(file=process.stdin)
-            outcome = json.loads(reply())
+            times = json.loads(reply())
             cpu = _mysql_cpu(sandbox) - cpu_before
         print(file=process.stdin)
-    rows = outcome["rows"] or _count_and_remove(sandbox, prefix)
-    if rows != table.rows:
-        raise SystemExit(f"{contender.name} gave {rows:,} rows of {table.name}, which has {table.rows:,}.")
-    return Measurement(outcome["seconds"], memory.peak / 1e6, cpu)
+        rows = json.loads(reply()) or _count_and_remove(sandbox, prefix)
+    if rows != expected_rows:
+        raise SystemExit(f"{contender.name} gave {rows:,} rows of {table.name}, not {expected_rows:,}.")
+    return Measurement(times["seconds"], times["cpu_seconds"], memory.peak / 1e6, cpu)
 
 
 class _PeakMemory:

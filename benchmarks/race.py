@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from benchmarks.measure import Contender, Measurement, measure
+from benchmarks.measure import Contender, Measurement, in_turns, measure
 from benchmarks.tables import BenchTable
 from rowferry.sandbox.instance import Sandbox
 
@@ -14,14 +14,19 @@ OURS = Contender("rowferry", "with_rowferry", Path(sys.executable))
 FLOOR = Contender("Floor: rows received and dropped", "floor", OURS.python)
 
 
-def contenders(peers_folder: Path) -> list[Contender]:
+def install_peers(peers_folder: Path) -> Path:
+    """Returns their Python."""
     python, wanted = peers_folder / "bin" / "python", Path(__file__).parent / "requirements.txt"
     installed = peers_folder / "installed.txt"
     if not installed.exists() or installed.read_text() != wanted.read_text():
-        print(f"Installing dlt and ConnectorX into {peers_folder}", file=sys.stderr)
+        print(f"Installing the peers into {peers_folder}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", peers_folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", "--requirement", wanted], check=True)
         installed.write_text(wanted.read_text())
+    return python
+
+
+def contenders(python: Path) -> list[Contender]:
     return [
         FLOOR,
         OURS,
@@ -34,10 +39,8 @@ def contenders(peers_folder: Path) -> list[Contender]:
 
 
 def race(sandbox: Sandbox, field: Sequence[Contender], table: BenchTable, repeats: int) -> dict[str, Measurement]:
-    """The contenders take turns, so that a slow spell of the machine falls on all of them."""
-    measure(sandbox, FLOOR, table)  # warms the server's cache
-    rounds = [[measure(sandbox, contender, table) for contender in field] for _ in range(repeats)]
-    return {each.name: Measurement.median(runs) for each, *runs in zip(field, *rounds, strict=True)}
+    measure(sandbox, FLOOR, table, table.rows)  # warms the server's cache
+    return in_turns(sandbox, field, table, table.rows, repeats)
 
 
 def as_markdown(table: BenchTable, results: dict[str, Measurement]) -> str:

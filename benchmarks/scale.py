@@ -9,16 +9,16 @@ from typing import Any
 
 import MySQLdb
 
-from benchmarks import tables
-from benchmarks.measure import Measurement, measure
+from benchmarks import tables, target
+from benchmarks.measure import in_turns
 from benchmarks.race import OURS
+from benchmarks.target import SCHEMA
 from rowferry import Replication
 from rowferry.airflow.connections import AirflowConnections
 from rowferry.config import Config
 from rowferry.sandbox.instance import Sandbox
 
 Figure = tuple[str, str]
-SCHEMA = "bench"
 
 
 class Scale:
@@ -30,7 +30,7 @@ class Scale:
     def figures(self) -> Iterator[Figure]:
         for table in (tables.ORDERS, tables.MANY_ORDERS, tables.MEGABYTES):
             table.ensure(self.mysql)
-            result = Measurement.median([measure(self.sandbox, OURS, table) for _ in range(self.repeats)])
+            result = in_turns(self.sandbox, [OURS], table, table.rows, self.repeats)[OURS.name]
             yield (
                 f"Extract `{table.name}` ({table.rows:,} rows)",
                 f"{result.seconds:.1f} s, {result.peak_megabytes:.0f} MB",
@@ -61,7 +61,8 @@ class Scale:
             reports = []
 
             def damage() -> None:
-                self._in_warehouse(
+                target.execute(
+                    self.sandbox,
                     f"UPDATE {SCHEMA}.orders SET amount = amount + 0.01 WHERE id = 123456",
                     f"DELETE FROM {SCHEMA}.orders WHERE id = 1234567",
                     f"INSERT INTO {SCHEMA}.orders (id) VALUES (99999999)",
@@ -101,8 +102,7 @@ class Scale:
             yield "100 tables of 1,000 rows, later loads", f"{self._seconds(run_all):.1f} s"
 
     def _replication(self, listed: dict[str, Any]) -> Replication:
-        sections = {"source": {"database": tables.DATABASE}, "staging": {"bucket": self.sandbox.bucket}}
-        config = Config.model_validate(sections | {"name": "bench", "target": {"schema": SCHEMA}, "tables": listed})
+        config = Config.model_validate(target.config(self.sandbox, listed))
         return Replication(config, connections=self.connections)
 
     def _seconds(self, work: Callable[[], object], prepare: Callable[[], None] = lambda: None) -> float:
@@ -115,13 +115,7 @@ class Scale:
         return statistics.median(times)
 
     def _forget(self) -> None:
-        self._in_warehouse(f"DROP SCHEMA IF EXISTS {SCHEMA} CASCADE")
-
-    def _in_warehouse(self, *statements: str) -> None:
-        with self.connections.redshift("redshift_default") as connection:
-            connection.autocommit = True
-            for statement in statements:
-                connection.cursor().execute(statement)
+        target.forget(self.sandbox)
 
     def _rows_examined(self) -> int:
         cursor = self.mysql.cursor()

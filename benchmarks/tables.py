@@ -13,17 +13,22 @@ class BenchTable:
     columns: dict[str, tuple[str, str]]  # for each name: its type, and its value as SQL over the row number `seq`
     index: str | None = None
 
+    @property
+    def values(self) -> str:
+        return ", ".join(value for _, value in self.columns.values())
+
     def ensure(self, connection: Any) -> None:
         """Builds it under another name first, so that an interrupted build is not taken for the table."""
         cursor = connection.cursor()
+        cursor.execute("SET sql_log_bin = 0")
         cursor.execute(f"CREATE DATABASE IF NOT EXISTS {DATABASE} CHARACTER SET utf8mb4")
         cursor.execute(f"USE {DATABASE}")
         if cursor.execute("SHOW TABLES LIKE %s", [self.name.replace("_", r"\_")]):
             return
         definitions = [f"{name} {type}" for name, (type, _) in self.columns.items()]
         cursor.execute(f"CREATE OR REPLACE TABLE building ({', '.join(definitions)})")
-        values = ", ".join(value for _, value in self.columns.values())
-        cursor.execute(f"INSERT INTO building SELECT {values} FROM seq_1_to_{self.rows}")
+        if self.rows:
+            cursor.execute(f"INSERT INTO building SELECT {self.values} FROM seq_1_to_{self.rows}")
         connection.commit()
         if self.index:
             cursor.execute(f"ALTER TABLE building ADD KEY ({self.index})")
