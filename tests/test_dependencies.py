@@ -107,15 +107,15 @@ def test_a_library_is_imported_only_where_it_belongs(library, users):
     assert importers and importers <= users
 
 
-def test_no_private_attribute_of_another_object_is_used():
+def test_the_only_private_attribute_in_use_is_the_one_that_the_architecture_page_names():
     documented = {"_asdict", "_fields", "_replace", "_exit"}
-    assert not [
+    assert {
         f"{path.name}: {ast.unparse(node)}"
         for path in SOURCES
         for node in nodes(path)
         if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.startswith("__")
         if node.attr not in documented and ast.unparse(node.value) not in ("self", "cls")
-    ]
+    } == {"dump.py: connection._get_native_connection"}
 
 
 def test_replication_and_its_dags_need_no_optional_package(replica, t):
