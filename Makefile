@@ -53,13 +53,13 @@ test-celery: install ## Run the DAGs on Celery workers
 	@scripts/install-system-packages redis
 	ROWFERRY_LONG=1 $(BIN)/pytest tests/airflow/test_celery.py
 
-soak: install ## Run 500 random histories of changes, runs and failures
-	ROWFERRY_LONG=1 $(BIN)/pytest -n $(JOBS) tests/faults/test_state_machine.py
+soak: install ## Run 700 random histories of changes, runs and failures
+	ROWFERRY_LONG=1 $(BIN)/pytest -n $(JOBS) tests/faults/test_state_machine.py tests/faults/test_binlog_state_machine.py
 
-chaos: install ## Kill runs at many points
-	ROWFERRY_LONG=1 $(BIN)/pytest tests/faults/test_kills.py
+chaos: install ## Kill `run` and `follow` at many points
+	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py
 
-fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... repeats a run
+fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... fixes the seed
 	ROWFERRY_LONG=1 ROWFERRY_FUZZ_SEED=$(SEED) $(BIN)/pytest -s tests/binlog/test_fuzz.py
 
 bench: install ## Measure speed and memory

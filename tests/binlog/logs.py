@@ -2,12 +2,15 @@
 
 import json
 import struct
+import time
 import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import pytest
 
+from rowferry import waiting
 from rowferry.binlog import gtids
 from rowferry.binlog.changes import Action, Watch
 from rowferry.binlog.formats import logged_table
@@ -21,7 +24,7 @@ from rowferry.plan.mysql_types import rule_for
 from tests.support.relay import VARIABLES, Relay
 
 HEADER = struct.Struct("<IBIIIH")
-ROTATE, FORMAT_DESCRIPTION, XID, TABLE_MAP, INCIDENT, PAYLOAD = 4, 15, 16, 19, 26, 40
+XID, INCIDENT, PAYLOAD = 16, 26, 40
 INSERTS = (23, 30)
 
 
@@ -33,7 +36,8 @@ class Log:
 
     def table(self, name="t", *, key=("id",), only=None):
         described = describe_columns(self.source, self.mysql.name, name)
-        columns = [Column(each, each.name, rule_for(each)) for each in described if not only or each.name in only]
+        listed = [each for each in described if not only or each.name in only]
+        columns = [Column(each, each.name, rule_for(each, in_key=each.name in key)) for each in listed]
         return logged_table(self.source, self.mysql.name, name, columns, [each for each in columns if each.name in key])
 
     def watch(self, *ordinals, name="t"):
@@ -84,6 +88,16 @@ class Log:
         finally:
             self.mysql.run(f"SET GLOBAL {name} = %s", [before])
             self.settle()
+
+    @contextmanager
+    def without_gtids(self):
+        with (
+            self.setting("gtid_mode", "ON_PERMISSIVE"),
+            self.setting("gtid_mode", "OFF_PERMISSIVE"),
+            self.setting("gtid_mode", "OFF"),
+            self.setting("enforce_gtid_consistency", "OFF"),
+        ):
+            yield
 
     @contextmanager
     def compressing(self):
@@ -144,6 +158,11 @@ class Wire(Relay):
 
     def rewrite(self, event):
         return [event]
+
+    def wait_until_idle(self):
+        waiting.until(
+            "the relay's connections to close", lambda _: time.sleep(0.001) or not self._sockets, timedelta(seconds=10)
+        )
 
     def _pump(self, source, sink, sent, is_stalled):
         super()._pump(source if sent is not None else _Rewritten(source, self), sink, sent, is_stalled)

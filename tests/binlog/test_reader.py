@@ -1,5 +1,6 @@
 """What a LogReader yields for each kind of change and transaction."""
 
+# ruff: noqa: F401, F811 (the fixtures are imported)
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -8,7 +9,7 @@ import pytest
 
 from rowferry.binlog import dump
 from rowferry.binlog.changes import LoggedTable
-from tests.binlog.logs import log, notices, story  # noqa: F401
+from tests.binlog.logs import log, notices, story
 
 UNREADABLE = ("unreadable", "")
 
@@ -103,7 +104,8 @@ def test_partial_images_ask_for_the_row_again(log):
 def test_partial_json_update_asks_for_the_row_again_only_if_its_column_is_listed(log):
     log.needs("MySQL")
     log.mysql.run(
-        "CREATE TABLE j (id INT PRIMARY KEY, a JSON, b JSON); INSERT INTO j VALUES (1, '[1]', JSON_ARRAY(REPEAT('x', 99), 1))"
+        "CREATE TABLE j (id INT PRIMARY KEY, a JSON, b JSON);"
+        "INSERT INTO j VALUES (1, '[1]', JSON_ARRAY(REPEAT('x', 99), 1))"
     )
     sql = "SET binlog_row_value_options = PARTIAL_JSON; UPDATE j SET b = JSON_SET(b, '$[1]', 2)"
     entries = log.after(sql, [log.table("j"), log.table("j", only=("id", "a"))])
@@ -188,7 +190,7 @@ def test_statements_end_their_transactions_exactly(log):
     assert reader.position.gtids == log.executed()
 
 
-def test_load_data_as_a_statement(log, tmp_path, sandbox):
+def test_load_data_as_a_statement(log, tmp_path):
     (tmp_path / "rows").write_text("1\ta\n")
     reader = log.reader()
     with log.setting("local_infile", 1), log.mysql._open(database=log.mysql.name, local_infile=True) as loading:
@@ -206,27 +208,29 @@ def test_times(log):
         assert abs(moment - datetime.now(UTC)) < timedelta(minutes=5)
 
 
-@pytest.mark.parametrize("mode", ["sql_mode = ''", "sql_mode = ANSI_QUOTES", "sql_quote_show_create = 0"])
-def test_savepoints(log, mode):
-    log.mysql.run("CREATE TABLE m (a INT) ENGINE MyISAM")  # with it, the server cannot just cut its cache short
-    assert log.after(
-        f"SET {mode}; BEGIN; INSERT INTO t VALUES (1, 'a'); SAVEPOINT Plain; SAVEPOINT `É``\"x`;"
-        "INSERT INTO t VALUES (2, 'b'); INSERT INTO m VALUES (1); ROLLBACK TO `é``\"X`; ROLLBACK TO pLAIN; COMMIT"
-    ) == [
-        ("UPSERT", "1", "a"),
-        ("savepoint", "plain"),
-        ("savepoint", 'é`"x'),
-        ("UPSERT", "2", "b"),
-        ("rollback_to", 'é`"x'),
-        ("rollback_to", "plain"),
-    ]
+def test_savepoints(log):
+    """The rollback is logged only after a write that cannot be undone; on MySQL, only as a statement with no GTID."""
+    log.mysql.run("CREATE TABLE m (a INT) ENGINE MyISAM")
+    format, write = ("ROW", "UPSERT") if log.mysql.is_mariadb else ("STATEMENT", "statement")
+    with nullcontext() if log.mysql.is_mariadb else log.without_gtids():
+        for id, mode in enumerate(["sql_mode = ANSI_QUOTES", "sql_mode = ''", "sql_quote_show_create = 0"]):
+            reader = log.reader()
+            log.mysql.run(
+                f"SET {mode}, binlog_format = {format}; BEGIN; INSERT INTO t VALUES ({id}, 'a'); SAVEPOINT Plain;"
+                "SAVEPOINT `É``\"x`; INSERT INTO t VALUES (9, 'b'); INSERT INTO m VALUES (1);"
+                'ROLLBACK TO `é``"X`; ROLLBACK TO pLAIN; COMMIT'
+            )
+            entries = story(reader.read(log.end()))
+            assert kinds(entries[:4]) == [write, "savepoint", "savepoint", write]
+            assert entries[1:3] == [("savepoint", "plain"), ("savepoint", 'é`"x')]
+            assert entries[-2:] == [("rollback_to", 'é`"x'), ("rollback_to", "plain")]
 
 
 def test_logged_rollback(log):
     log.needs("MariaDB")
     reader = log.reader()
     log.mysql.run(
-        "INSERT INTO t VALUES (1, 'a'); BEGIN; INSERT INTO t VALUES (2, 'b'); CREATE TEMPORARY TABLE x (a INT); ROLLBACK"
+        "INSERT INTO t VALUES (1, 'a'); BEGIN; INSERT INTO t VALUES (2, 'b');CREATE TEMPORARY TABLE x (a INT); ROLLBACK"
     )
     chunks = log.to_end(reader)
     assert story(chunks) == [("UPSERT", "1", "a"), ("UPSERT", "2", "b"), ("rollback", "")]
@@ -281,7 +285,8 @@ def test_large_transaction_comes_in_bounded_chunks(log, is_compressed):
     log.mysql.run("CREATE TABLE big (id INT PRIMARY KEY, v LONGTEXT)")
     reader, start = log.reader([log.table("big")]), log.end()
     numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500) SELECT i"
-    sql = f"BEGIN; INSERT INTO big {numbers}, REPEAT('x', 20000) FROM n; INSERT INTO big VALUES (0, REPEAT('y', 17e6)); COMMIT"
+    sql = f"BEGIN; INSERT INTO big {numbers}, REPEAT('x', 20000) FROM n;"
+    sql += "INSERT INTO big VALUES (0, REPEAT('y', 17e6)); COMMIT"
     with log.compressing() if is_compressed else nullcontext():
         log.mysql.run(sql)
     *earlier, last = [(chunk.changes[0].columns[1], reader.position.place) for chunk in reader.read(log.end())]

@@ -1,5 +1,6 @@
 """Where a LogReader starts and stops, and what it does with a log that is gone, damaged or cut short."""
 
+# ruff: noqa: F401, F811 (the fixtures are imported)
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,10 +10,9 @@ from rowferry import waiting
 from rowferry.binlog import dump
 from rowferry.errors import AccessError, DamagedLogError, LogGapError, StoppedError, TransientError
 from rowferry.plan.log_position import Place
-from tests.binlog.logs import INCIDENT, INSERTS, XID, log, notices, story, wire  # noqa: F401
+from tests.binlog.logs import INCIDENT, INSERTS, XID, log, notices, story, wire
 
 TWO_INSERTS = "INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')"
-QUIT = b"\1\0\0\0\1"
 ONE, TWO = ("UPSERT", "1", "a"), ("UPSERT", "2", "b")
 
 
@@ -62,10 +62,12 @@ def test_gtids_are_learned_at_the_start_of_a_file(log):
 def test_anonymous_transaction_makes_the_gtids_unknown(log):
     log.needs("MySQL")
     reader = log.reader()
-    with log.setting("gtid_mode", "ON_PERMISSIVE"):
-        log.mysql.run("SET gtid_next = ANONYMOUS; INSERT INTO t VALUES (1, 'a'); SET gtid_next = AUTOMATIC")
-        log.mysql.run("INSERT INTO t VALUES (2, 'b')")
+    with log.without_gtids():
+        log.mysql.run(TWO_INSERTS)
         assert (story(reader.read(log.end())), reader.position.gtids) == ([ONE, TWO], None)
+        log.rotate()
+        assert (list(reader.read(log.end())), reader.position.gtids) == ([], None)
+    assert log.to_end(reader) == []
 
 
 def test_start_by_gtid(log):
@@ -165,14 +167,17 @@ def test_dump_that_ends_early_is_repeated(log, wire, ends_before):
     assert log.after(TWO_INSERTS) == [*voided, ONE, TWO]
 
 
-def test_closing_a_read_closes_its_connection_and_the_next_voids_the_half_read_transaction(log, wire, monkeypatch):
+def test_closing_a_read_closes_its_connection_and_the_next_voids_the_half_read_transaction(log, monkeypatch):
+    opened, log_in = [], log.connections.mysql
+    monkeypatch.setattr(log.connections, "mysql", lambda conn_id: opened.append(log_in(conn_id)) or opened[-1])
     monkeypatch.setattr(dump, "CHUNK_BYTES", 1)
     reader, start = log.reader(), log.end()
     log.mysql.run(TWO_INSERTS)
     reading = reader.read(log.end())
     assert (story([next(reading)]), reader.position.place) == ([ONE], start)
+    assert opened[-1].open
     reading.close()
-    waiting.until("the client's goodbye", lambda _: wire.sent[-1].endswith(QUIT), timedelta(seconds=10))
+    assert not opened[-1].open
     chunks = log.to_end(reader)
     assert story(chunks) == [("rollback", ""), ONE, TWO]
     assert (notices(chunks)[0].transaction_start, notices(chunks)[0].transaction_place) == (1, start)

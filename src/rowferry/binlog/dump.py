@@ -4,13 +4,13 @@ from typing import Any
 
 from rowferry.binlog import _decoder, gtids
 from rowferry.binlog.decoder import Report
-from rowferry.binlog.server import identity_of, is_mariadb
+from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
 from rowferry.mysql.errors import translate
 from rowferry.mysql.session import CHUNK_BYTES, Source
 from rowferry.plan.log_position import LogPosition, Place
 
-_FIRST_OFFSET, _LAST_OFFSET = 4, 2**32 - 1  # that a request can name
+_LAST_OFFSET = 2**32 - 1  # that a request can name
 _CANNOT_SEND_LOG = 1236
 _DENIED = (1045, 1227)
 # A replica declares what it understands in user variables, whose names MySQL 8.0.26 changed. With no heartbeat
@@ -96,15 +96,15 @@ class Dump:
         if executed is not None and not gtids.has_form_of(executed, self.is_mariadb):
             raise self.gap("the position's GTIDs are from another kind of server")
         if place:
-            if not _FIRST_OFFSET <= place.offset <= _LAST_OFFSET:
+            if not FIRST_OFFSET <= place.offset <= _LAST_OFFSET:
                 raise self.gap("a server can start only within the first 4 GB of a file")
             return place.file.encode(), place.offset, b""
         if executed is None:
             raise self.gap("the position has neither a file nor GTIDs")
         if not self.is_mariadb:
-            return b"", _FIRST_OFFSET, gtids.encode(executed)
+            return b"", FIRST_OFFSET, gtids.encode(executed)
         self._source.rows("SET @slave_connect_state = %s", [executed])
-        return b"", _FIRST_OFFSET, b""
+        return b"", FIRST_OFFSET, b""
 
     def _failure(self, report: Report, code: int, text: str) -> RowferryError:
         said = f"{text.rstrip('.')} (error {code})"

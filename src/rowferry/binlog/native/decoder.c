@@ -120,7 +120,8 @@ static Problem advance(Progress *progress, const Event *event) {
     /* MariaDB keeps back each statement's text and an encrypted file's key, and since 11.4 omits most offsets. */
     bool is_in_mariadb_transaction = progress->stage != BETWEEN_TRANSACTIONS && progress->gtid.is_mariadb;
     bool may_skip = progress->goal.is_by_gtid || is_in_mariadb_transaction || event->type == GTID_LIST_EVENT;
-    uint32_t distance = is_in_mariadb_transaction && !event->end_offset ? event->size : distance_to_end(progress, event);
+    bool has_offset = event->end_offset || !is_in_mariadb_transaction;
+    uint32_t distance = has_offset ? distance_to_end(progress, event) : event->size;
     if (distance < event->size || (distance > event->size && !may_skip)) return "does not follow the one before it";
     progress->file.offset += distance;
     progress->event_offset = progress->file.offset - event->size;

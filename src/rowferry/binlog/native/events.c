@@ -131,7 +131,8 @@ static Problem read_incident(Decoder *decoder, const Event *event) {
 static Problem read_rows(Decoder *decoder, Event *event, uint8_t family) {
     Cursor *body = &event->body;
     bool is_partial = event->type == PARTIAL_UPDATE_EVENT;
-    RowsEvent rows = {.kind = is_partial ? UPDATED_ROWS : (RowsKind)(event->type - family), .may_be_partial = is_partial};
+    RowsKind kind = is_partial ? UPDATED_ROWS : (RowsKind)(event->type - family);
+    RowsEvent rows = {.kind = kind, .may_be_partial = is_partial};
     uint64_t id = take_number(body, 6), flags = take_number(body, 2);
     if (family == ROWS_V2_EVENTS || family == COMPRESSED_ROWS_V2_EVENTS)
         take_bytes(body, take_number(body, 2) - 2); /* the partition, and the like; the size counts itself */

@@ -1,6 +1,7 @@
 #include "rows.h"
 
 #define PARTIAL_JSON_OPTION 1
+#define JSON_LENGTH_SIZE 4
 
 static size_t count_bits(Bytes bitmap, size_t width) {
     size_t count = 0;
@@ -26,15 +27,17 @@ static Problem take_image(Cursor *rows, const SourceTable *table, Bytes present,
     return NULL;
 }
 
-/* The image begins with a bit for each of the table's JSON columns, whether the image has that column or not. */
-static Problem take_partial_image(Cursor *rows, const SourceTable *table, Bytes present, size_t count, Cell *cells) {
+/* The image begins with a bit for each of the table's JSON columns, whether the image has that column or not. A
+ * marked value is a list of edits, which is empty if the update left it alone. */
+static Problem take_partial_image(Cursor *rows, const SourceTable *table, Bytes present, size_t count, Images *images) {
+    Cell *cells = images->after;
     uint64_t options = take_packed(rows);
     if (options & ~(uint64_t)PARTIAL_JSON_OPTION) return "has row options that rowferry does not know";
     Bytes partial = take_bitmap(rows, options ? table->json_count : 0);
     Problem problem = take_image(rows, table, present, count, cells);
     for (size_t i = 0, index = 0; !problem && partial.size && i < table->width; i++)
         if (table->types[i].type == JSON_TYPE && has_bit(partial, index++) && cells[i].state == CELL_WHOLE)
-            cells[i].state = CELL_PARTIAL;
+            cells[i] = cells[i].size == JSON_LENGTH_SIZE ? images->before[i] : (Cell){.state = CELL_PARTIAL};
     return problem;
 }
 
@@ -111,8 +114,8 @@ static Problem read_each_row(const RowsEvent *event, SourceTable *table, Images 
         if (event->kind != INSERTED_ROWS)
             problem = take_image(&rows, table, event->before, before_count, images->before);
         if (!problem && event->kind != DELETED_ROWS)
-            problem = (event->may_be_partial ? take_partial_image : take_image)(&rows, table, event->after,
-                                                                                after_count, images->after);
+            problem = event->may_be_partial ? take_partial_image(&rows, table, event->after, after_count, images)
+                                            : take_image(&rows, table, event->after, after_count, images->after);
         if (problem) return problem;
         if (rows.left == left) return "has rows with no columns";
 
