@@ -1,5 +1,6 @@
 """Times rows from their commit in MySQL until a query of the warehouse sees them, under `rowferry follow`."""
 
+import json
 import subprocess
 import time
 from bisect import bisect_left
@@ -38,7 +39,9 @@ def measure(orders: LoggedOrders, rate: int, seconds: int) -> tuple[float, list[
         finally:
             follow.terminate()
             follow.wait()
-    orders.run("verify")
+    (report,) = json.loads(orders.run("verify", "--json"))
+    if report["outcome"] != "match" or report["pending"]:
+        raise SystemExit(f"After `follow`, verify reported {report}")
     ids = [each.highest_id for each in seen]
     return reached, [seen[bisect_left(ids, each.highest_id)].at - each.at for each in written]
 

@@ -26,10 +26,11 @@ class LoggedOrders:
     def command(self, name: str) -> list[str]:
         return [sys.executable, "-m", "rowferry", name, str(self.config_file)]
 
-    def run(self, name: str) -> None:
-        ended = subprocess.run(self.command(name), capture_output=True, text=True, check=False)
+    def run(self, name: str, *options: str) -> str:
+        ended = subprocess.run([*self.command(name), *options], capture_output=True, text=True, check=False)
         if ended.returncode:
             raise SystemExit(f"`rowferry {name}` failed:\n{ended.stdout}{ended.stderr}")
+        return ended.stdout
 
     def log_end(self) -> str:
         self._cursor.execute("SHOW MASTER STATUS")
