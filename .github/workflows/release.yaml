@@ -27,7 +27,7 @@ jobs:
         run: |
           scripts/install-system-packages
           pip install mysqlclient && pip install --no-deps dist/*.whl
-          python -I -c "import rowferry.mysql._columns"
+          python -I -c "import rowferry.mysql._columns, rowferry.binlog._decoder"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}

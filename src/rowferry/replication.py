@@ -140,10 +140,19 @@ class Replication:
 
     def verify(self, repair: bool = False, *, tables: Tables = None, allow_mass_delete: bool = False) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
-        compare = partial(verify, self.steps, repair=repair, allow_mass_delete=allow_mass_delete)
+
+        def compare(table: Table, progress: Progress) -> Report:
+            report = verify(self.steps, table, repair=repair, allow_mass_delete=allow_mass_delete, progress=progress)
+            if not (report.repair and table.follows_log):
+                return report
+            # A repair may undo what `follow` loaded meanwhile, and `follow` looks again only when the table changes.
+            outcome = Capture(self.steps).run(self._with_group([table])[0])[table.target]
+            failures = [outcome.shareable] if isinstance(outcome, RowferryError) else []
+            return report.but(warnings=(*report.warnings, *failures))
+
         return self._for_each(
             self.config.select(tables),
-            lambda table, progress: compare(table, progress=progress),
+            compare,
             lambda table, target, error: Report(source=table.source, target=target, error=error),
         )
 

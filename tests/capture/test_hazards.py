@@ -35,6 +35,16 @@ def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, replic
     assert logged.results[0].rows_read > logged.results[0].rows_written == 2
 
 
+@pytest.mark.parametrize(("first", "second"), [("DO 0", "SAVEPOINT é"), ("SAVEPOINT e", "DO 0")])
+def test_a_rollback_to_a_savepoint_that_the_log_does_not_clearly_name(logged, first, second):
+    logged.start()
+    logged.sync(
+        f"CREATE TABLE plain (a INT) ENGINE = MyISAM; BEGIN; {first}; UPDATE t SET v = 'one' WHERE id = 1;"
+        f"{second}; UPDATE t SET v = 'two' WHERE id = 2; INSERT INTO plain VALUES (1); ROLLBACK TO e;"
+        "UPDATE t SET v = 'three' WHERE id = 3; COMMIT"
+    )
+
+
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 @pytest.mark.parametrize("runs_between", [0, 2])
 def test_xa_rows_are_held_until_the_outcome(logged, xa, ending, runs_between):

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from rowferry.replicate import Replicator
 from tests.capture.writers import churn, writing
 
 KEYS = {
@@ -63,16 +64,16 @@ def test_under_constant_writes_it_is_clean_and_still_finds_a_damaged_row(logged,
 def test_a_row_that_is_deleted_and_loaded_during_a_repair_does_not_stay(logged, replica, monkeypatch):
     logged.start(deletes="remove")
     replica.warehouse.run(f"DELETE FROM {replica.target()} WHERE id = 2")
-    seal = replica.replicator.seal
+    seal = Replicator.seal
 
     def delete_then_seal(*arguments):
         replica.mysql.run("DELETE FROM t WHERE id = 2")
         replica.run()
         return seal(*arguments)
 
-    monkeypatch.setattr(replica.replicator, "seal", delete_then_seal)
-    replica.verify(repair=True)
-    assert not logged.sync()
+    monkeypatch.setattr(Replicator, "seal", delete_then_seal)
+    assert replica.call("verify", "--repair").status == 0
+    logged.assert_equal()
 
 
 def test_after_a_truncate_it_says_behind_and_repairs_only_if_allowed(logged, replica):

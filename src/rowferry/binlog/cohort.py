@@ -55,8 +55,13 @@ class Cohort:
                 if self._savepoints_of != start:
                     self._savepoints, self._savepoints_of = {}, start
                 self._savepoints[notice.text] = notice.sequence
-            case "rollback_to":  # a savepoint that precedes the transaction's first write is not logged
-                self._roll_back(max(self._savepoints.get(notice.text, start), start), notice.sequence, notice)
+            case "rollback_to":
+                # The server also ignores accents in these names, so one that is not plain may mean another.
+                is_clear = self._savepoints_of == start and all(name.isascii() for name in self._savepoints)
+                if is_clear and notice.text in self._savepoints:
+                    self._roll_back(self._savepoints[notice.text], notice.sequence, notice)
+                else:
+                    self._lose_track(self.members, causes.UNCLEAR_TRANSACTION, notice)
             case "rollback":
                 self._roll_back(start, notice.sequence, notice)
             case "xa_prepare":
