@@ -24,3 +24,11 @@ def test_reload_beside_follow_does_not_undo_the_last_change(replica, monkeypatch
         follower.advance()
         follower.advance()
     assert replica.ids() == [2, 3]
+
+
+def test_empty_table_goes_on_after_a_column_is_masked(replica):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, secret VARCHAR(20))")
+    replica.configure(mode="binlog").run()
+    replica.mysql.run("INSERT INTO t VALUES (1, 'secret')")
+    replica.configure(mode="binlog", mask={"secret": "null"}).run()
+    assert replica.rows("id, secret") == [(1, None)]

@@ -98,7 +98,7 @@ def plan_hiding(
     warehouse: Warehouse, state: TargetState, described: DescribedTable, batch: Batch, found: Sequence[Exposure]
 ) -> HidingPlan | None:
     """Plans the hiding before `batch` is read. Unhiding is recorded too, so that hiding again counts as a change."""
-    if state.recorded.hiding == batch.hiding or not (found or state.has_our_rows):
+    if state.recorded.hiding == batch.hiding or not (found or state.has_our_rows or state.recorded.checkpoint):
         return None
     target, update = state.target, f"UPDATE {state.target.sql} SET"
     replacements, statements, changes = [], [], list[Change]()
