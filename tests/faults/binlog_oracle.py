@@ -35,11 +35,13 @@ class Copy:
 class LogOracle:
     def __init__(self, replica, s3, writer, copies):
         self.replica, self.s3, self.writer, self.copies = replica, s3, writer, copies
+        self._created = set()
 
     def target_rows(self, table, columns="n, v, parent_id, upd"):
         """The live rows and the flagged ones, by key."""
-        if not columns_of(self.replica.warehouse, table):
+        if table not in self._created and not columns_of(self.replica.warehouse, table):
             return {}, {}
+        self._created.add(table)
         rows = self.replica.warehouse.rows(
             f"SELECT id, _rowferry_deleted_at, {columns} FROM {self.replica.target(table)}"
         )
@@ -71,7 +73,8 @@ class LogOracle:
 
     def assert_one_instant(self, tables, since):
         """The tables show the same one of the source's states, which is number `since` or a later one."""
-        shown = {table: self._states_shown(table, since) for table in tables if not self.copies[table].is_damaged}
+        intact = (table for table in tables if not self.copies[table].is_damaged)
+        shown = {table: self._states_shown(table, self.target_rows(table)[0], since) for table in intact}
         assert not shown or set.intersection(*shown.values()), f"no one state from {since} on is shown: {shown}"
 
     def assert_invariants(self):
@@ -86,12 +89,12 @@ class LogOracle:
             if copy.is_hidden:
                 assert_no_secret_remains(self.replica, self.s3, table)
             if not (copy.is_mixed or copy.is_damaged):
-                shown = self._states_shown(table, copy.state)
+                shown = self._states_shown(table, live, copy.state)
                 assert shown, f"{table} shows no state that the source has had since number {copy.state}: {live}"
                 copy.state = min(shown)
 
-    def _states_shown(self, table, since):
-        copy, (live, _) = self.copies[table], self.target_rows(table)
+    def _states_shown(self, table, live, since):
+        copy = self.copies[table]
 
         def shows(rows, where):
             wanted = {id: row for id, row in rows.items() if CONDITIONS[where](row[0])}

@@ -11,9 +11,21 @@ KEYS = {"parent": range(1, 9), "child": range(1, 13), "tag": ["a", "A", "a ", "a
 TABLES = tuple(KEYS)
 TEXTS = [None, "", "a", "a ", "é😀", "\\N"]
 UNFIT = "x" * 70_000
+_STYLES = {None: 8, "binlog_format = STATEMENT": 1, "binlog_row_image = MINIMAL": 2, "binlog_row_image = NOBLOB": 1}
+_KINDS = {"insert": 8, "update": 6, "delete": 3, "new key": 5, "replace": 2, "all rows": 1}
 _LOCKED, _DUPLICATE, _NO_PARENT = 1205, 1062, 1452
 _COLUMNS = """n INT NOT NULL, v MEDIUMTEXT, secret VARCHAR(20), parent_id INT,
     upd DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6)"""
+
+
+def varied(chance, weights):
+    """Leaves out some choices and favours others. With all in every history, checksums would cover up most faults."""
+    first, *others = weights
+    return {first: weights[first]} | {choice: weights[choice] * chance.choice([0, 0, 1, 1, 3]) for choice in others}
+
+
+def pick(chance, weights):
+    return chance.choices(list(weights), weights.values())[0]
 
 
 @dataclass
@@ -30,6 +42,7 @@ class Writer:
     def __init__(self, mysql, chance, tell):
         self.mysql, self.chance, self.tell = mysql, chance, tell
         self.version, self.states, self.prepared = 0, [], []
+        self._styles, self._kinds = varied(chance, _STYLES), varied(chance, _KINDS)
         self.uncommitted = set()  # versions
         self.added = {table: [] for table in TABLES}
         compression = "log_bin_compress" if mysql.is_mariadb else "binlog_transaction_compression"
@@ -47,7 +60,7 @@ class Writer:
         )
         self._note_state()
         with closing(self._session()) as session:
-            for table in TABLES * chance.choice([0, 5, 5, 5]):
+            for table in TABLES * chance.choice([0, 6, 6, 6, 6, 6]):
                 self._attempt(session, *self._insert(table, chance.choice(KEYS[table])))
         self._note_state()
 
@@ -63,7 +76,7 @@ class Writer:
     # Rows
 
     def transaction(self):
-        with closing(self._session(style := self._style())) as session:
+        with closing(self._session(style := pick(self.chance, self._styles))) as session:
             self._execute(session, "BEGIN")
             versions, _ = self._work(session, may_use_temporary_table=style != "binlog_format = STATEMENT")
             if self.chance.random() < 0.2:
@@ -74,7 +87,10 @@ class Writer:
         self._note_state()
 
     def prepare_xa(self):
-        session, xid = self._session(self._style()), f"'{self.mysql.name}-{len(self.states)}-{self.version}'"
+        session, xid = (
+            self._session(pick(self.chance, self._styles)),
+            f"'{self.mysql.name}-{len(self.states)}-{self.version}'",
+        )
         self.version += 1
         self._execute(session, f"XA START {xid}")
         versions, locks = self._work(session, may_use_temporary_table=False)
@@ -146,10 +162,6 @@ class Writer:
         self.tell(f"SET GLOBAL {name} = {value}")
         self.mysql.run(f"SET GLOBAL {name} = %s", [value])
 
-    def _style(self):
-        styles = ["binlog_format = STATEMENT", "binlog_row_image = MINIMAL", "binlog_row_image = NOBLOB", None]
-        return self.chance.choices(styles, [1, 2, 1, 8])[0]
-
     def _session(self, style=None):
         session = self.mysql.connect()
         session.query("SET innodb_lock_wait_timeout = 0, lock_wait_timeout = 0")  # on MySQL, a second
@@ -163,12 +175,12 @@ class Writer:
         if may_use_temporary_table and self.chance.random() < 0.5:
             self._execute(session, "CREATE TEMPORARY TABLE scratch (a INT)")  # now the log gets what is rolled back
         for _ in range(self.chance.choice([1, 2, 4, 8])):
-            if (luck := self.chance.random()) < 0.15:
+            if (luck := self.chance.random()) < 0.3:
                 name = self.chance.choice(["one", "ONE", "two"])
                 self._execute(session, f"SAVEPOINT {name}")
                 savepoints = [*(each for each in savepoints if each[0] != name.lower()), (name.lower(), self.version)]
             locks |= self._attempt(session, *self._some_write())
-            if savepoints and luck > 0.6:
+            if savepoints and not 0.1 < luck < 0.7:
                 del savepoints[self.chance.randrange(len(savepoints)) + 1 :]
                 name, version = savepoints[-1]
                 self._execute(session, f"ROLLBACK TO {name}")
@@ -179,9 +191,9 @@ class Writer:
         """Returns its SQL, its parameters, and the rows that it needs."""
         table = self.chance.choice(TABLES)
         old, new = self._some_key(table), self.chance.choice(KEYS[table])
-        kind = self.chance.choices(["insert", "update", "delete", "new key", "all rows"], [8, 5, 3, 3, 1])[0]
-        if kind == "insert":
-            return self._insert(table, new, self.chance.choice(["INSERT", "INSERT", "REPLACE"]))
+        kind = pick(self.chance, self._kinds)
+        if kind in ("insert", "replace"):
+            return self._insert(table, new, kind.upper())
         if kind == "update":
             return self._update(table, old, self.chance.choice(TEXTS))
         if kind == "delete":

@@ -25,12 +25,12 @@ from rowferry.redshift import ledger
 from rowferry.staging.area import StagingArea
 from rowferry.verify.compare import Comparison
 from tests.faults.binlog_oracle import CONDITIONS, Copy, LogOracle
-from tests.faults.binlog_writer import TABLES, Writer
+from tests.faults.binlog_writer import TABLES, Writer, pick, varied
 from tests.faults.oracle import MASK_KEY
 
 LONG = os.environ.get("ROWFERRY_LONG") == "1"
 FIRST_SEED = int(os.environ.get("ROWFERRY_SEED", "0"))
-HISTORIES, STEPS = (200, 60) if LONG else (3, 25)
+HISTORIES, STEPS = (200, 30) if LONG else (3, 12)
 WRITES = {  # each rule's weight
     Writer.transaction: 30,
     Writer.prepare_xa: 5,
@@ -65,7 +65,7 @@ class Replication:
         self.copies = {table: Copy(deletes, self.chance.choice([None] * 8 + [*CONDITIONS])) for table in TABLES}
         self.oracle = LogOracle(replica, s3, self.writer, self.copies)
         self.allow_empty, self.wants_consistency = self.chance.random() < 0.5, self.chance.random() < 0.25
-        self.staged, self.follower = [], None
+        self.writes, self.staged, self.follower = varied(self.chance, WRITES), [], None
         self.configure()
 
     def close(self):
@@ -74,8 +74,7 @@ class Replication:
 
     def step(self):
         rules = {
-            self.write: 50,
-            self.run: 10,
+            self.run: 12,
             self.run_among_writes: 8,
             self.follow: 8,
             self.extract_only: 4,
@@ -86,7 +85,10 @@ class Replication:
             self.damage: 2,
             self.change_the_config: 4,
         }
-        rule = self.chance.choices(list(rules), rules.values())[0]
+        print("writes")
+        for _ in range(self.chance.choice([0, 1, 2, 3, 6])):
+            self.write()
+        rule = pick(self.chance, rules)
         print(f"{rule.__name__}, at state {self.now}")
         rule()
         self.oracle.assert_invariants()
@@ -164,7 +166,7 @@ class Replication:
         failed = {name: each for name, each in outcomes.items() if isinstance(each, RowferryError)}
         for table, error in failed.items():
             is_unfit = isinstance(error, DataError) and self.oracle.has_unfit_value(table, since)
-            is_guarded = "--allow-mass-delete" in str(error) and not self.allow_empty
+            is_guarded = "set `allow_empty`" in str(error) and not self.allow_empty
             is_waiting = "consistent: true" in str(error) and len(set(failed.values())) > 1
             if not (is_unfit or is_guarded or is_waiting):
                 raise error
@@ -182,7 +184,7 @@ class Replication:
     # Rules
 
     def write(self):
-        self.chance.choices(list(WRITES), WRITES.values())[0](self.writer)
+        pick(self.chance, self.writes)(self.writer)
 
     def run(self, tables=None, *, is_quiet=True, **options):
         tables, since = tables or self.some_tables(), self.now
@@ -284,7 +286,6 @@ class Replication:
     def verify(self):
         table, since = self.chance.choice(self.logged), self.now
         repair, is_quiet = self.chance.random() < 0.5, self.chance.random() < 0.5
-        copy, differing = self.copies[table], self.oracle.differing_keys(table)
         options = {"repair": repair, "allow_mass_delete": repair and self.chance.random() < 0.5}
         print(f"    {table}, {options}")
         try:
@@ -297,8 +298,9 @@ class Replication:
                 raise
             return
         print(f"    {report.summary}")
-        copy.is_mixed |= bool(report.repair)
+        self.copies[table].is_mixed |= bool(report.repair)
         if report.outcome == "match" and is_quiet:
+            differing = self.oracle.differing_keys(table)
             assert len(differing) <= report.pending, f'"match" is not true: {differing}'
 
     def damage(self):
