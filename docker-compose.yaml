@@ -108,6 +108,12 @@ services:
 
   mysql:
     image: mysql:8.4.5
+    command:
+      - --log-bin=binlog
+      - --binlog-format=ROW
+      - --binlog-row-metadata=FULL
+      - --gtid-mode=ON
+      - --enforce-gtid-consistency=ON
     restart: unless-stopped
     environment:
       MYSQL_ROOT_PASSWORD: sandbox

@@ -10,7 +10,7 @@ import boto3
 import pytest
 import yaml
 
-from rowferry.sandbox import airflow_services
+from rowferry.sandbox import airflow_services, mysql_server
 from rowferry.sandbox.processes import HOST, free_port
 from rowferry.sandbox.standin import __main__ as standin
 
@@ -64,6 +64,11 @@ def test_airflow_runs_the_commands_that_the_sandbox_runs():
     expected |= {"migrate": ["db", "migrate"], "worker": ["celery", "worker", "--skip-serve-logs"]}
     commands = {name: service.get("command", [None]) for name, service in SERVICES.items()}
     assert {name: command[1:] for name, command in commands.items() if command[0] == "airflow"} == expected
+
+
+def test_mysql_logs_as_the_sandboxs_does():
+    unneeded = {"--server-id=1", "--mysqlx=OFF"}
+    assert set(SERVICES["mysql"]["command"]) == {*mysql_server._BINARY_LOG, *mysql_server._MYSQL_ONLY} - unneeded
 
 
 def test_the_connections_lead_to_the_services(monkeypatch):

@@ -49,7 +49,7 @@ def logins(sandbox, mysql, warehouse, monkeypatch):
     warehouse.run(f"DROP SCHEMA {users.views} CASCADE")
 
 
-@pytest.mark.parametrize("mode", ["replace", "upsert", "window"])
+@pytest.mark.parametrize("mode", ["replace", "upsert", "window", "binlog"])
 def test_the_reader_and_the_loader_can_replicate_verify_and_repair(logins, replica, mysql, warehouse, mode):
     replica.configure(mode=mode, cursor="upd").run()
     mysql.run("ALTER TABLE t MODIFY id BIGINT, MODIFY v VARCHAR(50), ADD more INT")
@@ -61,6 +61,14 @@ def test_the_reader_and_the_loader_can_replicate_verify_and_repair(logins, repli
     assert replica.rows("id, v") == [(1, "a"), (2, "b"), (5000000000, "longer than before")]
     owners = warehouse.rows("SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = %s", [warehouse.schema])
     assert owners == [(logins.loader,)]
+
+
+def test_the_reader_can_do_all_that_binlog_mode_needs(logins, replica, mysql):
+    replica.configure(mode="binlog").run()
+    mysql.run("DELETE FROM t WHERE id = 1; FLUSH BINARY LOGS")
+    assert replica.call("status", "--json").json["tables"][0]["log"]["lag_seconds"] > 0
+    assert [replica.call(command).status for command in ("doctor", "plan")] == [0, 0]
+    assert not replica.run().warnings and replica.ids() == [2]
 
 
 def test_the_reader_cannot_write_and_the_loader_cannot_make_schemas(logins, sandbox, mysql, warehouse):

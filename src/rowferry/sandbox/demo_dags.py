@@ -10,17 +10,18 @@ from datetime import UTC, datetime
 from rowferry.airflow_client import ids
 from rowferry.airflow_client.connections import AirflowConnections
 from rowferry.airflow_client.internals.process import dags_on_a_new_database
-from rowferry.config import load_config
+from rowferry.config import Config, load_config
 from rowferry.producers.history.places import place_sample
 from rowferry.producers.settings import Settings
 from rowferry.replication import Replication
+from rowferry.sandbox.demo_report import CHANGED_ID, DELETED_ID, LOGGED_COPY
 from rowferry.shipped import shipped_path
 
 DAYS = [datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
 PRODUCERS = ("nps_responses", "sensor_etl", "command_history_import")
 _UNSEEN_CHANGES = (
-    "UPDATE prod.sensor_readings SET temperature_c = 50, temperature_f = 122 WHERE id = 1",
-    "DELETE FROM prod.sensor_readings WHERE id = 2",
+    f"UPDATE prod.sensor_readings SET temperature_c = 50, temperature_f = 122 WHERE id = {CHANGED_ID}",
+    f"DELETE FROM prod.sensor_readings WHERE id = {DELETED_ID}",
 )
 
 
@@ -45,18 +46,31 @@ def main(tell: Callable[..., None]) -> None:
         run(day, *(ids.dag_id(incremental, table) for table in incremental.tables))
         run(day, "nps_upsert")
 
+    followed = _in_binlog_mode(incremental)
+    with Replication(followed, connections=connections) as replication:
+        replication.run()
     with closing(connections.mysql(incremental.source.conn_id)) as mysql:
         for statement in _UNSEEN_CHANGES:
             mysql.query(statement)
         mysql.commit()
     tell(label="In MySQL", text="an old reading is changed, and another deleted")
+    with Replication(followed, connections=connections) as replication:
+        (result,) = replication.run()
+    tell(label="Binary log", text=f"{result.rows_read} changes read, up to {result.position}")
     run(None, ids.verify_dag_id(incremental, str(incremental.defaults.verify_schedule)), label="Repair")
     run(DAYS[-1], *(ids.dag_id(full, table) for table in full.tables), "nps_replace", label="Full copy")
 
-    for config in (incremental, full):
+    for config in (incremental, full, followed):
         with Replication(config, connections=connections) as replication:
             for report in replication.verify():
                 tell(target=report.target, verdict=report.outcome)
+
+
+def _in_binlog_mode(like: Config) -> Config:
+    schema, table = LOGGED_COPY.split(".")
+    target = like.target.model_dump(by_alias=True) | {"schema": schema}
+    sections = {"source": like.source, "staging": like.staging, "target": target}
+    return Config.model_validate({"name": "binlog", **sections, "tables": {table: {"mode": "binlog"}}})
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ from rowferry.sandbox.instance import Sandbox
 
 Row = tuple[Any, ...]
 
+LOGGED_COPY = "raw_binlog.sensor_readings"
+CHANGED_ID, DELETED_ID = 1, 2
 _COPIES = {
     "prod.nps": ("raw_data.nps", "raw_full.nps", "by_hand.nps_upsert", "by_hand.nps_replace"),
     "prod.sensor_readings": ("raw_data.sensor_readings", "raw_full.sensor_readings"),
@@ -59,6 +61,7 @@ def show(sandbox: Sandbox, verdicts: Mapping[str, str]) -> bool:
         pairs = [read_pair(mysql, warehouse, source, target) for source in _COPIES for target in _COPIES[source]]
         _show_samples([pair for pair in pairs if pair.target.startswith("raw_data.")])
         is_equal = show_totals(pairs, verdicts)
+        is_equal &= show_logged_changes(read_pair(mysql, warehouse, "prod.sensor_readings", LOGGED_COPY))
         _show_answers(warehouse.cursor())
     return is_equal
 
@@ -88,6 +91,20 @@ def show_totals(pairs: Sequence[Pair], verdicts: Mapping[str, str]) -> bool:
         grid.add_row(pair.source, counts[0], pair.target, counts[1], cells, Text(verdict, colour))
     out.print(grid)
     return all(pair.is_equal and pair.source_rows for pair in pairs) and set(verdicts.values()) == {"match"}
+
+
+def show_logged_changes(pair: Pair) -> bool:
+    heading("From the binary log: an update that moved no cursor, and a delete")
+    grid = _grid("id", f"MySQL {pair.source}", f"Warehouse {pair.target}")
+    for id in (CHANGED_ID, DELETED_ID):
+        sides = (
+            next((f"{at}, {celsius:g} C" for key, _, at, celsius, *_ in rows if key == id), "deleted")
+            for rows in (pair.source_rows, pair.target_rows)
+        )
+        grid.add_row(str(id), *sides)
+    out.print(grid)
+    out.print("With no repair, this copy " + ("equals its source." if pair.is_equal else "differs from its source."))
+    return pair.is_equal
 
 
 def _show_samples(pairs: Iterable[Pair]) -> None:
