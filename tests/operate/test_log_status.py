@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from rowferry.mysql.session import Source
 from rowferry.operate import lag
 from tests.operate.test_status import status_of
 from tests.support.calling import connection
@@ -21,8 +22,11 @@ def loaded_long_ago(followed, mysql, warehouse):
     return followed
 
 
-def hours_ago(mysql, hours, sql):
-    mysql.run(f"SET timestamp = UNIX_TIMESTAMP() - {hours * HOUR}; {sql}; SET timestamp = DEFAULT")
+@pytest.fixture
+def let_hours_pass(monkeypatch):
+    """Moves MySQL's clock as rowferry reads it, since MySQL's commits cannot be backdated."""
+    clock = Source.clock
+    return lambda hours: monkeypatch.setattr(Source, "clock", lambda source: clock(source) + timedelta(hours=hours))
 
 
 def logs_of(replica, env=None):
@@ -30,9 +34,9 @@ def logs_of(replica, env=None):
 
 
 @pytest.mark.parametrize("change", ["DELETE FROM t WHERE id = 1", "ALTER TABLE t ADD more INT FIRST"])
-def test_lag_is_the_age_of_the_first_change_that_the_table_lacks(loaded_long_ago, mysql, change):
-    hours_ago(mysql, 3, change)
-    mysql.run("UPDATE t SET note = 'later'")
+def test_lag_is_the_age_of_the_first_change_that_the_table_lacks(loaded_long_ago, mysql, let_hours_pass, change):
+    mysql.run(change)
+    let_hours_pass(3)
     done = loaded_long_ago.call("status", "--json")
     behind, quiet = done.json["tables"]
     assert (done.status, behind["state"], behind["log"]["lag_seconds"] // HOUR) == (1, "overdue", 3)
@@ -44,6 +48,15 @@ def test_lag_is_the_age_of_the_first_change_that_the_table_lacks(loaded_long_ago
     assert [(state, log["lag_seconds"], log["position"]) for state, log in logs_of(loaded_long_ago)] == [
         ("ok", 0, position)
     ] * 2
+
+
+def test_a_later_change_does_not_shorten_the_lag(followed, mysql):
+    if not mysql.is_mariadb:
+        pytest.skip("only MariaDB logs the time that a session sets")
+    followed.run()
+    mysql.run(f"SET timestamp = UNIX_TIMESTAMP() - {3 * HOUR}; DELETE FROM t WHERE id = 1; SET timestamp = DEFAULT")
+    mysql.run("DELETE FROM t WHERE id = 2; TRUNCATE t")
+    assert status_of(followed)[1]["log"]["lag_seconds"] // HOUR == 3
 
 
 def test_a_table_that_cannot_go_on_is_named_and_the_other_is_not_held_up(loaded_long_ago, mysql):
@@ -73,7 +86,7 @@ def test_it_does_not_wait_long_for_mysql(loaded_long_ago, monkeypatch):
     assert log["lag_seconds"] is None and "MySQL did not answer" in log["problem"]
 
 
-def test_it_warns_before_a_purge_and_names_the_gap_after_it(followed, mysql, settings, reported):
+def test_it_warns_before_a_purge_and_names_the_gap_after_it(followed, mysql, settings, reported, let_hours_pass):
     settings(binlog_expire_logs_seconds=48 * HOUR)
     followed.run()
     assert status_of(followed)[1]["log"]["expires_at"] is None
@@ -85,7 +98,8 @@ def test_it_warns_before_a_purge_and_names_the_gap_after_it(followed, mysql, set
     assert "soon, since the log is kept for 2 days and up to 1,000 bytes" in followed.call("status").out
     del reported["binlog_space_limit"]
     followed.run()
-    hours_ago(mysql, 30, "FLUSH BINARY LOGS")
+    mysql.run("FLUSH BINARY LOGS")
+    let_hours_pass(30)
     status, table = status_of(followed)
     assert status == 0 and re.search(r"may purge binlog.\d+ in 1[78] h", table["log"]["warning"])
     newest = mysql.rows("SHOW BINARY LOGS")[-1][0]

@@ -46,7 +46,7 @@ def _print_status(found: "Status", config: "Config", names: TablesOption) -> Non
     _print_grid(found.tables, config.target.schema_name, config.zone, datetime.now(UTC))
     for note in (note for each in found.tables for note in _notes(each, config.zone)):
         out.print(note, soft_wrap=True)
-    for line in _log_notes(found.tables):
+    for line in _log_notes(found.tables, config.target.schema_name):
         out.print(line, soft_wrap=True)
     for dag in found.verify_dags:
         if dag.unpause_command:
@@ -142,7 +142,7 @@ def _notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[Text]:
         yield Text.assemble(f"{each.target}: paused; ", (each.dag.unpause_command, "cyan"))
 
 
-def _log_notes(statuses: Sequence["TableStatus"]) -> Iterator[str]:
+def _log_notes(statuses: Sequence["TableStatus"], schema: str) -> Iterator[str]:
     """Says each thing once, since most tables share their position and its troubles."""
     from rowferry.operate.checks import some_of
 
@@ -151,7 +151,7 @@ def _log_notes(statuses: Sequence["TableStatus"]) -> Iterator[str]:
         if log := each.log:
             unknown = log.problem and f"lag unknown. {log.problem}"
             for note in filter(None, (f"at {log.position} in the binary log.", unknown, log.warning)):
-                targets[note].append(each.target)
+                targets[note].append(each.target.removeprefix(f"{schema}."))
     return (f"{some_of(names, shown=2)}: {note}" for note, names in targets.items())
 
 
