@@ -185,7 +185,8 @@ class CapturedTable(Subscriber):
             rows, statistics = self.files.converter.convert(changes.columns)
         except DataError:  # the value may have been corrected since, so only the present rows can stop the table
             return self._look_up(changes)
-        is_delete = pc.equal(changes.actions, pa.scalar(Action.DELETE, pa.int8()))
+        # UPSERT is 0 and DELETE is 1. Comparing with a scalar would make Arrow import pandas, which is slow.
+        is_delete = changes.actions.cast(pa.bool_())
         return self.files.write(rows, statistics, changes.sequence, is_delete)
 
     def _look_up(self, changes: Changes) -> None:
