@@ -1,7 +1,7 @@
 """The Python API. The command line and the operators are built on it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -81,11 +81,7 @@ class Replication:
     ) -> list[Preview]:
         """What `run` would read, change and execute. It changes nothing, and fails where `run` would."""
         chosen, interval = self._select(tables, reload), self._interval(date, date)
-        followed, names = self._with_group(chosen)[0], {table.target for table in chosen}
-        with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
-            counters = {table.target: stack.enter_context(self._progress(table)) for table in followed}
-            reloads, adopts, mass_deletes = (names if is_set else () for is_set in (reload, adopt, allow_mass_delete))
-            options = Options(reloads, adopts, mass_deletes, progress=counters)
+        with self._reading_log(chosen, reload, adopt, allow_mass_delete) as (followed, options):
             logged = DryCapture(self.steps, options, check_all=check_all).preview(followed)
 
         def look(table: Table, progress: Progress) -> Preview:
@@ -96,7 +92,7 @@ class Replication:
             )
 
         return self._for_each(
-            [table for table in self.config.tables if table.target in names or table.target in logged],
+            followed if self.config.consistent else chosen,
             look,
             lambda table, target, error: Preview(table.source, target, table.mode, error=error),
         )
@@ -126,7 +122,7 @@ class Replication:
 
         A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
         """
-        if not (followed := self._with_group(self.config.select(tables))[0]):
+        if not (followed := self._group_of(self.config.select(tables))):
             raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
         for outcomes in follow(self.steps, followed, interval, self._timeout, is_stopped):
             yield [self._result(table, outcomes[table.target])[0] for table in followed if table.target in outcomes]
@@ -146,7 +142,7 @@ class Replication:
             if not (report.repair and table.follows_log):
                 return report
             # A repair may undo what `follow` loaded meanwhile, and `follow` looks again only when the table changes.
-            outcome = Capture(self.steps).run(self._with_group([table])[0])[table.target]
+            outcome = Capture(self.steps).run(self._group_of([table]))[table.target]
             failures = [outcome.shareable] if isinstance(outcome, RowferryError) else []
             return report.but(warnings=(*report.warnings, *failures))
 
@@ -189,10 +185,20 @@ class Replication:
             )
         return chosen
 
-    def _with_group(self, tables: Sequence[Table]) -> tuple[Sequence[Table], Sequence[Table]]:
-        """Returns the `binlog` tables, with all that have to move together with them, and the other tables."""
-        followed = [table for table in tables if table.follows_log]
-        return self.config.tables if self.config.consistent else followed, [t for t in tables if not t.follows_log]
+    def _group_of(self, tables: Sequence[Table]) -> Sequence[Table]:
+        """Returns the `binlog` tables among these, with all that have to move together with them."""
+        return self.config.tables if self.config.consistent else [table for table in tables if table.follows_log]
+
+    @contextmanager
+    def _reading_log(
+        self, chosen: Sequence[Table], reload: bool, adopt: bool, allow_mass_delete: bool
+    ) -> Iterator[tuple[Sequence[Table], Options]]:
+        """Yields the group, with options that apply to the chosen tables alone."""
+        group, names = self._group_of(chosen), {table.target for table in chosen}
+        reloads, adopts, mass_deletes = (names if is_set else () for is_set in (reload, adopt, allow_mass_delete))
+        with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
+            progress = {table.target: stack.enter_context(self._progress(table)) for table in group}
+            yield group, Options(reloads, adopts, mass_deletes, progress=progress)
 
     def _replicate(
         self,
@@ -202,17 +208,12 @@ class Replication:
         adopt: bool = False,
         allow_mass_delete: bool = False,
     ) -> list[Result]:
-        followed, polled = self._with_group(tables)
-        names = {table.target for table in tables}
+        followed, polled = self._group_of(tables), [table for table in tables if not table.follows_log]
 
         def run_followed() -> list[_Ended[Result]]:
-            with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
-                progress = {table.target: stack.enter_context(self._progress(table)) for table in followed}
-                reloads, adopts, mass_deletes = (
-                    names if is_set else () for is_set in (reload, adopt, allow_mass_delete)
-                )
-                outcomes = Capture(self.steps, Options(reloads, adopts, mass_deletes, progress=progress)).run(followed)
-            return [self._result(table, outcomes[table.target]) for table in followed]
+            with self._reading_log(tables, reload, adopt, allow_mass_delete) as (group, options):
+                outcomes = Capture(self.steps, options).run(group)
+            return [self._result(table, outcomes[table.target]) for table in group]
 
         def run_polled(table: Table) -> list[_Ended[Result]]:
             run = partial(self.steps.run, interval=interval, reload=reload, adopt=adopt)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import time
 from contextlib import suppress
 
@@ -98,13 +99,12 @@ class Server:
         self.login = sandbox.login("mysql") | {"port": free_port()}
         self._processes = Processes(folder / "run")
         login = self.login["port"], self.login["user"], self.login["password"]
-        folder.mkdir(exist_ok=True)
         start_mysql(self._processes, find_mysqld(), folder, *login, ["--innodb-buffer-pool-size=32M", *options])
         self._processes.wait_until("mysql", lambda: mysql_answers(*login))
         self.mysql = MySqlDatabase(self.login)
 
-    def kill(self):
-        self._processes.stop(["mysql"], grace_seconds=0)
+    def kill(self, grace_seconds=0):
+        self._processes.stop(["mysql"], grace_seconds)
 
     def replicate_from(self, primary):
         login = (
@@ -121,12 +121,23 @@ class Server:
             self.mysql.run(f"CHANGE REPLICATION SOURCE TO {options}; START REPLICA")
 
 
+@pytest.fixture(scope="session")
+def blank_data(sandbox, tmp_path_factory):
+    """A server's data folder. Copying it is much quicker than making another."""
+    folder = tmp_path_factory.mktemp("blank")
+    server = Server(sandbox, folder, ["--skip-log-bin"])
+    server.kill(grace_seconds=120)
+    return folder / ("mariadb" if server.mysql.is_mariadb else "mysql")
+
+
 @pytest.fixture(scope="module")
-def start_server(sandbox, tmp_path_factory):
+def start_server(sandbox, tmp_path_factory, blank_data):
     servers = []
 
     def start(*options):
-        servers.append(Server(sandbox, tmp_path_factory.mktemp("server"), options))
+        folder = tmp_path_factory.mktemp("server")
+        shutil.copytree(blank_data, folder / blank_data.name, ignore=shutil.ignore_patterns("auto.cnf"))  # its UUID
+        servers.append(Server(sandbox, folder, options))
         return servers[-1]
 
     yield start

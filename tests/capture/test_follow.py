@@ -10,7 +10,7 @@ import pytest
 
 from rowferry.capture import follow as following
 from rowferry.capture.follow import Follower
-from rowferry.errors import ConfigError
+from rowferry.errors import ConfigError, TransientError
 from rowferry.replication import Replication
 
 TWO = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); CREATE TABLE u LIKE t; INSERT INTO t VALUES (1, 'a')"
@@ -63,6 +63,16 @@ def test_a_table_that_cannot_go_on_is_tried_again_after_a_pause(follower, logged
     monkeypatch.setattr(following, "time", type("Later", (), {"monotonic": staticmethod(lambda: later)}))
     assert list(follower.advance()) == ["u"]
     logged.assert_equal("u")
+
+
+def test_a_fault_that_has_passed_leaves_the_status_although_nothing_changed(follower, replica):
+    def states():
+        return [table["state"] for table in replica.call("status", "--json").json["tables"]]
+
+    follower.record_failures({"t": TransientError("The server was down.")})
+    assert states() == ["failed", "ok"]
+    follower.advance()
+    assert states() == ["ok", "ok"]
 
 
 @pytest.mark.parametrize("server", ["mysql", "redshift", "s3"])

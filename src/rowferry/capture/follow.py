@@ -30,6 +30,7 @@ class _Memory:
     followed: Followed | None = None
     plan_until: float = 0
     saved_at: float = field(default_factory=time.monotonic)
+    has_failed: bool = False  # `status` says so until its next load
     paused_until: float = 0
     pause: float = FIRST_PAUSE_SECONDS
 
@@ -50,9 +51,10 @@ def follow(
                 if is_stopped():
                     break
                 outcomes = {table.target: error for table in tables}
-                if pause == _LONGEST_RECONNECT_SECONDS // 2 or not error.retryable:  # once, and not for a hiccup
-                    steps.record_failure(tables, error)
-                if not error.retryable:
+                may_pass = error.retryable or isinstance(error, BatchGoneError)
+                if pause == _LONGEST_RECONNECT_SECONDS // 2 or not may_pass:  # once, and not for a hiccup
+                    follower.record_failures(outcomes)
+                if not may_pass:
                     raise
                 steps.connections.forget()
                 next_at, pause = time.monotonic() + pause, min(2 * pause, _LONGEST_RECONNECT_SECONDS)
@@ -93,17 +95,19 @@ class Follower:
                 self._source.close()
                 for memory in self._memories.values():
                     memory.plan_until = 0
-                if is_second_try and isinstance(error, BatchGoneError):
-                    return {}
                 if is_second_try or not isinstance(error, BatchGoneError | TransientError):
                     raise
-        self._capture.record_failures(outcomes)
-        failed = [name for name, each in outcomes.items() if isinstance(each, RowferryError)]
+        self.record_failures(outcomes)
         now = time.monotonic()
-        for memory in (self._memories[name] for name in failed):
+        for memory in (self._memories[name] for name, each in outcomes.items() if isinstance(each, RowferryError)):
             memory.plan_until, memory.paused_until = 0, now + memory.pause
             memory.pause = min(2 * memory.pause, LONGEST_PAUSE_SECONDS)
         return outcomes
+
+    def record_failures(self, outcomes: Outcomes[Result]) -> None:
+        self._capture.record_failures(outcomes)
+        for name, outcome in outcomes.items():
+            self._memories[name].has_failed = isinstance(outcome, RowferryError)
 
     def _advance(self, is_last: bool) -> Outcomes[Result]:
         server, now = LogServer.of(self._source), time.monotonic()
@@ -126,7 +130,7 @@ class Follower:
         for name, memory in memories.items():
             batch, result = staged.get(name), outcomes.get(name)
             if name in quiet and memory.followed:
-                memory.followed, memory.pause = replace(memory.followed, reached=quiet[name]), FIRST_PAUSE_SECONDS
+                memory.followed = replace(memory.followed, reached=quiet[name])
             elif isinstance(batch, Batch) and isinstance(result, Result):
                 self._memories[name] = _after_load(memory, batch, result)
         return outcomes
@@ -143,19 +147,14 @@ class Follower:
         return {name: each.followed for name, each in memories.items() if each.followed} | errors
 
     def _is_due(self, server: LogServer, files: Callable[[], list[str]], is_last: bool, followed: Followed) -> bool:
-        """Whether to load an unchanged table: to report what was hidden, or lest a restart need a purged file."""
-        stored = followed.stored and followed.stored.position
-        if followed.hidden_now or not (stored and stored.place and stored.server == server.identity):
+        """Whether to load an unchanged table: to put news on record, or lest a restart need a purged file."""
+        memory, stored = self._memories[followed.plan.described.table.target], followed.stored
+        is_here = stored and stored.position.place and stored.position.server == server.identity
+        if followed.hidden_now or memory.has_failed or not is_here:
             return True
-        unsaved_for = time.monotonic() - self._memories[followed.plan.described.table.target].saved_at
-        return _is_in_later_file(followed) and (
-            is_last or unsaved_for > SECONDS_BETWEEN_SAVES or stored.place.file not in files()
-        )
-
-
-def _is_in_later_file(followed: Followed) -> bool:
-    places = (each.position.place for each in (followed.stored, followed.reached) if each)
-    return len({place.file for place in places if place}) > 1
+        files_at = [each.position.place.file for each in (stored, followed.reached) if each and each.position.place]
+        is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
+        return files_at[0] != files_at[-1] and (is_last or is_old or files_at[0] not in files())
 
 
 def _after_load(memory: _Memory, batch: Batch, result: Result) -> _Memory:
