@@ -43,7 +43,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
     """Checks that the run executes the plan's statements, in their order, and no others. Gives the plan."""
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "k" * 40)
 
-    def check(*day, **options):
+    def check(*day, then=(), **options):
         with Replication(replica.path) as replication:
             sql_log.clear()
             (plan,) = replication.plan(*day, **options)
@@ -58,7 +58,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
             if "%s" not in sql  # the entry in the ledger, and the new head
         ]
         set_up = ["BEGIN", *plan.set_up_sql, "COMMIT"] if plan.set_up_sql else []
-        assert executed == set_up + list(map(steady, plan.redshift_sql))
+        assert executed == set_up + list(map(steady, (*plan.redshift_sql, *then)))
         if plan.mysql_sql or not plan.mend:
             assert sql_log.mysql == ([plan.mysql_sql] if plan.mysql_sql else [])
         assert plan.to_position == result.position and (not plan.mend or plan.mend in result.warnings)
@@ -135,7 +135,8 @@ def test_the_plan_of_a_binlog_table_is_what_the_run_executes(replica, t, planned
     assert planned_then_run().mend.startswith("copied again")
     replica.configure(mode="binlog", deletes=deletes, exclude="price", mask={"v": "null"})
     planned_then_run()
-    planned_then_run(reload=True)
+    assert "second, ordinary load" in replica.call("plan", "--reload").out
+    planned_then_run(reload=True, then=planned_then_run().redshift_sql)
 
 
 def test_the_plan_of_binlog_tables_hides_nothing_and_writes_nothing(
