@@ -18,7 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of so many runs")
-    parser.add_argument("--dir", type=Path, default=Path(".bench"), help="keeps the tables and the peers, about 12 GB")
+    parser.add_argument("--dir", type=Path, default=Path(".bench"), help="keeps the tables and the peers, about 10 GB")
     parser.add_argument("--chart", type=Path, help="write the chart of `orders` to this SVG file")
     options = parser.parse_args()
 
