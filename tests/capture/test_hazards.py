@@ -28,8 +28,9 @@ def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, replic
     logged.start()
     replica.mysql.run("CREATE TABLE plain (a INT) ENGINE = MyISAM")  # so that the server logs the undone rows
     assert not logged.sync(
-        "BEGIN; UPDATE t SET v = 'kept' WHERE id = 1; SAVEPOINT a; UPDATE t SET v = 'no'; SAVEPOINT b;"
-        "DELETE FROM t WHERE id = 2; INSERT INTO plain VALUES (1); ROLLBACK TO A;"
+        "BEGIN; INSERT INTO plain VALUES (1); UPDATE t SET v = 'kept' WHERE id = 1;"
+        "SAVEPOINT a; UPDATE t SET v = 'no'; SAVEPOINT b;"
+        "DELETE FROM t WHERE id = 2; ROLLBACK TO A;"
         "INSERT INTO t VALUES (10, 'yes'); COMMIT"
     )
     assert logged.results[0].rows_read > logged.results[0].rows_written == 2
@@ -39,8 +40,9 @@ def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, replic
 def test_a_rollback_to_a_savepoint_that_the_log_does_not_clearly_name(logged, first, second):
     logged.start()
     logged.sync(
-        f"CREATE TABLE plain (a INT) ENGINE = MyISAM; BEGIN; {first}; UPDATE t SET v = 'one' WHERE id = 1;"
-        f"{second}; UPDATE t SET v = 'two' WHERE id = 2; INSERT INTO plain VALUES (1); ROLLBACK TO e;"
+        f"CREATE TABLE plain (a INT) ENGINE = MyISAM; BEGIN; INSERT INTO plain VALUES (1);"
+        f"{first}; UPDATE t SET v = 'one' WHERE id = 1;"
+        f"{second}; UPDATE t SET v = 'two' WHERE id = 2; ROLLBACK TO e;"
         "UPDATE t SET v = 'three' WHERE id = 3; COMMIT"
     )
 

@@ -115,7 +115,8 @@ class Follower:
         if len(memories) < len(self._memories) and self._capture.steps.config.consistent:
             return {}
         planned = self._planned(server, memories)
-        is_due, end = partial(self._is_due, server, cache(server.files), is_last), server.end()
+        end = server.end()
+        is_due = partial(self._is_due, server.identity, end.file, cache(server.files), is_last)
 
         def is_current(each: Followed | RowferryError) -> bool:
             position = each.reached.position if isinstance(each, Followed) and each.reached else None
@@ -146,15 +147,16 @@ class Follower:
         errors = {name: each for name, each in fresh.items() if isinstance(each, RowferryError)}
         return {name: each.followed for name, each in memories.items() if each.followed} | errors
 
-    def _is_due(self, server: LogServer, files: Callable[[], list[str]], is_last: bool, followed: Followed) -> bool:
+    def _is_due(
+        self, server: str, newest_file: str, files: Callable[[], list[str]], is_last: bool, followed: Followed
+    ) -> bool:
         """Whether to load an unchanged table: to put news on record, or lest a restart need a purged file."""
         memory, stored = self._memories[followed.plan.described.table.target], followed.stored
-        is_here = stored and stored.position.place and stored.position.server == server.identity
-        if followed.hidden_now or memory.has_failed or not is_here:
+        place = stored.position.place if stored and stored.position.server == server else None
+        if followed.hidden_now or memory.has_failed or not place:
             return True
-        files_at = [each.position.place.file for each in (stored, followed.reached) if each and each.position.place]
         is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
-        return files_at[0] != files_at[-1] and (is_last or is_old or files_at[0] not in files())
+        return place.file != newest_file and (is_last or is_old or place.file not in files())
 
 
 def _after_load(memory: _Memory, batch: Batch, result: Result) -> _Memory:

@@ -55,9 +55,9 @@ class ApplyChanges(Write):
         statements += (self.reload or UpsertKeys()).statements(merge)
         if self.is_complete and not self.reload and merge.state.has_rows:
             statements += merge.retire(self.deletes, "TRUE", merge.rows.read_at)
-        if self.has_logged_rows:  # a tick later, so that it also covers the rows that were just written
-            same_key = merge.same_key(merge.rows.key)
-            statements += merge.retire(self.deletes, same_key, merge.rows.read_at + TICK, using=deleted_keys)
+        if self.has_logged_rows and not self.reload:
+            at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
+            statements += merge.retire(self.deletes, merge.same_key_within_bounds, at, using=deleted_keys)
         return statements
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:

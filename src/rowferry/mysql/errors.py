@@ -34,6 +34,7 @@ _LIMIT_CURES = {
 NO_TLS = "SSL is required"
 _UNREACHABLE = {2002, 2003, 2005}
 _TLS = 2026
+_TLS_WAS_CUT = ("eof", "reset", "broken pipe", "shutdown while in init")
 _TRANSIENT = {
     *(1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2027, 2055, 4031),  # the connection was cut
     *(1213, 1317),  # a deadlock, a killed query
@@ -49,7 +50,7 @@ def translate(conn_id: str, code: int, text: str) -> RowferryError:
         return TransientError(f"{said} {_LIMIT_CURES[code]}")
     if code == _TLS and NO_TLS in text:
         return AccessError(f"{said} Turn TLS on at the server, or set `ssl_mode` to PREFERRED to allow plain text.")
-    if code == _TLS and not any(word in text.lower() for word in ("eof", "reset", "broken pipe")):
+    if code == _TLS and not any(word in text.lower() for word in _TLS_WAS_CUT):
         return AccessError(f"{said} Check the CA file and the host name in the connection, and its `ssl_mode`.")
     if code in _UNREACHABLE:
         return TransientError(f"{said} Check that the server is up, and the connection's host and port.")
