@@ -54,7 +54,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
         assert all(sql.split()[0] in ("BEGIN", "LOCK", "COMMIT") for each in lock_holders for sql in each)
         executed = [
             re.sub(r'(?<="id" )BETWEEN \d+ AND \d+', "BETWEEN <lowest staged key> AND <highest staged key>", sql)
-            for sql in (re.sub(r"(_rowferry_deleted)_[0-9a-f]{8}", r"\1", each) for each in executed)
+            for sql in executed
             if "%s" not in sql  # the entry in the ledger, and the new head
         ]
         set_up = ["BEGIN", *plan.set_up_sql, "COMMIT"] if plan.set_up_sql else []
