@@ -40,15 +40,11 @@ def test_an_order_never_shows_without_its_items(logged, replica, monkeypatch):
     unfinished("ROLLBACK")
 
 
-def test_more_tables_do_not_mean_more_reads_of_the_log(logged, replica, dumps):
+def test_the_log_is_read_once_for_all_tables(logged, dumps):
     logged.start(SHOP, BOTH)
     dumps.clear()
-    replica.capture("orders")
-    for_one = len(dumps)
-    replica.capture()
-    dumps.clear()
     logged.sync(ORDER.format(2, "'x'"))
-    assert len(dumps) <= for_one + 1  # the first only checked its position
+    assert len(dumps) == 1
 
 
 @pytest.mark.parametrize("fault", ["CHAR(0)", "'x'); ALTER TABLE items MODIFY id VARCHAR(9"])

@@ -37,7 +37,8 @@ class Stream:
         strangers = []
         for cohort in self._waiting:
             start = cohort.start
-            if start.place:
+            # The reader checks its own start with the first read, unless an XA transaction has to be fetched before.
+            if start.place and (cohort.carried or cohort is not self._waiting[0]):
                 self._hand_out(self.reader.read(start.place), self.cohorts)
                 here = self.reader.position
                 if here.place != start.place or start.file_created not in (None, here.file_created):
