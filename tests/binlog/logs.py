@@ -197,7 +197,7 @@ def log(mysql, connections):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20))")
     with Source(connections, "mysql_default") as source:
         log = Log(mysql, connections, source)
-        log.settle()
+        log.rotate()  # so that the file holds nothing of other tests
         yield log
 
 

@@ -24,29 +24,6 @@ def test_rolled_back_rows_do_not_arrive(logged, replica):
     assert replica.ids(flagged=True) == []
 
 
-def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, replica):
-    logged.start()
-    replica.mysql.run("CREATE TABLE plain (a INT) ENGINE = MyISAM")  # so that the server logs the undone rows
-    assert not logged.sync(
-        "BEGIN; INSERT INTO plain VALUES (1); UPDATE t SET v = 'kept' WHERE id = 1;"
-        "SAVEPOINT a; UPDATE t SET v = 'no'; SAVEPOINT b;"
-        "DELETE FROM t WHERE id = 2; ROLLBACK TO A;"
-        "INSERT INTO t VALUES (10, 'yes'); COMMIT"
-    )
-    assert logged.results[0].rows_read > logged.results[0].rows_written == 2
-
-
-@pytest.mark.parametrize(("first", "second"), [("DO 0", "SAVEPOINT é"), ("SAVEPOINT e", "DO 0")])
-def test_a_rollback_to_a_savepoint_that_the_log_does_not_clearly_name(logged, first, second):
-    logged.start()
-    logged.sync(
-        f"CREATE TABLE plain (a INT) ENGINE = MyISAM; BEGIN; INSERT INTO plain VALUES (1);"
-        f"{first}; UPDATE t SET v = 'one' WHERE id = 1;"
-        f"{second}; UPDATE t SET v = 'two' WHERE id = 2; ROLLBACK TO e;"
-        "UPDATE t SET v = 'three' WHERE id = 3; COMMIT"
-    )
-
-
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 @pytest.mark.parametrize("runs_between", [0, 2])
 def test_xa_rows_are_held_until_the_outcome(logged, xa, ending, runs_between):

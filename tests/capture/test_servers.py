@@ -1,4 +1,4 @@
-"""Failover, servers with no GTIDs, and commits that are logged before they can be seen."""
+"""What takes a server of its own: failover, servers with no GTIDs, and commits that are logged before they can be seen."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -74,6 +74,31 @@ def test_snapshots_beside_writers_join_the_log_exactly(either, logged, replica):
 def test_a_first_load_does_not_bring_rows_that_were_deleted_before_it(either, logged, replica):
     logged.start("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1")
     assert replica.ids(flagged=True) == []
+
+
+@pytest.fixture
+def logs_rollbacks(logged, plain, point_at):
+    """A write to a MyISAM table makes the server log undone rows. With GTIDs, MySQL forbids it in a transaction."""
+    point_at(plain)
+    logged.start()
+    logged.mysql.run("CREATE TABLE lasting (a INT) ENGINE = MyISAM")
+
+
+def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, logs_rollbacks):
+    assert not logged.sync(
+        "BEGIN; UPDATE t SET v = 'kept' WHERE id = 1; SAVEPOINT a; UPDATE t SET v = 'no'; SAVEPOINT b;"
+        "DELETE FROM t WHERE id = 2; INSERT INTO lasting VALUES (1); ROLLBACK TO A;"
+        "INSERT INTO t VALUES (10, 'yes'); COMMIT"
+    )
+    assert logged.results[0].rows_read > logged.results[0].rows_written == 2
+
+
+@pytest.mark.parametrize(("first", "second"), [("DO 0", "SAVEPOINT é"), ("SAVEPOINT e", "DO 0")])
+def test_a_rollback_to_a_savepoint_that_the_log_does_not_clearly_name(logged, logs_rollbacks, first, second):
+    logged.sync(
+        f"BEGIN; {first}; UPDATE t SET v = 'one' WHERE id = 1; {second}; UPDATE t SET v = 'two' WHERE id = 2;"
+        "INSERT INTO lasting VALUES (1); ROLLBACK TO e; UPDATE t SET v = 'three' WHERE id = 3; COMMIT"
+    )
 
 
 def test_a_tagged_transaction_arrives_once(logged, replica):

@@ -38,7 +38,7 @@ MISTAKES = {
     "misspelt key": (CONFIG + "    lookbak: 1h\n", "tables.nps.lookbak", "Write `lookback`"),
     "unknown key": (CONFIG + "    zzz: 1\n", "tables.nps.zzz", "Use one of: mode"),
     "repeated key": (CONFIG + "  nps:\n", "line 11: 'nps' is given twice", "give each key once"),
-    "wrong word": (CONFIG + "    mode: merge\n", "tables.nps.mode: is 'merge'", "'replace', 'upsert' or 'window'"),
+    "wrong word": (CONFIG + "    mode: merge\n", "tables.nps.mode: is 'merge'", "'upsert', 'window' or 'binlog'"),
     "wrong number": (CONFIG + "retries: many\n", "retries: is 'many'", "a whole number"),
     "number too large": (CONFIG + "    readers: 99\n", "tables.nps.readers", "less than or equal to 64"),
     "wrong flag": (CONFIG + "catchup: maybe\n", "catchup: is 'maybe'", "true or false"),

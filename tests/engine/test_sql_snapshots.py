@@ -161,3 +161,14 @@ def test_types(replica, snapshot, ledger_exists):
     snapshot("load", replica.run)
     snapshot("verify", replica.verify, look_ups=True)
     snapshot.check()
+
+
+@each_rule_for_deletes
+def test_binlog(replica, t, snapshot, ledger_exists, deletes):
+    t.create(mode="binlog", deletes=deletes).put_days(1, 2, 3, 4)
+    snapshot("first load", replica.run)
+    replica.mysql.run("UPDATE t SET v = 'y' WHERE id = 1; DELETE FROM t WHERE id = 2")
+    snapshot("changes", replica.run)
+    replica.mysql.run("SET sql_log_bin = 0; DELETE FROM t WHERE id = 3; SET sql_log_bin = 1; ALTER TABLE t FORCE")
+    snapshot("a mend", replica.run)
+    snapshot.check()
