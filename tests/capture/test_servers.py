@@ -1,4 +1,4 @@
-"""What takes a server of its own: failover, servers with no GTIDs, and commits that are logged before they can be seen."""
+"""What takes a server of its own: failover, no GTIDs, and commits that are logged before they can be seen."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
