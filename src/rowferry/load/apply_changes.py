@@ -57,7 +57,7 @@ class ApplyChanges(Write):
             statements += merge.retire(self.deletes, "TRUE", merge.rows.read_at)
         if self.has_logged_rows and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
-            statements += merge.retire(self.deletes, merge.same_key_within_bounds, at, using=deleted_keys)
+            statements += merge.retire(self.deletes, merge.same_key(merge.rows.key), at, using=deleted_keys)
         return statements
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Protocol
 
 from rowferry.config.fields import Deletes
 from rowferry.load.temporary import TemporaryNames, exact_key_terms
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE
 from rowferry.plan.schema import Columns
-from rowferry.plan.types import BOOLEAN, Form, WarehouseType
+from rowferry.plan.types import WarehouseType
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
@@ -74,15 +73,6 @@ class Merge:
             type = self.state.columns[name]
             terms += map("{} = {}".format, exact_key_terms(held, type), exact_key_terms(staged, type))
         return " AND ".join(terms)
-
-    @cached_property
-    def same_key_within_bounds(self) -> str:
-        """Adds the range of the staged keys, since Redshift skips blocks by constants and not by joins."""
-        matched, first = self.same_key(self.rows.key), self.rows.key[0]
-        type = self.rows.columns[first]
-        if not (self.rows.statistics.rows and type.form in (Form.NUMBER, Form.TIME) and type != BOOLEAN):
-            return matched
-        return "{} AND {} BETWEEN {} AND {}".format(matched, self.target.column(first), *self.values.bounds(first))
 
     def same_hash(self, names: Collection[str]) -> str:
         """Returns a join condition on the hash of these columns, so NULL equals NULL, as it does in a verification."""

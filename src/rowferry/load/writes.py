@@ -10,7 +10,7 @@ from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Checkpoint, Frozen, RecordedState
-from rowferry.plan.types import varchar
+from rowferry.plan.types import BOOLEAN, Form, varchar
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
 from rowferry.redshift.tombstones import KEY_HASH_LENGTH
@@ -118,7 +118,12 @@ class UpsertKeys(Write):
     mode, relies_on_key = "upsert", True
 
     def statements(self, merge: Merge) -> list[Statement]:
-        return [*merge.yield_by_key(), *merge.upsert(merge.same_key_within_bounds)]
+        rows = merge.rows
+        matched, first = merge.same_key(rows.key), rows.columns[rows.key[0]]
+        if rows.statistics.rows and first.form in (Form.NUMBER, Form.TIME) and first != BOOLEAN:
+            lowest, highest = merge.values.bounds(rows.key[0])  # Redshift skips blocks by constants, not by joins
+            matched += f" AND {merge.target.column(rows.key[0])} BETWEEN {lowest} AND {highest}"
+        return [*merge.yield_by_key(), *merge.upsert(matched)]
 
 
 class DeletedKeys(Frozen):
