@@ -9,13 +9,13 @@ from rowferry.binlog import server as log_server
 from rowferry.errors import ConfigError, DataError
 from tests.capture.writers import churn, eventually, writing
 
-NO_GTIDS = "--loose-gtid-mode=OFF"
+NO_GTIDS = "--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"
 
 
 @pytest.fixture(scope="module")
 def plain(start_server):
     """On MySQL it has no GTIDs, as on RDS by default."""
-    return start_server(NO_GTIDS, "--server-id=7")
+    return start_server(*NO_GTIDS, "--server-id=7")
 
 
 @pytest.fixture(params=["GTIDs", "no GTIDs"])
@@ -78,7 +78,7 @@ def test_a_first_load_does_not_bring_rows_that_were_deleted_before_it(either, lo
 
 @pytest.fixture
 def logs_rollbacks(logged, plain, point_at):
-    """A write to a MyISAM table makes the server log undone rows. With GTIDs, MySQL forbids it in a transaction."""
+    """After a write to a MyISAM table, MariaDB logs undone rows. MySQL does not, and with GTIDs forbids the write."""
     point_at(plain)
     logged.start()
     logged.mysql.run("CREATE TABLE lasting (a INT) ENGINE = MyISAM")
@@ -90,7 +90,8 @@ def test_rows_after_a_savepoint_that_is_rolled_back_do_not_arrive(logged, logs_r
         "DELETE FROM t WHERE id = 2; INSERT INTO lasting VALUES (1); ROLLBACK TO A;"
         "INSERT INTO t VALUES (10, 'yes'); COMMIT"
     )
-    assert logged.results[0].rows_read > logged.results[0].rows_written == 2
+    (result,) = logged.results
+    assert (result.rows_read, result.rows_written) == (12 if logged.mysql.is_mariadb else 2, 2)
 
 
 @pytest.mark.parametrize(("first", "second"), [("DO 0", "SAVEPOINT é"), ("SAVEPOINT e", "DO 0")])
