@@ -114,3 +114,18 @@ def sakila(shared_dir, mysql, sandbox):
     script = script.replace(b"CREATE DATABASE sakila; USE sakila;", f"USE {mysql.name};".encode())
     subprocess.run(["mysql", "--user", sandbox.user, "--default-character-set=utf8mb4"], input=script, check=True)
     return [name for name, _ in mysql.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]
+
+
+@pytest.fixture
+def settings(mysql):
+    """Sets MySQL's global variables for the test. They reach the sessions that begin after that."""
+    before = {}
+
+    def set_globals(**values):
+        for name, value in values.items():
+            before.setdefault(name, mysql.rows(f"SELECT @@global.{name}")[0][0])
+            mysql.run(f"SET GLOBAL {name} = %s", [value])
+
+    yield set_globals
+    for name, value in before.items():
+        mysql.run(f"SET GLOBAL {name} = %s", [value])

@@ -38,21 +38,6 @@ def server_zone(settings):
 
 
 @pytest.fixture
-def settings(mysql):
-    """Sets the MySQL server's global variables for the test."""
-    before = {}
-
-    def set_globals(**values):
-        for name, value in values.items():
-            before.setdefault(name, mysql.rows(f"SELECT @@global.{name}")[0][0])
-            mysql.run(f"SET GLOBAL {name} = %s", [value])
-
-    yield set_globals
-    for name, value in before.items():
-        mysql.run(f"SET GLOBAL {name} = %s", [value])
-
-
-@pytest.fixture
 def followed(orders):
     """The same table in mode `binlog`."""
     return orders.configure(mode="binlog", top={"staging": {"prefix": orders.config.staging.prefix}})

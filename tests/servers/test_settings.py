@@ -24,21 +24,6 @@ LIMITS = {
 SLOW = "SLEEP(IF(v LIKE '%x0', 0.3, 0)) = 0"
 
 
-@pytest.fixture
-def server(mysql):
-    """Sets global variables for the test. They reach the sessions that begin after that."""
-    before = {}
-
-    def set_globals(**values):
-        for name, value in values.items():
-            before.setdefault(name, mysql.rows(f"SELECT @@global.{name}")[0][0])
-            mysql.run(f"SET GLOBAL {name} = %s", [value])
-
-    yield set_globals
-    for name, value in before.items():
-        mysql.run(f"SET GLOBAL {name} = %s", [value])
-
-
 def loads_and_matches(replica, env=None):
     for command in ("plan", "run", "verify"):
         done = replica.call(command, "--json", env=env)
@@ -48,15 +33,15 @@ def loads_and_matches(replica, env=None):
 
 
 @pytest.mark.parametrize("name", LIMITS)
-def test_a_limit_on_sessions_changes_nothing(replica, t, server, name):
+def test_a_limit_on_sessions_changes_nothing(replica, t, settings, name):
     t.create(v="VARCHAR(300)", key="v", readers=2).put_many(ROWS, v="CONCAT(REPEAT('x', 200), n)")
-    server(**{name: LIMITS[name]})
+    settings(**{name: LIMITS[name]})
     loads_and_matches(replica)
     assert len(replica.ids()) == ROWS
 
 
-def test_producers_write_under_all_of_them(mysql, connections, server):
-    server(**LIMITS)
+def test_producers_write_under_all_of_them(mysql, connections, settings):
+    settings(**LIMITS)
     counts = []
     for _ in range(2):
         produce_nps(Settings(connections, prod_database=mysql.name), date(2026, 1, 1))
@@ -64,30 +49,30 @@ def test_producers_write_under_all_of_them(mysql, connections, server):
     assert counts[0] == counts[1] != (0,)
 
 
-def test_a_time_limit_on_statements_is_lifted(replica, t, reader, server):
+def test_a_time_limit_on_statements_is_lifted(replica, t, reader, settings):
     t.create(where=SLOW).put_many(3, v="CONCAT('x', n)")
     replica.mysql.run(f"GRANT SELECT ON t TO {reader.name}")
     if replica.mysql.is_mariadb:
         replica.mysql.run(f"ALTER USER {reader.name} WITH MAX_STATEMENT_TIME 0.05")
     else:
-        server(max_execution_time=50)
+        settings(max_execution_time=50)
     loads_and_matches(replica, env=reader.env)
 
 
-def test_an_idle_snapshot_is_not_ended(replica, t, server):
+def test_an_idle_snapshot_is_not_ended(replica, t, settings):
     t.create().put_days(1)
-    server(wait_timeout=1)
+    settings(wait_timeout=1)
     if replica.mysql.is_mariadb:
-        server(idle_transaction_timeout=1, idle_readonly_transaction_timeout=1)
+        settings(idle_transaction_timeout=1, idle_readonly_transaction_timeout=1)
     with replica.replicator.source() as source, source.snapshot():
         time.sleep(2.5)
         assert source.rows(f"SELECT id FROM {replica.mysql.name}.t") == [(1,)]
 
 
-def test_a_view_is_not_cut_short(replica, t, server):
+def test_a_view_is_not_cut_short(replica, t, settings):
     t.create().put_many(ROWS)
     replica.mysql.run("CREATE VIEW joined AS SELECT 1 AS id, GROUP_CONCAT(v ORDER BY id) AS v FROM t")
-    server(group_concat_max_len=1024)
+    settings(group_concat_max_len=1024)
     replica.configure({"joined": {}}).run()
     assert replica.rows("v") == [(",".join(v for (v,) in replica.mysql.rows("SELECT v FROM t ORDER BY id")),)]
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import TypeVar
 
@@ -33,7 +33,6 @@ class Options:
     reload: Collection[str] = ()  # targets
     adopt: Collection[str] = ()
     allow_mass_delete: Collection[str] = ()
-    day: date | None = None
     progress: Mapping[str, Progress] = field(default_factory=dict)
 
 
@@ -128,7 +127,7 @@ class Capture:
                     read_at = with_retries(warehouse.clock) - timedelta(seconds=time.monotonic() - began)
                 for name, table in due.items():
                     batch = table.batch(ends[table], read_at, allow_mass_delete=name in self._options.allow_mass_delete)
-                    staged[name] = batch = batch.but(day=self._options.day)
+                    staged[name] = batch
                     table.files.area.seal(batch)
             on_failure.pop_all()
         return staged, quiet
