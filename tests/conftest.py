@@ -16,7 +16,8 @@ from rowferry.sandbox.instance import Sandbox
 from rowferry.shipped import shipped_path
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("scheduler", "replica", "rows", "listeners", "logins", "relay", "sql_log")
+    f"tests.support.{name}"
+    for name in ("scheduler", "replica", "rows", "listeners", "logins", "relay", "sql_log", "snapshots")
 ]
 
 SANDBOX_DIR = Path(tempfile.mkdtemp(prefix="rowferry-tests-")).resolve()

@@ -14,7 +14,7 @@ from rowferry import waiting
 from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.process import connections_of_this_process
 from rowferry.capture.follow import follow
-from rowferry.capture.group import Capture, Options
+from rowferry.capture.group import Capture, Options, repair_in_group
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
@@ -138,13 +138,10 @@ class Replication:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
 
         def compare(table: Table, progress: Progress) -> Report:
-            report = verify(self.steps, table, repair=repair, allow_mass_delete=allow_mass_delete, progress=progress)
-            if not (report.repair and table.follows_log):
-                return report
-            # A repair may undo what `follow` loaded meanwhile, and `follow` looks again only when the table changes.
-            outcome = Capture(self.steps).run(self._group_of([table]))[table.target]
-            failures = [outcome.shareable] if isinstance(outcome, RowferryError) else []
-            return report.but(warnings=(*report.warnings, *failures))
+            mend = partial(repair_in_group, self.steps, self._group_of([table]), table, allow_mass_delete)
+            return verify(
+                self.steps, table, repair=repair, allow_mass_delete=allow_mass_delete, progress=progress, mend=mend
+            )
 
         return self._for_each(
             self.config.select(tables),

@@ -1,8 +1,10 @@
 """Inserts, updates and deletes arrive from the log, and the table's options apply as in the other modes."""
 
 import hmac
+import io
 import json
 
+import pyarrow.parquet as pq
 import pytest
 
 from rowferry.capture import look_ups
@@ -77,6 +79,25 @@ def test_rows_enter_and_leave_where(logged, replica, monkeypatch, limit):
     assert (replica.rows("id, v", flagged=True), bool(warnings)) == ([(2, "v2"), (3, "v3")], limit == 2)
     replica.configure(mode="binlog", where="id <> 4")
     assert "`where`" in logged.sync()
+
+
+@pytest.mark.parametrize(("type", "key"), [("VARCHAR(30)", "CONCAT('person-', {})"), ("BIGINT", "-47110000 - {}")])
+def test_the_key_of_a_row_that_fails_where_goes_nowhere(logged, replica, s3, sql_log, type, key):
+    rows = ", ".join(f"({key.format(n)}, {n % 2})" for n in range(100, 200))
+    logged.start(f"CREATE TABLE t (id {type} PRIMARY KEY, v INT); INSERT INTO t VALUES {rows}", where="v = 1")
+    replica.mysql.run(
+        f"INSERT INTO t VALUES ({key.format(200)}, 0); UPDATE t SET v = 2 WHERE id = {key.format(102)};"
+        f"DELETE FROM t WHERE id IN ({key.format(104)}, {key.format(105)});"
+        f"UPDATE t SET v = 0 WHERE id = {key.format(107)}"
+    )
+    (batch,) = replica.extract_changes().values()
+    files = (s3.get_object(Bucket=replica.sandbox.bucket, Key=file.key)["Body"].read() for file in batch.files)
+    staged = [id for file in files for id in pq.read_table(io.BytesIO(file))["id"].to_pylist()]
+    assert sorted(str(id)[-3:] for id in staged) == ["105", "107"]
+    replica.load(batch)
+    logged.assert_equal()
+    hidden = [str(id) for n in (102, 104, 200) for (id,) in replica.mysql.rows(f"SELECT {key.format(n)}")]
+    assert not any(id.lstrip("-") in sql for sql in (*sql_log.look_ups, *sql_log.redshift) for id in hidden)
 
 
 def test_hidden_columns_reach_neither_the_bucket_nor_the_target(logged, replica, s3, monkeypatch):

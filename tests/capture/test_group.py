@@ -3,7 +3,7 @@
 import pytest
 
 from rowferry.binlog.dump import Dump
-from rowferry.capture.group import Capture, Options
+from rowferry.capture.group import Capture
 from rowferry.errors import BatchGoneError, ConfigError
 from rowferry.redshift.session import Warehouse
 
@@ -112,15 +112,6 @@ def test_a_batch_loads_once_and_only_from_its_own_position(logged, replica):
     assert outcomes == [["loaded"] * 2, ["already loaded"] * 2, ["superseded"] * 2]
     with pytest.raises(BatchGoneError):
         capture.load(longer)
-    assert not logged.sync()
-
-
-def test_a_reload_gets_in_although_later_changes_were_loaded_meanwhile(logged, replica):
-    logged.start()
-    capture = Capture(replica.replicator, Options(reload=["t"]))
-    staged = capture.extract(replica.config.tables)
-    logged.sync("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'later' WHERE id = 2")
-    assert capture.load(staged)["t"].outcome == "loaded"
     assert not logged.sync()
 
 

@@ -1,12 +1,14 @@
 """What takes a server of its own: failover, no GTIDs, and commits that are logged before they can be seen."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 
 import pytest
 
+from rowferry import retries
 from rowferry.binlog import server as log_server
-from rowferry.errors import ConfigError, DataError
+from rowferry.errors import ConfigError, DataError, TransientError
 from tests.capture.writers import churn, eventually, writing
 
 NO_GTIDS = "--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"
@@ -44,23 +46,60 @@ def held_commit(logged, sql):
         commit.result()
 
 
+@contextmanager
+def never_patient(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(log_server, "LONGEST_COMMIT", timedelta(seconds=0.1))
+        patch.setattr(retries, "ATTEMPTS_AFTER_FAILURES", 1)
+        yield
+
+
 def test_a_first_snapshot_beside_a_held_commit_loses_no_row(either, logged, replica, monkeypatch):
     """The new file matters: on MariaDB, its checkpoint moves the snapshot's reported place past the commit."""
-    monkeypatch.setattr(log_server, "SECONDS_TO_BECOME_VISIBLE", 0.1)
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'); FLUSH BINARY LOGS")
-    with held_commit(logged, "INSERT INTO t VALUES (2, 'held')"):
+    can_start_before_it = replica.mysql.rows("SHOW VARIABLES LIKE 'gtid_mode'") == [("gtid_mode", "ON")]
+    with never_patient(monkeypatch), held_commit(logged, "INSERT INTO t VALUES (2, 'held')"):
         assert replica.mysql.rows("SELECT id FROM t") == [(1,)]
-        replica.configure(mode="binlog").run()
+        with nullcontext() if can_start_before_it else pytest.raises(TransientError, match="finish a commit"):
+            replica.configure(mode="binlog").run()
     logged.sync()
 
 
 @pytest.mark.parametrize("setting", ["binlog_row_image = MINIMAL", "binlog_format = STATEMENT"])
-def test_a_held_commit_that_has_to_be_selected_is_met_again(either, logged, replica, monkeypatch, setting):
+def test_a_held_commit_that_has_to_be_selected_is_waited_for(either, logged, replica, monkeypatch, setting):
     logged.start("CREATE TABLE t (id INT PRIMARY KEY, v TEXT, other INT)")
-    with monkeypatch.context() as patch, held_commit(logged, f"SET {setting}; UPDATE t SET v = 'held' WHERE id = 1"):
-        patch.setattr(log_server, "SECONDS_TO_BECOME_VISIBLE", 0.1)
+    held = held_commit(logged, f"SET {setting}; UPDATE t SET v = 'held' WHERE id = 1")
+    with never_patient(monkeypatch), held, pytest.raises(TransientError, match="finish a commit"):
         replica.run()
     logged.sync()
+
+
+def test_a_repair_does_not_undo_a_loaded_commit_that_is_still_held(either, logged, replica, monkeypatch):
+    logged.start()
+    with never_patient(monkeypatch), held_commit(logged, "UPDATE t SET v = 'held' WHERE id = 1"):
+        replica.run()
+        assert replica.rows("id, v")[0] == (1, "held")
+        with pytest.raises(TransientError, match="finish a commit"):
+            replica.capture(repair=True)
+    assert not logged.sync()
+
+
+@pytest.mark.parametrize("gtid_mode", ["OFF", "ON_PERMISSIVE"])
+def test_a_commit_that_stalls_without_gtids_is_waited_for(logged, replica, start_server, point_at, gtid_mode):
+    """The delay holds a commit between the log and the storage engine, and semi-synchronous replication is off."""
+    if replica.mysql.is_mariadb:
+        pytest.skip("MariaDB always has GTIDs")
+    point_at(server := start_server(f"--gtid-mode={gtid_mode}"))
+    replica.mysql.run("SET GLOBAL sync_binlog = 1, binlog_group_commit_sync_delay = 1000000")
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY)")
+    with ThreadPoolExecutor() as pool, replica.configure(mode="binlog").replicator.source() as source:
+        log = log_server.LogServer.of(source)
+        before, commit = log.end(), pool.submit(logged.session(), "INSERT INTO t VALUES (1)")
+        eventually(lambda: log.end() > before)
+        assert log.safe_start().place > before
+        assert source.rows(f"SELECT id FROM {replica.mysql.name}.t") == [(1,)]
+        commit.result()
+    server.kill()
 
 
 def test_snapshots_beside_writers_join_the_log_exactly(either, logged, replica):

@@ -4,7 +4,6 @@ from functools import partial
 
 import pytest
 
-from rowferry.replicate import Replicator
 from tests.capture.writers import churn, writing
 
 KEYS = {
@@ -27,8 +26,9 @@ KEYS = {
 }
 
 
+@pytest.mark.parametrize("where", [None, "w = 0"])
 @pytest.mark.parametrize("mask", [{}, {"id": "hash"}], ids=["plain", "hashed"])
-def test_rows_of_every_kind_of_key_are_pending_and_can_be_looked_up(replica, monkeypatch, mask):
+def test_rows_of_every_kind_of_key_are_pending_and_can_be_looked_up(replica, monkeypatch, mask, where):
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret of sixteen or more")
     tables = {f"t{number}": each for number, each in enumerate(KEYS.items())}
     for name, (type, values) in tables.items():
@@ -37,7 +37,9 @@ def test_rows_of_every_kind_of_key_are_pending_and_can_be_looked_up(replica, mon
             f"CREATE TABLE {name} (id {type}, part INT, v INT, w INT, PRIMARY KEY (id, part));"
             f"INSERT INTO {name} VALUES {rows}"
         )
-    replica.configure(dict.fromkeys(tables), top={"defaults": {"mode": "binlog", "mask": mask}}).capture()
+    replica.configure(
+        dict.fromkeys(tables), top={"defaults": {"mode": "binlog", "mask": mask, "where": where}}
+    ).capture()
     for name in tables:
         replica.mysql.run(f"SET binlog_row_image = MINIMAL; UPDATE {name} SET v = 1; DELETE FROM {name} WHERE part = 2")
     for name, (type, values) in tables.items():
@@ -59,21 +61,6 @@ def test_under_constant_writes_it_is_clean_and_still_finds_a_damaged_row(logged,
         assert (report.outcome, list(map(str, report.examples))) == ("differs", ["changed: id = 2 (v)"])
         assert replica.verify(repair=True).outcome == "repaired"
     assert not logged.sync()
-
-
-def test_a_row_that_is_deleted_and_loaded_during_a_repair_does_not_stay(logged, replica, monkeypatch):
-    logged.start(deletes="remove")
-    replica.warehouse.run(f"DELETE FROM {replica.target()} WHERE id = 2")
-    seal = Replicator.seal
-
-    def delete_then_seal(*arguments):
-        replica.mysql.run("DELETE FROM t WHERE id = 2")
-        replica.run()
-        return seal(*arguments)
-
-    monkeypatch.setattr(Replicator, "seal", delete_then_seal)
-    assert replica.call("verify", "--repair").status == 0
-    logged.assert_equal()
 
 
 def test_after_a_truncate_it_says_behind_and_repairs_only_if_allowed(logged, replica):

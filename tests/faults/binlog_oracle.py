@@ -17,8 +17,9 @@ class Copy:
     mode: str = "binlog"
     hiding: str | None = None
     is_hidden: bool = False  # a run has applied `hiding`
-    is_mixed: bool = False  # an upsert or a repair has written, so it need not be one state of the source
+    is_mixed: bool = False  # an upsert has written, so it need not be one state of the source
     is_damaged: bool = False
+    may_be_reloaded: bool = False  # one was asked for, and the next load that succeeds does it
     state: int = 0  # the earliest of the source's states that it may show
     held: set = field(default_factory=set)  # keys, live or flagged
     past_conditions: set = field(default_factory=set)
@@ -84,7 +85,8 @@ class LogOracle:
             assert not versions & self.writer.uncommitted, f"{table} has values that were never committed"
             assert copy.deletes == "flag" or not flagged, f"{table} has flagged rows"
             held = live.keys() | flagged.keys()
-            assert copy.deletes == "remove" or copy.held <= held, f"{copy.held - held} vanished from {table}"
+            may_lose_rows = copy.deletes == "remove" or copy.may_be_reloaded
+            assert may_lose_rows or copy.held <= held, f"{copy.held - held} vanished from {table}"
             copy.held = held
             if copy.is_hidden:
                 assert_no_secret_remains(self.replica, self.s3, table)

@@ -14,6 +14,7 @@ from unittest.mock import patch
 import MySQLdb
 import pytest
 
+from rowferry.binlog import server as log_server
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream
 from rowferry.capture.follow import Follower
@@ -45,6 +46,7 @@ WRITES = {  # each rule's weight
 }
 READING = [
     *((LogServer, name) for name in ("end", "safe_start", "open_snapshot", "wait_until_visible")),
+    (log_server, "identity_of"),  # which comes between a snapshot and the note of the log's end
     (Stream, "read"),
     (CapturedTable, "select"),
     (Comparison, "totals"),
@@ -81,6 +83,7 @@ class Replication:
             self.load_any_batch_perhaps_again: 5,
             self.fail_halfway: 4,
             self.reload: 1,
+            self.reload_or_repair_beside_follow: 2,
             self.verify: 4,
             self.damage: 2,
             self.change_the_config: 4,
@@ -157,8 +160,7 @@ class Replication:
             yield
 
     def among_writes(self):
-        # At most two, since on MySQL a table keeps an earlier position if three snapshots in a row are overtaken.
-        return self.interrupted(READING, self.write, self.chance.sample(range(8), 2))
+        return self.interrupted(READING, self.write, self.chance.sample(range(20), self.chance.choice([4, 4, 20])))
 
     def judge(self, outcomes, since):
         """Checks that each failure has a reason, and returns the tables that were loaded."""
@@ -178,6 +180,8 @@ class Replication:
         for table in tables:
             copy = self.copies[table]
             copy.state, copy.is_mixed, copy.is_hidden = since, False, bool(copy.hiding)
+            if copy.may_be_reloaded:
+                copy.held, copy.may_be_reloaded = set(), False
             if is_quiet and not copy.is_damaged:
                 self.oracle.assert_equal(table)
 
@@ -251,8 +255,8 @@ class Replication:
             return
         loaded = [table for table in self.judge(outcomes, since) if outcomes[table].outcome == "loaded"]
         self.oracle.assert_one_instant(loaded, since)
-        for table in set(reload) & set(loaded):  # a reload overrides later reads
-            self.copies[table].state, self.copies[table].held = since, set()
+        for table in set(reload) & set(loaded):
+            self.copies[table].held = set()
 
     def fail_halfway(self):
         fault = self.chance.choice([self.die, self.lose_a_reply, self.cut_mysql])
@@ -283,6 +287,19 @@ class Replication:
             if table in self.run(self.logged, is_quiet=False, reload=[table]):
                 self.copies[table].held = set()
 
+    def reload_or_repair_beside_follow(self):
+        table, option = self.chance.choice(self.logged), self.chance.choice(["reload", "repair"])
+
+        def write_and_follow():
+            self.write()
+            with suppress(TransientError):
+                self.advance()
+
+        print(f"    {option} {table}")
+        with self.interrupted([(Capture, "extract")], write_and_follow, range(2)):
+            self.copies[table].may_be_reloaded |= option == "reload"
+            self.run(self.logged, is_quiet=False, **{option: [table]})
+
     def verify(self):
         table, since = self.chance.choice(self.logged), self.now
         repair, is_quiet = self.chance.random() < 0.5, self.chance.random() < 0.5
@@ -298,7 +315,6 @@ class Replication:
                 raise
             return
         print(f"    {report.summary}")
-        self.copies[table].is_mixed |= bool(report.repair)
         if report.outcome == "match" and is_quiet:
             differing = self.oracle.differing_keys(table)
             assert len(differing) <= report.pending, f'"match" is not true: {differing}'
@@ -333,7 +349,9 @@ class Replication:
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + HISTORIES))
-def test_copies_are_always_a_state_of_the_source_and_end_equal(replica, s3, reader, monkeypatch, seed):
+def test_copies_are_always_a_state_of_the_source_and_end_equal(replica, s3, reader, monkeypatch, request, seed):
+    if seed % 2:
+        request.getfixturevalue("unplaced_snapshots")
     replica.mysql.run(f"GRANT SELECT ON {replica.mysql.name}.* TO {reader.name}")
     replica.mysql.run(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {reader.name}")
     for name, value in (reader.env | {"AIRFLOW_VAR_ROWFERRY_MASK_SECRET": MASK_KEY}).items():

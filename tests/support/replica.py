@@ -5,11 +5,12 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 
 import pytest
 import yaml
 
-from rowferry.capture.group import Capture, Options
+from rowferry.capture.group import Capture, Options, repair_in_group
 from rowferry.config import load_config
 from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator
@@ -100,7 +101,10 @@ class Replica:
         return self.replicator.load(self.table(table), batch)
 
     def verify(self, *, table=None, **options):
-        return verify(self.replicator, self.table(table), **options)
+        chosen = self.table(table)
+        group = self.config.tables if self.config.consistent else [chosen]
+        mend = partial(repair_in_group, self.replicator, group, chosen, options.get("allow_mass_delete", False))
+        return verify(self.replicator, chosen, mend=mend, **options)
 
     def target(self, table=None):
         """The target's quoted name."""

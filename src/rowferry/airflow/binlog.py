@@ -14,9 +14,9 @@ from rowferry.airflow.base import ConfiguredGroup
 from rowferry.airflow.execution import GroupFailedError
 from rowferry.airflow.runs import backfill_goes_on
 from rowferry.binlog.server import LogServer
+from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture, Outcomes
 from rowferry.capture.staged_group import StagedGroup
-from rowferry.capture.table import Followed
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch

@@ -1,8 +1,8 @@
 """Asks a server where its binary log ends, and how much of it a SELECT can see."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Self
 
 from rowferry import waiting
@@ -12,8 +12,9 @@ from rowferry.mysql.session import Source
 from rowferry.plan.log_position import LogPosition, Place
 
 FIRST_OFFSET = 4  # after a file's magic number
-SECONDS_TO_BECOME_VISIBLE = 5
-_SECONDS_FOR_A_COMMIT = 1  # from the log to the storage engine, where nothing holds it up
+LONGEST_COMMIT = timedelta(minutes=1)  # from the log to the storage engine
+_SECONDS_AFTER_ACKNOWLEDGEMENT = 1
+_SECONDS_BETWEEN_LOOKS = 0.005
 _SETTINGS = (
     *("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only"),
     *("rpl_semi_sync_master_enabled", "rpl_semi_sync_master_wait_point"),
@@ -67,10 +68,6 @@ class LogServer:
         has_gtids = mariadb or settings["gtid_mode"] == "ON"
         return cls(source, identity_of(source), mariadb, has_gtids, mariadb and semi_sync != ("ON", "AFTER_SYNC"))
 
-    @property
-    def tells_what_is_visible(self) -> bool:
-        return self.places_snapshots if self.is_mariadb else self.has_gtids
-
     def check_logs(self, database: str) -> None:
         only, ignored = (set(filter(None, names.split(","))) for names in self._status()[2:4])
         if database not in only if only else database in ignored:
@@ -87,23 +84,23 @@ class LogServer:
 
     def safe_start(self) -> LogPosition:
         """Returns a position before which every snapshot sees everything. The log's end is none: it runs ahead."""
-        if self.is_mariadb:
-            place = self._snapshot_place()
-            if not (self.places_snapshots or self._held_commit_is_released()):
-                return LogPosition(self.identity, Place(self.files()[-2:][0], FIRST_OFFSET))
-            ((state,),) = self.source.rows("SELECT BINLOG_GTID_POS(%s, %s)", [place.file, place.offset])
-            return LogPosition(self.identity, place, gtids=state)
-        if self.has_gtids:
+        if self.has_gtids and not self.is_mariadb:
             return LogPosition(self.identity, gtids=self._executed())
-        return LogPosition(self.identity, Place(self.end().file, FIRST_OFFSET))
+        place = self._snapshot_place() if self.places_snapshots else self.end()
+        if not self.places_snapshots:
+            self.wait_until_visible(LogPosition(self.identity, place))
+        if not self.is_mariadb:
+            return LogPosition(self.identity, place)
+        ((state,),) = self.source.rows("SELECT BINLOG_GTID_POS(%s, %s)", [place.file, place.offset])
+        return LogPosition(self.identity, place, gtids=state)
 
-    def resumed(self, stored: LogPosition) -> LogPosition | None:
+    def resumed(self, stored: LogPosition, end: Place) -> LogPosition | None:
         """Returns where a stored position lies in this server's log, or None if the log does not go on from it."""
         knows_gtids = self.has_gtids and stored.gtids
         if knows_gtids and not self._has_executed(str(stored.gtids)):
             return None
         if stored.server == self.identity and stored.place:
-            return stored if stored.place <= self.end() else None
+            return stored if stored.place <= end else None
         return LogPosition(self.identity, gtids=stored.gtids) if knows_gtids else None
 
     def open_snapshot(self) -> Place:
@@ -111,24 +108,51 @@ class LogServer:
         self.source.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         if identity_of(self.source) != self.identity:
             raise TransientError(f"MySQL connection '{self.source.conn_id}' now leads to another server. Run it again.")
-        return self._snapshot_place() if self.is_mariadb else self.end()
+        return self._snapshot_place() if self.places_snapshots else self.end()
 
-    def wait_until_visible(self, position: LogPosition) -> bool:
-        """Whether a new snapshot would see all that is logged before the position. Waits a few seconds for that."""
+    def wait_until_visible(self, position: LogPosition) -> None:
+        """Waits until a new snapshot would see all that is logged before the position."""
         self.source.rows("COMMIT")
         if self.is_mariadb:
-            has_passed = _soon(lambda: bool(position.place and position.place <= self._snapshot_place()))
-            return has_passed and (self.places_snapshots or self._held_commit_is_released())
-        if self.has_gtids and position.gtids:
-            return _soon(lambda: self._has_executed(str(position.gtids)))
-        return self._held_commit_is_released()
+            self._wait_until(lambda: bool(position.place and position.place <= self._snapshot_place()))
+            if not self.places_snapshots:
+                self._wait_for_acknowledgement()
+        elif self.has_gtids and position.gtids:
+            self._wait_until(lambda: self._has_executed(str(position.gtids)))
+        else:
+            self._wait_for_commits_under_way()
 
-    def _held_commit_is_released(self) -> bool:
-        """For a server that does not say what is visible. Only semi-synchronous replication holds a commit for long."""
+    def _wait_for_acknowledgement(self) -> None:
         acknowledged = self._semi_sync("yes_tx")
-        is_free = _soon(lambda: not self._semi_sync("wait_sessions") or self._semi_sync("yes_tx") > acknowledged)
-        waiting.sleep(_SECONDS_FOR_A_COMMIT)
-        return is_free
+        self._wait_until(lambda: not self._semi_sync("wait_sessions") or self._semi_sync("yes_tx") > acknowledged)
+        waiting.sleep(_SECONDS_AFTER_ACKNOWLEDGEMENT)
+
+    def _wait_for_commits_under_way(self) -> None:
+        """A busy server always has some. But they end in order, so each fall in their number is an oldest one."""
+        is_ordered = variables(self.source, "binlog_order_commits").get("binlog_order_commits") == "ON"
+        awaited = under_way = self._commits_under_way()
+
+        def have_ended() -> bool:
+            nonlocal awaited, under_way
+            before, under_way = under_way, self._commits_under_way()
+            awaited -= max(before - under_way, 0)
+            return not under_way or (is_ordered and awaited <= 0)
+
+        self._wait_until(have_ended)
+
+    def _commits_under_way(self) -> int:
+        """MySQL counts a transaction from just before it is logged until it is visible, by GTID or as anonymous."""
+        ((_, anonymous),) = self.source.rows("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
+        return int(anonymous) + self.source.rows("SELECT @@global.gtid_owned")[0][0].count("#")
+
+    def _wait_until(self, is_true: Callable[[], bool]) -> None:
+        def has_come(_: float) -> bool:
+            if not (found := is_true()):
+                waiting.sleep(_SECONDS_BETWEEN_LOOKS)
+            return found
+
+        awaited = "finish a commit that is already in its log (semi-synchronous replication may lack a replica)"
+        waiting.until(f"MySQL connection '{self.source.conn_id}' to {awaited}", has_come, LONGEST_COMMIT)
 
     def _status(self) -> tuple[Any, ...]:
         version = tuple(map(int, _version_of(self.source).split(".")[:2]))
@@ -160,12 +184,3 @@ def _is_replica(source: Source, settings: dict[str, str], mariadb: bool) -> bool
         return settings["read_only"] != "OFF"
     running = source.rows("SHOW GLOBAL STATUS LIKE 'Slaves_running'")[0][1] != "0"
     return running or (settings["read_only"] != "OFF" and bool(source.rows("SELECT @@gtid_slave_pos")[0][0]))
-
-
-def _soon(is_true: Callable[[], bool]) -> bool:
-    give_up_at = time.monotonic() + SECONDS_TO_BECOME_VISIBLE
-    while not is_true():
-        if time.monotonic() > give_up_at:
-            return False
-        waiting.sleep(0.01)
-    return True

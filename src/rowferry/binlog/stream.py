@@ -77,11 +77,11 @@ def read_from_checkpoints(
     connections: Connections,
     server: LogServer,
     checkpoints: Sequence[tuple[Subscriber, Checkpoint]],
-    until: Place,
     is_done: Callable[[], bool] = lambda: False,
 ) -> tuple[list[Stream], list[Subscriber]]:
-    """Reads up to `until`. Returns the streams, and the subscribers whose checkpoint the log does not go on from."""
-    local, moved, lost = _cohorts(server, checkpoints)
+    """Reads to the log's end. Returns the streams, and the subscribers whose checkpoint it does not go on from."""
+    until = server.end()
+    local, moved, lost = _cohorts(server, checkpoints, until)
     streams = []
     for cohorts in (local, moved):
         while cohorts:
@@ -101,7 +101,7 @@ def read_from_checkpoints(
 
 
 def _cohorts(
-    server: LogServer, checkpoints: Sequence[tuple[Subscriber, Checkpoint]]
+    server: LogServer, checkpoints: Sequence[tuple[Subscriber, Checkpoint]], end: Place
 ) -> tuple[list[Cohort], list[Cohort], list[Subscriber]]:
     """Returns the cohorts of this server's log, those that come from another's, and the subscribers of neither."""
     groups: dict[LogPosition, list[tuple[Subscriber, Checkpoint]]] = defaultdict(list)
@@ -110,7 +110,7 @@ def _cohorts(
     local, moved, lost = [], [], []
     for stored, group in groups.items():
         members = [member for member, _ in group]
-        if not (start := server.resumed(stored)):
+        if not (start := server.resumed(stored, end)):
             lost += members
         elif start.place:
             local.append(Cohort(start, {x: place for _, each in group for x, place in each.prepared.items()}, members))

@@ -24,6 +24,7 @@ STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False)
 CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False)
 UNCLEAR_TRANSACTION = Cause("the log does not show all that an XA transaction or a rollback did", is_guarded=False)
 TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False)
+SNAPSHOT_ENDED = Cause("another table's fault ended the snapshot from which it was read", is_guarded=False)
 
 
 class Subscriber(ABC):

@@ -9,8 +9,8 @@ from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
+from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture, Outcomes
-from rowferry.capture.table import Followed
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
@@ -121,7 +121,7 @@ class Follower:
         def is_current(each: Followed | RowferryError) -> bool:
             position = each.reached.position if isinstance(each, Followed) and each.reached else None
             is_there = position and (position.server, position.place) == (server.identity, end)
-            return bool(is_there) and isinstance(each, Followed) and not (each.obstacle or is_due(each))
+            return bool(is_there) and isinstance(each, Followed) and not (each.obstacle or each.repairs or is_due(each))
 
         if all(map(is_current, planned.values())):
             return {}

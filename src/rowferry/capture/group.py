@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
+from rowferry.capture import requests
+from rowferry.capture.followed import Followed
 from rowferry.capture.reading import Reading
-from rowferry.capture.table import CapturedTable, Followed
+from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.extract.log_source import LogSource
@@ -33,6 +35,7 @@ class Options:
     reload: Collection[str] = ()  # targets
     adopt: Collection[str] = ()
     allow_mass_delete: Collection[str] = ()
+    repair: Collection[str] = ()
     progress: Mapping[str, Progress] = field(default_factory=dict)
 
 
@@ -49,20 +52,13 @@ class Capture:
         """Loads up to the log's present end."""
         for attempts_left in reversed(range(ATTEMPTS_AFTER_OTHER_LOADS)):
             try:
-                staged = self.extract(tables)
-                with self.discarded_on_failure(staged):
-                    outcomes = self.load(staged)
+                outcomes = self._load_or_request(self.extract(tables))
                 break
             except RowferryError as error:
                 if not (isinstance(error, BatchGoneError) and attempts_left):
                     outcomes = {table.target: error for table in tables}
                     break
         self.record_failures(outcomes)
-        loaded = [table for table in tables if isinstance(outcomes[table.target], Result)]
-        if any(table.target in self._options.reload for table in loaded):
-            # A reload undoes what `follow` has loaded meanwhile, and `follow` looks again only when the table changes.
-            later = Capture(self.steps, replace(self._options, reload=())).run(loaded)
-            outcomes |= {name: each for name, each in later.items() if isinstance(each, RowferryError)}
         return outcomes
 
     def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
@@ -81,10 +77,12 @@ class Capture:
         def planned(table: Table) -> tuple[Plan, tuple[str, ...]]:
             reload, adopt = table.target in self._options.reload, table.target in self._options.adopt
             plan = self.steps.plan(table, reload=reload, adopt=adopt)
-            return plan, self.steps.hide(plan)
+            return replace(plan, reloads=reload or requests.pending(plan) == "reload"), self.steps.hide(plan)
 
         def followed(plan: Plan, hidden_now: tuple[str, ...]) -> Followed:
-            return Followed(plan, LogSource.of(server, plan.described), plan.state.recorded.checkpoint, hidden_now)
+            source = LogSource.of(server, plan.described, at_one_instant=self.steps.config.consistent)
+            repairs = plan.state.target.table in self._options.repair or requests.pending(plan) == "repair"
+            return Followed(plan, source, plan.state.recorded.checkpoint, hidden_now, repairs)
 
         calls = [partial(_outcome_of, partial(planned, table)) for table in tables]
         plans = waiting.together(calls, self.steps.config.source.max_connections)
@@ -99,7 +97,7 @@ class Capture:
         """Returns the batches, and the checkpoints of the unchanged tables for which no batch `is_due`."""
         staged: Outcomes[Batch] = {name: each for name, each in planned.items() if isinstance(each, RowferryError)}
         if len(staged) == len(planned) or (staged and self.steps.config.consistent):
-            return self._all_waiting(planned, staged), {}
+            return self.all_waiting(planned, staged), {}
         began, quiet = time.monotonic(), {}
         tables = {
             name: CapturedTable(self.steps, each, self._options.progress.get(name, no_progress))
@@ -113,7 +111,7 @@ class Capture:
             ends = reading.carry_out(all_or_none=self.steps.config.consistent)
             staged |= {name: table.error for name, table in tables.items() if table.error}
             if staged and self.steps.config.consistent:
-                return self._all_waiting(planned, staged), {}
+                return self.all_waiting(planned, staged), {}
             due = {}
             for name, table in tables.items():
                 if table.error:
@@ -138,7 +136,7 @@ class Capture:
         while batches := {n: each for n, each in staged.items() if isinstance(each, Batch) and n not in failed}:
             if failed and self.steps.config.consistent:
                 self._discard(batches)
-                return self._all_waiting(staged, failed)
+                return self.all_waiting(staged, failed)
             try:
                 results = self.steps.load_together([(self._tables[name], batch) for name, batch in batches.items()])
                 return failed | dict(zip(batches, results, strict=True))
@@ -161,14 +159,36 @@ class Capture:
         for error in dict.fromkeys(each for each in outcomes.values() if isinstance(each, RowferryError)):
             self.steps.record_failure([self._tables[name] for name, each in outcomes.items() if each is error], error)
 
+    def all_waiting(self, names: Collection[str], failed: Outcomes[Value]) -> Outcomes[Value]:
+        culprit = self.steps.target(self._tables[next(iter(failed))])
+        waits = RowferryError(f"The other tables wait for {culprit}, since the config says `consistent: true`.")
+        return {name: failed.get(name, waits) for name in names}
+
+    def _load_or_request(self, staged: Outcomes[Batch]) -> Outcomes[Result]:
+        """If another load got in first, a reload or a repair is left to whichever process loads next."""
+        try:
+            with self.discarded_on_failure(staged):
+                return self.load(staged)
+        except BatchGoneError:
+            reload, repair = set(self._options.reload), set(self._options.repair)
+            for name in reload | repair:
+                batch = staged.get(name)
+                if isinstance(batch, Batch) and requests.leave(self.steps, self._tables[name], batch):
+                    reload, repair = reload - {name}, repair - {name}
+            self._options = replace(self._options, reload=reload, repair=repair)
+            raise
+
     def _discard(self, batches: Mapping[str, Batch]) -> None:
         for name, batch in batches.items():
             self.steps.area(self._tables[name]).clean_up(batch.folder)
 
-    def _all_waiting(self, names: Collection[str], failed: Outcomes[Value]) -> Outcomes[Value]:
-        culprit = self.steps.target(self._tables[next(iter(failed))])
-        waits = RowferryError(f"The other tables wait for {culprit}, since the config says `consistent: true`.")
-        return {name: failed.get(name, waits) for name in names}
+
+def repair_in_group(steps: Replicator, group: Sequence[Table], table: Table, allow_mass_delete: bool) -> Result:
+    """Runs the group, and mends one of its tables by checksum."""
+    options = Options(repair=[table.target], allow_mass_delete=[table.target] if allow_mass_delete else [])
+    if isinstance(outcome := Capture(steps, options).run(group)[table.target], RowferryError):
+        raise outcome
+    return outcome
 
 
 def _outcome_of(step: Callable[[], Value]) -> Value | RowferryError:

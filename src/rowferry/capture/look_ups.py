@@ -1,9 +1,10 @@
 """Rows that have changed, and whose values a SELECT has to give because the log cannot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 
 import pyarrow as pa
-from more_itertools import chunked
+from more_itertools import chunked, consume
 
 from rowferry.capture.files import ChangeFiles
 from rowferry.errors import DataError
@@ -11,10 +12,16 @@ from rowferry.extract.keys import Key, can_look_up, literal_of, parse_keys
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import ranges
 from rowferry.mysql.session import RawColumn, Source
+from rowferry.plan.checksum import bucket_of, identity_of
+from rowferry.redshift import checksum
+from rowferry.redshift.session import Warehouse, quote
+from rowferry.replicate import Plan
 from rowferry.staging.rows import Statistics
 from rowferry.verify.repair import KEYS_IN_A_QUERY
 
 MAX_LOOK_UPS = 100_000  # beyond this, a checksum of the table is cheaper
+_KEYS_IN_A_BUCKET = 20
+_BUCKETS_IN_A_QUERY = 10_000
 
 _Texts = tuple[bytes | None, ...]
 
@@ -41,25 +48,49 @@ class LookUps:
     def forget_up_to(self, sequence: int) -> None:
         self._wanted = {key: each for key, each in self._wanted.items() if each[0] > sequence}
 
-    def carry_out(self, source: Source, files: ChangeFiles) -> None:
-        """Stages each row, or its deletion, under the number of its change."""
-        columns = [column.source for column in self._key]
+    def carry_out(self, source: Source, files: ChangeFiles, stageable: Callable[[list[Key]], list[Key]]) -> None:
+        """Stages each row under the number of its change, and the deletion of those `stageable` keys that have none."""
+        missing = set(self._wanted)
         for some in map(dict, chunked(self._wanted.items(), KEYS_IN_A_QUERY)):
-            literals = [list(map(literal_of, self._key, texts)) for _, texts in some.values()]
-            missing = set(some)
-            for chunk in self._described.stream(source, [ranges.any_of_keys(columns, literals)]):
-                rows, statistics = files.converter.convert(chunk)
+            missing.difference_update(self._stage_rows(source, files, some))
+        for gone in chunked(stageable([key for key in missing if None not in key]), KEYS_IN_A_QUERY):
+            names = [column.name for column in self._key]
+            rows = pa.Table.from_pylist([dict(zip(names, key, strict=True)) for key in gone], files.converter.schema)
+            numbers = pa.array([self._wanted[key][0] for key in gone], pa.int64())
+            files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)))
+        self._wanted = {}
+
+    def _stage_rows(self, source: Source, files: ChangeFiles, some: dict[Key, tuple[int, _Texts]]) -> Iterator[Key]:
+        """Yields the keys that MySQL has."""
+        literals = [list(map(literal_of, self._key, texts)) for _, texts in some.values()]
+        condition = ranges.any_of_keys([column.source for column in self._key], literals)
+        with closing(self._described.stream(source, [condition])) as chunks:
+            for chunk in chunks:
+                try:
+                    rows, statistics = files.converter.convert(chunk)
+                except DataError:
+                    consume(chunks)  # so that the other tables keep the snapshot
+                    raise
                 found = list(zip(*(rows[column.name].to_pylist() for column in self._key), strict=True))
                 # MySQL's collation may also match keys that differ in case or in blanks.
                 rows = rows.filter(pa.array([key in some for key in found]))
                 numbers = pa.array([some[key][0] for key in found if key in some], pa.int64())
                 files.write(rows, statistics.but(rows=len(rows)), numbers, pa.repeat(False, len(rows)))
-                missing.difference_update(found)
-            if gone := [key for key in missing if None not in key]:
-                names = [column.name for column in self._key]
-                rows = pa.Table.from_pylist(
-                    [dict(zip(names, key, strict=True)) for key in gone], files.converter.schema
-                )
-                numbers = pa.array([some[key][0] for key in gone], pa.int64())
-                files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)))
-        self._wanted = {}
+                yield from found
+
+
+def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> list[Key]:
+    """Returns those that the target has. The SQL shows none of them: it asks for whole buckets of the target's keys."""
+    key, state = plan.described.layout.key, plan.state
+    buckets = warehouse.count(state.target.sql) // _KEYS_IN_A_BUCKET + 1
+    identity = checksum.digest_as_in_source(key, state.columns)
+    by_identity = {identity_of(key, each): each for each in keys}
+    if len(key) == 1 and type(keys[0][0]) is int:  # spares Redshift a hash of every key
+        bucket, wanted = f"ABS(MOD({quote(key[0].name)}, {buckets}))", {abs(number) % buckets for (number,) in keys}
+    else:
+        bucket, wanted = checksum.bucket(identity, buckets), {bucket_of(each, buckets) for each in by_identity}
+    held = []
+    for some in chunked(sorted(wanted), _BUCKETS_IN_A_QUERY):
+        sql = f"SELECT DISTINCT {identity} FROM {state.target.sql} WHERE {bucket} IN ({', '.join(map(str, some))})"
+        held += [by_identity[each] for (each,) in warehouse.rows(sql) if each in by_identity]
+    return held

@@ -1,6 +1,7 @@
 """Brings a group of tables to one point in the log: reads it, and selects whatever it leaves open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from rowferry.binlog.cohort import Cohort
 from rowferry.binlog.server import LogServer
@@ -11,7 +12,7 @@ from rowferry.errors import RowferryError
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.state import Checkpoint
 
-_SNAPSHOTS_TRIED = 3
+SNAPSHOTS_TRIED = 2
 
 
 class Reading:
@@ -22,60 +23,71 @@ class Reading:
     def carry_out(self, *, all_or_none: bool) -> dict[CapturedTable, Checkpoint]:
         """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`."""
         self._start()
-        while any(table.needs_select for table in self._tables):
-            self._open_snapshot()
+        self._copy_in_ranges()
+        reached = self._checkpoints()
+        while any(t.needs_select for t in self._tables) and not (all_or_none and any(t.error for t in self._tables)):
+            reached = self._open_snapshot()
             self._select()
-            if all_or_none and any(table.error for table in self._tables):
-                break
         self._server.source.rows("COMMIT")
         for stream in self._streams:
             for cohort in stream.cohorts:
                 cohort.discard_uncommitted()
-        return {table: checkpoint for table, _, checkpoint in self._progress()}
+        return reached
 
     def _start(self) -> None:
         going_on = [(t, t.followed.reached) for t in self._tables if t.followed.reached and not t.followed.obstacle]
-        self._streams, lost = read_from_checkpoints(self._connections, self._server, going_on, self._server.end())
-        for table, checkpoint in going_on:
-            table.is_visible_up_to(0, checkpoint)
+        self._streams, lost = read_from_checkpoints(self._connections, self._server, going_on)
         if fresh := [table for table in self._tables if table.followed.obstacle or table in lost]:
             start = self._server.safe_start()
             for table in fresh:
                 table.start_afresh()
-                table.is_visible_up_to(0, Checkpoint(position=start, definition=table.followed.source.definition))
             self._streams.append(Stream(self._connections, self._server.source.conn_id, [Cohort(start, {}, fresh)]))
             self._streams[-1].join_all()
             self._read(self._server.end())
 
-    def _open_snapshot(self) -> None:
-        """Opens one that sees every change which the log does not spell out, and reads the log up to it.
+    def _copy_in_ranges(self) -> None:
+        """Each range has a snapshot of its own, so these copies come first, and the log then brings them level."""
+        if tables := [table for table in self._tables if table.copies_in_ranges]:
+            self._wait_until_visible()
+            for table in tables:
+                _attempt(table, partial(table.copy_in_ranges, self._server.source))
+            self._read(self._server.end())
 
-        MySQL cannot say where in the log a snapshot lies. If such changes keep coming, their table is selected all the
-        same, and keeps an earlier checkpoint.
+    def _open_snapshot(self) -> dict[CapturedTable, Checkpoint]:
+        """Opens one and reads the log up to it, so that the log and the snapshot together give one instant.
+
+        MySQL cannot say where in the log a snapshot lies. That matters only if a change that the log does not spell
+        out comes just as it opens. If they keep coming, every row that changes in that moment is selected, in all
+        tables. They then show the snapshot's instant, and keep the checkpoint from just before it.
         """
-        for _ in range(_SNAPSHOTS_TRIED if self._server.tells_what_is_visible else 1):
-            is_held_up = self._any_in_doubt() and not self._server.wait_until_visible(self._position)
-            if self._any_in_doubt() and not is_held_up:
-                self._note_visible()
+        for table in self._tables:
+            table.trust_log()
+        for _ in range(SNAPSHOTS_TRIED):
+            self._wait_until_visible()
             end = self._server.open_snapshot()
             self._read(end)
-            if self._server.places_snapshots and self._position.place == end:
-                self._note_visible()
-            if is_held_up or not self._any_in_doubt():
-                return
+            if (self._server.places_snapshots and self._position.place == end) or not self._any_in_doubt():
+                return self._checkpoints()
+        self._wait_until_visible()
+        before = self._checkpoints()
+        for table, sequence, _ in self._progress():
+            table.select_changes_after(sequence)
+        self._read(self._server.open_snapshot())
+        return before
 
     def _select(self) -> None:
-        used_one_snapshot = True
-        for table in (each for each in self._tables if each.needs_select):
-            try:
-                used_one_snapshot &= table.select(self._server.source)
-            except RowferryError as error:
-                if error.retryable:
-                    raise
-                table.error = error
-                break  # the snapshot may have ended with it
-        if not used_one_snapshot:
-            self._read(self._server.end())
+        """Whole tables come first, since a fault in one of them ends the snapshot."""
+        source = self._server.source
+        for table in sorted((each for each in self._tables if each.needs_select), key=lambda each: not each.is_lost):
+            _attempt(table, partial(table.select, source))
+            if not source.is_open:
+                return
+
+    def _wait_until_visible(self) -> None:
+        if self._any_in_doubt():
+            self._server.wait_until_visible(self._position)
+            for table, sequence, _ in self._progress():
+                table.visible_up_to = sequence
 
     def _read(self, until: Place) -> None:
         for stream in self._streams:
@@ -88,9 +100,8 @@ class Reading:
     def _any_in_doubt(self) -> bool:
         return any(table.is_in_doubt for table in self._tables)
 
-    def _note_visible(self) -> None:
-        for table, sequence, checkpoint in self._progress():
-            table.is_visible_up_to(sequence, checkpoint)
+    def _checkpoints(self) -> dict[CapturedTable, Checkpoint]:
+        return {table: checkpoint for table, _, checkpoint in self._progress()}
 
     def _progress(self) -> Iterator[tuple[CapturedTable, int, Checkpoint]]:
         for stream in self._streams:
@@ -100,3 +111,12 @@ class Reading:
                     position, definition = stream.reader.position, table.followed.source.definition
                     checkpoint = Checkpoint(position=position, definition=definition, prepared=cohort.prepared)
                     yield table, stream.reader.sequence, checkpoint
+
+
+def _attempt(table: CapturedTable, step: Callable[[], None]) -> None:
+    try:
+        step()
+    except RowferryError as error:
+        if error.retryable:
+            raise
+        table.error = error

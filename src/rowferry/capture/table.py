@@ -5,7 +5,7 @@ the logged changes applied on top, give the table exactly as it is where the rea
 """
 
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -17,9 +17,10 @@ from rowferry.binlog import subscriber as causes
 from rowferry.binlog.changes import Action, Changes
 from rowferry.binlog.subscriber import Cause, Subscriber
 from rowferry.capture.files import ChangeFiles
-from rowferry.capture.look_ups import LookUps
+from rowferry.capture.followed import Followed
+from rowferry.capture.look_ups import LookUps, held_by_target
 from rowferry.errors import DataError, RowferryError
-from rowferry.extract.log_source import LogSource
+from rowferry.extract.keys import Key
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load import guards
 from rowferry.load.apply_changes import ApplyChanges, count_deletable_rows
@@ -30,39 +31,9 @@ from rowferry.mysql.session import RawColumn, Source
 from rowferry.plan.state import Checkpoint
 from rowferry.redshift.target import inspect
 from rowferry.replicate import Plan, Replicator
+from rowferry.retries import with_retries
 from rowferry.verify import repair
 from rowferry.verify.compare import Comparison
-
-_NEW_COLUMNS = Cause("its columns have changed")
-_NEW_CONFIG = Cause("its mode, its `where` or its source has changed")
-_NO_POSITION = Cause("it had no position in the log")
-
-
-@dataclass(frozen=True)
-class Followed:
-    """All that is known of a table before the log is read."""
-
-    plan: Plan
-    source: LogSource
-    reached: Checkpoint | None  # the stored checkpoint, or a later one with no change in between
-    hidden_now: tuple[str, ...] = ()
-
-    @property
-    def stored(self) -> Checkpoint | None:
-        return self.plan.state.recorded.checkpoint
-
-    @property
-    def needs_copy(self) -> bool:
-        return self.plan.reloads or not self.plan.state.recorded.signature.has_columns_of(self.plan.signature)
-
-    @property
-    def obstacle(self) -> Cause | None:
-        """Why the table cannot simply go on from its checkpoint."""
-        if self.needs_copy or (self.stored and self.stored.definition != self.source.definition):
-            return _NEW_COLUMNS
-        if self.plan.state.recorded.signature.rows != self.plan.signature.rows:
-            return _NEW_CONFIG
-        return None if self.stored else _NO_POSITION
 
 
 class CapturedTable(Subscriber):
@@ -73,7 +44,8 @@ class CapturedTable(Subscriber):
         self.files, self._look_ups = ChangeFiles(steps, self._described, progress), LookUps(self._described)
         self.error: RowferryError | None = None
         self._cause = followed.obstacle
-        self._is_lost = self._is_replay = bool(self._cause)
+        self.is_lost, self._is_replay = bool(self._cause) or followed.repairs, bool(self._cause)
+        self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
         self._floor = 0  # changes up to this number are void
@@ -82,29 +54,33 @@ class CapturedTable(Subscriber):
         self._discarded: list[tuple[int, int]] = []
         self._deleted: DeletedKeys | None = None
         self._target_rows: int | None = None  # counted only for a copy or a checksum
-        self._has_split = False
-        self._visible: tuple[int, Checkpoint] | None = None  # new snapshots see the log up to this number and place
-        self._held_at: Checkpoint | None = None
+        self._has_split = self._has_selected = False
+        self._selects_after: int | None = None  # the snapshot may or may not see the changes above this number
 
     @property
     def needs_select(self) -> bool:
-        return not self.error and (self._is_lost or bool(self._look_ups))
+        return not self.error and (self.is_lost or bool(self._look_ups))
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether a snapshot might lack a change that the log does not spell out."""
-        return self.needs_select and self.doubted_at > (self._visible[0] if self._visible else 0)
+        return self.needs_select and self.doubted_at > self.visible_up_to
 
     @property
     def has_changed(self) -> bool:
-        return bool(self._cause or self._last_logged)
+        return bool(self._cause or self._last_logged or self.followed.repairs)
+
+    @property
+    def copies_in_ranges(self) -> bool:
+        """Not with `where`: to take back a row that has stopped matching since, its key would have to be staged."""
+        return self.followed.needs_copy and max(self.table.readers, self.table.shards) > 1 and not self.table.where
 
     def receive(self, changes: Changes) -> None:
         if self.error:
             return
         self._last_logged = changes.sequence[-1].as_py()
         # Only MySQL can evaluate `where`, and tell whether a key is still unique.
-        if self.table.where or not self._key_is_sound:
+        if self.table.where or not self._key_is_sound or self._selects_after is not None:
             self._look_up(changes)
         elif pc.max(changes.actions).as_py() == Action.REREAD:
             is_partial = pc.equal(changes.actions, pa.scalar(Action.REREAD, pa.int8()))
@@ -120,41 +96,52 @@ class CapturedTable(Subscriber):
     def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None = None) -> None:
         if not self._cause or (cause.is_guarded and not self._cause.is_guarded):
             self._cause = cause
-        self._is_lost, self._floor = True, max(self._floor, sequence)
+        self.is_lost, self._floor = True, max(self._floor, sequence)
         self.doubted_at = max(self.doubted_at, sequence)
 
     def start_afresh(self) -> None:
-        self._cause, self._is_lost, self._is_replay = self._cause or causes.GAP, True, True
+        """The read begins at a position before which every snapshot sees everything."""
+        self._cause, self.is_lost, self._is_replay, self.visible_up_to = self._cause or causes.GAP, True, True, 0
 
-    def is_visible_up_to(self, sequence: int, checkpoint: Checkpoint) -> None:
-        self._visible = sequence, checkpoint
+    def select_changes_after(self, sequence: int) -> None:
+        # An XA transaction that commits from now on may have rows among those that are already staged.
+        self._selects_after, self.doubted_at = sequence, max(self.doubted_at, self._last_logged)
 
-    def select(self, source: Source) -> bool:
-        """Reads what the log has left open. Returns False if it used other snapshots than that of `source`."""
-        if self.is_in_doubt and self._visible:  # so that the next run meets that change again
-            self._held_at = self._held_at or self._visible[1]
+    def trust_log(self) -> None:
+        """Undoes `select_changes_after` for another snapshot, which may see changes that the last one did not."""
+        if self._has_selected and self._selects_after is not None and self.doubted_at > self._selects_after:
+            self.lose_track(causes.SNAPSHOT_ENDED, self.doubted_at)
+        self._selects_after = None
+
+    def copy_in_ranges(self, source: Source) -> None:
+        def copy_range(condition: str | None) -> None:
+            with self._steps.source() as own:
+                self.files.write_selected(self._described.stream(own, [condition]), self._selected_as, len(conditions))
+
         self._described.check_unchanged(source)
-        used_one_snapshot = True
-        if self._is_lost:
-            self._look_ups.forget_up_to(self._floor)
-            self._selected_as -= 1
-            plan = self._inspected_again()
-            if self.followed.needs_copy:
-                used_one_snapshot = self._copy(source)
-            else:
-                self._mend(source, plan)
-        self._look_ups.carry_out(source, self.files)
-        self._is_lost = False
-        return used_one_snapshot
+        self._start_over()
+        conditions = self._steps.split(self.followed.plan, max(self.table.readers, self.table.shards))
+        waiting.together([partial(copy_range, each) for each in conditions])
+        self._has_split, self.is_lost = True, False
+
+    def select(self, source: Source) -> None:
+        """Reads what the log has left open. After a fault, the snapshot has lasted only if `source` is still open."""
+        self._described.check_unchanged(source)
+        if self.table.where and self._has_selected:  # for the same reason as in `copies_in_ranges`
+            self.lose_track(causes.SNAPSHOT_ENDED, self._last_logged)
+        if self.is_lost:
+            self._select_whole(source, self._start_over())
+        self._look_ups.carry_out(source, self.files, self._stageable)
+        self._has_selected, self.is_lost = True, False
 
     def checkpoint(self, end: Checkpoint) -> Checkpoint:
-        was_empty = self.followed.reached and self.followed.reached.is_empty
-        return (self._held_at or end).but(is_empty=bool(was_empty) and not self.has_changed)
+        return end.but(is_empty=bool(self.followed.reached and self.followed.reached.is_empty))
 
     def batch(self, end: Checkpoint, read_at: datetime, *, allow_mass_delete: bool) -> Batch:
         plan, extractions = self.followed.plan, self.files.finish()
         batch = plan.batch(self.files.folder).made_of(extractions)
-        is_complete, checkpoint = self.followed.needs_copy, self.checkpoint(end)
+        is_complete = self.followed.needs_copy
+        is_empty = (is_complete or self.checkpoint(end).is_empty) and not batch.statistics.rows
         is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
         discarded = [each for each in self._discarded if each[1] > self._floor]
@@ -162,16 +149,18 @@ class CapturedTable(Subscriber):
             discarded.append((self._selected_as + 1, self._floor + 1))
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
-            end=checkpoint.but(is_empty=True) if is_complete and not batch.statistics.rows else checkpoint,
+            end=end.but(is_empty=is_empty, batch_id=batch.id),
             discarded=tuple(discarded),
             has_logged_rows=bool(extractions[0].statistics.rows),
             is_complete=is_complete,
             is_replay=self._is_replay,
+            repairs=self.followed.repairs,
             deleted=self._deleted,
             guarded_rows=self._target_rows if self._cause and self._cause.is_guarded and not is_allowed else None,
             mended=self._cause.text if self._cause and had_rows else None,
         )
         return batch.but(
+            kind="repair" if self.followed.repairs and not is_complete else batch.kind,
             write=write,
             read_at=plan.read_time(read_at),
             hidden_now=self.followed.hidden_now,
@@ -196,8 +185,19 @@ class CapturedTable(Subscriber):
             self.lose_track(causes.TOO_MANY_LOOK_UPS, self._last_logged)
             self._look_ups.forget_up_to(self._floor)
 
-    def _inspected_again(self) -> Plan:
-        """Refuses a table that the load would refuse, before all of it is read."""
+    def _stageable(self, gone: list[Key]) -> list[Key]:
+        """The key of a row that fails `where` is hidden like the rest of it, unless the target has it already."""
+        if not (self.table.where and gone):
+            return gone
+        if self.is_lost:  # the copy or the checksum has covered these
+            return []
+        with self._steps.warehouse() as warehouse:
+            return with_retries(lambda: held_by_target(warehouse, self.followed.plan, gone))
+
+    def _start_over(self) -> Plan:
+        """Prepares to read the whole table. Refuses one that the load would refuse, before all of it is read."""
+        self._look_ups.forget_up_to(self._floor)
+        self._selected_as -= 1
         with self._steps.warehouse() as warehouse:
             state = inspect(warehouse, self.followed.plan.state.target)
             batch = self.followed.plan.batch("")
@@ -207,19 +207,15 @@ class CapturedTable(Subscriber):
             self._target_rows = count_deletable_rows(warehouse, state, self.table.deletes)
         return replace(self.followed.plan, state=state)
 
-    def _copy(self, source: Source) -> bool:
-        ways = 1 if self._has_split else max(self.table.readers, self.table.shards)
-        if len(conditions := self._steps.split(self.followed.plan, ways)) == 1:
-            self.files.write_selected(self._described.stream(source, conditions), self._selected_as)
-            return True
-
-        def copy_range(condition: str | None) -> None:
-            with self._steps.source() as own:
-                self.files.write_selected(self._described.stream(own, [condition]), self._selected_as, len(conditions))
-
-        self._has_split = True
-        waiting.together([partial(copy_range, each) for each in conditions])
-        return False
+    def _select_whole(self, source: Source, plan: Plan) -> None:
+        try:
+            if self.followed.needs_copy:
+                self.files.write_selected(self._described.stream(source, [None]), self._selected_as)
+            else:
+                self._mend(source, plan)
+        except RowferryError:
+            source.close()  # a result may be half read
+            raise
 
     def _mend(self, source: Source, plan: Plan) -> None:
         with self._steps.warehouse() as warehouse:

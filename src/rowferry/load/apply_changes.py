@@ -34,6 +34,7 @@ class ApplyChanges(Write):
     is_complete: bool = False  # it has every row of the source
     is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
     reload: ReplaceAll | None = None
+    repairs: bool = False  # it was compared by checksum, since a verification had found differences
     deleted: DeletedKeys | None = None  # what a checksum found to be gone
     guarded_rows: int | None = None  # the target's size, if the mass-delete guard applies
     mended: str | None = None  # why the log was not enough
@@ -42,10 +43,6 @@ class ApplyChanges(Write):
     def remark(self) -> str | None:
         how = "copied again" if self.is_complete else "mended by checksum"
         return self.mended and f"{how}, because {self.mended}."
-
-    @property
-    def overrides_later_reads(self) -> bool:
-        return bool(self.reload)  # or it would never get in between the loads of `follow`
 
     def statements(self, merge: Merge) -> list[Statement]:
         deleted_keys = f"(SELECT * FROM {quote(merge.names('deleted'))}) AS {merge.table}"
@@ -70,14 +67,14 @@ class ApplyChanges(Write):
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
         """Whether another load has moved the target from this batch's start to its end, or beyond."""
         assert self.end and rows.coverage
-        now, needs_more = recorded.checkpoint, self.reload or self.deleted or self.mended
+        now, needs_more = recorded.checkpoint, self.reload or self.repairs or self.deleted or self.mended
         if now and now != self.start and not needs_more and recorded.signature.includes(rows.coverage.signature):
             return now.position.has_reached(self.end.position)
         return super().is_superseded(recorded, rows)
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         if self.reload:
-            return self.reload.check(warehouse, state, rows)
+            self.reload.check(warehouse, state, rows)
         assert rows.coverage
         recorded = state.recorded
         has_other_rows = self.is_complete or recorded.signature.has_columns_of(rows.coverage.signature)
@@ -86,7 +83,6 @@ class ApplyChanges(Write):
                 f"{state.target} has changed since these rows of {rows.source} were staged. They were not loaded. "
                 "Run it again."
             )
-        return None
 
     def check_removals(self, merge: Merge, removed: int | None) -> None:
         if self.guarded_rows is None or self.deletes == "keep":

@@ -81,8 +81,6 @@ class _Load:
         if batch.write.is_superseded(state.recorded, batch):
             return plan_superseded(state, batch)
         guards.check(warehouse, state, batch)
-        if batch.write.overrides_later_reads:
-            batch = batch.but(read_at=state.recorded.after_every_read(batch.read_at))
         if not self.temporary_tables:
             self.temporary_tables = batch.write.temporary_tables(batch, self.names)
             for copy in batch.write.copies(batch, self.names):

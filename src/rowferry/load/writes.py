@@ -9,7 +9,7 @@ from rowferry.errors import DataError
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
-from rowferry.plan.state import Checkpoint, Frozen, RecordedState
+from rowferry.plan.state import Frozen, RecordedState
 from rowferry.plan.types import BOOLEAN, Form, varchar
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
@@ -32,10 +32,6 @@ class Write(Frozen, ABC):
     def remark(self) -> str | None:
         """What the ledger and the result say of this load."""
         return None
-
-    @property
-    def overrides_later_reads(self) -> bool:
-        return False
 
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
@@ -145,8 +141,6 @@ class RepairKeys(Write):
     mode, relies_on_key = "upsert", True
     deletes: Deletes
     deleted: DeletedKeys | None = None
-    # A `binlog` table goes back to this, so that the next run applies again what was loaded during the repair.
-    checkpoint: Checkpoint | None = None
 
     def statements(self, merge: Merge) -> list[Statement]:
         statements = merge.yield_by_key()
@@ -159,10 +153,6 @@ class RepairKeys(Write):
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         copies = super().copies(rows, names)
         return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
-
-    def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
-        checkpoint = before.checkpoint and self.checkpoint and self.checkpoint.but(is_empty=False)
-        return super().recorded_after(before, rows).but(checkpoint=checkpoint)
 
 
 class Append(Write):

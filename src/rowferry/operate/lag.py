@@ -93,7 +93,7 @@ def _note_lags(
         now, subscribers = server.source.clock(), [(first, checkpoints[name]) for name, first in firsts.items()]
         try:
             _, lost = read_from_checkpoints(
-                steps.connections, server, subscribers, server.end(), lambda: all(f.logged_at for f in firsts.values())
+                steps.connections, server, subscribers, lambda: all(f.logged_at for f in firsts.values())
             )
         finally:  # a change that was found in time gives its table's lag
             for name, first in firsts.items():

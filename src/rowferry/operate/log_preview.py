@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from rowferry.binlog.server import LogServer
+from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture, Options, Outcomes
-from rowferry.capture.table import CapturedTable, Followed
+from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import RowferryError
 from rowferry.load.apply_changes import ApplyChanges
@@ -56,7 +57,7 @@ class DryCapture(Capture):
         except RowferryError as error:
             return {table.target: error for table in tables}
         failed: Outcomes[Preview] = {name: each for name, each in outcomes.items() if isinstance(each, RowferryError)}
-        return self._all_waiting(outcomes, failed) if failed and self.steps.config.consistent else outcomes
+        return self.all_waiting(outcomes, failed) if failed and self.steps.config.consistent else outcomes
 
     def _attempt(self, tables: Sequence[Table]) -> Outcomes[Preview]:
         with self.new_source() as source:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -120,6 +120,8 @@ class Checkpoint(Frozen):
     definition: str  # a digest of the source's columns and key, by which its rows in the log are decoded
     prepared: dict[str, Place] = {}  # where each XA transaction begins that was undecided at the position
     is_empty: bool = False  # the source had no rows, so an empty target has lost none
+    batch_id: str | None = None  # of the load that stored it: a repair changes rows, and may leave the position alone
+    request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it
 
 
 class SourceState(Frozen):

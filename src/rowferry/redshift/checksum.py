@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rowferry.plan import checksum
+from rowferry.plan.layout import Column
 from rowferry.plan.types import BOOLEAN, Form, WarehouseType
+from rowferry.redshift.session import quote
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,17 @@ def digest(
     tokens = {name: _token(hash, refer(name), type, source_types.get(name, type)) for name, type in columns.items()}
     plain = checksum.digest_of([each for name, each in tokens.items() if name not in hashed] or ["''"], hash.of_joined)
     return checksum.with_hashed(plain, [tokens[name] for name in hashed if name in tokens], hash.of_joined)
+
+
+def digest_as_in_source(columns: Sequence[Column], held: Mapping[str, WarehouseType], hash: Hash = CHECKSUM) -> str:
+    """Returns SQL for the digest of these source columns, in a table whose types are `held`."""
+    return digest(
+        hash,
+        {column.name: held[column.name] for column in columns},
+        quote,
+        hashed=[column.name for column in columns if column.mask == "hash"],
+        source_types={column.name: column.type for column in columns},
+    )
 
 
 def summand(digest: str) -> str:

@@ -13,7 +13,7 @@ from rowferry.plan.types import WarehouseType
 from rowferry.plan.window import Span
 from rowferry.staging.upload import StagedFile
 
-FORMAT_VERSION = 4  # of the JSON documents beside the files
+FORMAT_VERSION = 5  # of the JSON documents beside the files
 
 Kind = Literal["run", "reload", "repair", "query"]
 

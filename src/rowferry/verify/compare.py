@@ -15,8 +15,6 @@ from rowferry.extract.pipeline import Progress
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source
 from rowferry.plan.checksum import Subtotal
-from rowferry.plan.state import Checkpoint
-from rowferry.redshift import ledger
 from rowferry.redshift.session import Warehouse
 from rowferry.replicate import Plan
 from rowferry.retries import with_retries
@@ -135,9 +133,6 @@ class Comparison:
         if buckets:
             found.add(self._source.fingerprints(buckets), in_source=True, written_by=self._written_by)
         return found
-
-    def stored_checkpoint(self) -> Checkpoint | None:
-        return with_retries(lambda: ledger.read_latest(self._warehouse, self._plan.state.target)).recorded.checkpoint
 
     def excuse_logged(self, connections: Connections, found: Differences, *, all_if_lost: bool) -> str | None:
         """Counts as pending the rows that the binary log has changed since the plan was made, and a little before.

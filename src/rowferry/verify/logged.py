@@ -45,5 +45,5 @@ def excuse_changed_rows(
         return None
     server = LogServer.of(source)
     keys = _ChangedKeys(plan, LogSource.of(server, plan.described, key_only=True), found)
-    read_from_checkpoints(connections, server, [(keys, checkpoint)], server.end())
+    read_from_checkpoints(connections, server, [(keys, checkpoint)])
     return keys.lost

@@ -12,7 +12,6 @@ from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import DELETED_KEY_COLUMNS, DELETED_KEYS_MANIFEST, DeletedKeys, RepairKeys
 from rowferry.mysql import queries, ranges
 from rowferry.plan.layout import Layout
-from rowferry.plan.state import Checkpoint
 from rowferry.plan.window import spans_of
 from rowferry.replicate import Plan, Replicator, Result
 from rowferry.retries import with_retries
@@ -30,12 +29,8 @@ def repair(
     found: Iterable[Difference],
     scanned_at: datetime,
     newest_in_source: datetime | None,
-    checkpoint: Checkpoint | None,
 ) -> Result:
-    """Iterates `found` twice. It must come from a complete scan; `newest_in_source` is as of that scan's start.
-
-    For a `binlog` table, `found` leaves out the rows that the log changes up to `checkpoint`.
-    """
+    """Iterates `found` twice. It must come from a complete scan; `newest_in_source` is as of that scan's start."""
     table, layout = plan.described.table, plan.described.layout
     if not (layout.key or layout.cursor):
         return replicator.run(table)  # with no key and no cursor, only a full copy can repair it
@@ -53,7 +48,7 @@ def repair(
         else:
             conditions = conditions_for_keys(layout, found)
             deleted = stage_deleted_keys(area, batch.folder, table, found, scanned_at)
-            write = RepairKeys(deletes=table.deletes, deleted=deleted, checkpoint=checkpoint)
+            write = RepairKeys(deletes=table.deletes, deleted=deleted)
         extraction = replicator.read(plan.described, batch, conditions)
         return replicator.load(table, replicator.seal(table, batch.but(write=write), [extraction]))
 

@@ -99,13 +99,7 @@ class TargetScan:
         )
 
     def _digest(self, columns: Sequence[Column], hash: checksum.Hash = checksum.CHECKSUM) -> str:
-        return checksum.digest(
-            hash,
-            {column.name: self.columns[column.name] for column in columns},
-            quote,
-            hashed=[column.name for column in self.layout.columns if column.mask == "hash"],
-            source_types={column.name: column.type for column in columns},
-        )
+        return checksum.digest_as_in_source(columns, self.columns, hash)
 
     def _shown(self, column: Column) -> str:
         name = quote(column.name)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +15,7 @@ from rowferry.load.result import no_longer_copied
 from rowferry.names import DELETED_AT
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import ledger, summaries
-from rowferry.replicate import Plan, Replicator
+from rowferry.replicate import Plan, Replicator, Result
 from rowferry.retries import with_retries
 from rowferry.verify import repair as repairing
 from rowferry.verify.compare import Comparison
@@ -33,7 +33,9 @@ def verify(
     repair: bool = False,
     allow_mass_delete: bool = False,
     progress: Progress = no_progress,
+    mend: Callable[[], Result] | None = None,
 ) -> Report:
+    """A `binlog` table needs `mend` to be repaired, since its rows may change only together with its position."""
     began = time.monotonic()
     plan = replicator.plan(table)
     if not plan.state.has_ledger or DELETED_AT not in plan.state.columns:
@@ -51,13 +53,12 @@ def verify(
         totals = comparison.totals(progress)
         scanned_at = plan.read_time(comparison.warehouse_clock())
         found = comparison.differences(totals.differing)
-        checkpoint = awaited_mend = None
-        if table.follows_log and totals.differing:
-            checkpoint = comparison.stored_checkpoint()
+        asks_log, awaited_mend = table.follows_log and totals.differing, None
+        if asks_log:
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples = comparison.examples(found, kinds)
     with closing(found):
-        counts, pending = _count(found), totals.pending if totals.pending and not checkpoint else found.pending()
+        counts, pending = _count(found), totals.pending if totals.pending and not asks_log else found.pending()
         report = Report(
             source=table.source,
             target=str(plan.state.target),
@@ -75,7 +76,11 @@ def verify(
             if repair and report.differences:
                 if not allow_mass_delete:
                     _check_not_most_of_table(report, totals.target_rows)
-                result = repairing.repair(replicator, plan, found, scanned_at, comparison.newest_in_source, checkpoint)
+                if table.follows_log:
+                    assert mend
+                    result = mend()
+                else:
+                    result = repairing.repair(replicator, plan, found, scanned_at, comparison.newest_in_source)
                 # Recheck with the old mark. If the repair moved it back, rows it got wrong would count as pending.
                 mended = replace(plan, state=replace(replicator.plan(table).state, recorded=plan.state.recorded))
                 with (
