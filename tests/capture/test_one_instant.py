@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 
 from rowferry.binlog import server as log_server
+from rowferry.capture.reading import SNAPSHOTS_TRIED
 from rowferry.errors import ConfigError, DataError
 
 ROWS = [(n, "a") for n in range(1, 41)]
@@ -26,11 +27,12 @@ def overtake_snapshots(replica, unplaced_snapshots, monkeypatch):
     """Commits one change just before each snapshot opens, and another before the log's end is noted."""
     numbers = count(1)
 
-    def start(change):
+    def start(change, snapshots=100):
         open_snapshot, identity_of = log_server.LogServer.open_snapshot, log_server.identity_of
 
         def commit():
-            replica.mysql.run(change.format(next(numbers)))
+            if (number := next(numbers)) <= 1 + 2 * snapshots:
+                replica.mysql.run(change.format(number))
 
         def open_among_changes(server):
             commit()
@@ -72,7 +74,7 @@ def test_when_another_table_fails_in_that_snapshot(logged, replica, overtake_sna
     replica.mysql.run("SET sql_mode = ''; INSERT INTO other VALUES (1, '2026-02-00')")
     if fault == "in a whole table":
         replica.mysql.run("ALTER TABLE other COMMENT 'named'")
-    stop = overtake_snapshots(CHANGES["cascade"])
+    stop = overtake_snapshots(CHANGES["cascade"], snapshots=SNAPSHOTS_TRIED + 1)
     with pytest.raises(DataError):
         replica.capture()
     assert_in_step(replica)

@@ -78,7 +78,7 @@ def test_a_repair_does_not_undo_a_loaded_commit_that_is_still_held(either, logge
     logged.start()
     with never_patient(monkeypatch), held_commit(logged, "UPDATE t SET v = 'held' WHERE id = 1"):
         replica.run()
-        assert replica.rows("id, v")[0] == (1, "held")
+        assert (replica.rows("id, v")[0], replica.run().warnings) == ((1, "held"), ())
         with pytest.raises(TransientError, match="finish a commit"):
             replica.capture(repair=True)
     assert not logged.sync()

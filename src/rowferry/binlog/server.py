@@ -1,5 +1,6 @@
 """Asks a server where its binary log ends, and how much of it a SELECT can see."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -97,7 +98,7 @@ class LogServer:
     def resumed(self, stored: LogPosition, end: Place) -> LogPosition | None:
         """Returns where a stored position lies in this server's log, or None if the log does not go on from it."""
         knows_gtids = self.has_gtids and stored.gtids
-        if knows_gtids and not self._has_executed(str(stored.gtids)):
+        if knows_gtids and not self._has_logged(str(stored.gtids)):
             return None
         if stored.server == self.identity and stored.place:
             return stored if stored.place <= end else None
@@ -118,7 +119,7 @@ class LogServer:
             if not self.places_snapshots:
                 self._wait_for_acknowledgement()
         elif self.has_gtids and position.gtids:
-            self._wait_until(lambda: self._has_executed(str(position.gtids)))
+            self._wait_until(lambda: gtids.contains(self._executed(), str(position.gtids)))
         else:
             self._wait_for_commits_under_way()
 
@@ -143,7 +144,7 @@ class LogServer:
     def _commits_under_way(self) -> int:
         """MySQL counts a transaction from just before it is logged until it is visible, by GTID or as anonymous."""
         ((_, anonymous),) = self.source.rows("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
-        return int(anonymous) + self.source.rows("SELECT @@global.gtid_owned")[0][0].count("#")
+        return int(anonymous) + self._owned().count("#")
 
     def _wait_until(self, is_true: Callable[[], bool]) -> None:
         def has_come(_: float) -> bool:
@@ -162,9 +163,12 @@ class LogServer:
     def _executed(self) -> str:
         return self.source.rows(f"SELECT @@global.gtid_{'binlog_state' if self.is_mariadb else 'executed'}")[0][0]
 
-    def _has_executed(self, wanted: str) -> bool:
-        if not self.is_mariadb:
-            return gtids.contains(self._executed(), wanted)
+    def _owned(self) -> str:
+        return self.source.rows("SELECT @@global.gtid_owned")[0][0]
+
+    def _has_logged(self, wanted: str) -> bool:
+        if not self.is_mariadb:  # a GTID is owned, by the session after the #, until its commit is visible
+            return gtids.contains(",".join([re.sub(r"#\d+", "", self._owned()), self._executed()]), wanted)
         # By server as well as by domain: a promoted replica uses again the numbers that it never received.
         latest = dict(each.rpartition("-")[::2] for each in self._executed().split(","))
         needed = (each.rpartition("-") for each in wanted.split(","))
