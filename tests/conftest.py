@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,19 @@ def sakila(shared_dir, mysql, sandbox):
     script = script.replace(b"CREATE DATABASE sakila; USE sakila;", f"USE {mysql.name};".encode())
     subprocess.run(["mysql", "--user", sandbox.user, "--default-character-set=utf8mb4"], input=script, check=True)
     return [name for name, _ in mysql.rows("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")]
+
+
+@pytest.fixture
+def xa(mysql):
+    """Rolls back the XA transactions that a test leaves prepared, which would keep its database from being dropped."""
+    import MySQLdb
+
+    yield
+    for connection in mysql._opened:
+        with suppress(MySQLdb.Error):
+            connection.close()
+    for *_, xid in mysql.rows("XA RECOVER"):
+        mysql.run("XA ROLLBACK %s", [xid])
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rowferry.replication import Check, Preview, Replication, Report, Result, Status, TableStatus
+    from rowferry.replication import Check, Erasure, Preview, Replication, Report, Result, Status, TableStatus
 
 from rowferry.errors import RowferryError, TablesFailedError
 
 __all__ = [
     "Check",
+    "Erasure",
     "Preview",
     "Replication",
     "Report",

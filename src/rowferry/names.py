@@ -2,12 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Literal
 
 OWN_PREFIX = "_rowferry"
 READ_AT = "_rowferry_read_at"
 DELETED_AT = "_rowferry_deleted_at"
 SET_ASIDE = "_rowferry_set_aside"
+VALID_FROM, VALID_TO, VERSION = "_rowferry_valid_from", "_rowferry_valid_to", "_rowferry_version"
+GAP_BEFORE, GAP_AFTER = "_rowferry_gap_before", "_rowferry_gap_after"
+
+# The tables beside a target that hold its past, by the end of their names.
+Companion = Literal["deleted", "history"]
+COMPANIONS: tuple[Companion, ...] = ("deleted", "history")
+WITHOUT_COMPANION = {"deleted": "choose another value of `deletes`", "history": "switch `history` off"}
 
 MAX_NAME_BYTES = 127  # Redshift silently truncates longer names
 _SYSTEM_COLUMNS = {"oid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid", "insertxid", "deletexid"}
@@ -41,6 +49,28 @@ def column_name(name: str) -> str:
     name = name.lower()
     if name in _SYSTEM_COLUMNS:
         return f"{name}_"
-    if len(name.encode()) > MAX_NAME_BYTES:
-        return f"{name.encode()[: MAX_NAME_BYTES - 9].decode(errors='ignore')}_{digest(name)}"
-    return name
+    return _shortened(name, MAX_NAME_BYTES)
+
+
+def companions_for(deletes: str, history: bool) -> list[Companion]:
+    """Returns those that a table with these options writes to."""
+    return [each for each, is_used in zip(COMPANIONS, (deletes == "archive", history), strict=True) if is_used]
+
+
+def companion_name(table: str, companion: Companion) -> str:
+    return f"{_shortened(table, MAX_NAME_BYTES - len(companion) - 1)}_{companion}"
+
+
+def former_name(column: str, number: int) -> str:
+    """Where a companion table keeps the values that a column had before its type changed."""
+    return column_name(f"{OWN_PREFIX}_former_{number}_{column}")
+
+
+def former_names(column: str, among: Collection[str]) -> list[str]:
+    numbers = {match[1] for name in among if (match := re.match(rf"{OWN_PREFIX}_former_(\d+)_", name))}
+    return [name for number in sorted(numbers) if (name := former_name(column, int(number))) in among]
+
+
+def _shortened(name: str, size: int) -> str:
+    fits = len(name.encode()) <= size
+    return name if fits else f"{name.encode()[: size - 9].decode(errors='ignore')}_{digest(name)}"

@@ -1,6 +1,6 @@
 """The Python API. The command line and the operators are built on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -17,6 +17,7 @@ from rowferry.capture.follow import follow
 from rowferry.capture.group import Capture, Options, repair_in_group
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.connections import Connections
+from rowferry.erase.eraser import Erasure, erase
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import Result
@@ -29,7 +30,7 @@ from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator
 from rowferry.verify import Report, verify
 
-__all__ = ["Check", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
+__all__ = ["Check", "Erasure", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
 
 Day = date | str
 Tables = Sequence[str] | str | None
@@ -148,6 +149,14 @@ class Replication:
             compare,
             lambda table, target, error: Report(source=table.source, target=target, error=error),
         )
+
+    def erase(
+        self, table: str, keys: Iterable[Mapping[str, object]] | PathLike[str] | str, *, yes: bool = False
+    ) -> Erasure:
+        """Shows every trace of the rows with these keys, or of those in a CSV file. With `yes`, removes them."""
+        chosen, given = self.config.table(table), Path(keys) if isinstance(keys, PathLike | str) else keys
+        with waiting.deadline(self._timeout, str(self.steps.target(chosen))):
+            return erase(self.steps, chosen, self._group_of([chosen]), given, yes=yes)
 
     def status(self, *, tables: Tables = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""

@@ -63,7 +63,7 @@ def test_verification_repairs_and_tells_only_of_differences(dags, heard, mysql, 
     assert "0 missing, 1 extra, 1 changed" in heard.slack[0]["blocks"][1]["text"]["text"]
     assert "repaired" in heard.mail[0]["Subject"]
     assert "examples" not in dags.returned(run, "nps")[0]
-    assert replica.ids(flagged=True) == [1]
+    assert replica.ids(deleted=True) == [1]
     assert replica.verify().outcome == "match"
 
 

@@ -171,7 +171,8 @@ static void check_chunk(const Chunk *chunk) {
 static Outcome decode(Decoder *decoder) {
     next_event_index = 0;
     has_checksums = true;
-    decoder_begin(decoder, (Goal){UINT64_MAX, UINT64_MAX, is_damaging && !below(16), !below(4), -1, below(2), true});
+    decoder_begin(decoder, (Goal){UINT64_MAX, UINT64_MAX, is_damaging && !below(16), !below(4), -1, below(2), true,
+                                  below(2), below(2) ? 0 : UINT64_MAX, UINT64_MAX / 2});
     Outcome outcome;
     do {
         outcome = decoder_fill(decoder, below(4) ? 1 << 20 : 1);

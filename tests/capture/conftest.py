@@ -2,9 +2,7 @@ import json
 import os
 import shutil
 import time
-from contextlib import suppress
 
-import MySQLdb
 import pytest
 
 from rowferry.sandbox.mysql_server import find_mysqld, mysql_answers, start_mysql
@@ -48,20 +46,6 @@ class Logged:
         ours = self.replica.rows(", ".join(map(quoted, columns)), table=name)
         assert sorted(map(_plain, ours), key=repr) == sorted(map(_plain, theirs), key=repr)
 
-    def session(self, sql=None):
-        """A further connection, which runs one or more statements with `session(sql)`."""
-        connection = self.mysql.connect()
-
-        def run(statements):
-            with connection.cursor() as cursor:
-                cursor.execute(statements)
-                while cursor.nextset():
-                    pass
-
-        if sql:
-            run(sql)
-        return run
-
     def purge(self):
         """Leaves the server with one new file."""
         self.mysql.run("FLUSH BINARY LOGS")
@@ -79,17 +63,6 @@ def _plain(row):
 @pytest.fixture
 def logged(replica):
     return Logged(replica)
-
-
-@pytest.fixture
-def xa(mysql):
-    """Rolls back the XA transactions that a test leaves prepared, which would keep its database from being dropped."""
-    yield
-    for connection in mysql._opened:
-        with suppress(MySQLdb.Error):
-            connection.close()
-    for *_, xid in mysql.rows("XA RECOVER"):
-        mysql.run("XA ROLLBACK %s", [xid])
 
 
 class Server:

@@ -17,7 +17,7 @@ class Killed(BaseException):
 @pytest.fixture
 def follower(logged, replica):
     """Row 9 is flagged, which only a reload undoes, and the warehouse has lost rows 1 and 2."""
-    logged.start()
+    logged.start(deletes="flag")
     logged.sync("DELETE FROM t WHERE id = 9")
     replica.warehouse.run(f"DELETE FROM {replica.target()} WHERE id < 3")
     with closing(Follower(replica.replicator, replica.config.tables)) as follower:
@@ -45,7 +45,7 @@ def follow_gets_in_first(follower, replica, monkeypatch):
 def test_it_is_done_although_follow_always_gets_in_first(logged, replica, follow_gets_in_first, command):
     assert replica.call(*command).status == 0
     logged.assert_equal()
-    assert (9 in replica.ids(flagged=True)) == ("--repair" in command)
+    assert (9 in replica.ids(deleted=True)) == ("--repair" in command)
 
 
 @pytest.mark.parametrize("option", ["reload", "repair"])
@@ -65,7 +65,7 @@ def test_one_that_is_killed_undoes_nothing_and_is_finished_by_the_next_load(
     replica.mysql.run("INSERT INTO t VALUES (10, 'new')")
     follower.advance()
     logged.assert_equal()
-    assert replica.ids(flagged=True) == ([] if option == "reload" else [9])
+    assert replica.ids(deleted=True) == ([] if option == "reload" else [9])
     replica.mysql.run("DELETE FROM t WHERE id = 10")
     assert follower.advance()["t"].rows_read == 1  # the request is used up
 
@@ -78,7 +78,7 @@ def test_a_reload_that_is_refused_leaves_no_request(logged, replica, follower):
     with pytest.raises(DataError, match="allow_empty"):
         requests.leave(replica.replicator, replica.table(), batch)
     logged.sync("INSERT INTO t VALUES (20, 'a')")
-    assert replica.ids(flagged=True) == [3, 4, 5, 6, 7, 8, 9]
+    assert replica.ids(deleted=True) == [3, 4, 5, 6, 7, 8, 9]
 
 
 def test_a_batch_from_before_a_repair_is_not_loaded_after_it(logged, replica):

@@ -27,6 +27,7 @@ def test_changes_arrive_with_no_select(logged, sql_log):
     ("deletes", "live", "flagged"),
     [
         ("flag", [(2, "back")], [(1, "last"), (20, "brief")]),
+        ("archive", [(2, "back")], [(1, "last"), (20, "brief")]),
         ("remove", [(2, "back")], []),
         ("keep", [(1, "last"), (2, "back"), (20, "brief")], []),
     ],
@@ -39,7 +40,7 @@ def test_a_deleted_row_follows_deletes_with_its_last_values(logged, replica, del
         "UPDATE t SET v = 'last'; INSERT INTO t VALUES (20, 'brief'); DELETE FROM t; INSERT INTO t VALUES (2, 'back')"
     )
     replica.run()
-    assert (replica.rows("id, v"), replica.rows("id, v", flagged=True)) == (live, flagged)
+    assert (replica.rows("id, v"), replica.rows("id, v", deleted=True)) == (live, flagged)
     assert replica.verify().outcome == "match"
 
 
@@ -48,9 +49,9 @@ def test_a_changed_key_leaves_no_old_row_and_keys_compare_as_bytes(logged, repli
     logged.sync(
         "UPDATE t SET id = 'A' WHERE v = 1; UPDATE t SET id = 'b ' WHERE v = 2; UPDATE t SET id = 'd' WHERE v = 3"
     )
-    assert replica.ids(flagged=True) == ["a", "b", "c"]
+    assert replica.ids(deleted=True) == ["a", "b", "c"]
     assert not logged.sync("UPDATE t SET id = 'a' WHERE v = 1; UPDATE t SET v = 7")
-    assert replica.ids(flagged=True) == ["A", "b", "c"]
+    assert replica.ids(deleted=True) == ["A", "a", "b", "c"]
 
 
 def test_keys_that_move_onto_each_other(logged):
@@ -76,7 +77,7 @@ def test_rows_enter_and_leave_where(logged, replica, monkeypatch, limit):
         "UPDATE t SET v = 'in' WHERE id = 1; UPDATE t SET v = 'out' WHERE id = 2; DELETE FROM t WHERE id = 3;"
         "INSERT INTO t VALUES (10, 'out'), (11, 'in')"
     )
-    assert (replica.rows("id, v", flagged=True), bool(warnings)) == ([(2, "v2"), (3, "v3")], limit == 2)
+    assert (replica.rows("id, v", deleted=True), bool(warnings)) == ([(2, "v2"), (3, "v3")], limit == 2)
     replica.configure(mode="binlog", where="id <> 4")
     assert "`where`" in logged.sync()
 

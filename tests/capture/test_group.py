@@ -33,7 +33,7 @@ def test_an_order_never_shows_without_its_items(logged, replica, monkeypatch):
         seen.add(tuple(map(len, ids(replica))))
         return changed
 
-    unfinished = logged.session("BEGIN; INSERT INTO orders VALUES (3, 'x')")
+    unfinished = logged.mysql.session("BEGIN; INSERT INTO orders VALUES (3, 'x')")
     monkeypatch.setattr(Warehouse, "execute", execute_then_look)
     logged.sync(ORDER.format(2, "'x'"))
     assert seen == {(1, 1), (2, 2)}
@@ -98,7 +98,7 @@ def test_a_table_is_added_or_reloaded_alone_beside_polled_ones(logged, replica):
     replica.mysql.run(f"{ORDER.format(3, 0)}; DELETE FROM items WHERE id = 1")
     assert [each["rows_read"] for each in replica.call("run", "--json").json] == [2, 1, 2]
     assert replica.call("run", "-t", "items", "--reload").status == 0
-    assert (ids(replica), replica.ids(table="items", flagged=True)) == ([[1, 2, 3], [2, 3]], [])
+    assert (ids(replica), replica.ids(table="items", deleted=True)) == ([[1, 2, 3], [2, 3]], [1])
 
 
 def test_a_batch_loads_once_and_only_from_its_own_position(logged, replica):

@@ -21,14 +21,14 @@ def test_rolled_back_rows_do_not_arrive(logged, replica):
         if replica.mysql.is_mariadb  # MySQL logs no such transaction
         else "BEGIN; INSERT INTO t VALUES (10, 'no'); ROLLBACK"
     )
-    assert replica.ids(flagged=True) == []
+    assert replica.ids(deleted=True) == []
 
 
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 @pytest.mark.parametrize("runs_between", [0, 2])
 def test_xa_rows_are_held_until_the_outcome(logged, xa, ending, runs_between):
     logged.start()
-    session = logged.session(
+    session = logged.mysql.session(
         "XA START 'x'; UPDATE t SET v = 'xa' WHERE id = 1; DELETE FROM t WHERE id = 2; XA END 'x'; XA PREPARE 'x'"
     )
     for number in range(runs_between):
@@ -42,7 +42,7 @@ def test_xa_rows_are_held_until_the_outcome(logged, xa, ending, runs_between):
 def test_an_xa_commit_whose_rows_are_not_in_reach_is_mended(logged, replica, xa, prepared):
     logged.start()
     image = "MINIMAL" if "minimal" in prepared else "FULL"
-    session = logged.session(
+    session = logged.mysql.session(
         f"SET binlog_row_image = {image}; XA START 'x'; UPDATE t SET v = 'xa' WHERE id = 1; XA END 'x'; XA PREPARE 'x'"
     )
     replica.mysql.run("FLUSH BINARY LOGS")

@@ -38,7 +38,7 @@ def held_commit(logged, sql):
     mysql.run(f"SET GLOBAL {prefix}_timeout = 300000, {prefix}_wait_point = AFTER_SYNC, {prefix}_enabled = ON")
     with ThreadPoolExecutor() as pool:
         try:
-            commit = pool.submit(logged.session(), sql)
+            commit = pool.submit(logged.mysql.session(), sql)
             eventually(lambda: mysql.rows(f"SHOW STATUS LIKE '{prefix}_wait_sessions'")[0][1] == "1")
             yield
         finally:
@@ -94,7 +94,7 @@ def test_a_commit_that_stalls_without_gtids_is_waited_for(logged, replica, start
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY)")
     with ThreadPoolExecutor() as pool, replica.configure(mode="binlog").replicator.source() as source:
         log = log_server.LogServer.of(source)
-        before, commit = log.end(), pool.submit(logged.session(), "INSERT INTO t VALUES (1)")
+        before, commit = log.end(), pool.submit(logged.mysql.session(), "INSERT INTO t VALUES (1)")
         eventually(lambda: log.end() > before)
         assert log.safe_start().place > before
         assert source.rows(f"SELECT id FROM {replica.mysql.name}.t") == [(1,)]
@@ -112,7 +112,7 @@ def test_snapshots_beside_writers_join_the_log_exactly(either, logged, replica):
 
 def test_a_first_load_does_not_bring_rows_that_were_deleted_before_it(either, logged, replica):
     logged.start("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE id = 1")
-    assert replica.ids(flagged=True) == []
+    assert replica.ids(deleted=True) == []
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import MySQLdb
@@ -97,6 +99,25 @@ def test_an_analyst_reads_new_tables_and_views_and_cannot_write(logins, replica,
     ):
         with pytest.raises(redshift_connector.Error, match=r"permission denied|must be owner"):
             analyst.execute(statement)
+
+
+@pytest.mark.parametrize("table_is", ["new", "open", "closed", "open to one user"])
+def test_archive_and_history_have_the_readers_of_their_table(logins, replica, warehouse, table_is):
+    if table_is != "new":
+        replica.configure(cursor="upd", deletes="flag").run()
+    if table_is in ("closed", "open to one user"):
+        warehouse.run(f"REVOKE ALL ON {replica.target()} FROM GROUP {logins.group}")
+    if table_is == "open to one user":
+        warehouse.run(f"GRANT SELECT ON {replica.target()} TO {logins.analyst}")
+    replica.configure(cursor="upd", history=True).run()
+    analyst = warehouse.connect(user=logins.analyst, password=PASSWORD).cursor()
+    for suffix, rows in (("deleted", 0), ("history", 2)):
+        with (
+            pytest.raises(redshift_connector.Error, match="permission denied")
+            if table_is == "closed"
+            else nullcontext()
+        ):
+            assert analyst.execute(f"SELECT COUNT(*) FROM {replica.companion(suffix)}").fetchone() == [rows]
 
 
 def test_an_analyst_cannot_hold_up_loads_through_a_lock_table(logins, replica, warehouse):

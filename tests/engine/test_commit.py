@@ -82,11 +82,11 @@ def test_loads_of_the_same_tables_in_opposite_orders_lock_them_in_one(shop, sql_
 def before_the_first_alteration(monkeypatch, step, interruption):
     whole_step = getattr(alter, step)
 
-    def interrupted(warehouse, state, alteration):
+    def interrupted(warehouse, target, table, alteration):
         if alteration.before if step == "run_before" else alteration.after:
             monkeypatch.setattr(alter, step, whole_step)
             interruption()
-        whole_step(warehouse, state, alteration)
+        whole_step(warehouse, target, table, alteration)
 
     monkeypatch.setattr(alter, step, interrupted)
 
@@ -105,7 +105,7 @@ def test_a_load_does_not_shrink_a_column_that_another_has_just_widened(replica, 
     before_the_first_alteration(monkeypatch, "run_before", widen_further)
     assert replica.run().outcome == "loaded"
     length = "SELECT character_maximum_length FROM svv_columns WHERE table_schema = %s AND column_name = 'v'"
-    assert replica.warehouse.rows(length, [replica.warehouse.schema]) == [(400,)]
+    assert replica.warehouse.rows(length, [replica.warehouse.schema]) == [(400,)] * 2  # with the archive
     assert replica.rows("id, v") == [(1, "x"), (2, long_value)]
 
 

@@ -164,7 +164,7 @@ def test_key_whose_case_changed_is_one_live_row_after_repair(replica, t):
     replica.mysql.run("UPDATE t SET id = 'Bob', upd = '2026-01-02' WHERE id = 'bob'")
     replica.run()
     replica.verify(repair=True)
-    assert (replica.ids(), replica.ids(flagged=True)) == (["Bob", "eve"], ["bob"])
+    assert (replica.ids(), replica.ids(deleted=True)) == (["Bob", "eve"], ["bob"])
 
 
 def test_binary_key_is_hex_text(replica, t):

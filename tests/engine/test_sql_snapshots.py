@@ -14,7 +14,7 @@ from rowferry.replicate.query import extract_query, load_query
 
 SNAPSHOTS = Path(__file__).with_name("sql_snapshots")
 each_mode = pytest.mark.parametrize("mode", ["replace", "upsert", "window"])
-each_rule_for_deletes = pytest.mark.parametrize("deletes", ["flag", "remove", "keep"])
+each_rule_for_deletes = pytest.mark.parametrize("deletes", ["archive", "flag", "remove", "keep"])
 
 
 @pytest.fixture
@@ -126,6 +126,16 @@ def test_schema_changes(replica, t, snapshot):
     ]:
         replica.mysql.run(f"ALTER TABLE t {change}")
         snapshot(change, lambda options=options: replica.run("2026-01-01", **options))
+    snapshot.check()
+
+
+@pytest.mark.parametrize("mode", ["upsert", "binlog"])
+def test_history(replica, t, snapshot, ledger_exists, mode):
+    t.create(mode=mode, history=True, keep_history="400d").put_days(1, 2)
+    snapshot("first", replica.run, look_ups=True)
+    t.put(1, "2026-01-03", "new")
+    t.delete(2)
+    snapshot("changes", replica.run, look_ups=True)
     snapshot.check()
 
 

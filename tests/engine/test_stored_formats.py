@@ -48,7 +48,7 @@ def test_stored_mark_still_holds_for_the_same_table():
 def test_stored_batch_opens_whole():
     stored, opened = json.loads(BATCH), Batch.model_validate_json(BATCH).model_dump(mode="json")
     assert (stored.pop("format_version"), opened["format_version"]) == (1, 5)
-    write = {"way": stored.pop("mode"), "cursor": stored.pop("cursor"), "deletes": stored.pop("deletes")}
+    write = {"way": stored.pop("mode"), "cursor": stored.pop("cursor")}
     assert opened["write"] == write | {"key_is_unique": False, "repaired_days": None}
     assert opened["statistics"] | {"days": ["2026-01-05"]} == stored.pop("tally")  # now every day of its span counts
     assert opened["coverage"] == {"signature": json.loads(SHAPE), "span": stored.pop("coverage")["span"]}

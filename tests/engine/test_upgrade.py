@@ -68,8 +68,29 @@ def test_a_table_goes_on_from_its_mark_with_its_staged_batch(stored, table, live
         assert stored.ids(table=table) == live
     assert stored.run(table=table).rows_read == (1 if staged_first else 2)
     assert load_staged(stored, table).outcome == ("already loaded" if staged_first else "loaded")
-    assert (stored.ids(table=table), stored.ids(table=table, flagged=True)) == (live, flagged)
+    assert (stored.ids(table=table), stored.ids(table=table, deleted=True)) == (live, flagged)
     assert stored.verify(table=table).outcome == "match"
+
+
+@pytest.mark.parametrize("options", [{}, {"history": True}, {"mode": "binlog", "history": True}])
+def test_flagged_rows_move_to_the_archive_with_every_value(stored, options):
+    columns = "id, v, note, upd, _rowferry_deleted_at"
+    before = stored.warehouse.rows(f"SELECT {columns} FROM {NAME}.orders ORDER BY id")
+    stored.configure({"orders": TABLES["orders"] | options}, top=TOP).run()
+    assert (
+        stored.warehouse.rows(f"SELECT {columns} FROM {NAME}.orders_deleted")
+        == [row for row in before if row[-1]]
+        != []
+    )
+    after = stored.warehouse.rows(f"SELECT {columns} FROM {NAME}.orders ORDER BY id")
+    assert [(id, v) for id, v, *_ in after] == stored.mysql.rows("SELECT id, v FROM orders ORDER BY id")
+    assert {row for row in before if not row[-1]} <= set(after) and stored.verify().outcome == "match"
+
+
+def test_flagged_rows_stay_for_those_who_ask(stored):
+    stored.configure(TABLES, top=TOP | {"defaults": {"deletes": "flag"}}).run()
+    assert stored.warehouse.rows(f"SELECT id FROM {NAME}.orders WHERE _rowferry_deleted_at IS NOT NULL") == [(2,)]
+    assert not stored.warehouse.columns("orders_deleted")
 
 
 def test_a_staged_replacement_and_a_staged_query_load(stored):
@@ -102,7 +123,8 @@ def test_the_last_source_to_load_a_table_owns_it(stored):
 def test_values_that_a_later_mask_had_left_in_clear_are_hidden(stored):
     assert "hide column v" in stored.call("plan", "-t", "people").out
     stored.run(table="people")
-    assert stored.warehouse.rows(f"SELECT v, note FROM {NAME}.people ORDER BY id") == [
+    both = " UNION ALL ".join(f"SELECT id, v, note FROM {NAME}.{table}" for table in ("people", "people_deleted"))
+    assert stored.warehouse.rows(f"SELECT v, note FROM ({both}) AS rows ORDER BY id") == [
         (hmac.new(SECRET.encode(), f"v{id}".encode(), "sha256").hexdigest(), None) for id in range(1, 8)
     ]
 

@@ -38,7 +38,7 @@ def test_changed_missing_and_extra_rows_are_found_by_key_and_mended(replica, t, 
     report = replica.verify(repair=True)
     assert (report.outcome, report.repair.rows_read, report.repair.rows_gone) == ("repaired", moved, 1)
     assert replica.rows("id, v") == [(id, "x") for id in range(1, 11)]
-    assert replica.ids(flagged=True) == [99]
+    assert replica.ids(deleted=True) == ([] if mode == "replace" else [99])
     assert replica.verify().outcome == "match"
 
 
@@ -120,10 +120,10 @@ def test_deleted_row_is_flagged_removed_or_kept(replica, t, mode, deletes, live,
     t.delete(2)
     t.put(3, "2026-01-02", "changed")
     assert replica.verify(repair=True).outcome == "repaired"
-    assert (replica.ids(), replica.ids(flagged=True)) == (live, flagged)
+    assert (replica.ids(), replica.ids(deleted=True)) == (live, flagged)
     t.put_days(2)
     replica.run("2026-01-02")
-    assert (replica.ids(), replica.ids(flagged=True)) == ([1, 2, 3], [])
+    assert (replica.ids(), replica.ids(deleted=True)) == ([1, 2, 3], [])
 
 
 def test_rest_of_today_is_pending_under_a_cursor_of_whole_days(replica, t):
@@ -173,7 +173,7 @@ def test_scan_that_fails_halfway_flags_nothing(replica, t, monkeypatch, step):
     monkeypatch.setattr(source_scan.SourceScan, step, scan_and_lose_the_connection)
     with pytest.raises(TransientError):
         replica.verify(repair=True)
-    assert replica.ids(flagged=True) == []
+    assert replica.ids(deleted=True) == []
 
 
 def test_key_held_twice_by_the_target_is_found_and_mended(replica, t):

@@ -227,7 +227,7 @@ def test_only_rows_older_than_the_sources_oldest_are_purged_history(replica, t, 
     replica.run()
     t.delete(1, 3, 5)
     report = replica.verify(repair=True)
-    assert (report.extra, report.kept, replica.ids(), replica.ids(flagged=True)) == (2, 1, [1, 2, 4, 6], [3, 5])
+    assert (report.extra, report.kept, replica.ids(), replica.ids(deleted=True)) == (2, 1, [1, 2, 4, 6], [3, 5])
 
 
 def test_window_run_flags_what_its_days_have_lost_and_keeps_what_was_purged(replica, t):
@@ -236,7 +236,7 @@ def test_window_run_flags_what_its_days_have_lost_and_keeps_what_was_purged(repl
     replica.run("2026-01-03")
     t.delete(2, 10)
     assert replica.run("2026-01-01", "2026-01-03").rows_gone == 1
-    assert (replica.ids(), replica.ids(flagged=True)) == ([1, 1, 3, 10], [2])
+    assert (replica.ids(), replica.ids(deleted=True)) == ([1, 1, 3, 10], [2])
 
 
 @pytest.mark.parametrize("id", ["INT PRIMARY KEY", "INT"])
@@ -249,7 +249,7 @@ def test_reading_again_for_a_new_column_does_not_erase_a_partly_purged_day(repli
     with pytest.raises(DataError, match="would remove 3 rows"):
         replica.run()
     replica.configure(mode="window", cursor="upd", deletes=deletes).run()
-    assert (replica.ids(), replica.ids(flagged=True), replica.rows("id, tier")[0]) == (live, flagged, (0, 4))
+    assert (replica.ids(), replica.ids(deleted=True), replica.rows("id, tier")[0]) == (live, flagged, (0, 4))
 
 
 def test_lookback_does_not_erase_the_purged_half_of_the_first_day(replica, t):

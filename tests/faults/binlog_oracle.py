@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tests.faults.binlog_writer import TABLES, UNFIT
-from tests.faults.oracle import assert_no_secret_remains, columns_of, masked
+from tests.faults.oracle import HistoryOracle, assert_no_secret_remains, columns_of, masked
 
 CONDITIONS = {None: lambda n: True, "n % 3 > 0": lambda n: n % 3 > 0, "MOD(n, 2) = 0": lambda n: n % 2 == 0}
 
@@ -14,6 +14,7 @@ class Copy:
 
     deletes: str
     where: str | None = None
+    history: bool = False
     mode: str = "binlog"
     hiding: str | None = None
     is_hidden: bool = False  # a run has applied `hiding`
@@ -21,12 +22,13 @@ class Copy:
     is_damaged: bool = False
     may_be_reloaded: bool = False  # one was asked for, and the next load that succeeds does it
     state: int = 0  # the earliest of the source's states that it may show
-    held: set = field(default_factory=set)  # keys, live or flagged
+    held: set = field(default_factory=set)  # keys, live, flagged or archived
     past_conditions: set = field(default_factory=set)
 
     def options(self):
         hiding = {None: {}, "exclude": {"exclude": "secret"}}.get(self.hiding, {"mask": {"secret": self.hiding}})
-        return {"mode": self.mode, "cursor": "upd", "deletes": self.deletes, "where": self.where} | hiding
+        options = {"mode": self.mode, "cursor": "upd", "deletes": self.deletes, "where": self.where}
+        return options | hiding | {"history": self.history}
 
     @property
     def keeps_deleted_rows(self):
@@ -37,6 +39,7 @@ class LogOracle:
     def __init__(self, replica, s3, writer, copies):
         self.replica, self.s3, self.writer, self.copies = replica, s3, writer, copies
         self._created = set()
+        self._histories = {table: HistoryOracle(replica, table, "id") for table in TABLES}
 
     def target_rows(self, table, columns="n, v, parent_id, upd"):
         """The live rows and the flagged ones, by key."""
@@ -81,10 +84,12 @@ class LogOracle:
     def assert_invariants(self):
         for table in TABLES:
             copy, (live, flagged) = self.copies[table], self.target_rows(table)
-            versions = {n for n, *_ in (live | flagged).values()}
+            archived, past = (self._past_rows(table, suffix) for suffix in ("deleted", "history"))
+            versions = {n for n, *_ in (live | flagged).values()} | {n for _, n in archived + past}
+            self._histories[table].assert_sound(is_current=not copy.is_damaged)
             assert not versions & self.writer.uncommitted, f"{table} has values that were never committed"
             assert copy.deletes == "flag" or not flagged, f"{table} has flagged rows"
-            held = live.keys() | flagged.keys()
+            held = live.keys() | flagged.keys() | {id for id, _ in archived}
             may_lose_rows = copy.deletes == "remove" or copy.may_be_reloaded
             assert may_lose_rows or copy.held <= held, f"{copy.held - held} vanished from {table}"
             copy.held = held
@@ -94,6 +99,12 @@ class LogOracle:
                 shown = self._states_shown(table, live, copy.state)
                 assert shown, f"{table} shows no state that the source has had since number {copy.state}: {live}"
                 copy.state = min(shown)
+
+    def _past_rows(self, table, suffix):
+        exists = columns_of(self.replica.warehouse, f"{table}_{suffix}")
+        return (
+            self.replica.warehouse.rows(f"SELECT id, n FROM {self.replica.companion(suffix, table)}") if exists else []
+        )
 
     def _states_shown(self, table, live, since):
         copy = self.copies[table]

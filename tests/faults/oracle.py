@@ -3,6 +3,7 @@
 import hmac
 import io
 from collections import Counter
+from itertools import groupby
 
 import pyarrow.parquet as pq
 
@@ -19,6 +20,7 @@ class Oracle:
         self.may_leave = Counter()  # how many of them a read has found to be gone, and not purged
         self.held = Counter()  # in the warehouse at the last look, live or flagged
         self.versions = {}
+        self.history = HistoryOracle(replica, "t", "id, upd" if mode == "window" else "id")
 
     def identity(self, row):
         id, _, _, upd, *_ = row
@@ -63,7 +65,13 @@ class Oracle:
         if not self.target_columns():
             return
         rows = self.target_rows(["_rowferry_deleted_at"])
+        archived = []
+        if self.deletes == "archive" and self.mode != "replace":
+            assert not any(row[-1] for row in rows), "a flagged row is still in the table"
+            archived = self.replica.warehouse.rows(f"SELECT id, v, n, upd FROM {self.replica.companion('deleted')}")
         held, flagged = (Counter(self.identity(row) for row in rows if not only or row[-1]) for only in (False, True))
+        held += Counter(map(self.identity, archived))
+        flagged += Counter(set(map(self.identity, archived)))  # a row may leave again after it has returned
         if self.mode != "replace":
             vanished = self.held - held
             assert not (vanished - self.may_leave if self.deletes == "remove" else vanished), "rows have vanished"
@@ -81,15 +89,41 @@ class Oracle:
         assert_no_secret_remains(self.replica, self.s3, "t")
 
 
+class HistoryOracle:
+    """For a table whose column `n` grows with each write."""
+
+    def __init__(self, replica, table, key):
+        self.replica, self.table, self.key = replica, table, key
+        self.past = set()
+
+    def assert_sound(self, *, is_current=True):
+        warehouse, history = self.replica.warehouse, f"{self.replica.warehouse.schema}.{self.table}_history"
+        if not columns_of(warehouse, f"{self.table}_history"):
+            return
+        own = "_rowferry_version, _rowferry_valid_from, _rowferry_valid_to"
+        rows = warehouse.rows(f"SELECT {own}, n, {self.key} FROM {history}")
+        for key, versions in groupby(sorted(rows, key=lambda row: (repr(row[4:]), row[0])), lambda row: row[4:]):
+            numbers, starts, ends, *_ = zip(*versions, strict=True)
+            assert numbers == tuple(range(1, len(numbers) + 1)), f"{key} has the versions {numbers}"
+            times = [time for pair in zip(starts, ends, strict=True) for time in pair]
+            times[-1] = times[-1] or times[-2]
+            assert None not in times and times == sorted(times), f"the versions of {key} overlap: {times}"
+        assert self.past <= set(rows), f"past versions have changed: {self.past - set(rows)}"
+        self.past = {row for row in rows if row[2]}
+        if is_current:
+            live = f"SELECT n, {self.key} FROM {warehouse.schema}.{self.table} WHERE _rowferry_deleted_at IS NULL"
+            assert Counter(row[3:] for row in rows if not row[2]) == Counter(warehouse.rows(live))
+
+
 def columns_of(warehouse, table):
-    sql = "SELECT column_name FROM svv_columns WHERE table_schema = %s AND table_name = %s"
-    return {name for (name,) in warehouse.rows(sql, [warehouse.schema, table])}
+    return set(warehouse.columns(table))
 
 
 def assert_no_secret_remains(replica, s3, table):
-    if "secret" in columns_of(replica.warehouse, table):
-        values = replica.warehouse.rows(f"SELECT secret FROM {replica.warehouse.schema}.{table}")
-        assert SECRET_PREFIX not in repr(values), "the warehouse shows a hidden value"
+    for name in (table, f"{table}_deleted", f"{table}_history"):
+        for column in (each for each in columns_of(replica.warehouse, name) if each.endswith("secret")):
+            values = replica.warehouse.rows(f"SELECT {column} FROM {replica.warehouse.schema}.{name}")
+            assert SECRET_PREFIX not in repr(values), f"{name} shows a hidden value"
     bucket, prefix = replica.sandbox.bucket, f"rowferry/staging/{replica.warehouse.schema}/{table}/"
     for each in s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", ()):
         if each["Key"].endswith(".parquet"):

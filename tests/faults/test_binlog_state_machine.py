@@ -63,8 +63,9 @@ class Replication:
     def __init__(self, replica, s3, reader, seed):
         self.replica, self.reader, self.chance = replica, reader, random.Random(seed)
         self.writer = Writer(replica.mysql, self.chance, lambda step: print(f"    {step}"))
-        deletes = ("flag", "remove", "keep")[seed % 3]
-        self.copies = {table: Copy(deletes, self.chance.choice([None] * 8 + [*CONDITIONS])) for table in TABLES}
+        deletes, history = ("archive", "flag", "remove", "keep")[seed // 2 % 4], seed % 3 != 2
+        conditions = [None] * 8 + [*CONDITIONS]
+        self.copies = {table: Copy(deletes, self.chance.choice(conditions), history) for table in TABLES}
         self.oracle = LogOracle(replica, s3, self.writer, self.copies)
         self.allow_empty, self.wants_consistency = self.chance.random() < 0.5, self.chance.random() < 0.25
         self.writes, self.staged, self.follower = varied(self.chance, WRITES), [], None
@@ -311,7 +312,9 @@ class Replication:
         except RowferryError as error:
             print(f"    {error}")
             is_unfit = isinstance(error, DataError) and self.oracle.has_unfit_value(table, since)
-            if not (is_unfit or "`rowferry " in str(error) or (error.retryable and not is_quiet)):
+            may_be_stopped = not self.allow_empty or any(self.oracle.has_unfit_value(each, since) for each in TABLES)
+            is_waiting = repair and may_be_stopped and "consistent: true" in str(error)
+            if not (is_unfit or is_waiting or "`rowferry " in str(error) or (error.retryable and not is_quiet)):
                 raise
             return
         print(f"    {report.summary}")

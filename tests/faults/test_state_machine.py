@@ -1,7 +1,7 @@
 """Random histories of writes, purges, schema and config changes, faults and runs, against the real servers.
 
 After every step, `Oracle` checks that no loaded row has vanished unless `deletes` allows it, and that no hidden value
-remains. Every verdict of `verify` is held against the oracle's own comparison. ROWFERRY_LONG=1 runs 500 histories.
+remains. Every verdict of `verify` is held against the oracle's own comparison. ROWFERRY_LONG=1 runs 650 histories.
 """
 
 import os
@@ -33,6 +33,10 @@ CASES = [  # mode, deletes, whether the table has a key, and the case's share of
     ("window", "flag", False, 70),
     ("window", "remove", False, 60),
     ("replace", "flag", True, 50),
+    ("upsert", "archive", True, 50),  # under `archive`, a table with a key has history too
+    ("window", "archive", True, 50),
+    ("window", "archive", False, 30),
+    ("replace", "archive", True, 20),
 ]
 
 picks = st.integers(0, 1000)
@@ -65,7 +69,7 @@ class Replication(RuleBasedStateMachine):
     def configure(self, label="t"):
         hiding = {None: {}, "exclude": {"exclude": "secret"}}.get(self.hiding, {"mask": {"secret": self.hiding}})
         options = {"mode": self.mode, "cursor": "upd", "deletes": self.deletes, "allow_empty": True, "target": "t"}
-        self.replica.configure({label: options | hiding})
+        self.replica.configure({label: options | hiding | {"history": self.deletes == "archive" and self.keyed}})
 
     def tick(self, hours):
         self.clock += timedelta(hours=hours if self.clock < START + timedelta(days=DAYS) else min(hours, 3))
@@ -236,7 +240,7 @@ class Replication(RuleBasedStateMachine):
         difference = self.oracle.difference(self.added, self.hiding)
         if outcome == "match":
             assert difference is None, '"match" is not true'
-        elif difference is None and not (self.deletes == "remove" and self.replica.ids(flagged=True)):
+        elif difference is None and not (self.deletes == "remove" and self.replica.ids(deleted=True)):
             assert outcome == "nothing compared" and not self.oracle.source_rows()
 
     # Faults
@@ -305,6 +309,7 @@ class Replication(RuleBasedStateMachine):
     @invariant()
     def check_the_warehouse(self):
         self.oracle.assert_nothing_is_lost_doubled_or_older()
+        self.oracle.history.assert_sound()
         if self.is_hidden:
             self.oracle.assert_no_secret_remains()
 

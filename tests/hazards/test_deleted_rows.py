@@ -7,12 +7,15 @@ import pytest
 from rowferry.errors import DataError, SchemaError
 
 KEYS = pytest.mark.parametrize("id", ["BIGINT PRIMARY KEY", "BIGINT"], ids=["key", "no key"])
-DELETES = pytest.mark.parametrize("deletes", ["flag", "remove", "keep"])
+DELETES = pytest.mark.parametrize("deletes", ["archive", "flag", "remove", "keep"])
 
 
 def assert_followed(replica, deletes, staying, gone):
-    live, flagged = {"flag": (staying, gone), "remove": (staying, []), "keep": ([*staying, *gone], [])}[deletes]
-    assert (replica.ids(), replica.ids(flagged=True)) == (sorted(live), sorted(flagged))
+    live, deleted = {"remove": (staying, []), "keep": ([*staying, *gone], [])}.get(deletes, (staying, gone))
+    assert (replica.ids(), replica.ids(deleted=True)) == (sorted(live), sorted(deleted))
+    assert replica.warehouse.rows(f"SELECT COUNT(*) FROM {replica.target()}") == [
+        (len(live) + len(gone) * (deletes == "flag"),)
+    ]
 
 
 @KEYS
@@ -25,9 +28,9 @@ def test_a_purge_up_to_noon_loses_no_row(replica, t, id, lingering):
     t.put(72, "2025-01-04")
     replica.run("2025-01-04")
     flagged = list(range(48, 60)) if lingering else []  # they are not older than the source's oldest
-    assert (sorted(replica.ids() + flagged), replica.ids(flagged=True)) == (list(range(-1, 73)), flagged)
+    assert (sorted(replica.ids() + flagged), replica.ids(deleted=True)) == (list(range(-1, 73)), flagged)
     replica.verify(repair=True, allow_mass_delete=True)
-    assert sorted(replica.ids() + replica.ids(flagged=True)) == list(range(-1, 73))
+    assert sorted(replica.ids() + replica.ids(deleted=True)) == list(range(-1, 73))
 
 
 @KEYS
@@ -90,7 +93,7 @@ def test_a_run_that_meets_a_moved_key_does_not_double_it(replica, t):
     replica.run()
     t.put(2, "2026-01-06")
     replica.run()
-    assert_followed(replica, "flag", [1, 2, 5], [2])
+    assert_followed(replica, "archive", [1, 2, 5], [2])
 
 
 @DELETES
@@ -104,7 +107,7 @@ def test_some_of_several_equal_rows_leave_and_come_back(replica, t, deletes):
         assert_followed(replica, deletes, [1, *[2] * left], [2] * (4 - left))
     t.put_days(2, 2, 2, 2)
     replica.run()
-    assert_followed(replica, deletes, [1, 2, 2, 2, 2, 2], [])
+    assert_followed(replica, deletes, [1, 2, 2, 2, 2, 2], [2, 2, 2] if deletes == "archive" else [])
 
 
 @KEYS
@@ -113,9 +116,9 @@ def test_reading_a_day_again_keeps_its_flagged_rows_and_their_time(replica, t, i
     replica.run()
     t.delete(3)
     replica.run()
-    flagged = replica.rows("id, _rowferry_deleted_at", flagged=True)
+    flagged = replica.rows("id, _rowferry_deleted_at", deleted=True)
     assert replica.run("2025-01-01").rows_gone == 0
-    assert replica.rows("id, _rowferry_deleted_at", flagged=True) == flagged != []
+    assert replica.rows("id, _rowferry_deleted_at", deleted=True) == flagged != []
 
 
 @KEYS
@@ -152,7 +155,7 @@ def test_a_run_does_not_remove_most_of_a_table(replica, t):
     ("mode", "id"), [("upsert", "INT PRIMARY KEY"), ("window", "INT PRIMARY KEY"), ("window", "INT")]
 )
 def test_flagged_rows_are_removed_once_deletes_becomes_remove(replica, t, mode, id):
-    t.create(mode=mode, id=id).put_days(*range(1, 9))
+    t.create(mode=mode, id=id, deletes="flag").put_days(*range(1, 9))
     replica.run()
     t.delete(2, 4, 5)
     replica.verify(repair=True)
@@ -189,7 +192,7 @@ def test_the_next_run_restores_what_a_source_three_hours_behind_has_undone(repli
         replica.load(earlier)
     assert replica.run().read_from >= datetime(2024, 12, 30, tzinfo=UTC)
     assert replica.rows("id, v") == replica.mysql.rows("SELECT id, v FROM t ORDER BY id")
-    assert replica.ids(flagged=True) == []
+    assert replica.ids(deleted=True) == []
 
 
 @pytest.mark.parametrize("noticed_by", ["repair", "backfill"])

@@ -61,11 +61,12 @@ def shown(text):
 @pytest.mark.parametrize(
     ("mode", "id"), [("upsert", "INT PRIMARY KEY"), ("window", "INT PRIMARY KEY"), ("window", "INT")]
 )
-def test_hiding_later_is_announced_and_reaches_flagged_and_purged_rows(replica, people, everything, mode, id):
-    people(id, mode=mode).run()
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+def test_hiding_later_is_announced_and_reaches_deleted_and_purged_rows(replica, people, everything, mode, id, deletes):
+    people(id, mode=mode, deletes=deletes).run()
     replica.mysql.run("DELETE FROM t WHERE id IN (1, 3)")
     replica.verify(repair=True)
-    replica.configure(mode=mode, cursor="upd", **HIDING)
+    replica.configure(mode=mode, cursor="upd", deletes=deletes, **HIDING)
     planned = replica.call("plan", "--no-sql").out
     assert all(f"hide column {name}" in planned for name in ("ssn", "email", "phone")) and "unchanged" not in planned
     assert shown(everything()) == list(CLEAR)
@@ -73,7 +74,7 @@ def test_hiding_later_is_announced_and_reaches_flagged_and_purged_rows(replica, 
     assert (refused.status, shown(refused.text)) == (1, [])
     assert len(replica.run("2026-01-02").schema_changes) == 3
     assert shown(everything()) == []
-    rows = replica.warehouse.rows(f"SELECT id, email, phone, ssn, note FROM {replica.target()} ORDER BY id")
+    rows = sorted(row for each in (False, True) for row in replica.rows("id, email, phone, ssn, note", deleted=each))
     assert rows == [(n, hashed(f"{n}@example.com"), None, None, "plain") for n in range(1, 6)]
     assert (replica.run().schema_changes, replica.verify().outcome) == ((), "match")
 
@@ -149,7 +150,7 @@ def test_a_key_is_hashed_in_place_and_no_row_is_doubled(replica, people, monkeyp
     replica.configure(cursor="upd", key=key, mask={key: "hash"}).run()
     values = {"id": "{}", "email": "{}@example.com"}[key]
     assert replica.rows(key) == sorted((hashed(values.format(n)),) for n in (1, 3, 4, 5))
-    assert replica.rows(key, flagged=True) == [(hashed(values.format(2)),)]
+    assert replica.rows(key, deleted=True) == [(hashed(values.format(2)),)]
     assert replica.verify().outcome == "match"
 
 

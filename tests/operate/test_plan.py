@@ -43,7 +43,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
     """Checks that the run executes the plan's statements, in their order, and no others. Gives the plan."""
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "k" * 40)
 
-    def check(*day, then=(), **options):
+    def check(*day, **options):
         with Replication(replica.path) as replication:
             sql_log.clear()
             (plan,) = replication.plan(*day, **options)
@@ -58,7 +58,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
             if "%s" not in sql  # the entry in the ledger, and the new head
         ]
         set_up = ["BEGIN", *plan.set_up_sql, "COMMIT"] if plan.set_up_sql else []
-        assert executed == set_up + list(map(steady, (*plan.redshift_sql, *then)))
+        assert executed == set_up + list(map(steady, plan.redshift_sql))
         if plan.mysql_sql or not plan.mend:
             assert sql_log.mysql == ([plan.mysql_sql] if plan.mysql_sql else [])
         assert plan.to_position == result.position and (not plan.mend or plan.mend in result.warnings)
@@ -108,6 +108,16 @@ def test_the_plan_of_an_adopted_table_widens_only_what_the_values_need(
 
 
 @each_mode
+def test_the_plan_shows_how_history_begins_and_goes_on(replica, t, planned_then_run, mode):
+    t.create(mode=mode).put_days(1, 2)
+    replica.run()
+    replica.configure(mode=mode, cursor="upd", history=True, keep_history="400d")
+    assert any("t_history" in sql for sql in planned_then_run().redshift_sql)
+    replica.mysql.run("ALTER TABLE t ADD price DECIMAL(6,2), MODIFY v VARCHAR(40)")
+    planned_then_run()
+
+
+@each_mode
 def test_the_plan_shows_how_loaded_values_are_hidden(replica, t, planned_then_run, mode):
     t.create(mode=mode, v="VARCHAR(10)", on_unfit="set_aside").put_days(1, 2)
     replica.mysql.run("ALTER TABLE t ADD note TEXT; UPDATE t SET note = 'private'")
@@ -116,9 +126,9 @@ def test_the_plan_shows_how_loaded_values_are_hidden(replica, t, planned_then_ru
     assert len(planned_then_run().schema_changes) == 3
 
 
-@pytest.mark.parametrize("deletes", ["flag", "remove"])
+@pytest.mark.parametrize("deletes", ["archive", "flag", "remove"])
 def test_the_plan_of_a_binlog_table_is_what_the_run_executes(replica, t, planned_then_run, deletes):
-    t.create(mode="binlog", deletes=deletes).put_days(1, 2, 3, 4, 5)
+    t.create(mode="binlog", deletes=deletes, history=deletes == "archive").put_days(1, 2, 3, 4, 5)
     first = planned_then_run()
     assert first.creates_table and (first.from_position, first.mend) == (None, None)
     replica.mysql.run("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'y' WHERE id = 2")
@@ -135,8 +145,7 @@ def test_the_plan_of_a_binlog_table_is_what_the_run_executes(replica, t, planned
     assert planned_then_run().mend.startswith("copied again")
     replica.configure(mode="binlog", deletes=deletes, exclude="price", mask={"v": "null"})
     planned_then_run()
-    assert "second, ordinary load" in replica.call("plan", "--reload").out
-    planned_then_run(reload=True, then=planned_then_run().redshift_sql)
+    planned_then_run(reload=True)
 
 
 def test_the_plan_of_binlog_tables_hides_nothing_and_writes_nothing(

@@ -28,7 +28,7 @@ def test_a_table_that_was_never_loaded_or_was_dropped_fails(orders, warehouse):
 
 
 def test_it_shows_mark_runs_rows_set_aside_values_and_verification(orders, mysql):
-    orders.configure(cursor="upd", on_unfit="set_aside", lookback=0).run()
+    orders.configure(cursor="upd", on_unfit="set_aside", lookback=0, deletes="flag").run()
     mysql.run("INSERT INTO t VALUES (4, REPEAT('x', 70000), '2026-01-04 08:30'); DELETE FROM t WHERE id = 1")
     orders.run()
     orders.verify(repair=True)

@@ -39,6 +39,20 @@ class MySqlDatabase:
         self._opened.append(self._open(database=self.name))
         return self._opened[-1]
 
+    def session(self, sql=None):
+        """A further connection, which runs one or more statements with `session(sql)`."""
+        connection = self.connect()
+
+        def run(statements):
+            with connection.cursor() as cursor:
+                cursor.execute(statements)
+                while cursor.nextset():
+                    pass
+
+        if sql:
+            run(sql)
+        return run
+
     def run(self, sql, params=None):
         self.rows(sql, params)
 
@@ -92,6 +106,12 @@ class Warehouse:
 
     def rows(self, sql, params=None):
         return [tuple(row) for row in self._connection.cursor().execute(sql, params).fetchall()]
+
+    def columns(self, table):
+        sql = (
+            "SELECT column_name FROM svv_columns WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position"
+        )
+        return [name for (name,) in self.rows(sql, [self.schema, table])]
 
     def drop(self):
         self._close()

@@ -110,10 +110,20 @@ class Replica:
         """The target's quoted name."""
         return f"{quoted(self.warehouse.schema)}.{quoted(self.table(table).target)}"
 
-    def rows(self, columns, *, table=None, flagged=False):
-        """The target's live rows, or its flagged ones, in the order of the first column."""
-        condition = f"_rowferry_deleted_at IS {'NOT ' if flagged else ''}NULL"
-        return self.warehouse.rows(f"SELECT {columns} FROM {self.target(table)} WHERE {condition} ORDER BY 1")
+    def companion(self, suffix, table=None):
+        return f"{quoted(self.warehouse.schema)}.{quoted(f'{self.table(table).target}_{suffix}')}"
+
+    def rows(self, columns, *, table=None, deleted=False):
+        """The target's live rows, or its flagged and archived ones, in the order of the first column."""
+        sql = f"SELECT {columns} FROM {self.target(table)} WHERE _rowferry_deleted_at IS {'NOT ' * deleted}NULL"
+        if deleted and self.warehouse.columns(f"{self.table(table).target}_deleted"):
+            sql += f" UNION ALL SELECT {columns} FROM {self.companion('deleted', table)}"
+        return self.warehouse.rows(f"{sql} ORDER BY 1")
+
+    def versions(self, columns, *, table=None):
+        return self.warehouse.rows(
+            f"SELECT {columns} FROM {self.companion('history', table)} ORDER BY id, _rowferry_version"
+        )
 
     def ids(self, **options):
         return [id for (id,) in self.rows("id", **options)]

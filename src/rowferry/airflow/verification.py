@@ -32,9 +32,8 @@ class VerifyOperator(RowferryOperator):
         elif report.outcome == "nothing compared":
             raise AirflowSkipException(f"{report.source} has no row to compare.")
         elif report.outcome == "differs":
-            raise AirflowFailException(
-                f"{report.summary}. The repair left {report.left_after_repair:,}; `rowferry verify` lists them."
-            )
+            left = report.left_after_repair if report.repair else report.differences
+            raise AirflowFailException(f"{report.summary}. The repair left {left:,}; `rowferry verify` lists them.")
         elif not report.passes:
             raise AirflowFailException(f"{report.summary}.")
         return report.model_dump(mode="json", exclude={"examples"})  # examples hold keys

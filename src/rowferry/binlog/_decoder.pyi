@@ -8,7 +8,7 @@ def begin(
     decoder: object,
     connection: object,
     request: tuple[bytes, int, bytes],
-    goal: tuple[int, int, bool, bool, int, bool, bool],
+    goal: tuple[int, ...],
     /,
 ) -> bool | None:
     """Asks for a dump: see DumpRequest and Goal in native/. Returns whether it was sent, or None if it cannot be."""

@@ -1,7 +1,7 @@
 """What a read of the log asks for, and what it yields."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Literal
 
@@ -50,7 +50,15 @@ class Changes:
     columns: list[RawColumn]  # one for each of the table's listed columns
     sequence: pa.Int64Array  # every change and notice of a reader has its own number, from 1, in the log's order
     actions: pa.Int8Array
-    first_logged_at: datetime
+    logged_at: pa.TimestampArray  # in UTC. Each transaction has a time of its own, and they rise in the log's order.
+
+    @property
+    def first_logged_at(self) -> datetime:
+        return self.logged_at[0].as_py().replace(tzinfo=UTC)
+
+    @property
+    def last_logged_at(self) -> datetime:
+        return self.logged_at[-1].as_py().replace(tzinfo=UTC)
 
 
 NoticeKind = Literal[

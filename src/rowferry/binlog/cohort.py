@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 
 from rowferry.binlog import subscriber as causes
@@ -21,8 +22,10 @@ class _Prepared:
 
 
 class Cohort:
-    def __init__(self, start: LogPosition, carried: Mapping[str, Place], members: Sequence[Subscriber]) -> None:
-        self.start, self.members = start, members
+    def __init__(
+        self, start: LogPosition, carried: Mapping[str, Place], members: Sequence[Subscriber], clock: datetime | None
+    ) -> None:
+        self.start, self.members, self.clock = start, members, clock
         self.carried = carried  # XA transactions that were prepared before `start`, and had not ended there
         self._prepared: dict[str, _Prepared] = {}
         self._savepoints: dict[bytes, int] = {}
@@ -69,7 +72,9 @@ class Cohort:
                 self._prepared[xid] = _Prepared(notice.transaction_place, start, notice.sequence)
                 self._renew_doubts(start, notice)
             case "xa_commit":
-                committed = self._prepared.pop(xid, None)
+                if committed := self._prepared.pop(xid, None):
+                    for member in self.members:
+                        member.redate(committed.start, committed.end, notice.logged_at)
                 self._renew_doubts(committed.start if committed else 0, notice)
             case "xa_rollback":
                 if undone := self._prepared.pop(xid, None):

@@ -31,11 +31,12 @@ class Report(NamedTuple):
     boundary: int
     file_created: int
     sequence: int
+    clock: int  # the time of the latest transaction, in microseconds
     open_transaction: Transaction | None
     knows_gtids: bool
     previous_gtids: bytes
     gtid_runs: bytes
-    changes: list[tuple[int, list[tuple[bytes, bytes, bytes]], bytes, bytes, int]]
+    changes: list[tuple[int, list[tuple[bytes, bytes, bytes]], bytes, bytes, bytes]]
     notices: list[tuple[NoticeKind, int, Transaction, bytes, bytes, int]]
 
 
@@ -76,9 +77,9 @@ def chunk_of(report: Report) -> Chunk:
             [raw_column(len(actions), buffers) for buffers in columns],
             pa.Array.from_buffers(pa.int64(), len(actions), [None, pa.py_buffer(sequence)]),
             pa.Array.from_buffers(pa.int8(), len(actions), [None, pa.py_buffer(actions)]),
-            _moment(first_logged_at),
+            pa.Array.from_buffers(pa.timestamp("us"), len(actions), [None, pa.py_buffer(logged_at)]),
         )
-        for table, columns, sequence, actions, first_logged_at in sorted(report.changes, key=lambda each: each[0])
+        for table, columns, sequence, actions, logged_at in sorted(report.changes, key=lambda each: each[0])
     }
     return Chunk(changes, [notice_of(*fields) for fields in report.notices])
 
@@ -97,11 +98,15 @@ def notice_of(
     elif kind in ("xa_prepare", "xa_commit", "xa_rollback"):
         text = _xa_id(*(_logged_xa_id if kind == "xa_prepare" else _written_xa_id)(text))
     place = Place(file.decode(), offset)
-    return Notice(kind, sequence, start, place, _moment(logged_at), text, database.decode(errors="replace"), subject)
+    return Notice(kind, sequence, start, place, moment_of(logged_at), text, database.decode(errors="replace"), subject)
 
 
-def _moment(microseconds: int) -> datetime:
+def moment_of(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
+
+
+def microseconds_of(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 def _savepoint_name(written: bytes) -> bytes:

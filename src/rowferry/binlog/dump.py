@@ -1,9 +1,10 @@
 """One request for a server's binary log, on a connection of its own."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rowferry.binlog import _decoder, gtids
-from rowferry.binlog.decoder import Report
+from rowferry.binlog.decoder import Report, microseconds_of
 from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
 from rowferry.mysql.errors import translate
@@ -11,6 +12,7 @@ from rowferry.mysql.session import CHUNK_BYTES, Source
 from rowferry.plan.log_position import LogPosition, Place
 
 _LAST_OFFSET = 2**32 - 1  # that a request can name
+_MAX_SKEW = timedelta(minutes=1)  # between two correct clocks
 _CANNOT_SEND_LOG = 1236
 _DENIED = (1045, 1227)
 # A replica declares what it understands in user variables, whose names MySQL 8.0.26 changed. With no heartbeat
@@ -32,10 +34,12 @@ class Dump:
             )
         self.is_mariadb = is_mariadb(source)
         gtid_mode = "'ON'" if self.is_mariadb else "@@gtid_mode"
-        [(self.ignores_case, self._has_gtids)] = source.rows(f"SELECT @@lower_case_table_names > 0, {gtid_mode} = 'ON'")
+        asked = f"SELECT @@lower_case_table_names > 0, {gtid_mode} = 'ON', UTC_TIMESTAMP(6)"
+        [(self.ignores_case, self._has_gtids, server_time)] = source.rows(asked)
+        self._clocks = server_time.replace(tzinfo=UTC), datetime.now(UTC)
 
-    def begin(self, decoder: object, until: Place | None) -> None:
-        """With no `until`, the dump ends after one transaction."""
+    def begin(self, decoder: object, until: Place | None, clock: datetime | None) -> None:
+        """With no `until`, the dump ends after one transaction. All transactions are dated after `clock`."""
         start, request = self._start, self._request()
         goal = (
             int(until.file.rpartition(".")[2]) if until else 0,
@@ -45,6 +49,8 @@ class Dump:
             -1 if start.place is None or start.file_created is None else start.file_created,
             start.gtids is not None,
             bool(self._has_gtids),
+            microseconds_of(clock) if clock else 0,
+            *(microseconds_of(each + _MAX_SKEW) for each in self._clocks),
         )
 
         def send(connection: Any) -> None:

@@ -29,9 +29,9 @@ def contains(whole: str, part: str) -> bool:
         return not _items(part)
     if _is_mysql(part):
         return _merged([*_mysql_runs(whole), *_mysql_runs(part)]) == _merged(_mysql_runs(whole))
-    # `gtid_binlog_state` names a domain once for each server that has written to it.
-    highest = {domain: sequence for domain, _, sequence in sorted(_mariadb_gtids(whole), key=lambda gtid: gtid[2])}
-    return all(highest.get(domain, -1) >= sequence for domain, _, sequence in _mariadb_gtids(part))
+    # By server as well as by domain: a promoted replica uses again the numbers that it never received.
+    latest = {(domain, server): sequence for domain, server, sequence in _mariadb_gtids(whole)}
+    return all(latest.get((domain, server), -1) >= sequence for domain, server, sequence in _mariadb_gtids(part))
 
 
 def canonical(text: str) -> str:

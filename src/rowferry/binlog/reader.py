@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from rowferry import waiting
 from rowferry.binlog import gtids
 from rowferry.binlog.changes import Chunk, LoggedTable, Watch
-from rowferry.binlog.decoder import Report, Transaction, chunk_of, new_decoder, notice_of
+from rowferry.binlog.decoder import Report, Transaction, chunk_of, moment_of, new_decoder, notice_of
 from rowferry.binlog.dump import Dump
 from rowferry.connections import Connections
 from rowferry.mysql.session import Source
@@ -28,6 +29,7 @@ class LogReader:
         # At the last boundary between transactions that has been yielded.
         self.position = start if start.gtids is None else replace(start, gtids=gtids.canonical(start.gtids))
         self.sequence = 0  # the highest number given out
+        self.clock: datetime | None = None  # the latest time given to a transaction
         self._has_read = False
         # Until one read has ended, the log may still have transactions that the first GTIDs include.
         self._is_by_gtid = start.place is None
@@ -66,6 +68,7 @@ class LogReader:
             dump = Dump(source, replace(self.position, place=None) if self._is_by_gtid else self.position)
             for report, chunk in self._steps(dump, until):
                 self.position, self._half_read = self._position_after(dump, report), report.open_transaction
+                self.clock = moment_of(report.clock) if report.clock else None
                 chunk.notices[:0], voiding = voiding, []
                 if chunk.changes or chunk.notices:
                     yield chunk
@@ -75,7 +78,7 @@ class LogReader:
         # Only a decoder that has finished is used again: a thread that was abandoned may still be in any other.
         idle = self._idle_decoders
         decoder = idle.pop() if idle else new_decoder(self._tables, self._watches, dump.ignores_case)
-        dump.begin(decoder, until)
+        dump.begin(decoder, until, self.clock)
         while True:
             report = dump.next_report(decoder, self.sequence)
             try:

@@ -167,12 +167,9 @@ class LogServer:
         return self.source.rows("SELECT @@global.gtid_owned")[0][0]
 
     def _has_logged(self, wanted: str) -> bool:
-        if not self.is_mariadb:  # a GTID is owned, by the session after the #, until its commit is visible
-            return gtids.contains(",".join([re.sub(r"#\d+", "", self._owned()), self._executed()]), wanted)
-        # By server as well as by domain: a promoted replica uses again the numbers that it never received.
-        latest = dict(each.rpartition("-")[::2] for each in self._executed().split(","))
-        needed = (each.rpartition("-") for each in wanted.split(","))
-        return gtids.has_form_of(wanted, True) and all(int(latest.get(by, -1)) >= int(n) for by, _, n in needed)
+        # MySQL lists a GTID as owned, by the session after the #, until its commit is visible.
+        owned = "" if self.is_mariadb else re.sub(r"#\d+", "", self._owned())
+        return gtids.contains(f"{owned},{self._executed()}", wanted)
 
     def _snapshot_place(self) -> Place:
         status = dict(self.source.rows("SHOW SESSION STATUS LIKE 'Binlog_snapshot_%'"))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 
-from rowferry.binlog import gtids
 from rowferry.binlog.cascades import TableName
 from rowferry.binlog.changes import Chunk, Watch
 from rowferry.binlog.cohort import Cohort
@@ -48,6 +47,7 @@ class Stream:
                 with suppress(LogGapError):  # its commit will then lead to a checksum
                     self._hand_out(self.reader.read_transaction_at(place), [cohort])
             self.cohorts.append(cohort)
+            self.reader.clock = max(filter(None, (self.reader.clock, cohort.clock)), default=None)
         return strangers
 
     def read(self, until: Place, is_done: Callable[[], bool] = lambda: False) -> None:
@@ -83,7 +83,8 @@ def read_from_checkpoints(
     until = server.end()
     local, moved, lost = _cohorts(server, checkpoints, until)
     streams = []
-    for cohorts in (local, moved):
+    # GTIDs do not say where a cohort would join another's read, and history must not get a change twice.
+    for cohorts in (local, *([each] for each in moved)):
         while cohorts:
             stream = Stream(connections, server.source.conn_id, cohorts)
             try:
@@ -110,13 +111,13 @@ def _cohorts(
     local, moved, lost = [], [], []
     for stored, group in groups.items():
         members = [member for member, _ in group]
+        clock = max((each.clock for _, each in group if each.clock), default=None)
         if not (start := server.resumed(stored, end)):
             lost += members
         elif start.place:
-            local.append(Cohort(start, {x: place for _, each in group for x, place in each.prepared.items()}, members))
+            carried = {xid: place for _, each in group for xid, place in each.prepared.items()}
+            local.append(Cohort(start, carried, members, clock))
         else:
-            moved.append(Cohort(start, {}, members))
+            moved.append(Cohort(start, {}, members, clock))
     local.sort(key=lambda cohort: cohort.start.place or Place("0", 0))
-    # GTIDs do not say where a cohort joins, so all begin with the earliest. Applying a change twice does no harm.
-    moved.sort(key=lambda cohort: sum(gtids.contains(str(cohort.start.gtids), str(o.start.gtids)) for o in moved))
     return local, moved, lost

@@ -14,17 +14,20 @@ class Cause:
 
     text: str
     is_guarded: bool = True  # it may be an accident, or the wrong server, so the mass-delete guard applies
+    only_omits: bool = False  # the rows that the log has given up to here were true in their time
 
 
 GAP = Cause("the log no longer goes on from its position")
 INCIDENT = Cause("the server reported a gap in its log")
 DDL = Cause("a statement such as ALTER, TRUNCATE or RENAME named it")
 UNREADABLE = Cause("the log's rows do not show their key, or have other columns")
-STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False)
-CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False)
+STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False, only_omits=True)
+CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False, only_omits=True)
 UNCLEAR_TRANSACTION = Cause("the log does not show all that an XA transaction or a rollback did", is_guarded=False)
-TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False)
-SNAPSHOT_ENDED = Cause("another table's fault ended the snapshot from which it was read", is_guarded=False)
+TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False, only_omits=True)
+SNAPSHOT_ENDED = Cause(
+    "another table's fault ended the snapshot from which it was read", is_guarded=False, only_omits=True
+)
 
 
 class Subscriber(ABC):
@@ -45,6 +48,9 @@ class Subscriber(ABC):
     @abstractmethod
     def discard(self, start: int, end: int) -> None:
         """The changes from `start` to just before `end` were rolled back, or are not committed yet."""
+
+    def redate(self, start: int, end: int, committed_at: datetime) -> None:  # noqa: B027
+        """These changes were logged when their XA transaction was prepared, and are now committed."""
 
     @abstractmethod
     def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None) -> None:

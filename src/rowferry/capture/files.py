@@ -9,8 +9,9 @@ from rowferry import waiting
 from rowferry.extract.convert import Converter
 from rowferry.extract.pipeline import WORKERS, Progress, write_parts
 from rowferry.extract.table import DescribedTable
-from rowferry.load.apply_changes import IS_DELETE, SEQUENCE
+from rowferry.load.apply_changes import COMMITTED_AT, IS_DELETE, SEQUENCE
 from rowferry.mysql.session import RawColumn
+from rowferry.plan.types import TIMESTAMP
 from rowferry.replicate import Replicator
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.parts import PartWriter
@@ -20,12 +21,13 @@ from rowferry.staging.rows import Extraction, Statistics
 class _SelectedWriter(PartWriter):
     """Gives one number to all of its rows."""
 
-    def __init__(self, bucket: Bucket, folder: str, sequence: int) -> None:
+    def __init__(self, bucket: Bucket, folder: str, sequence: int, is_dated: bool) -> None:
         super().__init__(bucket, folder)
-        self._sequence = sequence
+        self._sequence, self._is_dated = sequence, is_dated
 
     def write(self, rows: pa.Table) -> None:
-        super().write(_numbered(rows, pa.repeat(self._sequence, len(rows)), pa.repeat(False, len(rows))))
+        sequence, is_delete = pa.repeat(self._sequence, len(rows)), pa.repeat(False, len(rows))
+        super().write(_numbered(rows, sequence, is_delete, None, self._is_dated))
 
 
 class ChangeFiles:
@@ -34,17 +36,25 @@ class ChangeFiles:
         self.folder = self.area.new_folder()
         self.converter = Converter(described.layout, steps.originals(described.table).keep, described.mask_key)
         self._writer = PartWriter(steps.bucket, self.folder)
+        self._is_dated = described.table.history
         self._statistics = Statistics()
         self._selected: list[Extraction] = []
 
-    def write(self, rows: pa.Table, statistics: Statistics, sequence: pa.Array, is_delete: pa.Array) -> None:
-        self._writer.write(_numbered(rows, sequence, is_delete))
+    def write(
+        self,
+        rows: pa.Table,
+        statistics: Statistics,
+        sequence: pa.Array,
+        is_delete: pa.Array,
+        committed_at: pa.Array | None = None,
+    ) -> None:
+        self._writer.write(_numbered(rows, sequence, is_delete, committed_at, self._is_dated))
         self._statistics += statistics
         self._progress(len(rows))
 
     def write_selected(self, chunks: Generator[Sequence[RawColumn], None, None], sequence: int, ways: int = 1) -> None:
         """`ways` threads may call this at once."""
-        new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, sequence)
+        new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, sequence, self._is_dated)
         files, statistics = write_parts(chunks, self.converter, new_writer, self._progress, max(WORKERS // ways, 1))
         self._selected.append(Extraction(files=tuple(files), statistics=statistics))
 
@@ -58,5 +68,8 @@ class ChangeFiles:
             self.area.clean_up(self.folder)
 
 
-def _numbered(rows: pa.Table, sequence: pa.Array, is_delete: pa.Array) -> pa.Table:
-    return rows.append_column(SEQUENCE, sequence).append_column(IS_DELETE, is_delete)
+def _numbered(
+    rows: pa.Table, sequence: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None, is_dated: bool
+) -> pa.Table:
+    rows = rows.append_column(SEQUENCE, sequence).append_column(IS_DELETE, is_delete)
+    return rows.append_column(COMMITTED_AT, committed_at or pa.nulls(len(rows), TIMESTAMP.arrow)) if is_dated else rows

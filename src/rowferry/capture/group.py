@@ -119,7 +119,7 @@ class Capture:
                 elif table.has_changed or is_due(table.followed):
                     due[name] = table
                 else:
-                    quiet[name] = table.checkpoint(ends[table])
+                    quiet[name] = ends[table]
             if due:
                 with self.steps.warehouse() as warehouse:
                     read_at = with_retries(warehouse.clock) - timedelta(seconds=time.monotonic() - began)

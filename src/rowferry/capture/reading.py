@@ -1,6 +1,7 @@
 """Brings a group of tables to one point in the log: reads it, and selects whatever it leaves open."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from rowferry.binlog.cohort import Cohort
@@ -11,6 +12,7 @@ from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.state import Checkpoint
+from rowferry.plan.window import TICK
 
 SNAPSHOTS_TRIED = 2
 
@@ -37,13 +39,27 @@ class Reading:
     def _start(self) -> None:
         going_on = [(t, t.followed.reached) for t in self._tables if t.followed.reached and not t.followed.obstacle]
         self._streams, lost = read_from_checkpoints(self._connections, self._server, going_on)
-        if fresh := [table for table in self._tables if table.followed.obstacle or table in lost]:
-            start = self._server.safe_start()
+        fresh = [table for table in self._tables if table.followed.obstacle or table in lost]
+        if compared := [table for table in self._tables if table in fresh or table.followed.repairs]:
+            now = self._now()
+            for table in compared:
+                table.date_selected_rows(now)
+            for stream in self._streams:
+                stream.reader.clock = now
+        if fresh:
+            cohort = Cohort(self._server.safe_start(), {}, fresh, now)
             for table in fresh:
                 table.start_afresh()
-            self._streams.append(Stream(self._connections, self._server.source.conn_id, [Cohort(start, {}, fresh)]))
+            self._streams.append(Stream(self._connections, self._server.source.conn_id, [cohort]))
             self._streams[-1].join_all()
             self._read(self._server.end())
+
+    def _now(self) -> datetime:
+        """The time for changes that have none in the log. All that history has is earlier, and all to come is later."""
+        recorded = [table.followed.plan.state.recorded for table in self._tables]
+        loaded = (each.checkpoint.clock if each.checkpoint else each.latest_read_at for each in recorded)
+        used = filter(None, (*loaded, *(stream.reader.clock for stream in self._streams)))
+        return max([min(self._server.source.clock(), datetime.now(UTC)), *(time + TICK for time in used)])
 
     def _copy_in_ranges(self) -> None:
         """Each range has a snapshot of its own, so these copies come first, and the log then brings them level."""
@@ -108,9 +124,9 @@ class Reading:
             for cohort in stream.cohorts:
                 for table in cohort.members:
                     assert isinstance(table, CapturedTable)
-                    position, definition = stream.reader.position, table.followed.source.definition
-                    checkpoint = Checkpoint(position=position, definition=definition, prepared=cohort.prepared)
-                    yield table, stream.reader.sequence, checkpoint
+                    reader, definition = stream.reader, table.followed.source.definition
+                    checkpoint = Checkpoint(position=reader.position, definition=definition, prepared=cohort.prepared)
+                    yield table, reader.sequence, checkpoint.but(clock=reader.clock)
 
 
 def _attempt(table: CapturedTable, step: Callable[[], None]) -> None:

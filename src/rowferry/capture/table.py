@@ -48,7 +48,10 @@ class CapturedTable(Subscriber):
         self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
-        self._floor = 0  # changes up to this number are void
+        self._floor = 0  # the table takes no change up to this number
+        self._false_up_to = 0  # nor does its history take any up to this one
+        self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
+        self._redated: list[tuple[int, int, datetime]] = []
         self._last_logged = 0
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
@@ -93,11 +96,20 @@ class CapturedTable(Subscriber):
         if self._last_logged >= start:
             self._discarded.append((start, end))
 
+    def redate(self, start: int, end: int, committed_at: datetime) -> None:
+        if self.table.history and self._last_logged >= start:
+            self._redated.append((start, end, committed_at))
+
     def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None = None) -> None:
         if not self._cause or (cause.is_guarded and not self._cause.is_guarded):
             self._cause = cause
         self.is_lost, self._floor = True, max(self._floor, sequence)
+        self._false_up_to = self._false_up_to if cause.only_omits else self._floor
         self.doubted_at = max(self.doubted_at, sequence)
+        self.date_selected_rows(logged_at)
+
+    def date_selected_rows(self, no_earlier_than: datetime | None) -> None:
+        self._doubted_when = max(filter(None, (self._doubted_when, no_earlier_than)), default=None)
 
     def start_afresh(self) -> None:
         """The read begins at a position before which every snapshot sees everything."""
@@ -134,25 +146,22 @@ class CapturedTable(Subscriber):
         self._look_ups.carry_out(source, self.files, self._stageable)
         self._has_selected, self.is_lost = True, False
 
-    def checkpoint(self, end: Checkpoint) -> Checkpoint:
-        return end.but(is_empty=bool(self.followed.reached and self.followed.reached.is_empty))
-
     def batch(self, end: Checkpoint, read_at: datetime, *, allow_mass_delete: bool) -> Batch:
         plan, extractions = self.followed.plan, self.files.finish()
         batch = plan.batch(self.files.folder).made_of(extractions)
-        is_complete = self.followed.needs_copy
-        is_empty = (is_complete or self.checkpoint(end).is_empty) and not batch.statistics.rows
         is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
-        discarded = [each for each in self._discarded if each[1] > self._floor]
-        if self._floor:
-            discarded.append((self._selected_as + 1, self._floor + 1))
+        discarded = [*self._discarded, *[(1, self._false_up_to + 1)] * bool(self._false_up_to and self.table.history)]
+        selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
-            end=end.but(is_empty=is_empty, batch_id=batch.id),
+            end=end.but(batch_id=batch.id),
             discarded=tuple(discarded),
+            outdated=(self._selected_as + 1, self._floor + 1) if self._floor else None,
+            redated=tuple(sorted(self._redated)),
+            selected_as_of=selected_as_of,
             has_logged_rows=bool(extractions[0].statistics.rows),
-            is_complete=is_complete,
+            is_complete=self.followed.needs_copy,
             is_replay=self._is_replay,
             repairs=self.followed.repairs,
             deleted=self._deleted,
@@ -160,7 +169,7 @@ class CapturedTable(Subscriber):
             mended=self._cause.text if self._cause and had_rows else None,
         )
         return batch.but(
-            kind="repair" if self.followed.repairs and not is_complete else batch.kind,
+            kind="repair" if self.followed.repairs and not self.followed.needs_copy else batch.kind,
             write=write,
             read_at=plan.read_time(read_at),
             hidden_now=self.followed.hidden_now,
@@ -176,11 +185,12 @@ class CapturedTable(Subscriber):
             return self._look_up(changes)
         # UPSERT is 0 and DELETE is 1. Comparing with a scalar would make Arrow import pandas, which is slow.
         is_delete = changes.actions.cast(pa.bool_())
-        return self.files.write(rows, statistics, changes.sequence, is_delete)
+        return self.files.write(rows, statistics, changes.sequence, is_delete, changes.logged_at)
 
     def _look_up(self, changes: Changes) -> None:
         sequence = changes.sequence.to_pylist()
         self.doubted_at = max(self.doubted_at, sequence[-1])
+        self.date_selected_rows(changes.last_logged_at)
         if not self._look_ups.add([changes.columns[number] for number in self._key_numbers], sequence):
             self.lose_track(causes.TOO_MANY_LOOK_UPS, self._last_logged)
             self._look_ups.forget_up_to(self._floor)
@@ -231,6 +241,4 @@ class CapturedTable(Subscriber):
 def _only(changes: Changes, chosen: pa.Array) -> Changes:
     arrays = (column.array.filter(chosen) for column in changes.columns)
     columns = [RawColumn(array, array.buffers()[2].to_pybytes()) for array in arrays]
-    return replace(
-        changes, columns=columns, sequence=changes.sequence.filter(chosen), actions=changes.actions.filter(chosen)
-    )
+    return Changes(columns, *(each.filter(chosen) for each in (changes.sequence, changes.actions, changes.logged_at)))

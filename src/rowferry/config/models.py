@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from rowferry.config import fields
 from rowferry.errors import ConfigError
-from rowferry.names import column_name, digest, table_name
+from rowferry.names import WITHOUT_COMPANION, Companion, column_name, companion_name, companions_for, digest, table_name
 
 MAX_INHERITED_NAMES = 2_000_000
 
@@ -58,7 +58,11 @@ class TableOptions(Section):
     key: fields.Names = Field((), description="The columns that identify a row; by default the primary key.")
     target: str | None = Field(None, description="The table in Redshift; by default the source's name in lower case.")
     lookback: fields.Duration = Field(timedelta(hours=1), description="How far back each run reads for late commits.")
-    deletes: fields.Deletes = Field("flag", description="What happens to rows that left the source.")
+    deletes: fields.Deletes = Field("archive", description="What happens to rows that left the source.")
+    history: bool = Field(False, description="Keep every version of each row in <target>_history.")
+    keep_history: fields.Duration | None = Field(
+        None, description="How long past versions and archived rows stay; by default for ever."
+    )
     on_unfit: fields.OnUnfit = Field("fail", description="What happens to a value that Redshift cannot hold.")
     allow_empty: bool = Field(
         False, description="Let the target be emptied: by an empty source in `replace` mode, or by a TRUNCATE."
@@ -73,6 +77,13 @@ class TableOptions(Section):
     shards: int = Field(1, ge=1, le=256, description="Key ranges that run as mapped Airflow tasks.")
     wait_for: fields.Names = Field((), description="DAGs whose run of the same day must succeed first.")
     verify_schedule: fields.Schedule = Field("0 0 * * 0", description="When verify-and-repair runs; null for never.")
+
+    @field_validator("keep_history")
+    @classmethod
+    def _keeps_something(cls, value: timedelta | None) -> timedelta | None:
+        if value == timedelta(0):
+            raise ValueError("0 would discard everything at once. To keep all, leave the option out")
+        return value
 
     @field_validator("mask", mode="before")
     @classmethod
@@ -104,6 +115,10 @@ class Table(TableOptions):
     @property
     def follows_log(self) -> bool:
         return self.mode == "binlog"
+
+    @property
+    def companions(self) -> list[Companion]:
+        return companions_for(self.deletes, self.history)
 
     @property
     def hidden(self) -> dict[str, Hiding]:
@@ -138,6 +153,8 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     shared = {*defaults.exclude, *defaults.mask, *defaults.as_boolean} - {*own.exclude, *own.mask, *own.as_boolean}
     database, name = _split(label, database)
     mode = options["mode"] = options["mode"] or ("upsert" if options["cursor"] else "replace")
+    if (mode, options["deletes"]) == ("replace", "archive"):  # each run discards what the source lacks
+        options["deletes"] = "remove"
     if mode in ("replace", "binlog"):
         options["cursor"] = ()
     elif not options["cursor"]:
@@ -211,6 +228,13 @@ class Config(Section):
                     f"tables '{other}' and '{table.label}' would both be loaded into '{table.target}'. "
                     "Give one of them another name with `target`"
                 )
+        for table in self.tables:
+            for companion in table.companions:
+                if other := labels.get(name := companion_name(table.target, companion), ""):
+                    raise ValueError(
+                        f"table '{other}' would be loaded into '{name}', where '{table.label}' keeps its past rows. "
+                        f"Give one of them another `target`, or for '{table.label}' {WITHOUT_COMPANION[companion]}"
+                    )
         return self
 
     @model_validator(mode="after")

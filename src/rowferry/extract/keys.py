@@ -13,7 +13,7 @@ from rowferry.plan.types import Form
 
 Key = tuple[Any, ...]  # as the target holds it
 
-_NUMBERS = {*INTEGER_TYPES, "decimal", "bit", "year"}
+NUMBER_TYPES = {*INTEGER_TYPES, "decimal", "bit", "year"}
 
 
 def parse_keys(described: DescribedTable, raw: Sequence[RawColumn]) -> list[Key]:
@@ -28,13 +28,17 @@ def can_look_up(column: Column, text: bytes | None) -> bool:
     return column.rule.read != CHECKED_CONVERSION or text is None or (text.isascii() and b"\0" not in text)
 
 
+def is_hex(column: Column) -> bool:
+    """A binary key is held as its hex digits."""
+    return not column.source.charset and "HEX" in column.rule.read
+
+
 def literal_of(column: Column, text: bytes | None) -> str | None:
     """Turns the text that the decoder has printed into a MySQL literal."""
     if text is None:
         return None
-    if column.source.data_type in _NUMBERS:
+    if column.source.data_type in NUMBER_TYPES:
         return text.decode()
     if column.rule.type.form is Form.FLOAT:
         return f"{float(text):.17e}"
-    is_hex = not column.source.charset and "HEX" in column.rule.read
-    return f"X'{bytes.fromhex(text.decode()).hex()}'" if is_hex else f"_utf8mb4 X'{text.hex()}'"
+    return f"X'{bytes.fromhex(text.decode()).hex()}'" if is_hex(column) else f"_utf8mb4 X'{text.hex()}'"

@@ -1,35 +1,41 @@
 """Writes in `binlog` mode. A batch holds numbered changes, and the last change of each key decides its row."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal
 
 from more_itertools import chunked
 
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
+from rowferry.load.history import History
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames, exact_key_terms
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.names import DELETED_AT, OWN_PREFIX
 from rowferry.plan.state import Checkpoint, RecordedState
-from rowferry.plan.types import BIGINT, BOOLEAN
+from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.plan.window import TICK
-from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
 
 SEQUENCE, IS_DELETE = f"{OWN_PREFIX}_change", f"{OWN_PREFIX}_is_delete"
 CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN}  # in the files, after the table's own
+COMMITTED_AT = f"{OWN_PREFIX}_committed_at"  # last, and only for history. NULL in a row that was selected.
 _RANGES_AT_ONCE = 500
 
 
 class ApplyChanges(Write):
     way: Literal["changes"] = "changes"
     mode, relies_on_key, numbered_by = "binlog", True, (SEQUENCE,)
-    deletes: Deletes
     start: Checkpoint | None  # it loads only where the target is at this checkpoint
     end: Checkpoint | None = None  # None until the log has been read
     discarded: tuple[tuple[int, int], ...] = ()  # half-open ranges of changes that do not count
+    outdated: tuple[int, int] | None = None  # changes that only history takes, since the table was read after them
+    redated: tuple[tuple[int, int, datetime], ...] = ()  # the changes of XA transactions, with their commit times
+    selected_as_of: datetime | None = None  # set if the log did not give every change
     has_logged_rows: bool = False
     is_complete: bool = False  # it has every row of the source
     is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
@@ -46,19 +52,31 @@ class ApplyChanges(Write):
 
     def statements(self, merge: Merge) -> list[Statement]:
         deleted_keys = f"(SELECT * FROM {quote(merge.names('deleted'))}) AS {merge.table}"
-        statements = list(map(Statement, self._keeping_last_changes(merge)))
+        statements = self._discarding(merge, self.discarded)
+        if merge.rows.history and self.has_logged_rows:
+            statements += self._recording_versions(merge)
+        statements += self._discarding(merge, [self.outdated] if self.outdated else [])
+        if self.has_logged_rows:
+            statements += map(Statement, self._keeping_last_changes(merge))
         if self.deleted:
-            statements += self.deleted.retiring(merge, self.deletes)
+            statements += self.deleted.retiring(merge)
         statements += (self.reload or UpsertKeys()).statements(merge)
         if self.is_complete and not self.reload and merge.state.has_rows:
-            statements += merge.retire(self.deletes, "TRUE", merge.rows.read_at)
+            statements += merge.retire("TRUE", merge.rows.read_at)
         if self.has_logged_rows and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
-            statements += merge.retire(self.deletes, merge.same_key(merge.rows.key), at, using=deleted_keys)
+            statements += merge.retire(merge.same_key(merge.rows.key), at, using=deleted_keys)
         return statements
 
+    def covers_all_rows(self, rows: StagedRows) -> bool:
+        return self.is_complete or self.repairs or bool(self.mended)
+
+    def seen_at(self, rows: StagedRows) -> datetime | None:
+        return self.selected_as_of
+
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
-        copies = super().copies(rows.but(columns=rows.columns | CHANGE_COLUMNS), names)
+        columns = rows.columns | CHANGE_COLUMNS | ({COMMITTED_AT: TIMESTAMP} if rows.history else {})
+        copies = super().copies(rows.but(columns=columns), names)
         return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
@@ -85,7 +103,7 @@ class ApplyChanges(Write):
             )
 
     def check_removals(self, merge: Merge, removed: int | None) -> None:
-        if self.guarded_rows is None or self.deletes == "keep":
+        if self.guarded_rows is None or merge.rows.deletes == "keep":
             return
         if removed is None:
             unlisted = self.guarded_rows - merge.rows.statistics.rows if self.is_complete else 0
@@ -100,28 +118,47 @@ class ApplyChanges(Write):
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
         return after_load(before, rows, rows.key, replaces_all=bool(self.reload)).but(checkpoint=self.end)
 
+    def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
+        conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
+        return [Statement(f"DELETE FROM {merge.table} WHERE {' OR '.join(some)}") for some in conditions]
+
+    def _recording_versions(self, merge: Merge) -> list[Statement]:
+        """Takes the last change of each key in each transaction, which its time identifies."""
+        at, is_delete, statements = quote(COMMITTED_AT), quote(IS_DELETE), []
+        for some in chunked(self.redated, _RANGES_AT_ONCE):
+            cases = (f"WHEN {_numbered_within(merge, start, end)} THEN {literal(time)}" for start, end, time in some)
+            among = f"{at} IS NOT NULL AND {_numbered_within(merge, some[0][0], some[-1][1])}"
+            statements.append(
+                Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
+            )
+        terms = [term for name in merge.rows.key for term in exact_key_terms(quote(name), merge.rows.columns[name])]
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(terms)}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
+        ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {at} IS NOT NULL) AS ranked"
+        chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
+        history = History(merge, merge.rows.key)
+        return statements + history.taking_logged(chosen, at, is_delete, has_gaps=bool(self.selected_as_of))
+
     def _keeping_last_changes(self, merge: Merge) -> list[str]:
         """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
         table, sequence, is_delete = merge.table, merge.staged(SEQUENCE), merge.staged(IS_DELETE)
-        ranges = [f"{sequence} BETWEEN {start} AND {end - 1}" for start, end in self.discarded]
-        statements = [f"DELETE FROM {table} WHERE {' OR '.join(some)}" for some in chunked(ranges, _RANGES_AT_ONCE)]
-        if not self.has_logged_rows:
-            return statements
         key = {name: merge.rows.columns[name] for name in merge.rows.key}
         terms = [term for name, type in key.items() for term in exact_key_terms(merge.staged(name), type)]
         listed = ", ".join(f"{term} AS term_{number}" for number, term in enumerate(terms))
         same = " AND ".join(f"{term} = latest.term_{number}" for number, term in enumerate(terms))
-        # Flagged and kept rows get the values that they had last. Otherwise those would be written for nothing.
-        among = "TRUE" if self.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
+        # Archived, flagged and kept rows get their last values. Otherwise those would be written for nothing.
+        among = "TRUE" if merge.rows.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
         grouped = f"GROUP BY {', '.join(terms)}"
         latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
         deleted = f"SELECT {', '.join(map(merge.staged, key))} FROM {table} WHERE {is_delete} {grouped}"
         return [
-            *statements,
             f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number",
             f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}",
             f"DELETE FROM {table} WHERE {is_delete}",
         ]
+
+
+def _numbered_within(merge: Merge, start: int, end: int) -> str:
+    return f"{merge.staged(SEQUENCE)} BETWEEN {start} AND {end - 1}"
 
 
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:

@@ -50,5 +50,13 @@ def _to_version_3(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _to_version_5(old: dict[str, Any]) -> dict[str, Any]:
+    return {"deletes": old["write"].get("deletes", "flag")}
+
+
 # A version that is not listed only added fields that have defaults.
-_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {2: _to_version_2, 3: _to_version_3}
+_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    2: _to_version_2,
+    3: _to_version_3,
+    5: _to_version_5,
+}

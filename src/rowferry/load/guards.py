@@ -1,6 +1,7 @@
 """Reasons to stop a load before it destroys something in the warehouse."""
 
 from rowferry.errors import BatchGoneError, SchemaError
+from rowferry.load import companions
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
@@ -12,6 +13,7 @@ from rowferry.redshift.target import TargetState
 
 def check_may_write(state: TargetState, batch: Batch) -> None:
     """Refuses a batch whose source may not write to the target. This is the first check for every kind of batch."""
+    companions.check_names(state, batch)
     if batch.adopts:
         return
     target = str(state.target)
@@ -24,6 +26,8 @@ def check_may_write(state: TargetState, batch: Batch) -> None:
 def check(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     """Runs the checks that are possible before the files are copied."""
     _check_was_read_after_hiding(state.recorded, batch)
+    if _predates_erasure(state.recorded, batch):
+        raise _out_of_date(batch, "before rows were erased")
     if (pruned := state.recorded.pruned_until) and batch.read_at < pruned and not batch.write.only_adds:
         raise _out_of_date(batch, "so long ago that they might bring back deleted rows")
     batch.write.check(warehouse, state, batch)
@@ -40,6 +44,12 @@ def check_key(warehouse: Warehouse, state: TargetState, batch: Batch, *, repairi
         _check_dropped_columns(warehouse, state, batch)
     elif state.has_our_rows and (repairing or batch.write.relies_on_key or state.columns_besides(batch.columns)):
         _check_key_still_holds(warehouse, state, batch)
+
+
+def _predates_erasure(recorded: RecordedState, batch: Batch) -> bool:
+    if batch.kind == "query":  # which is staged without a look at the ledger
+        return bool(recorded.erased_at and batch.started_at < recorded.erased_at)
+    return bool(recorded.erased_at) and batch.erased_at != recorded.erased_at
 
 
 def _check_was_read_after_hiding(recorded: RecordedState, batch: Batch) -> None:

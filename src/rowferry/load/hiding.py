@@ -1,14 +1,15 @@
 """Finds and rewrites values that are still readable in the target after their columns were excluded or masked."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 
 from rowferry.config.models import Hiding
 from rowferry.load.temporary import Copy, CopySource, TemporaryNames
-from rowferry.names import SET_ASIDE
+from rowferry.names import SET_ASIDE, former_names
 from rowferry.plan.checksum import BINARY_SLICE
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import holds
@@ -27,6 +28,7 @@ _ROW_OVERHEAD = 300
 class Exposure:
     """An excluded or masked column whose values are still readable in the target."""
 
+    table: Target  # or one of its companions
     column: str
     how: Hiding
     type: WarehouseType
@@ -47,27 +49,30 @@ def exposures(
 ) -> list[Exposure]:
     """Finds the exposed columns. A value that looks like a hash counts as hashed, unless its column is `in_clear`."""
     found = []
-    for name, how in hidden.items():
-        if name not in state.columns:
-            continue
-        value, type = state.target.column(name), state.columns[name]
-        may_be_hashed = how == "hash" and name not in in_clear and holds(type, HASH_TYPE)
-        exposure = Exposure(
-            name, how, type, f"{value} !~ '^[0-9a-f]{{64}}$'" if may_be_hashed else f"{value} IS NOT NULL"
-        )
-        if (
-            exposure.needs_other_type
-            or warehouse.has_rows(state.target.sql, exposure.rows)
-            or _is_noted(warehouse, state, name)
-        ):
-            found.append(exposure)
+    for table, columns in state.tables.items():
+        for name, how in hidden.items():
+            for column in filter(columns.__contains__, (name, *former_names(name, columns))):
+                value, type = table.column(column), columns[column]
+                may_be_hashed = how == "hash" and name not in in_clear and holds(type, HASH_TYPE)
+                rows = f"{value} !~ '^[0-9a-f]{{64}}$'" if may_be_hashed else f"{value} IS NOT NULL"
+                exposure = Exposure(table, column, how, type, rows)
+                is_noted = partial(_is_noted, warehouse, table, name)
+                if (
+                    exposure.needs_other_type
+                    or warehouse.has_rows(table.sql, rows)
+                    or (SET_ASIDE in columns and is_noted())
+                ):
+                    found.append(exposure)
     return found
 
 
-def _is_noted(warehouse: Warehouse, state: TargetState, column: str) -> bool:
-    if SET_ASIDE not in state.columns:
-        return False
-    sql = f"SELECT 1 FROM {state.target.sql.replace('%', '%%')} WHERE STRPOS({quote(SET_ASIDE)}, %s) > 0 LIMIT 1"
+def in_words(found: Iterable[Exposure]) -> tuple[str, ...]:
+    """Names each column once, though several tables have it."""
+    return tuple(dict.fromkeys(map(str, found)))
+
+
+def _is_noted(warehouse: Warehouse, table: Target, column: str) -> bool:
+    sql = f"SELECT 1 FROM {table.sql.replace('%', '%%')} WHERE STRPOS({quote(SET_ASIDE)}, %s) > 0 LIMIT 1"
     return bool(warehouse.rows(sql, [json.dumps(column, ensure_ascii=False) + ": {"]))
 
 

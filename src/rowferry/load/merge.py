@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from rowferry.config.fields import Deletes
 from rowferry.load.temporary import TemporaryNames, exact_key_terms
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE
 from rowferry.plan.schema import Columns
@@ -128,16 +127,19 @@ class Merge:
         delete = Statement(f"DELETE FROM {self.target.sql} USING {self.table} WHERE {matched}")
         return [delete, self.insert()] if self.rows.statistics.rows else []
 
-    def retire(self, deletes: Deletes, condition: str, at: datetime, using: str | None = None) -> list[Statement]:
-        """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here."""
+    def retire(self, condition: str, at: datetime, using: str | None = None) -> list[Statement]:
+        """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here.
+
+        Rows for the archive, or whose version has to be closed, are only flagged. `load/companions.py` does the rest.
+        """
         read_at = self.target.column(READ_AT)
         table, condition = self.target.sql, f"({read_at} IS NULL OR {read_at} < {literal(at)}) AND {condition}"
-        match deletes:
+        match self.rows.deletes:
             case "keep":
                 return []
-            case "remove":
+            case "remove" if not self.rows.history:
                 sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
-            case "flag":
+            case "archive" | "flag" | "remove":
                 flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
                 is_live = f"{self.target.column(DELETED_AT)} IS NULL"
                 sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"

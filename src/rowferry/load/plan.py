@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from rowferry.errors import DataError
+from rowferry.load import companions
 from rowferry.load.batch import Batch
 from rowferry.load.merge import Merge, Values
 from rowferry.load.temporary import TemporaryNames
@@ -44,11 +45,15 @@ def plan_load(
     schema = _plan_schema(warehouse, state, batch, changes, values)
     state = schema.after if schema else state
     alteration = _plan_rebuilds(warehouse, state, batch, changes)
-    merge = Merge(warehouse, replace(state, columns=alteration.columns), batch, names, values)
-    statements, before = batch.write.statements(merge), state.recorded
-    recorded = batch.write.recorded_after(before, batch).but(
+    beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
+    companion_columns = state.companions | {name: each.columns for name, each in beside.items()}
+    altered = replace(state, columns=alteration.columns, companions=companion_columns)
+    merge, before = Merge(warehouse, altered, batch, names, values), state.recorded
+    statements = companions.around(merge, batch, batch.write.statements(merge))
+    holds_values = state.has_rows or state.companions
+    recorded = companions.recorded_after(batch.write.recorded_after(before, batch), batch).but(
         owner=ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
-        hiding=batch.hiding if batch.hiding == before.hiding or not state.has_rows else None,
+        hiding=batch.hiding if batch.hiding == before.hiding or not holds_values else None,
     )
     if expired := tombstones.newest_expired(warehouse, state):
         statements.append(Statement(tombstones.pruning(state.target, expired)))
@@ -59,7 +64,7 @@ def plan_load(
         return entry_of(batch, "loaded", counts)
 
     in_advance = partial(batch.write.check_removals, merge, None)
-    return LoadPlan(schema, Transaction(state, alteration, statements, recorded, conclude), in_advance)
+    return LoadPlan(schema, Transaction(state, alteration, statements, recorded, conclude, beside), in_advance)
 
 
 def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
@@ -85,19 +90,19 @@ def _plan_schema(
         return None
     # Record the old signature with the new columns, so that after a crash they do not look filled.
     recorded, note = state.recorded.but(owner=state.recorded.owner or batch.owner), "; ".join(map(str, made))
-    alteration = alter.plan_alteration(warehouse, state, made)
+    alteration = alter.plan_alteration(warehouse, state.target, state.columns, made)
     return Transaction(state, alteration, (), recorded, lambda _: Entry("schema", "altered", note=note))
 
 
 def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, changes: list[Change]) -> Alteration:
     """Plans a new table or rebuilt columns. These commit together with the rows that fill them."""
     if not state.columns:
-        create = ddl.create_table(state.target, batch.columns, batch.distkey, batch.sortkey)
-        return Alteration(batch.columns | OWN_COLUMNS, inside=[create])
+        columns = batch.columns | OWN_COLUMNS
+        return Alteration(columns, inside=[ddl.create_table(state.target, columns, batch.distkey, batch.sortkey)])
     rebuilds = [change for change in changes if isinstance(change, RebuildColumn)]
     for change in rebuilds:
         alter.check_possible(warehouse, state.target, change)
-    return alter.plan_alteration(warehouse, state, rebuilds)
+    return alter.plan_alteration(warehouse, state.target, state.columns, rebuilds)
 
 
 def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
-from rowferry.config.fields import Deletes
 from rowferry.errors import DataError, SchemaError
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import TemporaryNames
@@ -42,7 +41,6 @@ class ReplaceDays(Write):
     way: Literal["window"] = "window"
     mode = "window"
     cursor: Cursor
-    deletes: Deletes
     key_is_unique: bool = False  # a unique index guarantees it across the whole source table
     repaired_days: tuple[date | None, ...] | None = None  # a repair's dates; None stands for rows without a date
 
@@ -67,7 +65,7 @@ class ReplaceDays(Write):
         """Refuses a new cursor for which purged rows have no value, because they would be mistaken for deleted rows."""
         old, new = state.recorded.window_cursor, self.cursor
         is_other_cursor = old and old.columns != new.columns and all(c.target in state.columns for c in old.columns)
-        if not (old and is_other_cursor) or self.deletes == "keep":
+        if not (old and is_other_cursor) or rows.deletes == "keep":
             return
         held = replace(new, columns=tuple(column for column in new.columns if column.target in state.columns))
         undated = held.within([], _name, undated=True) if held.columns else "TRUE"
@@ -82,7 +80,7 @@ class ReplaceDays(Write):
 
     def check_removals(self, merge: Merge, removed: int | None) -> None:
         rows, table, count = merge.rows, merge.target.sql, merge.warehouse.count
-        if rows.kind != "run" or self.deletes != "remove" or not merge.state.has_rows:  # a repair has its own check
+        if rows.kind != "run" or rows.deletes != "remove" or not merge.state.has_rows:  # a repair has its own check
             return
         still_to_go = 0
         if removed is None:  # estimate the minimum, by assuming that every staged row is already in the target
@@ -91,7 +89,7 @@ class ReplaceDays(Write):
         if removed > rows.statistics.rows and removed > count(table) - still_to_go:
             raise DataError(
                 f"The run would remove {removed:,} rows, most of {merge.target}, which {rows.source} no longer has. No "
-                "row was changed. Check that the source is the right one; if it is, run it once with `deletes: flag`."
+                "row was changed. Check that the source is the right one; if so, run it once with `deletes: archive`."
             )
 
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
@@ -145,12 +143,12 @@ class ReplaceDays(Write):
                 merge.insert(),
             ]
         # Every row still in MySQL now has this batch's read time, so rows with an older one were deleted there.
-        statements += merge.retire(self.deletes, f"{scope.covered} AND {scope.not_purged}", rows.read_at)
+        statements += merge.retire(f"{scope.covered} AND {scope.not_purged}", rows.read_at)
         if not scope.is_keyed:
             return [_list_surplus_copies(merge, scope), *statements, *self._put_back_surplus_copies(merge)]
         if self.key_is_unique and rows.statistics.rows:  # then a row with the same key and another date is deleted too
             moved = f"{scope.not_purged} AND {merge.same_key(rows.key)}"
-            statements += merge.retire(self.deletes, moved, rows.read_at, using=merge.table)
+            statements += merge.retire(moved, rows.read_at, using=merge.table)
         return statements
 
     def _put_back_surplus_copies(self, merge: Merge) -> list[Statement]:
@@ -158,12 +156,12 @@ class ReplaceDays(Write):
         surplus, at = f"FROM {quote(merge.names('gone'))}", literal(merge.rows.read_at)
         columns, stamps = ", ".join(map(quote, merge.rows.columns)), f"{quote(READ_AT)}, {quote(DELETED_AT)}"
         insert = f"INSERT INTO {merge.target.sql} ({columns}, {stamps}) SELECT {columns}"
-        match self.deletes:
+        match merge.rows.deletes:
             case "remove":
                 return [Statement(f"DELETE {surplus}", "gone")]
             case "keep":
                 return [Statement(f"{insert}, {stamps} {surplus}")]
-            case "flag":
+            case "archive" | "flag":
                 return [
                     Statement(f"{insert}, {stamps} {surplus} WHERE {quote(DELETED_AT)} IS NOT NULL"),
                     Statement(f"{insert}, {at}, {at} {surplus} WHERE {quote(DELETED_AT)} IS NULL", "gone"),

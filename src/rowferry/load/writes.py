@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from rowferry.config.fields import Deletes
 from rowferry.errors import DataError
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Frozen, RecordedState
 from rowferry.plan.types import BOOLEAN, Form, varchar
+from rowferry.plan.window import Span
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
 from rowferry.redshift.tombstones import KEY_HASH_LENGTH
@@ -39,6 +39,14 @@ class Write(Frozen, ABC):
     def identity(self, key: tuple[str, ...]) -> tuple[str, ...]:
         """Returns the columns that identify a row for this way of writing."""
         return key
+
+    def covers_all_rows(self, rows: StagedRows) -> bool:
+        """Whether the whole source was read or compared, so that a row which the target then lacks is gone."""
+        return rows.span == Span()
+
+    def seen_at(self, rows: StagedRows) -> datetime | None:
+        """The time that history gives to changes whose own time is unknown. None if there can be no such change."""
+        return rows.read_at
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         """Returns the COPY operations that fill the temporary tables from S3."""
@@ -131,22 +139,21 @@ class DeletedKeys(Frozen):
     def copying(self, rows: StagedRows, names: TemporaryNames) -> Copy:
         return Copy(names("gone"), DELETED_KEY_COLUMNS, f"{rows.folder}/{DELETED_KEYS_MANIFEST}", self.rows)
 
-    def retiring(self, merge: Merge, deletes: Deletes) -> list[Statement]:
+    def retiring(self, merge: Merge) -> list[Statement]:
         is_listed = f"{merge.held_hash(merge.rows.key)} IN (SELECT row_identity FROM {quote(merge.names('gone'))})"
-        return merge.retire(deletes, is_listed, self.scanned_at)
+        return merge.retire(is_listed, self.scanned_at)
 
 
 class RepairKeys(Write):
     way: Literal["repair_keys"] = "repair_keys"
     mode, relies_on_key = "upsert", True
-    deletes: Deletes
     deleted: DeletedKeys | None = None
 
     def statements(self, merge: Merge) -> list[Statement]:
         statements = merge.yield_by_key()
         if self.deleted:
             listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
-            statements += self.deleted.retiring(merge, self.deletes)
+            statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
         return statements + merge.upsert(merge.same_hash(merge.rows.key))
 

@@ -90,7 +90,9 @@ def _note_lags(
                 raise
             statuses[table.target] = replace(statuses[table.target], problem=str(error))
     with _briefly():
-        now, subscribers = server.source.clock(), [(first, checkpoints[name]) for name, first in firsts.items()]
+        # With no clock to date them after, changes keep the times that the log gives them.
+        subscribers = [(first, checkpoints[name].but(clock=None)) for name, first in firsts.items()]
+        now = server.source.clock()
         try:
             _, lost = read_from_checkpoints(
                 steps.connections, server, subscribers, lambda: all(f.logged_at for f in firsts.values())

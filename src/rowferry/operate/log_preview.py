@@ -85,7 +85,9 @@ class DryCapture(Capture):
         """Returns the batch of a table that starts afresh, as if all of its rows had been selected."""
         position = replace(server.safe_start(), place=server.end())
         end = Checkpoint(position=position, definition=followed.source.definition)
-        batch = CapturedTable(self.steps, followed).batch(end, followed.plan.state.now, allow_mass_delete=True)
+        table = CapturedTable(self.steps, followed)
+        table.date_selected_rows(followed.plan.state.now)
+        batch = table.batch(end, followed.plan.state.now, allow_mass_delete=True)
         return batch.but(statistics=Statistics(rows=_rows(server.source, followed)))
 
     def _described(

@@ -11,6 +11,7 @@ from rowferry.extract.pipeline import Progress
 from rowferry.extract.table import read_table
 from rowferry.load import guards, temporary
 from rowferry.load.batch import Batch
+from rowferry.load.hiding import in_words
 from rowferry.load.plan import plan_load
 from rowferry.load.temporary import TemporaryNames
 from rowferry.mysql import queries
@@ -130,7 +131,7 @@ def describe_load(
     transactions = [each for each in (load.schema, load.rows) if each]
     script += [sql for copy in batch.write.copies(batch, names) for sql in copy.statements(steps.copy_source)]
     script += [sql for each in transactions for sql in each.script]
-    changes = [*plan.exposures, *(change for each in transactions for change in each.alteration.changes)]
+    changes = [*in_words(plan.exposures), *(change for each in transactions for change in each.alteration.changes)]
     return Preview(
         source=table.source,
         target=str(state.target),

@@ -148,12 +148,13 @@ def _choose(database: str, present: Collection[str], wanted: Sequence[str], unwa
 def target_names(tables: Sequence[str]) -> dict[str, str]:
     """Maps each table to a distinct Redshift name. In a clash, a name that is already in lower case wins."""
     owners: dict[str, str] = {}
+    archives = {names.companion_name(name.lower(), "deleted") for name in tables}
     for name in sorted(tables, key=lambda name: name != name.lower()):
         try:
             target = names.table_name(name)
         except ValueError:
             target = None
-        if target is None or target in owners:
+        if target is None or target in owners or target in archives:
             stem = name.lower().lstrip("#_").encode()[: names.MAX_NAME_BYTES - 9].decode(errors="ignore")
             target = f"{stem or 'table'}_{names.digest(name)}"
         owners[target] = name

@@ -138,9 +138,8 @@ def _stored_status(
 
 
 def _had_rows(table: Table, past: Summary) -> bool:
-    if checkpoint := past.recorded.checkpoint:
-        may_have_removed_all = table.deletes == "remove" and past.runs and past.runs[-1].rows_gone
-        return not (checkpoint.is_empty or may_have_removed_all)
+    if past.recorded.is_empty or past.recorded.checkpoint:
+        return not past.recorded.is_empty
     return bool(past.recorded.mark or (not table.cursor and past.runs and past.runs[-1].rows_read))
 
 

@@ -62,7 +62,7 @@ class Layout:
     set_aside: bool = False
     by_key: bool = False  # a load replaces the rows that have the same key
     window_cursor: Cursor | None = None  # a load replaces the rows that have the same dates
-    must_check_key: bool = False  # true for an upsert, or if the config names its own `key`
+    must_check_key: bool = False  # true for an upsert, for history, or if the config names its own `key`
     hidden: tuple[str, ...] = ()  # the source's columns that are excluded or masked, in lower case
 
     @property
@@ -122,13 +122,16 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
     masks = {name.lower(): how for name, how in table.mask.items()}
     key = find("key", table.key or source.primary_key)
     if hidden := [name for name in key if name in excluded or masks.get(name) == "null"]:
-        if by_key or table.key:
+        if by_key or table.key or table.history:
             cure = "Keep it, mask it with `hash`, or choose another `key`."
             raise _mistake(table, "key", f"the key column '{hidden[0]}' is excluded or masked to NULL. {cure}")
         key = []
     if by_key and not key:
         cure = "Name a `key`, or use mode `window` or `replace`."
         raise _mistake(table, "key", f"{table.source} has no primary key, and `{table.mode}` needs a key. {cure}")
+    if table.history and not key:
+        cure = "Name a `key`, or switch `history` off."
+        raise _mistake(table, "history", f"{table.source} has no primary key, and versions need a key. {cure}")
 
     columns = {}
     for name in (name for name in known if name not in excluded):
@@ -153,7 +156,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
         set_aside=table.on_unfit == "set_aside",
         by_key=by_key,
         window_cursor=cursor if by_date else None,
-        must_check_key=by_key or bool(table.key),
+        must_check_key=by_key or bool(table.key) or table.history,
         hidden=tuple(name for name in known if name in excluded or name in masks),
     )
 

@@ -119,7 +119,7 @@ class Checkpoint(Frozen):
     position: LogPosition
     definition: str  # a digest of the source's columns and key, by which its rows in the log are decoded
     prepared: dict[str, Place] = {}  # where each XA transaction begins that was undecided at the position
-    is_empty: bool = False  # the source had no rows, so an empty target has lost none
+    clock: datetime | None = None  # later transactions are dated after this
     batch_id: str | None = None  # of the load that stored it: a repair changes rows, and may leave the position alone
     request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it
 
@@ -136,6 +136,12 @@ class SourceState(Frozen):
     replaced_at: datetime | None = None  # when the newest full replacement was read
 
 
+class HistoryState(Frozen):
+    key: tuple[str, ...]
+    since: datetime | None  # versions that began before this had another key
+    is_current: bool = True  # every load since has kept it
+
+
 class RecordedState(SourceState):
     """One source's state, with what all sources of the target share."""
 
@@ -146,6 +152,10 @@ class RecordedState(SourceState):
     hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
     pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
     valid_after: int = 0  # the source states in the ledger up to this sequence describe rows that are gone
+    is_empty: bool = False  # the last load left no rows, so an empty target has lost none
+    has_no_flags: bool = False  # the last load moved every deleted row to the archive
+    history: HistoryState | None = None
+    erased_at: datetime | None = None  # a batch that was planned before this may hold erased rows
 
     def with_source(self, source: SourceState) -> "RecordedState":
         return self.but(**{name: getattr(source, name) for name in SourceState.model_fields})

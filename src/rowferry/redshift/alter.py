@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 
 from rowferry.errors import SchemaError
 from rowferry.names import OWN_PREFIX, digest
-from rowferry.plan.schema import AddColumn, Change, RebuildColumn, WidenColumn
+from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import catalog, ddl
 from rowferry.redshift.catalog import Keys
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.session import Target, Warehouse, quote
-from rowferry.redshift.target import TargetChangedError, TargetState, control_of
+from rowferry.redshift.target import TargetChangedError, control_of
 
 _INCOMING = f"{OWN_PREFIX}_new"
 
@@ -30,16 +30,17 @@ class Alteration:
     before: dict[str, WidenColumn | None] = field(default_factory=dict)  # statement -> the resize it performs, if any
     inside: Sequence[str] = ()
     after: Sequence[str] = ()
+    existing: Columns = field(default_factory=dict)  # the columns that `before` expects
 
 
-def plan_alteration(warehouse: Warehouse, state: TargetState, changes: Sequence[Change]) -> Alteration:
+def plan_alteration(warehouse: Warehouse, target: Target, existing: Columns, changes: Sequence[Change]) -> Alteration:
     """Plans the statements for these changes, and for finishing any column swap that a crash interrupted."""
-    target, successors = state.target, {_retired(name): name for name in state.columns}
-    columns = {name: type for name, type in state.columns.items() if name not in successors}
-    if not changes and columns == state.columns:
+    successors = {_retired(name): name for name in existing}
+    columns = {name: type for name, type in existing.items() if name not in successors}
+    if not changes and columns == existing:
         return Alteration(columns)
     keys = catalog.keys_of(warehouse, target)
-    before: dict[str, WidenColumn | None] = dict.fromkeys(_retirement(target, state.columns, keys))
+    before: dict[str, WidenColumn | None] = dict.fromkeys(_retirement(target, existing, keys))
     keys, alter = keys.renamed(successors), f"ALTER TABLE {target.sql}"
     inside, swapped = [], []
     for change in changes:
@@ -62,15 +63,16 @@ def plan_alteration(warehouse: Warehouse, state: TargetState, changes: Sequence[
     inside += [f"{alter} DROP COLUMN {quote(_retired(name))}" for name in swapped if name not in keys]
     lingering = {name: _retired(name) for name in columns if name in swapped and name in keys}
     after = _retirement(target, [*columns, *lingering.values()], keys.renamed(lingering))
-    return Alteration(columns, changes, before, inside, after)
+    return Alteration(columns, changes, before, inside, after, existing)
 
 
-def run_before(warehouse: Warehouse, state: TargetState, alteration: Alteration) -> None:
+def run_before(warehouse: Warehouse, target: Target, table: Target, alteration: Alteration) -> None:
+    """`table` is the target or one of its companions."""
     if not alteration.before:
         return
-    with _holding_lock(warehouse, state.target):
-        if catalog.columns(warehouse, state.target) != state.columns:
-            raise TargetChangedError(state.target)
+    with _holding_lock(warehouse, target):
+        if catalog.columns(warehouse, table) != alteration.existing:
+            raise TargetChangedError(target)
         for statement, resize in alteration.before.items():
             try:
                 warehouse.execute(statement)
@@ -78,15 +80,13 @@ def run_before(warehouse: Warehouse, state: TargetState, alteration: Alteration)
                 if resize is None:
                     raise
                 cure = "Remove the column's default, key or encoding that is in the way, or widen it by hand."
-                raise _blocked(state.target, resize, f"{error.marked} {cure}") from None
+                raise _blocked(table, resize, f"{error.marked} {cure}") from None
 
 
-def run_after(warehouse: Warehouse, target: Target, alteration: Alteration) -> None:
+def run_after(warehouse: Warehouse, target: Target, table: Target, alteration: Alteration) -> None:
     if alteration.after:
         with _holding_lock(warehouse, target):  # another load may have done some of it since the commit
-            for statement in _retirement(
-                target, catalog.columns(warehouse, target), catalog.keys_of(warehouse, target)
-            ):
+            for statement in _retirement(table, catalog.columns(warehouse, table), catalog.keys_of(warehouse, table)):
                 warehouse.execute(statement)
 
 

@@ -1,7 +1,7 @@
 """Queries Redshift's catalog. Catalog tables cannot be joined to user tables, so each look-up is a separate query."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -44,10 +44,13 @@ _DECLARED_LENGTHS = f"SELECT attname, atttypmod - 4 FROM pg_attribute {_OF_TABLE
 _GRANTS = """
 SELECT ARRAY_TO_STRING(relacl, ',') FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE nspname = %s AND relname = %s"""
+_DEFAULT_GRANTS = """
+SELECT ARRAY_TO_STRING(defaclacl, ',') FROM pg_default_acl LEFT JOIN pg_namespace ON pg_namespace.oid = defaclnamespace
+WHERE defaclobjtype = 'r' AND (nspname = %s OR nspname IS NULL)"""
 _COMMENT = """
 SELECT description FROM pg_description JOIN pg_class ON pg_class.oid = objoid
 JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = %s AND relname = %s AND objsubid = 0"""
-_GRANT = re.compile(r'(?:^|,)(group )?("(?:[^"]|"")*"|[^=,]*)=([^/]*)/')  # such as: group analysts=r/loader
+_GRANT = re.compile(r'(?:^|,)(group )?("(?:[^"]|"")*"|[^=, ]*)=([^/]*)/')  # such as: group analysts=r/loader
 
 
 @dataclass(frozen=True)
@@ -128,11 +131,27 @@ def composite_keys_on(warehouse: Warehouse, target: Target, column: str) -> list
 
 def mere_readers_of(warehouse: Warehouse, table: Target) -> list[str]:
     """The users and groups that may read the table and not update it, as REVOKE names them."""
-    readers = []
-    for (grants,) in warehouse.rows(_GRANTS, [table.schema, table.table]):
+    grants = _grants(warehouse, _GRANTS, table.schema, table.table)
+    return [grantee for grantee, privileges in grants if "r" in privileges and "w" not in privileges]
+
+
+def readers_of(warehouse: Warehouse, table: Target) -> set[str]:
+    return _other_readers(warehouse, _GRANTS, table.schema, table.table)
+
+
+def default_readers_in(warehouse: Warehouse, schema: str) -> set[str]:
+    """Those whom someone's default privileges let read a new table."""
+    return _other_readers(warehouse, _DEFAULT_GRANTS, schema)
+
+
+def _other_readers(warehouse: Warehouse, query: str, *names: str) -> set[str]:
+    readers = {grantee for grantee, privileges in _grants(warehouse, query, *names) if "r" in privileges}
+    return readers and readers - {quote(warehouse.rows("SELECT CURRENT_USER")[0][0].strip())}
+
+
+def _grants(warehouse: Warehouse, query: str, *names: str) -> Iterator[tuple[str, str]]:
+    for (grants,) in warehouse.rows(query, names):
         for group, grantee, privileges in _GRANT.findall(grants or ""):
             name = group + (grantee[1:-1].replace('""', '"') if grantee.startswith('"') else grantee)
-            if "r" in privileges and "w" not in privileges:
-                kind = "GROUP " if name.startswith("group ") else ""
-                readers.append(kind + quote(name.removeprefix("group ")) if name else "PUBLIC")
-    return readers
+            kind = "GROUP " if name.startswith("group ") else ""
+            yield kind + quote(name.removeprefix("group ")) if name else "PUBLIC", privileges

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rowferry.plan.schema import OWN_COLUMNS, Columns, range_of
+from rowferry.plan.schema import Columns, range_of
 from rowferry.plan.types import BOOLEAN, DATE, Form, WarehouseType
 from rowferry.redshift.session import Target, quote
 
@@ -15,7 +15,7 @@ def definition(name: str, type: WarehouseType) -> str:
 def create_table(target: Target, columns: Columns, distkey: str | None, sortkey: Sequence[str]) -> str:
     """Declares no primary key or NOT NULL: Redshift's planner trusts keys unchecked, and neither can be altered."""
     sort = f" SORTKEY ({', '.join(map(quote, sortkey))})" if sortkey else ""
-    return f"CREATE TABLE IF NOT EXISTS {target.sql} {_body({**columns, **OWN_COLUMNS}, distkey)}{sort}"
+    return f"CREATE TABLE IF NOT EXISTS {target.sql} {_body(columns, distkey)}{sort}"
 
 
 def create_temporary(name: str, columns: Columns, distkey: str | None = None) -> str:

@@ -52,6 +52,6 @@ MIGRATIONS = {  # by the version that each leads to
         lambda _, ledger: [sql("status_view", ledger.schema)],
     ),
     4: Migration(statements=_adding_origin),
-    5: Migration(),  # only fields that have defaults
+    5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
 }
 FORMAT_VERSION = max(MIGRATIONS)

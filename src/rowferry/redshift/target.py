@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rowferry.errors import ConflictError
-from rowferry.names import READ_AT, slug, without_ours
+from rowferry.names import COMPANIONS, DELETED_AT, READ_AT, VALID_FROM, Companion, companion_name, slug, without_ours
+from rowferry.plan.schema import Columns
 from rowferry.plan.state import RecordedState
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import catalog, ledger
@@ -41,6 +42,14 @@ class TargetState:
     was_emptied: bool  # by hand, since the last load
     misdated_after: datetime | None  # set if a wrong clock recorded future times, which are then capped at this
     format_version: int  # of the last entry
+    companions: dict[Companion, dict[str, WarehouseType]]  # the columns of those that exist
+    taken_names: frozenset[Companion]  # another table has their name
+
+    @property
+    def tables(self) -> dict[Target, Columns]:
+        """The target and its companions."""
+        beside = {companion_of(self.target, each): columns for each, columns in self.companions.items()}
+        return {self.target: self.columns, **beside}
 
     def columns_besides(self, filled: Collection[str]) -> list[str]:
         return [name for name in without_ours(self.columns) if name not in filled]
@@ -54,6 +63,15 @@ def control_of(target: Target) -> Target:
     return Target(target.schema, f"_rowferry_lock_{slug(target.table).lower()}")
 
 
+def companion_of(target: Target, companion: Companion) -> Target:
+    return Target(target.schema, companion_name(target.table, companion))
+
+
+def is_companion(companion: Companion, columns: Collection[str]) -> bool:
+    """Tells by its own columns, since the ledger cannot know that a table was dropped and made again."""
+    return READ_AT not in columns and (DELETED_AT if companion == "deleted" else VALID_FROM) in columns
+
+
 def read_head(warehouse: Warehouse, target: Target) -> str | None:
     return warehouse.rows(f"SELECT MAX(head) FROM {control_of(target).sql}")[0][0]
 
@@ -63,7 +81,9 @@ def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> 
     own_tables = catalog.columns_of(warehouse, target.schema, control_of(target).table, LEDGER)
     has_control, has_ledger = control_of(target).table in own_tables, LEDGER in own_tables
     head = read_head(warehouse, target) if has_control else None  # read first, so any later commit is detected
-    columns = catalog.columns(warehouse, target)
+    names = {each: companion_name(target.table, each) for each in COMPANIONS}
+    found = catalog.columns_of(warehouse, target.schema, target.table, *names.values())
+    columns, beside = found.get(target.table, {}), {each: found[name] for each, name in names.items() if name in found}
     latest = ledger.read_latest(warehouse, target, origin) if has_ledger else ledger.Latest()
     has_our_rows = READ_AT in columns and warehouse.has_rows(target.sql, f"{quote(READ_AT)} IS NOT NULL")
     now = max(warehouse.clock(), datetime.now(UTC))
@@ -71,9 +91,10 @@ def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> 
     if recorded.has_later_than(now):
         misdated_after = min(latest.written_at or now, now)
         recorded = recorded.redated(misdated_after)
-    is_rightly_empty = READ_AT in columns and recorded.checkpoint and recorded.checkpoint.is_empty
+    is_rightly_empty = READ_AT in columns and recorded.checkpoint and recorded.is_empty
     recorded = recorded if has_our_rows or is_rightly_empty else recorded.emptied(latest.sequence)
-    recorded = recorded.but(signature=recorded.signature.limited_to(columns))
+    history = recorded.history if "history" in beside else None
+    recorded = recorded.but(signature=recorded.signature.limited_to(columns), history=history)
     ever_loaded = without_ours(columns) if READ_AT in columns else []
     return TargetState(
         target=target,
@@ -90,4 +111,6 @@ def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> 
         was_emptied=latest.recorded.mark is not None and not has_our_rows,
         misdated_after=misdated_after,
         format_version=latest.format_version,
+        companions={each: held for each, held in beside.items() if is_companion(each, held)},
+        taken_names=frozenset(each for each, held in beside.items() if not is_companion(each, held)),
     )

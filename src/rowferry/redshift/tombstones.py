@@ -59,6 +59,10 @@ def pruning(target: Target, until: datetime) -> str:
     return f"DELETE FROM {control_of(target).sql} WHERE read_at <= {literal(until)}"
 
 
+def dropping_keys(target: Target) -> str:
+    return f"DELETE FROM {control_of(target).sql} WHERE LEN(claim) = {KEY_HASH_LENGTH}"
+
+
 def _digits(instant: datetime | None) -> str:
     """Encodes an instant as microseconds in hex, so that a whole span is shorter than a key's hash."""
     return f"{(instant - _YEAR_ONE) // TICK:x}" if instant else ""

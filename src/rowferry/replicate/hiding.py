@@ -13,19 +13,18 @@ from rowferry.errors import AccessError, SchemaError
 from rowferry.extract.table import DescribedTable
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
-from rowferry.load.hiding import Exposure, Replacement, exposures
+from rowferry.load.hiding import Exposure, Replacement, exposures, in_words
 from rowferry.load.temporary import CopySource
 from rowferry.names import SET_ASIDE, column_name
 from rowferry.plan.layout import HASH_TYPE
-from rowferry.plan.schema import Change, RebuildColumn, WidenColumn
+from rowferry.plan.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.state import Signature
 from rowferry.plan.types import DATE, Form, WarehouseType
-from rowferry.redshift import alter, catalog
+from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.ledger import Entry
-from rowferry.redshift.session import Warehouse, quote
-from rowferry.redshift.target import TargetState, control_of
-from rowferry.redshift.tombstones import KEY_HASH_LENGTH
+from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.target import TargetState, companion_of
 from rowferry.redshift.transaction import Statement, Transaction, commit
 from rowferry.staging.area import Originals, StagingArea
 
@@ -52,8 +51,16 @@ def once_hidden(
     after = before.with_hidden(rewritten, like=now)
     if any(hidden[name] == "hash" for name in rewritten):
         after = after.but(rows="")  # forces a reread: floats, zero dates and set-aside values can't be hashed here
-    columns = state.columns | {each.column: HASH_TYPE for each in found if each.needs_other_type}
-    return replace(state, columns=columns, recorded=state.recorded.but(signature=after))
+
+    def retyped(table: Target, columns: Columns) -> dict[str, WarehouseType]:
+        return {
+            **columns,
+            **{each.column: HASH_TYPE for each in found if each.table == table and each.needs_other_type},
+        }
+
+    companions = {name: retyped(companion_of(state.target, name), each) for name, each in state.companions.items()}
+    recorded = state.recorded.but(signature=after)
+    return replace(state, columns=retyped(state.target, state.columns), companions=companions, recorded=recorded)
 
 
 def remove_from_bucket(
@@ -67,8 +74,9 @@ def remove_from_bucket(
         area.remove_batches(
             lambda folder: bool(shown_by(Batch.open(area, folder), table)), unfinished_too=all_are_older
         )
-    with suppress(*(() if is_urgent and SET_ASIDE in state.columns else (AccessError,))):
-        originals.remove(table.hidden.keys() & {*state.columns, *in_source})
+    held = set[str]().union(*state.tables.values())
+    with suppress(*(() if is_urgent and SET_ASIDE in held else (AccessError,))):
+        originals.remove(table.hidden.keys() & {*held, *in_source})
 
 
 @dataclass(frozen=True)
@@ -100,43 +108,55 @@ def plan_hiding(
     """Plans the hiding before `batch` is read. Unhiding is recorded too, so that hiding again counts as a change."""
     if state.recorded.hiding == batch.hiding or not (found or state.has_our_rows or state.recorded.checkpoint):
         return None
-    target, update = state.target, f"UPDATE {state.target.sql} SET"
-    replacements, statements, changes = [], [], list[Change]()
-    for exposure in found:
-        name, type = exposure.column, exposure.type
-        if exposure.how != "hash":
-            statements.append(f"{update} {quote(name)} = NULL WHERE {exposure.rows}")
-            continue
-        if type.form is Form.FLOAT and name in batch.key and batch.kind != "reload":
-            raise SchemaError(
-                f"The key column '{name}' of {target} holds floats, which cannot be hashed in place. Nothing was "
-                "changed. Rebuild the table from the source with `rowferry run --reload`."
-            )
-        replacements.append(Replacement(target, name, type, exposure.rows, partial(_hash, described, name, type)))
-        if name in batch.key:  # a tombstone holds a plain hash of its key, from which the key could be guessed
-            statements.append(f"DELETE FROM {control_of(target).sql} WHERE LEN(claim) = {KEY_HASH_LENGTH}")
-        if exposure.needs_other_type:
-            rebuild = RebuildColumn(name, type, HASH_TYPE, replacements[-1].assignment)
-            alter.check_possible(warehouse, target, rebuild)
-            if not alter.can_resize(name, type, catalog.keys_of(warehouse, target)):
-                changes.append(rebuild)
+    replacements, statements, alterations = list[Replacement](), list[str](), {}
+    for table, columns in state.tables.items():
+        own, update, changes = [each for each in found if each.table == table], f"UPDATE {table.sql} SET", []
+        for exposure in own:
+            if exposure.how != "hash":
+                statements.append(f"{update} {quote(exposure.column)} = NULL WHERE {exposure.rows}")
                 continue
-            changes.append(WidenColumn(name, type, HASH_TYPE))
-        statements.append(f"{update} {quote(name)} = {replacements[-1].assignment}")
-    if found and SET_ASIDE in state.columns:  # a note holds a digest of the value, and sometimes the value
-        noted, shorten = f"{target.column(SET_ASIDE)} IS NOT NULL", partial(_without_hidden, described.table)
-        replacements.append(Replacement(target, SET_ASIDE, state.columns[SET_ASIDE], noted, shorten))
-        statements.append(f"{update} {quote(SET_ASIDE)} = {replacements[-1].assignment}")
+            replacement, change = _hashing(warehouse, described, batch, exposure)
+            replacements.append(replacement)
+            changes += [change] if change else []
+            if not isinstance(change, RebuildColumn):
+                statements.append(f"{update} {quote(exposure.column)} = {replacement.assignment}")
+        if own and SET_ASIDE in columns:  # a note holds a digest of the value, and sometimes the value
+            noted, shorten = f"{table.column(SET_ASIDE)} IS NOT NULL", partial(_without_hidden, described.table)
+            replacements.append(Replacement(table, SET_ASIDE, columns[SET_ASIDE], noted, shorten))
+            statements.append(f"{update} {quote(SET_ASIDE)} = {replacements[-1].assignment}")
+        alterations[table] = alter.plan_alteration(warehouse, table, columns, changes)
+    if any(each.column in batch.key for each in found):  # a key could be guessed from its plain hash
+        statements.append(tombstones.dropping_keys(state.target))
     assert batch.coverage
     recorded = once_hidden(state, described, batch.coverage.signature, found).recorded
     transaction = Transaction(
         before=state,
-        alteration=alter.plan_alteration(warehouse, state, changes),
+        alteration=alterations[state.target],
         changes=list(map(Statement, statements)),
         recorded=recorded.but(hiding=batch.hiding, hidden_at=warehouse.clock()),
-        conclude=lambda _: Entry("schema", "hidden", note="; ".join(map(str, found))),
+        conclude=lambda _: Entry("schema", "hidden", note="; ".join(in_words(found))),
+        companions={each: alterations[companion_of(state.target, each)] for each in state.companions},
     )
     return HidingPlan(replacements, transaction)
+
+
+def _hashing(
+    warehouse: Warehouse, described: DescribedTable, batch: Batch, exposure: Exposure
+) -> tuple[Replacement, Change | None]:
+    """Returns the new values, and the change that makes room for them. A rebuilt column is filled with them at once."""
+    table, name, type = exposure.table, exposure.column, exposure.type
+    if type.form is Form.FLOAT and name in batch.key and batch.kind != "reload":
+        raise SchemaError(
+            f"The key column '{name}' of {table} holds floats, which cannot be hashed in place. Nothing was "
+            "changed. Rebuild the table from the source with `rowferry run --reload`."
+        )
+    replacement = Replacement(table, name, type, exposure.rows, partial(_hash, described, name, type))
+    if not exposure.needs_other_type:
+        return replacement, None
+    rebuild = RebuildColumn(name, type, HASH_TYPE, replacement.assignment)
+    alter.check_possible(warehouse, table, rebuild)
+    can_resize = alter.can_resize(name, type, catalog.keys_of(warehouse, table))
+    return replacement, WidenColumn(name, type, HASH_TYPE) if can_resize else rebuild
 
 
 def _loaded_in_clear(state: TargetState, described: DescribedTable) -> set[str]:

@@ -64,12 +64,12 @@ class Plan:
                 return replace_all
             case "binlog":
                 reload = replace_all if self.reloads else None
-                return ApplyChanges(deletes=table.deletes, start=self.state.recorded.checkpoint, reload=reload)
+                return ApplyChanges(start=self.state.recorded.checkpoint, reload=reload)
             case "upsert":
                 return UpsertKeys()
             case "window":
                 assert cursor
-                return ReplaceDays(cursor=cursor, deletes=table.deletes, key_is_unique=self.described.key_is_unique)
+                return ReplaceDays(cursor=cursor, key_is_unique=self.described.key_is_unique)
 
     def read_time(self, warehouse_clock: datetime) -> datetime:
         return self.state.recorded.after_every_read(warehouse_clock)
@@ -93,6 +93,10 @@ class Plan:
             key=key,
             must_check_key=layout.must_check_key,
             hidden=table.hidden,
+            deletes=table.deletes,
+            history=table.history,
+            keep_history=table.keep_history,
+            erased_at=self.state.recorded.erased_at,
             write=self.write,
             adopts=self.adopts,
             # One column of a composite key may have few values, and would pile the rows on a few slices.

@@ -12,11 +12,12 @@ from rowferry.extract.pipeline import WORKERS, Progress, no_progress
 from rowferry.extract.table import DescribedTable, describe, read_table
 from rowferry.load import guards, loader
 from rowferry.load.batch import Batch
+from rowferry.load.hiding import in_words
 from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource
 from rowferry.mysql import queries, ranges
 from rowferry.mysql.session import Source, all_of
-from rowferry.names import column_name, slug
+from rowferry.names import COMPANIONS, column_name, companion_name, slug
 from rowferry.plan.ownership import is_same_source
 from rowferry.plan.window import Interval
 from rowferry.redshift import catalog, ledger
@@ -96,7 +97,8 @@ class Replicator:
         @cache
         def target_columns() -> Iterable[str]:
             with self.warehouse() as warehouse:
-                return catalog.columns(warehouse, target)
+                names = [target.table, *(companion_name(target.table, each) for each in COMPANIONS)]
+                return set().union(*catalog.columns_of(warehouse, target.schema, *names).values())
 
         def attempt(source: Source) -> DescribedTable:
             return describe(
@@ -167,7 +169,11 @@ class Replicator:
             return Result(
                 source=table.source, target=str(self.target(table)), mode=table.mode, outcome="already loaded"
             )
-        return self.load(table, batch)
+        try:
+            return self.load(table, batch)
+        except BatchGoneError:
+            self.area(table).clean_up(folder)  # it may hold rows that were erased
+            raise
 
     def split(self, plan: Plan, pieces: int) -> list[str | None]:
         """Returns at most `pieces` conditions that divide the plan's rows about evenly."""
@@ -210,7 +216,7 @@ class Replicator:
             if change := hiding.plan_hiding(warehouse, state, described, batch, found):
                 set_up(warehouse, state)
                 change.carry_out(warehouse, self.area(table), self.copy_source)
-            return tuple(map(str, found))
+            return in_words(found)
 
         if batch.hiding == plan.state.recorded.hiding:
             return ()

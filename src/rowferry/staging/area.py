@@ -84,6 +84,9 @@ class StagingArea:
             return [_left_behind(error)]
         return []
 
+    def count_batches(self) -> int:
+        return len(self._folders())
+
     def remove_batches(self, is_unwanted: Callable[[str], bool], *, unfinished_too: bool) -> None:
         for folder, written in self._folders().items():
             with suppress(BatchGoneError):
@@ -129,6 +132,9 @@ class Originals:
             self._bucket.put(key, value)
             self._kept.add(key)
         return self._bucket.url(key)
+
+    def listed(self) -> list[str]:
+        return [key for key, _ in self._bucket.listing(f"{self._root}/")]
 
     def remove(self, columns: Iterable[str]) -> None:
         for column in columns:

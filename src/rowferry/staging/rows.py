@@ -1,13 +1,14 @@
 """Describes the files that a read has staged in S3. `rowferry.load.batch` adds how to write them."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import AliasChoices, Field
 
+from rowferry.config.fields import Deletes
 from rowferry.config.models import Hiding, hiding_digest
-from rowferry.names import SET_ASIDE
+from rowferry.names import SET_ASIDE, Companion, companions_for
 from rowferry.plan.state import Coverage, Frozen, Owner
 from rowferry.plan.types import WarehouseType
 from rowferry.plan.window import Span
@@ -61,6 +62,10 @@ class StagedRows(Extraction):
     distkey: str | None = None  # used only if the load creates the table
     sortkey: tuple[str, ...] = ()
     hidden: dict[str, Hiding] = Field(default_factory=dict)
+    deletes: Deletes = "flag"
+    history: bool = False
+    keep_history: timedelta | None = None
+    erased_at: datetime | None = None  # as the ledger had it when the read was planned
 
     def made_of(self, extractions: Sequence[Extraction]) -> Self:
         # MySQL may purge between snapshots. A row that any of them lacks for that reason counts as purged.
@@ -77,6 +82,10 @@ class StagedRows(Extraction):
 
     def hidden_by(self, how: Hiding) -> list[str]:
         return [name for name in self.columns | self.hidden if self.hidden.get(name) == how]
+
+    @property
+    def companions(self) -> list[Companion]:
+        return companions_for(self.deletes, self.history)
 
     @property
     def hiding(self) -> str | None:

@@ -48,7 +48,7 @@ def repair(
         else:
             conditions = conditions_for_keys(layout, found)
             deleted = stage_deleted_keys(area, batch.folder, table, found, scanned_at)
-            write = RepairKeys(deletes=table.deletes, deleted=deleted)
+            write = RepairKeys(deleted=deleted)
         extraction = replicator.read(plan.described, batch, conditions)
         return replicator.load(table, replicator.seal(table, batch.but(write=write), [extraction]))
 

@@ -35,6 +35,8 @@ class Report(Frozen):
     missing: int = 0
     extra: int = 0
     changed: int = 0
+    stale_versions: int = 0  # keys whose current version in the history is not their row in the target
+    overlapping_versions: int = 0
     examples: tuple[Example, ...] = ()
     repair: Result | None = None
     left_after_repair: int = 0
@@ -45,7 +47,7 @@ class Report(Frozen):
 
     @property
     def differences(self) -> int:
-        return self.missing + self.extra + self.changed
+        return self.missing + self.extra + self.changed + self.stale_versions + self.overlapping_versions
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -81,8 +83,17 @@ class Report(Frozen):
         return f"the copy is {verdict}: it lacks {self.pending:,} rows or updates, up to {age} old. A run loads them"
 
     @property
+    def history_fault(self) -> str | None:
+        if not (self.stale_versions or self.overlapping_versions):
+            return None
+        return (
+            f"its history has {self.stale_versions:,} keys whose current version is not their row, and "
+            f"{self.overlapping_versions:,} versions that overlap the next"
+        )
+
+    @property
     def summary(self) -> str:
         """Counts only, so that it may go into logs, mail and chat."""
         counts = ", ".join(f"{getattr(self, name):,} {name}" for name in ("missing", "extra", "changed", "pending"))
         summary = f"{self.target}: {self.outcome} ({self.rows_compared:,} rows compared; {counts})"
-        return f"{summary}; {self.lag}" if self.lag else summary
+        return "; ".join(filter(None, (summary, self.history_fault, self.lag)))

@@ -20,6 +20,7 @@ from rowferry.retries import with_retries
 from rowferry.verify import repair as repairing
 from rowferry.verify.compare import Comparison
 from rowferry.verify.differences import Difference
+from rowferry.verify.history import HistoryFaults, history_faults, is_kept
 from rowferry.verify.pending import Pending
 from rowferry.verify.report import Report
 
@@ -58,6 +59,7 @@ def verify(
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples = comparison.examples(found, kinds)
     with closing(found):
+        history = _history_faults(replicator, plan)
         counts, pending = _count(found), totals.pending if totals.pending and not asks_log else found.pending()
         report = Report(
             source=table.source,
@@ -68,12 +70,14 @@ def verify(
             seconds_behind=max(int((comparison.now - (pending.oldest or comparison.now)).total_seconds()), 0),
             overdue=_is_overdue(replicator, plan, pending, comparison.now),
             kept=totals.purged + (0 if "extra" in kinds else counts["extra"]),
+            stale_versions=history.stale,
+            overlapping_versions=history.overlapping,
             examples=tuple(examples),
             dropped_columns=plan.dropped_columns,
             warnings=tuple(_warnings(plan)),
         ).but(**{kind: counts[kind] for kind in kinds})
         try:
-            if repair and report.differences:
+            if repair and report.differences > history.overlapping:  # which only a person can put right
                 if not allow_mass_delete:
                     _check_not_most_of_table(report, totals.target_rows)
                 if table.follows_log:
@@ -91,7 +95,8 @@ def verify(
                     left_counts = _count(left)
                 report = report.but(
                     repair=result,
-                    left_after_repair=sum(left_counts[kind] for kind in kinds),
+                    left_after_repair=sum(left_counts[kind] for kind in kinds)
+                    + sum(_history_faults(replicator, mended)),
                     warnings=tuple(dict.fromkeys((*report.warnings, *result.warnings))),
                 )
         finally:  # record the findings even if the repair failed
@@ -104,6 +109,11 @@ def verify(
 def _comparing(replicator: Replicator, plan: Plan, buckets: int | None = None) -> Iterator[Comparison]:
     with replicator.source() as source, replicator.warehouse() as warehouse:
         yield Comparison(source, warehouse, plan, buckets)
+
+
+def _history_faults(replicator: Replicator, plan: Plan) -> HistoryFaults:
+    with replicator.warehouse() as warehouse:
+        return with_retries(lambda: history_faults(warehouse, plan))
 
 
 def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datetime) -> bool:
@@ -121,6 +131,8 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
 
 def _warnings(plan: Plan) -> Iterator[str]:
     yield from map(no_longer_copied, plan.dropped_columns)
+    if plan.described.table.history and not is_kept(plan):
+        yield "its history was not checked, since the last load did not keep it. The next run does."
     if plan.described.catalog.may_have_unseen_columns:
         yield "the connection's user has grants on single columns. Any others are neither copied nor compared."
 

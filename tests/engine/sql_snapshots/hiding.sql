@@ -19,23 +19,53 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "number" BIGINT,
     "replacement" VARCHAR(65535) ENCODE ZSTD
 );
+CREATE TEMP TABLE "_rowferry_values" SORTKEY (number) AS SELECT ROW_NUMBER() OVER (ORDER BY exact) AS number, content, exact FROM (SELECT CAST("raw"."t_deleted"."id" AS VARCHAR(48)) AS content, MD5(CAST("raw"."t_deleted"."id" AS VARCHAR(48))) AS exact FROM "raw"."t_deleted" WHERE "raw"."t_deleted"."id" IS NOT NULL GROUP BY 1, 2) AS found WHERE content IS NOT NULL;
+CREATE TEMP TABLE "_rowferry_rows" (
+    "number" BIGINT,
+    "replacement" VARCHAR(65535) ENCODE ZSTD
+);
+CREATE TEMP TABLE "_rowferry_values" SORTKEY (number) AS SELECT ROW_NUMBER() OVER (ORDER BY exact) AS number, content, exact FROM (SELECT "raw"."t_deleted"."v" AS content, MD5("raw"."t_deleted"."v") AS exact FROM "raw"."t_deleted" WHERE "raw"."t_deleted"."v" IS NOT NULL GROUP BY 1, 2) AS found WHERE content IS NOT NULL;
+CREATE TEMP TABLE "_rowferry_rows" (
+    "number" BIGINT,
+    "replacement" VARCHAR(65535) ENCODE ZSTD
+);
+CREATE TEMP TABLE "_rowferry_values" SORTKEY (number) AS SELECT ROW_NUMBER() OVER (ORDER BY exact) AS number, content, exact FROM (SELECT "raw"."t_deleted"."_rowferry_set_aside" AS content, MD5("raw"."t_deleted"."_rowferry_set_aside") AS exact FROM "raw"."t_deleted" WHERE "raw"."t_deleted"."_rowferry_set_aside" IS NOT NULL GROUP BY 1, 2) AS found WHERE content IS NOT NULL;
+CREATE TEMP TABLE "_rowferry_rows" (
+    "number" BIGINT,
+    "replacement" VARCHAR(65535) ENCODE ZSTD
+);
 ALTER TABLE "raw"."t" ALTER COLUMN "v" TYPE VARCHAR(64);
+ALTER TABLE "raw"."t_deleted" ALTER COLUMN "v" TYPE VARCHAR(64);
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_new" VARCHAR(64) ENCODE ZSTD;
 UPDATE "raw"."t" SET "_rowferry_new" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t"."id" IS NOT NULL AND CAST("raw"."t"."id" AS VARCHAR(48)) = "_rowferry_values".content AND MD5(CAST("raw"."t"."id" AS VARCHAR(48))) = "_rowferry_values".exact;
 ALTER TABLE "raw"."t" RENAME COLUMN "id" TO "_rowferry_old_afbc592f";
 ALTER TABLE "raw"."t" RENAME COLUMN "_rowferry_new" TO "id";
-DELETE FROM "raw"."_rowferry_lock_t" WHERE LEN(claim) = 32;
+ALTER TABLE "raw"."t_deleted" ADD COLUMN "_rowferry_new" VARCHAR(64) ENCODE ZSTD;
+UPDATE "raw"."t_deleted" SET "_rowferry_new" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t_deleted"."id" IS NOT NULL AND CAST("raw"."t_deleted"."id" AS VARCHAR(48)) = "_rowferry_values".content AND MD5(CAST("raw"."t_deleted"."id" AS VARCHAR(48))) = "_rowferry_values".exact;
+ALTER TABLE "raw"."t_deleted" RENAME COLUMN "id" TO "_rowferry_old_afbc592f";
+ALTER TABLE "raw"."t_deleted" RENAME COLUMN "_rowferry_new" TO "id";
 UPDATE "raw"."t" SET "v" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t"."v" IS NOT NULL AND "raw"."t"."v" = "_rowferry_values".content AND MD5("raw"."t"."v") = "_rowferry_values".exact;
 UPDATE "raw"."t" SET "note" = NULL WHERE "raw"."t"."note" IS NOT NULL;
 UPDATE "raw"."t" SET "_rowferry_set_aside" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t"."_rowferry_set_aside" IS NOT NULL AND "raw"."t"."_rowferry_set_aside" = "_rowferry_values".content AND MD5("raw"."t"."_rowferry_set_aside") = "_rowferry_values".exact;
+UPDATE "raw"."t_deleted" SET "v" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t_deleted"."v" IS NOT NULL AND "raw"."t_deleted"."v" = "_rowferry_values".content AND MD5("raw"."t_deleted"."v") = "_rowferry_values".exact;
+UPDATE "raw"."t_deleted" SET "_rowferry_set_aside" = "_rowferry_rows".replacement FROM "_rowferry_values", "_rowferry_rows" WHERE "_rowferry_values".number = "_rowferry_rows".number AND "raw"."t_deleted"."_rowferry_set_aside" IS NOT NULL AND "raw"."t_deleted"."_rowferry_set_aside" = "_rowferry_values".content AND MD5("raw"."t_deleted"."_rowferry_set_aside") = "_rowferry_values".exact;
+DELETE FROM "raw"."_rowferry_lock_t" WHERE LEN(claim) = 32;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "finished_at", "note", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 ALTER TABLE "raw"."t" ALTER DISTKEY "id";
 ALTER TABLE "raw"."t" ALTER SORTKEY ("id");
 ALTER TABLE "raw"."t" DROP COLUMN "_rowferry_old_afbc592f";
+ALTER TABLE "raw"."t_deleted" ALTER DISTKEY "id";
+ALTER TABLE "raw"."t_deleted" DROP COLUMN "_rowferry_old_afbc592f";
+DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_values";
+DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_values";
+DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_values";
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_values";
 DROP TABLE IF EXISTS "_rowferry_rows";
@@ -58,6 +88,12 @@ UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
+BEGIN;
+LOCK "raw"."_rowferry_lock_t";
+COMMIT;
+BEGIN;
+LOCK "raw"."_rowferry_lock_t";
+COMMIT;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 COMMIT;

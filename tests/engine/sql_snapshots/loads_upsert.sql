@@ -20,6 +20,12 @@ CREATE TABLE IF NOT EXISTS "raw"."t" (
     "_rowferry_read_at" TIMESTAMP,
     "_rowferry_deleted_at" TIMESTAMP
 ) DISTKEY ("id") SORTKEY ("id");
+CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_deleted_at" TIMESTAMP
+) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
@@ -78,6 +84,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+ALTER TABLE "raw"."t_deleted" ADD COLUMN "remark" VARCHAR(10) ENCODE ZSTD;
 DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3 GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3;
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3);

@@ -74,6 +74,12 @@ CREATE TABLE IF NOT EXISTS "raw"."t" (
     "_rowferry_read_at" TIMESTAMP,
     "_rowferry_deleted_at" TIMESTAMP
 ) DISTKEY ("id") SORTKEY ("id");
+CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_deleted_at" TIMESTAMP
+) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);

@@ -13,7 +13,9 @@ static bool grow(Changes *changes) {
     if (sequence) changes->sequence = sequence;
     int8_t *actions = realloc(changes->actions, capacity);
     if (actions) changes->actions = actions;
-    if (!sequence || !actions) return false;
+    uint64_t *logged_at = realloc(changes->logged_at, capacity * sizeof *logged_at);
+    if (logged_at) changes->logged_at = logged_at;
+    if (!sequence || !actions || !logged_at) return false;
     for (TextColumn *column = changes->columns; column < changes->columns + changes->width; column++) {
         uint8_t *validity = realloc(column->validity, capacity / 8);
         if (validity) column->validity = validity;
@@ -37,10 +39,10 @@ bool chunk_begin_change(Chunk *chunk, Changes *changes) {
 }
 
 void chunk_end_change(Chunk *chunk, Changes *changes, Action action, size_t text_size) {
-    if (!changes->count) changes->first_logged_at = chunk->transaction.logged_at;
+    changes->logged_at[changes->count] = chunk->transaction.logged_at;
     changes->sequence[changes->count] = ++chunk->sequence;
     changes->actions[changes->count++] = (int8_t)action;
-    chunk->size += text_size + changes->width * sizeof(int32_t) + sizeof(int64_t) + sizeof(int8_t);
+    chunk->size += text_size + changes->width * sizeof(int32_t) + 2 * sizeof(int64_t) + sizeof(int8_t);
 }
 
 void changes_truncate(Changes *changes, size_t count) {
@@ -70,6 +72,7 @@ void chunk_clear(Chunk *chunk) {
         free(changes->columns);
         free(changes->sequence);
         free(changes->actions);
+        free(changes->logged_at);
         chunk->changes = changes->next;
         *changes = (Changes){.table = changes->table, .width = changes->width};
     }

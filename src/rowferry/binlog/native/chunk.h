@@ -19,14 +19,14 @@ typedef struct Changes {
     TextColumn *columns; /* NULL while the table is not in the chunk */
     int64_t *sequence;
     int8_t *actions;
-    uint64_t first_logged_at;
+    uint64_t *logged_at;
     struct Changes *next;
 } Changes;
 
 typedef struct {
     int64_t start; /* the lowest sequence number that it can have */
     uint64_t offset;
-    uint64_t logged_at; /* microseconds since 1970 */
+    uint64_t logged_at; /* microseconds since 1970; later than that of any transaction before it */
 } Transaction;
 
 typedef struct {

@@ -32,6 +32,7 @@ void decoder_begin(Decoder *decoder, Goal goal) {
     buffer_free(&decoder->inflated);
     decoder->progress = (Progress){.goal = goal, .has_checksums = true};
     decoder->gtids.are_known = goal.knows_gtids;
+    decoder->chunk.transaction.logged_at = goal.clock;
 }
 
 void decoder_free(Decoder *decoder) {

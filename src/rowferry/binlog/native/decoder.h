@@ -36,6 +36,9 @@ typedef struct {
     bool is_by_gtid;              /* the server leaves transactions out */
     int64_t file_created;         /* of the first file, or -1 for any */
     bool knows_gtids, may_learn_gtids;
+    /* Microseconds since 1970: the time of the transaction before the first, or 0; and the latest that a commit can
+       have by the server's clock, and by ours. */
+    uint64_t clock, latest_by_server, latest_by_us;
 } Goal;
 
 typedef struct {

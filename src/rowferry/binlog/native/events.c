@@ -14,8 +14,18 @@ static Problem notice(Decoder *decoder, const char *kind, Bytes text) {
     return chunk_notice(&decoder->chunk, kind, 0, (Bytes){0}, text);
 }
 
+/* Gives each transaction a time of its own, in the log's order. MariaDB logs whole seconds, and a session can set any
+   time. One from the future would push all later ones after it. */
+static uint64_t credible_time(const Decoder *decoder, uint64_t claimed) {
+    const Goal *goal = &decoder->progress.goal;
+    uint64_t previous = decoder->chunk.transaction.logged_at;
+    if (claimed > goal->latest_by_server && previous) claimed = previous;
+    if (claimed > goal->latest_by_us) claimed = goal->latest_by_us;
+    return claimed > previous ? claimed : previous + 1;
+}
+
 static void mark_start(Decoder *decoder, const Event *event, uint64_t committed_at) {
-    uint64_t logged_at = committed_at ? committed_at : event->timestamp * UINT64_C(1000000);
+    uint64_t logged_at = credible_time(decoder, committed_at ? committed_at : event->timestamp * UINT64_C(1000000));
     decoder->chunk.transaction = (Transaction){decoder->chunk.sequence + 1, decoder->progress.event_offset, logged_at};
 }
 

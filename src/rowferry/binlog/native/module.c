@@ -90,18 +90,19 @@ static Reader *reader_on(PyObject *capsule, PyObject *connection) {
 static PyObject *begin(PyObject *module, PyObject *args) {
     PyObject *capsule, *connection;
     DumpRequest request;
-    unsigned long long file_number, offset;
+    unsigned long long file_number, offset, clock, latest_by_server, latest_by_us;
     long long file_created;
     int is_one_transaction, is_by_gtid, knows_gtids, may_learn_gtids;
-    if (!PyArg_ParseTuple(args, "OO(y#Iy#)(KKppLpp)", &capsule, &connection, &request.file.at, &request.file.size,
+    if (!PyArg_ParseTuple(args, "OO(y#Iy#)(KKppLppKKK)", &capsule, &connection, &request.file.at, &request.file.size,
                           &request.offset, &request.gtids.at, &request.gtids.size, &file_number, &offset,
-                          &is_one_transaction, &is_by_gtid, &file_created, &knows_gtids, &may_learn_gtids))
+                          &is_one_transaction, &is_by_gtid, &file_created, &knows_gtids, &may_learn_gtids, &clock,
+                          &latest_by_server, &latest_by_us))
         return NULL;
     Reader *reader = reader_on(capsule, connection);
     if (!reader) return NULL;
     if (!transport_supports(reader->connection)) Py_RETURN_NONE;
     decoder_begin(reader->decoder, (Goal){file_number, offset, is_one_transaction, is_by_gtid, file_created,
-                                          knows_gtids, may_learn_gtids});
+                                          knows_gtids, may_learn_gtids, clock, latest_by_server, latest_by_us});
     reader->thread = PyEval_SaveThread();
     bool is_sent = transport_request(reader->connection, request);
     PyEval_RestoreThread(reader->thread);
@@ -130,10 +131,10 @@ static PyObject *changes_of(const Chunk *chunk) {
     PyObject *list = PyList_New(0);
     for (const Changes *changes = chunk->changes; list && changes; changes = changes->next)
         if (changes->count)
-            append(&list, Py_BuildValue("INNNK", changes->table, columns_of(changes),
+            append(&list, Py_BuildValue("INNNN", changes->table, columns_of(changes),
                                         bytes_of(changes->sequence, changes->count * sizeof(int64_t)),
                                         bytes_of(changes->actions, changes->count),
-                                        (unsigned long long)changes->first_logged_at));
+                                        bytes_of(changes->logged_at, changes->count * sizeof(uint64_t))));
     return list;
 }
 
@@ -162,9 +163,10 @@ static PyObject *report_of(const Decoder *decoder, Outcome outcome) {
     const Gtids *gtids = &decoder->gtids;
     bool is_open = progress->stage != BETWEEN_TRANSACTIONS;
     return Py_BuildValue(
-        "szKNNKILNNNNNN", OUTCOMES[outcome], progress->problem, (unsigned long long)progress->event_offset,
+        "szKNNKILKNNNNNN", OUTCOMES[outcome], progress->problem, (unsigned long long)progress->event_offset,
         PyBool_FromLong(progress->has_read_transaction), bytes_of(progress->file.name, progress->file.name_size),
         (unsigned long long)progress->boundary, progress->file_created, (long long)chunk->sequence,
+        (unsigned long long)chunk->transaction.logged_at,
         is_open ? transaction_of(chunk->transaction, chunk->file) : Py_NewRef(Py_None),
         PyBool_FromLong(gtids->are_known), bytes_of(gtids->previous.data, gtids->previous.size),
         bytes_of(gtids->runs.data, gtids->runs.size), changes_of(chunk), notices_of(chunk));

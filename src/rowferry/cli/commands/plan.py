@@ -38,8 +38,6 @@ def plan(
     def show(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
         _print_sql([each for each in previews if not (each.error or no_sql)])
         _print_summary(previews, zone)
-        if reload and any(each.to_position for each in previews):
-            out.print("A second, ordinary load would follow, with what changes during the reload.")
 
     options = {"reload": reload, "adopt": adopt, "allow_mass_delete": allow_mass_delete, "check_all": check_all}
     call_and_report(config_path, lambda it: it.plan(day, tables=names, **options), show, as_json=as_json)

@@ -26,7 +26,7 @@ def verify_tables(
     names: TablesOption = None,
     repair: Annotated[bool, typer.Option("--repair", help="Mend the rows that differ, and apply `deletes`.")] = False,
     allow_mass_delete: Annotated[
-        bool, typer.Option("--allow-mass-delete", help="Let a repair flag, remove or overwrite most of a table.")
+        bool, typer.Option("--allow-mass-delete", help="Let a repair delete or overwrite most of a table.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -61,15 +61,14 @@ def _notes(report: "Report") -> list[str]:
         shown = [str(example) for example in report.examples if example.kind == kind][:_SHOWN_OF_EACH_KIND]
         more = getattr(report, kind) - len(shown)
         notes += [*shown, *([f"and {more:,} more {kind}"] if more > 0 else [])]
-    if report.lag:
-        notes.append(f"{report.lag}.")
+    notes += [f"{each}." for each in (report.history_fault, report.lag) if each]
     if report.outcome == "nothing compared":
         notes.append("nothing was compared, as the source has no row that should have been copied.")
     if report.kept:
         notes.append(f"rows that have left the source and are kept: {report.kept:,}")
     if report.repair:
         moved = report.repair
-        notes.append(f"rows moved by the repair: {moved.rows_read:,}; flagged or removed: {moved.rows_gone:,}")
+        notes.append(f"rows moved by the repair: {moved.rows_read:,}; found deleted: {moved.rows_gone:,}")
     if report.left_after_repair:
         notes.append(f"differences left after the repair: {report.left_after_repair:,}; verify again to see them")
     return [*notes, *(f"warning: {each}" for each in report.warnings)]

@@ -1,0 +1,75 @@
+"""`rowferry erase`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rowferry.cli.options import ConfigArgument, JsonOption, open_replication
+from rowferry.console import out, print_json
+from rowferry.errors import ConfigError
+
+if TYPE_CHECKING:
+    from rowferry.replication import Erasure
+
+_KEYS_SHOWN = 10
+
+
+def register(app: typer.Typer) -> None:
+    app.command("erase", rich_help_panel="Replicate")(erase_rows)
+
+
+def erase_rows(
+    config_path: ConfigArgument,
+    table: Annotated[str, typer.Option("--table", "-t", help="The table that had the rows.")],
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option("--key", metavar="COLUMN=VALUE", help="Repeat it for more rows, or for a key's other columns."),
+    ] = None,
+    path: Annotated[Path | None, typer.Option("--keys-file", help="A CSV file with the key's columns.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Remove them. Without this, nothing is changed.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove every trace of rows that MySQL no longer has."""
+    if bool(pairs) == bool(path):
+        raise ConfigError("Name the rows either with --key, as in --key id=5, or with --keys-file.")
+    keys = path or list(_keys(pairs or ()))
+    with open_replication(config_path) as replication:
+        erasure = replication.erase(table, keys, yes=yes)
+    if as_json:
+        print_json(erasure)
+    else:
+        out.print("\n".join(_lines(erasure)), soft_wrap=True)
+
+
+def _keys(options: Sequence[str]) -> Iterator[dict[str, str]]:
+    """A column that comes again begins the next key."""
+    key: dict[str, str] = {}
+    for pair in (pair for option in options for pair in re.split(r",\s*(?=\w+=)", option)):
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise ConfigError("--key takes a column and its value, as in --key id=5.")
+        if name.strip().lower() in key:
+            yield key
+            key = {}
+        key[name.strip().lower()] = value
+    yield key
+
+
+def _lines(erasure: "Erasure") -> Iterator[str]:
+    yield "Erased:" if erasure.erased else "Would erase:"
+    yield from (f"  rows of {table}: {count:,}" for table, count in erasure.rows.items())
+    yield f"  set-aside originals: {erasure.originals:,}"
+    yield f"  staged batches: {erasure.staged_batches:,}"
+    if missing := erasure.not_found:
+        yield f"No row has {len(missing):,} of the {erasure.keys:,} keys. Text must match exactly, in letter case too:"
+        for key in missing[:_KEYS_SHOWN]:
+            yield "  " + ", ".join(f"{name} = {value!r}" for name, value in key.items())
+    yield (
+        "Out of reach: Redshift's snapshots and query log, tables built from the copy, exports, old versions in a "
+        "versioned bucket, and MySQL's own logs and backups."
+    )
+    if not erasure.erased:
+        yield "Nothing was changed. To erase, add --yes."

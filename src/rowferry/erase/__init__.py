@@ -1,0 +1,1 @@
+"""Removes every trace of some rows that have left the source."""

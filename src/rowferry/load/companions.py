@@ -1,0 +1,142 @@
+"""Keeps the tables that hold a target's past, `<table>_deleted` and `<table>_history`, in the target's transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from rowferry.errors import OwnershipError, SchemaError
+from rowferry.load.batch import Batch
+from rowferry.load.history import HISTORY_COLUMNS, History
+from rowferry.load.merge import Merge
+from rowferry.names import COMPANIONS, DELETED_AT, READ_AT, VALID_TO, WITHOUT_COMPANION, Companion, former_name
+from rowferry.plan.schema import AddColumn, Change, Columns, WidenColumn, holding_both, holds
+from rowferry.plan.state import HistoryState, RecordedState
+from rowferry.plan.types import Form
+from rowferry.redshift import alter, catalog, ddl
+from rowferry.redshift.alter import Alteration
+from rowferry.redshift.session import Target, Warehouse, literal, quote
+from rowferry.redshift.target import TargetState, companion_of, is_companion
+from rowferry.redshift.transaction import Statement
+
+
+def check_names(state: TargetState, batch: Batch) -> None:
+    target = state.target
+    if any(target.table.endswith(f"_{each}") and is_companion(each, state.columns) for each in COMPANIONS):
+        raise OwnershipError(
+            f"{target} holds the past rows of another table. Nothing was written. Name another `target`."
+        )
+    for companion in state.taken_names.intersection(batch.companions):
+        raise SchemaError(
+            f"The past rows of {target} belong in {companion_of(target, companion)}, and another table has that name. "
+            f"Nothing was written. Rename that table, name another `target`, or {WITHOUT_COMPANION[companion]}."
+        )
+
+
+def plan_columns(
+    warehouse: Warehouse, state: TargetState, batch: Batch, target: Columns
+) -> dict[Companion, Alteration]:
+    """Plans to create the batch's companions, or to make them hold the columns that the target is about to have."""
+    wanted: dict[Companion, Columns] = {
+        "deleted": {name: type for name, type in target.items() if name != READ_AT},
+        "history": {name: target[name] for name in batch.columns} | HISTORY_COLUMNS,
+    }
+    return {
+        each: _following(warehouse, companion_of(state.target, each), state.companions[each], wanted[each])
+        if each in state.companions
+        else _creating(warehouse, state, batch, each, wanted[each])
+        for each in batch.companions
+    }
+
+
+def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Statement]:
+    """Returns the statements that write the batch, with those that the companions need before and after them."""
+    state, recorded, before, after = merge.state, merge.state.recorded, [], []
+    if batch.deletes == "archive" and state.has_rows and not recorded.has_no_flags:
+        before += _sweeping(merge)
+    if batch.history:
+        history = History(merge, batch.write.identity(batch.key))
+        is_current = _is_current(recorded, history.identity)
+        last_seen_at = (recorded.checkpoint and recorded.checkpoint.clock) or recorded.latest_read_at
+        # A reload has already emptied the columns that it rebuilds.
+        if not is_current and last_seen_at and state.has_our_rows and batch.kind != "reload":
+            before += history.catching_up(last_seen_at, on_all_rows=True)
+            is_current = True
+        if (seen_at := batch.write.seen_at(batch)) or not is_current:
+            on_all_rows = batch.write.covers_all_rows(batch) or not is_current
+            after += history.catching_up(seen_at or batch.read_at, on_all_rows=on_all_rows)
+    flags_only_for_now = batch.deletes == "archive" or (batch.deletes == "remove" and batch.history)
+    if flags_only_for_now and any(each.counts == "gone" for each in writes):
+        after += _sweeping(merge)
+    return [*before, *writes, *after, *_expiring(state, batch)]
+
+
+def recorded_after(recorded: RecordedState, batch: Batch) -> RecordedState:
+    history, identity = recorded.history, batch.write.identity(batch.key)
+    if batch.history and not (history and history.key == identity):
+        history = HistoryState(key=identity, since=batch.read_at if history else None)
+    return recorded.but(
+        has_no_flags=batch.deletes == "archive", history=history and history.but(is_current=batch.history)
+    )
+
+
+def _is_current(recorded: RecordedState, identity: Sequence[str]) -> bool:
+    return bool(recorded.history and recorded.history.is_current and recorded.history.key == identity)
+
+
+def _creating(
+    warehouse: Warehouse, state: TargetState, batch: Batch, companion: Companion, columns: Columns
+) -> Alteration:
+    """It gets the target's readers, and no others: someone may have closed the target to those who read the schema."""
+    table = companion_of(state.target, companion)
+    statements = [ddl.create_table(table, columns, batch.distkey, [DELETED_AT if companion == "deleted" else VALID_TO])]
+    if state.columns:
+        readers = catalog.readers_of(warehouse, state.target)
+        if others := catalog.default_readers_in(warehouse, table.schema) - readers:
+            statements.append(f"REVOKE ALL ON {table.sql} FROM {', '.join(sorted(others))}")
+        if readers:
+            statements.append(f"GRANT SELECT ON {table.sql} TO {', '.join(sorted(readers))}")
+    return Alteration(dict(columns), inside=statements)
+
+
+def _following(warehouse: Warehouse, table: Target, existing: Columns, wanted: Columns) -> Alteration:
+    """No value is discarded. A column that cannot be widened keeps its values under another name."""
+    held, renames, changes = dict(existing), [], list[Change]()
+    for name, new in wanted.items():
+        if (old := held.get(name)) is None:
+            changes.append(AddColumn(name, new))
+        elif holds(old, new):
+            continue
+        elif old.form is new.form and old.form is not Form.OTHER and (wider := holding_both(old, new)):
+            if wider != old:
+                changes.append(widening := WidenColumn(name, old, wider))
+                alter.check_possible(warehouse, table, widening)
+        else:
+            former = next(each for number in count(1) if (each := former_name(name, number)) not in held)
+            renames.append(f"ALTER TABLE {table.sql} RENAME COLUMN {quote(name)} TO {quote(former)}")
+            held[former] = held.pop(name)
+            changes.append(AddColumn(name, new))
+    alteration = alter.plan_alteration(warehouse, table, held, changes)
+    return replace(alteration, inside=[*renames, *alteration.inside], existing=existing)
+
+
+def _sweeping(merge: Merge) -> list[Statement]:
+    """Takes the flagged rows out of the target."""
+    flagged = f"FROM {merge.target.sql} WHERE {quote(DELETED_AT)} IS NOT NULL"
+    statements = [f"DELETE {flagged}"]
+    if merge.rows.deletes == "archive":
+        archive, columns = companion_of(merge.target, "deleted"), merge.state.companions["deleted"]
+        held = {name: type for name, type in sorted(merge.state.columns.items()) if name != READ_AT}
+        values = ", ".join(ddl.converted(quote(name), type, columns[name]) for name, type in held.items())
+        statements.insert(0, f"INSERT INTO {archive.sql} ({', '.join(map(quote, held))}) SELECT {values} {flagged}")
+    return list(map(Statement, statements))
+
+
+def _expiring(state: TargetState, batch: Batch) -> list[Statement]:
+    if not batch.keep_history:
+        return []
+    oldest = min(batch.started_at, batch.read_at) - batch.keep_history  # two clocks, so a fast one expires nothing
+    ended = {"deleted": DELETED_AT, "history": VALID_TO}
+    return [
+        Statement(f"DELETE FROM {companion_of(state.target, each).sql} WHERE {ended[each]} < {literal(oldest)}")
+        for each in state.companions
+    ]

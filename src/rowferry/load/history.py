@@ -1,0 +1,125 @@
+"""The SQL that keeps `<table>_history`. Each change is first put down as a step: a key, a time, and a row or none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from rowferry.load.merge import Merge
+from rowferry.load.temporary import exact_key_terms
+from rowferry.names import DELETED_AT, GAP_AFTER, GAP_BEFORE, OWN_PREFIX, READ_AT, VALID_FROM, VALID_TO, VERSION
+from rowferry.plan.schema import Columns
+from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
+from rowferry.redshift import checksum, ddl
+from rowferry.redshift.session import Target, literal, quote
+from rowferry.redshift.target import companion_of
+from rowferry.redshift.transaction import Statement
+
+HISTORY_COLUMNS = {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP, VERSION: BIGINT, GAP_BEFORE: BOOLEAN, GAP_AFTER: BOOLEAN}
+_AT, _NEXT, _IS_DELETE = (f"{OWN_PREFIX}_{name}" for name in ("at", "next", "is_delete"))
+
+Refer = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class History:
+    merge: Merge
+    identity: Sequence[str]  # the key, and in `window` mode the cursor
+
+    def taking_logged(self, changes: str, at: str, is_delete: str, *, has_gaps: bool) -> list[Statement]:
+        """`changes` is what follows FROM in a query for staged rows, with at most one for each key and time."""
+        values = self._values(quote, self.merge.rows.columns)
+        return self._taking(f"SELECT {values}, {at}, {is_delete} FROM {changes}", has_gaps)
+
+    def catching_up(self, at: datetime, *, on_all_rows: bool) -> list[Statement]:
+        """Makes the current versions equal the target's rows: all, or those that this load wrote or flagged."""
+        target, history, state = self.merge.target, self._table, self.merge.state
+        held = self._converted(target.column, state.columns)
+        same_row, is_live = self._same_row(history.column, held), f"{target.column(DELETED_AT)} IS NULL"
+        closing = self._closing(literal(at), has_gaps=True)
+        if on_all_rows:
+            chosen, is_there = is_live, f"EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row} AND {is_live})"
+            closing += f" WHERE {self._is_current} AND NOT {is_there}"
+        else:
+            chosen = f"{is_live} AND {target.column(READ_AT)} = {literal(self.merge.rows.read_at)}"
+            closing += f" FROM {target.sql} WHERE {self._is_current} AND {same_row} AND NOT {is_live}"
+        differs = f"{self._digest(history.column, self._columns)} <> {self._digest(target.column, state.columns)}"
+        changed = (
+            f"SELECT {self._values(target.column, state.columns)}, {literal(at)}, FALSE FROM {target.sql} "
+            f"LEFT JOIN {history.sql} ON {same_row} AND {self._is_current} "
+            f"WHERE {chosen} AND ({history.column(VALID_FROM)} IS NULL OR {differs})"
+        )
+        return [Statement(closing), *self._taking(changed, has_gaps=True)]
+
+    def _taking(self, query: str, has_gaps: bool) -> list[Statement]:
+        history, name, gap = self._table, self.merge.names("steps"), str(has_gaps).upper()
+        steps, columns = quote(name), {name: self._columns[name] for name in self.merge.rows.columns}
+        key, grouped = ", ".join(map(quote, self.identity)), self._terms(quote)
+        step, first, past = (partial(quote, alias) for alias in ("step", "first_step", "past"))
+        firsts = f"(SELECT {key}, MIN({_AT}) AS {_AT} FROM {steps} GROUP BY {grouped}) AS first_step"
+        numbered = f"(SELECT *, LEAD({_AT}) OVER (PARTITION BY {grouped} ORDER BY {_AT}) AS {_NEXT} FROM {steps})"
+        leading = quote(self.identity[0])
+        pasts = (
+            f"(SELECT {key}, MAX({VERSION}) AS {VERSION}, MAX({VALID_TO}) AS {VALID_TO} FROM {history.sql} "
+            f"WHERE {leading} IN (SELECT {leading} FROM {steps}) GROUP BY {grouped})"
+        )
+        has_next, number = (
+            f"{_NEXT} IS NOT NULL",
+            f"ROW_NUMBER() OVER (PARTITION BY {self._terms(step)} ORDER BY {_AT})",
+        )
+        # Whatever the clocks have done, a version never begins before the last one has ended.
+        values = {name: step(name) for name in columns} | {
+            VALID_FROM: f"GREATEST({_AT}, {past(VALID_TO)})",
+            VALID_TO: f"CASE WHEN {has_next} THEN GREATEST({_NEXT}, {past(VALID_TO)}) END",
+            VERSION: f"COALESCE({past(VERSION)}, 0) + {number}",
+            GAP_BEFORE: gap,
+            GAP_AFTER: f"{has_next} AND {gap}",
+        }
+        script = [
+            ddl.create_temporary(name, columns | {_AT: TIMESTAMP, _IS_DELETE: BOOLEAN}, self.merge.rows.distkey),
+            f"INSERT INTO {steps} {query}",
+            f"{self._closing(first(_AT), has_gaps)} FROM {firsts} "
+            f"WHERE {self._is_current} AND {self._same_row(history.column, first)}",
+            f"INSERT INTO {history.sql} ({', '.join(map(quote, values))}) SELECT {', '.join(values.values())} "
+            f"FROM {numbered} AS step LEFT JOIN {pasts} AS past ON {self._same_row(step, past)} WHERE NOT {_IS_DELETE}",
+            f"DROP TABLE {steps}",
+        ]
+        return list(map(Statement, script))
+
+    @property
+    def _table(self) -> Target:
+        return companion_of(self.merge.target, "history")
+
+    @property
+    def _columns(self) -> Columns:
+        return self.merge.state.companions["history"]
+
+    @property
+    def _is_current(self) -> str:
+        return f"{self._table.column(VALID_TO)} IS NULL"
+
+    def _closing(self, at: str, has_gaps: bool) -> str:
+        until = f"GREATEST({self._table.column(VALID_FROM)}, {at})"
+        return f"UPDATE {self._table.sql} SET {VALID_TO} = {until}, {GAP_AFTER} = {str(has_gaps).upper()}"
+
+    def _converted(self, refer: Refer, types: Columns) -> Refer:
+        return lambda name: ddl.converted(refer(name), types[name], self._columns[name])
+
+    def _values(self, refer: Refer, types: Columns) -> str:
+        return ", ".join(map(self._converted(refer, types), self.merge.rows.columns))
+
+    def _terms(self, refer: Refer) -> str:
+        return ", ".join(term for name in self.identity for term in exact_key_terms(refer(name), self._columns[name]))
+
+    def _same_row(self, left: Refer, right: Refer) -> str:
+        conditions = []
+        for name in self.identity:
+            terms = (exact_key_terms(side(name), self._columns[name]) for side in (left, right))
+            equal = " AND ".join(map("{} = {}".format, *terms))
+            both_null = f"{left(name)} IS NULL AND {right(name)} IS NULL"  # only a cursor can be
+            conditions.append(equal if name in self.merge.rows.key else f"({equal} OR {both_null})")
+        return " AND ".join(conditions)
+
+    def _digest(self, refer: Refer, types: Columns) -> str:
+        staged = self.merge.rows.columns
+        return checksum.digest(checksum.CHECKSUM, {name: types[name] for name in staged}, refer, source_types=staged)

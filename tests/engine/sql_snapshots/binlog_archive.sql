@@ -1,0 +1,89 @@
+-- first load: MySQL
+SELECT `id`, `v`, `upd` FROM `shop`.`t` WHERE TRUE;
+
+-- first load: Redshift
+BEGIN;
+CREATE TABLE IF NOT EXISTS "raw"."_rowferry_lock_t" (head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP);
+COMMIT;
+CREATE TEMP TABLE "_rowferry_rows" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_change" BIGINT,
+    "_rowferry_is_delete" BOOLEAN
+) DISTKEY ("id");
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+BEGIN;
+LOCK "raw"."_rowferry_lock_t";
+CREATE TABLE IF NOT EXISTS "raw"."t" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_read_at" TIMESTAMP,
+    "_rowferry_deleted_at" TIMESTAMP
+) DISTKEY ("id") SORTKEY ("id");
+CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_deleted_at" TIMESTAMP
+) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
+DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 4;
+INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;
+DROP TABLE IF EXISTS "_rowferry_rows";
+
+-- changes: MySQL
+
+-- changes: Redshift
+CREATE TEMP TABLE "_rowferry_rows" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_change" BIGINT,
+    "_rowferry_is_delete" BOOLEAN
+) DISTKEY ("id");
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+BEGIN;
+LOCK "raw"."_rowferry_lock_t";
+DELETE FROM "_rowferry_rows" USING (SELECT "_rowferry_rows"."id" AS term_0, MAX("_rowferry_rows"."_rowferry_change") AS number FROM "_rowferry_rows" WHERE NOT "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id") AS latest WHERE "_rowferry_rows"."id" = latest.term_0 AND "_rowferry_rows"."_rowferry_change" < latest.number;
+CREATE TEMP TABLE "_rowferry_deleted" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id";
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete";
+DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
+INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
+UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM (SELECT * FROM "_rowferry_deleted") AS "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = "_rowferry_rows"."id";
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;
+DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_deleted";
+
+-- a mend: MySQL
+
+-- a mend: Redshift
+CREATE TEMP TABLE "_rowferry_rows" (
+    "id" BIGINT,
+    "v" VARCHAR(80) ENCODE ZSTD,
+    "upd" TIMESTAMP,
+    "_rowferry_change" BIGINT,
+    "_rowferry_is_delete" BOOLEAN
+) DISTKEY ("id");
+CREATE TEMP TABLE "_rowferry_gone" (
+    "row_identity" VARCHAR(32) ENCODE ZSTD
+);
+COPY "_rowferry_gone" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/gone-manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+BEGIN;
+LOCK "raw"."_rowferry_lock_t";
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
+UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) IN (SELECT row_identity FROM "_rowferry_gone");
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;
+DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_gone";
