@@ -4,7 +4,6 @@ import json
 import os
 import re
 from contextlib import nullcontext
-from functools import partial
 from types import SimpleNamespace
 
 import MySQLdb
