@@ -182,6 +182,23 @@ def test_the_primary_is_killed_under_writes_and_its_replica_takes_over(
     assert sql_log.mysql == []  # neither a reload nor a checksum
 
 
+def test_after_a_failover_history_gets_no_change_twice(logged, replica, start_server, point_at):
+    primary, standby = start_server("--server-id=31"), start_server("--server-id=32", "--log-slave-updates")
+    standby.replicate_from(primary)
+    point_at(primary)
+    database, options = replica.mysql.name, {"history": True}
+    logged.start("CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE u LIKE t", {"t": options, "u": options})
+    replica.mysql.run("INSERT INTO t VALUES (1, 1); UPDATE t SET v = 2; DELETE FROM t")
+    replica.capture("t")  # so that `u` stays at an earlier position
+    replica.mysql.run("CREATE TABLE last (id INT)")
+    last = "SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = 'last'"
+    eventually(lambda: standby.mysql.rows(last, [database]))
+    standby.mysql.run("STOP REPLICA; RESET REPLICA ALL")
+    point_at(standby, database)
+    assert not logged.sync("INSERT INTO t VALUES (1, 3)")
+    assert (replica.versions("v"), replica.ids(deleted=True)) == ([(1,), (2,), (3,)], [1])
+
+
 def test_a_replica_that_lacks_loaded_transactions_is_followed_by_checksum(logged, replica, start_server, point_at):
     primary, standby = start_server("--server-id=21"), start_server("--server-id=22", "--log-slave-updates")
     standby.replicate_from(primary)

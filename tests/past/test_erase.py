@@ -234,10 +234,11 @@ def test_a_plain_list_for_a_key_of_one_column(replica, t, tmp_path, content):
         ([{"id": "1.2E+17", "day": "2026-01-01"}], "all of its digits"),
         ([{"id": "1.5", "day": "2026-01-01"}], "no value of the key column 'id'"),
         ([{"id": 1, "day": "01/02/2026"}], "YYYY-MM-DD"),
-        ([], "from 1 to 3 keys"),
-        ([{"id": 1, "day": "2026-01-01"}] * 4, "from 1 to 3 keys"),
+        ([], "is empty"),
+        ([{"id": 1, "day": "2026-01-01"}] * 4, "over 3 keys"),
         (b"1,2026-01-01", "no header"),
         ("id,day".encode("utf-16"), "not UTF-8"),
+        ("id,day".encode("utf-16-le"), "NUL bytes"),
     ],
 )
 def test_bad_keys_are_refused(replica, pairs, tmp_path, monkeypatch, given, message):

@@ -28,8 +28,10 @@ KeyText = tuple[str, ...]
 
 def keys_as_text(key: Sequence[Column], given: Iterable[GivenKey]) -> list[KeyText]:
     names, found = [column.source.name.lower() for column in key], list(islice(given, MAX_KEYS + 1))
-    if not 0 < len(found) <= MAX_KEYS:
-        raise ConfigError(f"Name from 1 to {MAX_KEYS:,} keys to erase. Split a longer list.")
+    if not found:
+        raise ConfigError("The list of keys to erase is empty. Name at least one.")
+    if len(found) > MAX_KEYS:
+        raise ConfigError(f"The list has over {MAX_KEYS:,} keys to erase. Split it.")
     texts = []
     for each in found:
         values = {name.strip().lower(): value for name, value in each.items()}
@@ -60,7 +62,7 @@ def read_keys(path: Path, key: Sequence[Column]) -> Iterator[GivenKey]:
 
 def _keys_in(lines: list[str], names: list[str], path: Path) -> Iterator[GivenKey]:
     if any("\0" in line for line in lines):
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
+        raise ConfigError(f"{path} has NUL bytes, as UTF-16 does. Save it as CSV in UTF-8.")
     for separator in _SEPARATORS:
         rows = _rows(lines, separator)
         for header in ([cell.lower() for cell in row] for row in islice(rows, _LINES_BEFORE_A_HEADER)):
