@@ -184,8 +184,7 @@ def test_where_the_log_has_a_gap_the_history_says_so(replica, family, change):
 def test_under_keep_a_delete_closes_nothing(replica, t):
     t.create(mode="binlog", history=True, deletes="keep").put_days(1)
     replica.run()
-    t.put(1, None, "last")
-    t.delete(1)
+    replica.mysql.run("BEGIN; UPDATE t SET v = 'last'; DELETE FROM t; COMMIT")
     replica.run()
     assert (replica.versions(f"v, {OWN}"), replica.verify().stale_versions) == ([("x", 1, False), ("last", 2, True)], 0)
 

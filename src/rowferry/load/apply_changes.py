@@ -133,8 +133,9 @@ class ApplyChanges(Write):
             )
         terms = [term for name in merge.rows.key for term in exact_key_terms(quote(name), merge.rows.columns[name])]
         rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(terms)}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
-        ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {at} IS NOT NULL) AS ranked"
-        chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
+        logged = f"{at} IS NOT NULL" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
+        ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {logged}) AS ranked"
+        chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1"
         history = History(merge, merge.rows.key)
         return statements + history.taking_logged(chosen, at, is_delete, has_gaps=bool(self.selected_as_of))
 
