@@ -69,6 +69,7 @@ class Replication:
         self.oracle = LogOracle(replica, s3, self.writer, self.copies)
         self.allow_empty, self.wants_consistency = self.chance.random() < 0.5, self.chance.random() < 0.25
         self.writes, self.staged, self.follower = varied(self.chance, WRITES), [], None
+        self.left_behind = set()  # tables that could not go on in a `follow` that loaded the others during this run
         self.configure()
 
     def close(self):
@@ -177,7 +178,9 @@ class Replication:
         return [table for table in outcomes if table not in failed]
 
     def assert_caught_up(self, tables, since, is_quiet):
-        self.oracle.assert_one_instant(tables, since)
+        behind = set() if self.replica.config.consistent else self.left_behind
+        for group in ([table for table in tables if table not in behind], *([table] for table in behind & set(tables))):
+            self.oracle.assert_one_instant(group, since)
         for table in tables:
             copy = self.copies[table]
             copy.state, copy.is_mixed, copy.is_hidden = since, False, bool(copy.hiding)
@@ -290,16 +293,19 @@ class Replication:
 
     def reload_or_repair_beside_follow(self):
         table, option = self.chance.choice(self.logged), self.chance.choice(["reload", "repair"])
+        since = self.now
 
         def write_and_follow():
             self.write()
             with suppress(TransientError):
-                self.advance()
+                outcomes = self.advance()
+                self.left_behind |= outcomes.keys() - self.judge(outcomes, since)
 
         print(f"    {option} {table}")
         with self.interrupted([(Capture, "extract")], write_and_follow, range(2)):
             self.copies[table].may_be_reloaded |= option == "reload"
             self.run(self.logged, is_quiet=False, **{option: [table]})
+        self.left_behind = set()
 
     def verify(self):
         table, since = self.chance.choice(self.logged), self.now
