@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Literal
 
 OWN_PREFIX = "_rowferry"
@@ -11,11 +11,16 @@ DELETED_AT = "_rowferry_deleted_at"
 SET_ASIDE = "_rowferry_set_aside"
 VALID_FROM, VALID_TO, VERSION = "_rowferry_valid_from", "_rowferry_valid_to", "_rowferry_version"
 GAP_BEFORE, GAP_AFTER = "_rowferry_gap_before", "_rowferry_gap_after"
+# In a batch of `binlog` changes. The commit time is NULL in a row that was selected.
+SEQUENCE, IS_DELETE, COMMITTED_AT = "_rowferry_change", "_rowferry_is_delete", "_rowferry_committed_at"
 
 # The tables beside a target that hold its past, by the end of their names.
 Companion = Literal["deleted", "history"]
 COMPANIONS: tuple[Companion, ...] = ("deleted", "history")
+ENDED_AT = {"deleted": DELETED_AT, "history": VALID_TO}  # the column that says when a row there ceased to be current
 WITHOUT_COMPANION = {"deleted": "choose another value of `deletes`", "history": "switch `history` off"}
+
+Refer = Callable[[str], str]  # gives the SQL for a column, by its name
 
 MAX_NAME_BYTES = 127  # Redshift silently truncates longer names
 _SYSTEM_COLUMNS = {"oid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid", "insertxid", "deletexid"}

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from rowferry import waiting
-from rowferry.errors import ConflictError, TransientError
+from rowferry.errors import ConflictError, RowferryError, TransientError
 
 log = logging.getLogger(__name__)
 
@@ -37,3 +37,13 @@ def with_retries(step: Callable[[], Result]) -> Result:
         before_sleep=lambda attempts: log.info("Trying again: %s", attempts.outcome and attempts.outcome.exception()),
         reraise=True,
     )(step)
+
+
+def outcome_of(step: Callable[[], Result]) -> Result | RowferryError:
+    """Returns a lasting fault in place of the result, so that other tables can go on. Raises one that may pass."""
+    try:
+        return step()
+    except RowferryError as error:
+        if error.retryable:
+            raise
+        return error

@@ -27,7 +27,7 @@ def test_changes_arrive_with_no_select(logged, sql_log):
     ("deletes", "live", "flagged"),
     [
         ("flag", [(2, "back")], [(1, "last"), (20, "brief")]),
-        ("archive", [(2, "back")], [(1, "last"), (20, "brief")]),
+        ("archive", [(2, "back")], [(1, "last"), (2, "last"), (20, "brief")]),
         ("remove", [(2, "back")], []),
         ("keep", [(1, "last"), (2, "back"), (20, "brief")], []),
     ],

@@ -68,6 +68,21 @@ def test_when_every_snapshot_is_overtaken(logged, replica, overtake_snapshots, c
     logged.sync()
 
 
+@pytest.mark.parametrize("gone", ["items", "orders"])
+def test_a_row_that_leaves_as_a_snapshot_opens_is_archived_once(logged, replica, overtake_snapshots, gone):
+    logged.start(SHOP, {"orders": {}, "items": {}})
+    stop = overtake_snapshots(
+        "UPDATE orders JOIN items USING (id) SET orders.note = 'b', items.note = 'b' WHERE id = {0};"
+        f"DELETE FROM {gone} WHERE id = {{0}}; DELETE FROM orders WHERE id = {{0}}"
+    )
+    replica.capture()
+    stop()
+    logged.sync("UPDATE items SET note = 'c' WHERE id = 40; DELETE FROM orders WHERE id = 40")
+    for table in ("orders", "items"):
+        assert sorted(replica.ids(table=table) + replica.ids(table=table, deleted=True)) == [id for id, _ in ROWS]
+    assert replica.rows("id, note", table="items", deleted=True)[-1] == (40, "c")
+
+
 @pytest.mark.parametrize("fault", ["in a row that is looked up", "in a whole table"])
 def test_when_another_table_fails_in_that_snapshot(logged, replica, overtake_snapshots, fault):
     logged.start(SHOP, {"items": {}, "other": {}, "orders": {}})

@@ -1,5 +1,6 @@
 """What the copies of `Writer`'s tables must hold, from plain SELECTs on both databases and none of rowferry's code."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.faults.binlog_writer import TABLES, UNFIT
@@ -93,12 +94,20 @@ class LogOracle:
             may_lose_rows = copy.deletes == "remove" or copy.may_be_reloaded
             assert may_lose_rows or copy.held <= held, f"{copy.held - held} vanished from {table}"
             copy.held = held
+            if archived and len(copy.past_conditions) == 1:  # with another `where`, an unchanged row may return
+                self._assert_archived_once(table)
             if copy.is_hidden:
                 assert_no_secret_remains(self.replica, self.s3, table)
             if not (copy.is_mixed or copy.is_damaged):
                 shown = self._states_shown(table, live, copy.state)
                 assert shown, f"{table} shows no state that the source has had since number {copy.state}: {live}"
                 copy.state = min(shown)
+
+    def _assert_archived_once(self, table):
+        tables = self.replica.target(table), self.replica.companion("deleted", table)
+        rows = Counter(row for each in tables for row in self.replica.warehouse.rows(f"SELECT id, n, upd FROM {each}"))
+        twice = [row for row, times in rows.items() if times > 1]
+        assert not twice, f"{table} and its archive have these rows twice: {twice}"
 
     def _past_rows(self, table, suffix):
         exists = columns_of(self.replica.warehouse, f"{table}_{suffix}")

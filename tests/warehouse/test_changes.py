@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 import redshift_connector
 
-from rowferry.load.temporary import exact_key_terms
+from rowferry.load.temporary import exact_terms
 from rowferry.plan.types import WarehouseType, varchar
 from rowferry.redshift import catalog
 from rowferry.redshift.session import Target
@@ -61,9 +61,7 @@ def test_an_interleaved_sort_key_is_seen_and_holds_the_distribution_key(warehous
 def test_exact_keys_stay_apart_under_a_case_insensitive_collation(warehouse):
     warehouse.run("CREATE TABLE t (v VARCHAR(9) COLLATE CASE_INSENSITIVE); INSERT INTO t VALUES ('a'), ('A'), ('a ')")
     assert warehouse.rows("SELECT COUNT(*) FROM t GROUP BY v") == [(3,)]
-    assert (
-        warehouse.rows(f"SELECT COUNT(*) FROM t GROUP BY {', '.join(exact_key_terms('v', varchar(9)))}") == [(1,)] * 3
-    )
+    assert warehouse.rows(f"SELECT COUNT(*) FROM t GROUP BY {', '.join(exact_terms({'v': varchar(9)}))}") == [(1,)] * 3
 
 
 def test_a_waiting_session_can_be_ended_by_its_own_user(warehouse):

@@ -23,9 +23,14 @@ class _Prepared:
 
 class Cohort:
     def __init__(
-        self, start: LogPosition, carried: Mapping[str, Place], members: Sequence[Subscriber], clock: datetime | None
+        self,
+        start: LogPosition,
+        carried: Mapping[str, Place],
+        members: Sequence[Subscriber],
+        clock: datetime | None,
+        selected_until: Place | None = None,
     ) -> None:
-        self.start, self.members, self.clock = start, members, clock
+        self.start, self.members, self.clock, self.selected_until = start, members, clock, selected_until
         self.carried = carried  # XA transactions that were prepared before `start`, and had not ended there
         self._prepared: dict[str, _Prepared] = {}
         self._savepoints: dict[bytes, int] = {}
@@ -34,6 +39,12 @@ class Cohort:
     @property
     def prepared(self) -> dict[str, Place]:
         return {xid: each.place for xid, each in islice(self._prepared.items(), MAX_PREPARED)}
+
+    def end_replay(self, sequence: int) -> None:
+        """The read has reached `selected_until`."""
+        self.selected_until = None
+        for member in self.members:
+            member.replayed_up_to = sequence
 
     def discard_uncommitted(self) -> None:
         for each in self._prepared.values():

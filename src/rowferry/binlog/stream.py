@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
+from operator import itemgetter
 
 from rowferry.binlog.cascades import TableName
 from rowferry.binlog.changes import Chunk, Watch
@@ -38,7 +39,7 @@ class Stream:
             start = cohort.start
             # The reader checks its own start with the first read, unless an XA transaction has to be fetched before.
             if start.place and (cohort.carried or cohort is not self._waiting[0]):
-                self._hand_out(self.reader.read(start.place), self.cohorts)
+                self.read(start.place)
                 here = self.reader.position
                 if here.place != start.place or start.file_created not in (None, here.file_created):
                     strangers.append(cohort)
@@ -51,6 +52,10 @@ class Stream:
         return strangers
 
     def read(self, until: Place, is_done: Callable[[], bool] = lambda: False) -> None:
+        stops = [(c.selected_until, c) for c in self.cohorts if c.selected_until and c.selected_until <= until]
+        for place, cohort in sorted(stops, key=itemgetter(0)):
+            self._hand_out(self.reader.read(place), self.cohorts)
+            cohort.end_replay(self.reader.sequence)
         self._hand_out(self.reader.read(until), self.cohorts, is_done)
 
     def _hand_out(
@@ -105,18 +110,18 @@ def _cohorts(
     server: LogServer, checkpoints: Sequence[tuple[Subscriber, Checkpoint]], end: Place
 ) -> tuple[list[Cohort], list[Cohort], list[Subscriber]]:
     """Returns the cohorts of this server's log, those that come from another's, and the subscribers of neither."""
-    groups: dict[LogPosition, list[tuple[Subscriber, Checkpoint]]] = defaultdict(list)
-    for each in checkpoints:
-        groups[each[1].position].append(each)
+    groups: dict[tuple[LogPosition, Place | None], list[tuple[Subscriber, Checkpoint]]] = defaultdict(list)
+    for member, checkpoint in checkpoints:
+        groups[checkpoint.position, checkpoint.selected_until].append((member, checkpoint))
     local, moved, lost = [], [], []
-    for stored, group in groups.items():
+    for (stored, selected_until), group in groups.items():
         members = [member for member, _ in group]
         clock = max((each.clock for _, each in group if each.clock), default=None)
         if not (start := server.resumed(stored, end)):
             lost += members
         elif start.place:
             carried = {xid: place for _, each in group for xid, place in each.prepared.items()}
-            local.append(Cohort(start, carried, members, clock))
+            local.append(Cohort(start, carried, members, clock, selected_until))
         else:
             moved.append(Cohort(start, {}, members, clock))
     local.sort(key=lambda cohort: cohort.start.place or Place("0", 0))

@@ -36,6 +36,7 @@ class Subscriber(ABC):
     def __init__(self, logged: LoggedTable, cascades: frozenset[Cascade]) -> None:
         self.logged, self.cascades = logged, cascades
         self.doubted_at = 0  # the last sequence number at which the log alone was not enough
+        self.replayed_up_to = 0  # an earlier load has selected the rows of the changes up to this number
 
     @property
     def names(self) -> set[TableName]:

@@ -22,7 +22,7 @@ from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan, Replicator, Result
-from rowferry.retries import with_retries
+from rowferry.retries import outcome_of, with_retries
 
 ATTEMPTS_AFTER_OTHER_LOADS = 10
 
@@ -84,10 +84,10 @@ class Capture:
             repairs = plan.state.target.table in self._options.repair or requests.pending(plan) == "repair"
             return Followed(plan, source, plan.state.recorded.checkpoint, hidden_now, repairs)
 
-        calls = [partial(_outcome_of, partial(planned, table)) for table in tables]
+        calls = [partial(outcome_of, partial(planned, table)) for table in tables]
         plans = waiting.together(calls, self.steps.config.source.max_connections)
         return {
-            table.target: each if isinstance(each, RowferryError) else _outcome_of(partial(followed, *each))
+            table.target: each if isinstance(each, RowferryError) else outcome_of(partial(followed, *each))
             for table, each in zip(tables, plans, strict=True)
         }
 
@@ -189,12 +189,3 @@ def repair_in_group(steps: Replicator, group: Sequence[Table], table: Table, all
     if isinstance(outcome := Capture(steps, options).run(group)[table.target], RowferryError):
         raise outcome
     return outcome
-
-
-def _outcome_of(step: Callable[[], Value]) -> Value | RowferryError:
-    try:
-        return step()
-    except RowferryError as error:
-        if error.retryable:
-            raise
-        return error

@@ -1,6 +1,6 @@
 """Brings a group of tables to one point in the log: reads it, and selects whatever it leaves open."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -9,10 +9,10 @@ from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
 from rowferry.capture.table import CapturedTable
 from rowferry.connections import Connections
-from rowferry.errors import RowferryError
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.state import Checkpoint
 from rowferry.plan.window import TICK
+from rowferry.retries import outcome_of
 
 SNAPSHOTS_TRIED = 2
 
@@ -66,7 +66,7 @@ class Reading:
         if tables := [table for table in self._tables if table.copies_in_ranges]:
             self._wait_until_visible()
             for table in tables:
-                _attempt(table, partial(table.copy_in_ranges, self._server.source))
+                table.error = table.error or outcome_of(partial(table.copy_in_ranges, self._server.source))
             self._read(self._server.end())
 
     def _open_snapshot(self) -> dict[CapturedTable, Checkpoint]:
@@ -88,14 +88,14 @@ class Reading:
         before = self._checkpoints()
         for table, sequence, _ in self._progress():
             table.select_changes_after(sequence)
-        self._read(self._server.open_snapshot())
-        return before
+        self._read(end := self._server.open_snapshot())
+        return {table: each.but(selected_until=end) for table, each in before.items()}
 
     def _select(self) -> None:
         """Whole tables come first, since a fault in one of them ends the snapshot."""
         source = self._server.source
         for table in sorted((each for each in self._tables if each.needs_select), key=lambda each: not each.is_lost):
-            _attempt(table, partial(table.select, source))
+            table.error = outcome_of(partial(table.select, source))
             if not source.is_open:
                 return
 
@@ -127,12 +127,3 @@ class Reading:
                     reader, definition = stream.reader, table.followed.source.definition
                     checkpoint = Checkpoint(position=reader.position, definition=definition, prepared=cohort.prepared)
                     yield table, reader.sequence, checkpoint.but(clock=reader.clock)
-
-
-def _attempt(table: CapturedTable, step: Callable[[], None]) -> None:
-    try:
-        step()
-    except RowferryError as error:
-        if error.retryable:
-            raise
-        table.error = error

@@ -49,7 +49,7 @@ class CapturedTable(Subscriber):
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
         self._floor = 0  # the table takes no change up to this number
-        self._false_up_to = 0  # nor does its history take any up to this one
+        self._false_up_to = 0  # nor do its companions take any up to this one
         self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
         self._redated: list[tuple[int, int, datetime]] = []
         self._last_logged = 0
@@ -151,7 +151,7 @@ class CapturedTable(Subscriber):
         batch = plan.batch(self.files.folder).made_of(extractions)
         is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
-        discarded = [*self._discarded, *[(1, self._false_up_to + 1)] * bool(self._false_up_to and self.table.history)]
+        discarded = [*self._discarded, *[(1, self._false_up_to + 1)] * bool(self._false_up_to)]
         selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
@@ -160,7 +160,9 @@ class CapturedTable(Subscriber):
             outdated=(self._selected_as + 1, self._floor + 1) if self._floor else None,
             redated=tuple(sorted(self._redated)),
             selected_as_of=selected_as_of,
+            replayed_up_to=self.replayed_up_to,
             has_logged_rows=bool(extractions[0].statistics.rows),
+            has_logged_deletes=self.files.has_deletes,
             is_complete=self.followed.needs_copy,
             is_replay=self._is_replay,
             repairs=self.followed.repairs,

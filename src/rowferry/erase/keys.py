@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from rowferry.config.fields import parse_day
 from rowferry.errors import ConfigError, private
-from rowferry.extract.keys import NUMBER_TYPES, is_hex
+from rowferry.extract.keys import NUMBER_TYPES, as_printed_time, is_hex
 from rowferry.plan.layout import Column
 from rowferry.plan.types import DATE, TIMESTAMPTZ, Form
 
@@ -106,7 +106,7 @@ def _as_printed(column: Column, value: object) -> str:
             wanted = "a time as YYYY-MM-DD HH:MM:SS"
             time = datetime.fromisoformat(text.strip())
             time = time.astimezone(UTC) if time.tzinfo and type == TIMESTAMPTZ else time
-            return time.replace(tzinfo=None).isoformat(" ", "microseconds")[: 19 + (scale and scale + 1)]
+            return as_printed_time(time.replace(tzinfo=None).isoformat(" ", "microseconds"), scale)
         if is_hex(column):
             wanted = "its bytes in hex"
             return bytes.fromhex(text.strip().lower().removeprefix("0x").replace("-", "")).hex()

@@ -33,6 +33,11 @@ def is_hex(column: Column) -> bool:
     return not column.source.charset and "HEX" in column.rule.read
 
 
+def as_printed_time(text: str, scale: int) -> str:
+    """Cuts a time with microseconds to the digits that MySQL prints for a column of this scale."""
+    return text[: len("YYYY-MM-DD HH:MM:SS") + (scale and scale + 1)]
+
+
 def literal_of(column: Column, text: bytes | None) -> str | None:
     """Turns the text that the decoder has printed into a MySQL literal."""
     if text is None:

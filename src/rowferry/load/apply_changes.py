@@ -8,11 +8,12 @@ from more_itertools import chunked
 
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
+from rowferry.load.archive import Departures
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import Copy, TemporaryNames, exact_key_terms
+from rowferry.load.temporary import Copy, TemporaryNames, exact_terms
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
-from rowferry.names import DELETED_AT, OWN_PREFIX
+from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.plan.state import Checkpoint, RecordedState
 from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.plan.window import TICK
@@ -21,9 +22,7 @@ from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
 
-SEQUENCE, IS_DELETE = f"{OWN_PREFIX}_change", f"{OWN_PREFIX}_is_delete"
-CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN}  # in the files, after the table's own
-COMMITTED_AT = f"{OWN_PREFIX}_committed_at"  # last, and only for history. NULL in a row that was selected.
+CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after the table's own
 _RANGES_AT_ONCE = 500
 
 
@@ -33,10 +32,13 @@ class ApplyChanges(Write):
     start: Checkpoint | None  # it loads only where the target is at this checkpoint
     end: Checkpoint | None = None  # None until the log has been read
     discarded: tuple[tuple[int, int], ...] = ()  # half-open ranges of changes that do not count
-    outdated: tuple[int, int] | None = None  # changes that only history takes, since the table was read after them
+    outdated: tuple[int, int] | None = None  # changes that only the companions take: the table was read after them
     redated: tuple[tuple[int, int, datetime], ...] = ()  # the changes of XA transactions, with their commit times
     selected_as_of: datetime | None = None  # set if the log did not give every change
+    replayed_up_to: int = 0  # the target may already show the changes up to this number
     has_logged_rows: bool = False
+    has_logged_deletes: bool = False
+    is_dated: bool = True  # the files have commit times, as all do since format version 6
     is_complete: bool = False  # it has every row of the source
     is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
     reload: ReplaceAll | None = None
@@ -51,10 +53,11 @@ class ApplyChanges(Write):
         return self.mended and f"{how}, because {self.mended}."
 
     def statements(self, merge: Merge) -> list[Statement]:
-        deleted_keys = f"(SELECT * FROM {quote(merge.names('deleted'))}) AS {merge.table}"
         statements = self._discarding(merge, self.discarded)
         if merge.rows.history and self.has_logged_rows:
             statements += self._recording_versions(merge)
+        if departures := self._departures(merge):
+            statements += departures.before_writes()
         statements += self._discarding(merge, [self.outdated] if self.outdated else [])
         if self.has_logged_rows:
             statements += map(Statement, self._keeping_last_changes(merge))
@@ -63,10 +66,15 @@ class ApplyChanges(Write):
         statements += (self.reload or UpsertKeys()).statements(merge)
         if self.is_complete and not self.reload and merge.state.has_rows:
             statements += merge.retire("TRUE", merge.rows.read_at)
-        if self.has_logged_rows and not self.reload:
+        if self.has_logged_deletes and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
-            statements += merge.retire(merge.same_key(merge.rows.key), at, using=deleted_keys)
+            statements += merge.retire(merge.same_key(merge.rows.key), at, using=merge.in_place_of_rows("deleted"))
         return statements
+
+    def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
+        if departures := self._departures(merge):  # they cover all but the rows that only a checksum found
+            return departures.after_writes() + super().sweeping(merge, has_flagged=bool(self.deleted))
+        return super().sweeping(merge, has_flagged=has_flagged)
 
     def covers_all_rows(self, rows: StagedRows) -> bool:
         return self.is_complete or self.repairs or bool(self.mended)
@@ -75,12 +83,13 @@ class ApplyChanges(Write):
         return self.selected_as_of
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
-        columns = rows.columns | CHANGE_COLUMNS | ({COMMITTED_AT: TIMESTAMP} if rows.history else {})
-        copies = super().copies(rows.but(columns=columns), names)
+        own = {name: type for name, type in CHANGE_COLUMNS.items() if self.is_dated or name != COMMITTED_AT}
+        copies = super().copies(rows.but(columns=rows.columns | own), names)
         return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        return super().temporary_tables(rows, names) + [names("deleted")] * self.has_logged_rows
+        made = [names("deleted")] * self.has_logged_deletes + [names("departed")] * self._archives_from_log(rows)
+        return super().temporary_tables(rows, names) + made
 
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
         """Whether another load has moved the target from this batch's start to its end, or beyond."""
@@ -118,6 +127,14 @@ class ApplyChanges(Write):
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
         return after_load(before, rows, rows.key, replaces_all=bool(self.reload)).but(checkpoint=self.end)
 
+    def _archives_from_log(self, rows: StagedRows) -> bool:
+        may_have_left = self.has_logged_deletes or (self.has_logged_rows and self.outdated is not None)
+        return rows.deletes == "archive" and may_have_left and self.is_dated and not self.is_replay
+
+    def _departures(self, merge: Merge) -> Departures | None:
+        outdated_up_to = self.outdated[1] - 1 if self.outdated else 0
+        return Departures(merge, self.replayed_up_to, outdated_up_to) if self._archives_from_log(merge.rows) else None
+
     def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
         conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
         return [Statement(f"DELETE FROM {merge.table} WHERE {' OR '.join(some)}") for some in conditions]
@@ -131,30 +148,27 @@ class ApplyChanges(Write):
             statements.append(
                 Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
             )
-        terms = [term for name in merge.rows.key for term in exact_key_terms(quote(name), merge.rows.columns[name])]
-        rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(terms)}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {merge.key_terms}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
         logged = f"{at} IS NOT NULL" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
         ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {logged}) AS ranked"
         chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1"
-        history = History(merge, merge.rows.key)
-        return statements + history.taking_logged(chosen, at, is_delete, has_gaps=bool(self.selected_as_of))
+        return statements + History(merge, merge.rows.key).taking_logged(chosen, has_gaps=bool(self.selected_as_of))
 
     def _keeping_last_changes(self, merge: Merge) -> list[str]:
         """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
         table, sequence, is_delete = merge.table, merge.staged(SEQUENCE), merge.staged(IS_DELETE)
-        key = {name: merge.rows.columns[name] for name in merge.rows.key}
-        terms = [term for name, type in key.items() for term in exact_key_terms(merge.staged(name), type)]
+        terms = exact_terms(merge.rows.key_columns, merge.staged)
         listed = ", ".join(f"{term} AS term_{number}" for number, term in enumerate(terms))
         same = " AND ".join(f"{term} = latest.term_{number}" for number, term in enumerate(terms))
         # Archived, flagged and kept rows get their last values. Otherwise those would be written for nothing.
         among = "TRUE" if merge.rows.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
         grouped = f"GROUP BY {', '.join(terms)}"
         latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
-        deleted = f"SELECT {', '.join(map(merge.staged, key))} FROM {table} WHERE {is_delete} {grouped}"
+        deleted = f"SELECT {', '.join(map(merge.staged, merge.rows.key))} FROM {table} WHERE {is_delete} {grouped}"
+        listing = f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}"
         return [
             f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number",
-            f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}",
-            f"DELETE FROM {table} WHERE {is_delete}",
+            *[listing, f"DELETE FROM {table} WHERE {is_delete}"] * self.has_logged_deletes,
         ]
 
 

@@ -54,9 +54,14 @@ def _to_version_5(old: dict[str, Any]) -> dict[str, Any]:
     return {"deletes": old["write"].get("deletes", "flag")}
 
 
+def _to_version_6(old: dict[str, Any]) -> dict[str, Any]:
+    return {"write": old["write"] | {"is_dated": old.get("history", False), "has_logged_deletes": True}}
+
+
 # A version that is not listed only added fields that have defaults.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     2: _to_version_2,
     3: _to_version_3,
     5: _to_version_5,
+    6: _to_version_6,
 }

@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import count
 
 from rowferry.errors import OwnershipError, SchemaError
+from rowferry.load import archive
 from rowferry.load.batch import Batch
 from rowferry.load.history import HISTORY_COLUMNS, History
 from rowferry.load.merge import Merge
-from rowferry.names import COMPANIONS, DELETED_AT, READ_AT, VALID_TO, WITHOUT_COMPANION, Companion, former_name
+from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name
 from rowferry.plan.schema import AddColumn, Change, Columns, WidenColumn, holding_both, holds
 from rowferry.plan.state import HistoryState, RecordedState
 from rowferry.plan.types import Form
@@ -52,7 +53,7 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
     """Returns the statements that write the batch, with those that the companions need before and after them."""
     state, recorded, before, after = merge.state, merge.state.recorded, [], []
     if batch.deletes == "archive" and state.has_rows and not recorded.has_no_flags:
-        before += _sweeping(merge)
+        before += archive.sweeping(merge)
     if batch.history:
         history = History(merge, batch.write.identity(batch.key))
         is_current = _is_current(recorded, history.identity)
@@ -64,9 +65,7 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
         if (seen_at := batch.write.seen_at(batch)) or not is_current:
             on_all_rows = batch.write.covers_all_rows(batch) or not is_current
             after += history.catching_up(seen_at or batch.read_at, on_all_rows=on_all_rows)
-    flags_only_for_now = batch.deletes == "archive" or (batch.deletes == "remove" and batch.history)
-    if flags_only_for_now and any(each.counts == "gone" for each in writes):
-        after += _sweeping(merge)
+    after += batch.write.sweeping(merge, has_flagged=any(each.counts == "gone" for each in writes))
     return [*before, *writes, *after, *_expiring(state, batch)]
 
 
@@ -88,7 +87,7 @@ def _creating(
 ) -> Alteration:
     """It gets the target's readers, and no others: someone may have closed the target to those who read the schema."""
     table = companion_of(state.target, companion)
-    statements = [ddl.create_table(table, columns, batch.distkey, [DELETED_AT if companion == "deleted" else VALID_TO])]
+    statements = [ddl.create_table(table, columns, batch.distkey, [ENDED_AT[companion]])]
     if state.columns:
         readers = catalog.readers_of(warehouse, state.target)
         if others := catalog.default_readers_in(warehouse, table.schema) - readers:
@@ -119,24 +118,11 @@ def _following(warehouse: Warehouse, table: Target, existing: Columns, wanted: C
     return replace(alteration, inside=[*renames, *alteration.inside], existing=existing)
 
 
-def _sweeping(merge: Merge) -> list[Statement]:
-    """Takes the flagged rows out of the target."""
-    flagged = f"FROM {merge.target.sql} WHERE {quote(DELETED_AT)} IS NOT NULL"
-    statements = [f"DELETE {flagged}"]
-    if merge.rows.deletes == "archive":
-        archive, columns = companion_of(merge.target, "deleted"), merge.state.companions["deleted"]
-        held = {name: type for name, type in sorted(merge.state.columns.items()) if name != READ_AT}
-        values = ", ".join(ddl.converted(quote(name), type, columns[name]) for name, type in held.items())
-        statements.insert(0, f"INSERT INTO {archive.sql} ({', '.join(map(quote, held))}) SELECT {values} {flagged}")
-    return list(map(Statement, statements))
-
-
 def _expiring(state: TargetState, batch: Batch) -> list[Statement]:
     if not batch.keep_history:
         return []
     oldest = min(batch.started_at, batch.read_at) - batch.keep_history  # two clocks, so a fast one expires nothing
-    ended = {"deleted": DELETED_AT, "history": VALID_TO}
     return [
-        Statement(f"DELETE FROM {companion_of(state.target, each).sql} WHERE {ended[each]} < {literal(oldest)}")
+        Statement(f"DELETE FROM {companion_of(state.target, each).sql} WHERE {ENDED_AT[each]} < {literal(oldest)}")
         for each in state.companions
     ]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import pyarrow as pa
 
@@ -48,22 +47,23 @@ def exposures(
     warehouse: Warehouse, state: TargetState, hidden: Mapping[str, Hiding], in_clear: set[str]
 ) -> list[Exposure]:
     """Finds the exposed columns. A value that looks like a hash counts as hashed, unless its column is `in_clear`."""
-    found = []
-    for table, columns in state.tables.items():
-        for name, how in hidden.items():
-            for column in filter(columns.__contains__, (name, *former_names(name, columns))):
-                value, type = table.column(column), columns[column]
-                may_be_hashed = how == "hash" and name not in in_clear and holds(type, HASH_TYPE)
-                rows = f"{value} !~ '^[0-9a-f]{{64}}$'" if may_be_hashed else f"{value} IS NOT NULL"
-                exposure = Exposure(table, column, how, type, rows)
-                is_noted = partial(_is_noted, warehouse, table, name)
-                if (
-                    exposure.needs_other_type
-                    or warehouse.has_rows(table.sql, rows)
-                    or (SET_ASIDE in columns and is_noted())
-                ):
-                    found.append(exposure)
-    return found
+
+    def exposure(table: Target, name: str, column: str) -> Exposure | None:
+        how, value, columns = hidden[name], table.column(column), state.tables[table]
+        may_be_hashed = how == "hash" and name not in in_clear and holds(columns[column], HASH_TYPE)
+        rows = f"{value} !~ '^[0-9a-f]{{64}}$'" if may_be_hashed else f"{value} IS NOT NULL"
+        found = Exposure(table, column, how, columns[column], rows)
+        if found.needs_other_type or warehouse.has_rows(table.sql, rows):
+            return found
+        return found if SET_ASIDE in columns and _is_noted(warehouse, table, name) else None
+
+    return [
+        found
+        for table, columns in state.tables.items()
+        for name in hidden
+        for column in (name, *former_names(name, columns))
+        if column in columns and (found := exposure(table, name, column))
+    ]
 
 
 def in_words(found: Iterable[Exposure]) -> tuple[str, ...]:

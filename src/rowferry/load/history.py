@@ -1,13 +1,25 @@
 """The SQL that keeps `<table>_history`. Each change is first put down as a step: a key, a time, and a row or none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import exact_key_terms
-from rowferry.names import DELETED_AT, GAP_AFTER, GAP_BEFORE, OWN_PREFIX, READ_AT, VALID_FROM, VALID_TO, VERSION
+from rowferry.load.temporary import exact_terms, exactly_equal
+from rowferry.names import (
+    COMMITTED_AT,
+    DELETED_AT,
+    GAP_AFTER,
+    GAP_BEFORE,
+    IS_DELETE,
+    OWN_PREFIX,
+    READ_AT,
+    VALID_FROM,
+    VALID_TO,
+    VERSION,
+    Refer,
+)
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.redshift import checksum, ddl
@@ -16,9 +28,7 @@ from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement
 
 HISTORY_COLUMNS = {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP, VERSION: BIGINT, GAP_BEFORE: BOOLEAN, GAP_AFTER: BOOLEAN}
-_AT, _NEXT, _IS_DELETE = (f"{OWN_PREFIX}_{name}" for name in ("at", "next", "is_delete"))
-
-Refer = Callable[[str], str]
+_AT, _NEXT = f"{OWN_PREFIX}_at", f"{OWN_PREFIX}_next"
 
 
 @dataclass(frozen=True)
@@ -26,10 +36,10 @@ class History:
     merge: Merge
     identity: Sequence[str]  # the key, and in `window` mode the cursor
 
-    def taking_logged(self, changes: str, at: str, is_delete: str, *, has_gaps: bool) -> list[Statement]:
+    def taking_logged(self, changes: str, *, has_gaps: bool) -> list[Statement]:
         """`changes` is what follows FROM in a query for staged rows, with at most one for each key and time."""
         values = self._values(quote, self.merge.rows.columns)
-        return self._taking(f"SELECT {values}, {at}, {is_delete} FROM {changes}", has_gaps)
+        return self._taking(f"SELECT {values}, {COMMITTED_AT}, {IS_DELETE} FROM {changes}", has_gaps)
 
     def catching_up(self, at: datetime, *, on_all_rows: bool) -> list[Statement]:
         """Makes the current versions equal the target's rows: all, or those that this load wrote or flagged."""
@@ -76,12 +86,12 @@ class History:
             GAP_AFTER: f"{has_next} AND {gap}",
         }
         script = [
-            ddl.create_temporary(name, columns | {_AT: TIMESTAMP, _IS_DELETE: BOOLEAN}, self.merge.rows.distkey),
+            ddl.create_temporary(name, columns | {_AT: TIMESTAMP, IS_DELETE: BOOLEAN}, self.merge.rows.distkey),
             f"INSERT INTO {steps} {query}",
             f"{self._closing(first(_AT), has_gaps)} FROM {firsts} "
             f"WHERE {self._is_current} AND {self._same_row(history.column, first)}",
             f"INSERT INTO {history.sql} ({', '.join(map(quote, values))}) SELECT {', '.join(values.values())} "
-            f"FROM {numbered} AS step LEFT JOIN {pasts} AS past ON {self._same_row(step, past)} WHERE NOT {_IS_DELETE}",
+            f"FROM {numbered} AS step LEFT JOIN {pasts} AS past ON {self._same_row(step, past)} WHERE NOT {IS_DELETE}",
             f"DROP TABLE {steps}",
         ]
         return list(map(Statement, script))
@@ -109,13 +119,12 @@ class History:
         return ", ".join(map(self._converted(refer, types), self.merge.rows.columns))
 
     def _terms(self, refer: Refer) -> str:
-        return ", ".join(term for name in self.identity for term in exact_key_terms(refer(name), self._columns[name]))
+        return ", ".join(exact_terms({name: self._columns[name] for name in self.identity}, refer))
 
     def _same_row(self, left: Refer, right: Refer) -> str:
         conditions = []
         for name in self.identity:
-            terms = (exact_key_terms(side(name), self._columns[name]) for side in (left, right))
-            equal = " AND ".join(map("{} = {}".format, *terms))
+            equal = exactly_equal({name: self._columns[name]}, left, right)
             both_null = f"{left(name)} IS NULL AND {right(name)} IS NULL"  # only a cursor can be
             conditions.append(equal if name in self.merge.rows.key else f"({equal} OR {both_null})")
         return " AND ".join(conditions)

@@ -96,8 +96,8 @@ class _CopiedValues:
     batch: Batch
 
     def key_fault(self) -> str | None:
-        key = {name: self.batch.columns[name] for name in self.batch.key}
-        return temporary.key_fault(self.warehouse, self.table, key, versions=self.batch.write.numbered_by)
+        batch = self.batch
+        return temporary.key_fault(self.warehouse, self.table, batch.key_columns, versions=batch.write.numbered_by)
 
     def has_misfit(self, column: str, narrow: WarehouseType) -> bool:
         return self.warehouse.has_rows(self.table, ddl.does_not_fit(quote(column), self.batch.columns[column], narrow))

@@ -1,12 +1,12 @@
 """The pieces of SQL from which each way to write builds its statements. Nothing here changes the warehouse."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from rowferry.load.temporary import TemporaryNames, exact_key_terms
-from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE
+from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
+from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, Refer
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import checksum, ddl
@@ -62,16 +62,24 @@ class Merge:
             f"({self.target.column(READ_AT)} IS NULL OR {self.target.column(READ_AT)} <= {literal(self.rows.read_at)})"
         )
 
+    @property
+    def is_flagged(self) -> str:
+        return f"{self.target.column(DELETED_AT)} IS NOT NULL"
+
+    @property
+    def key_terms(self) -> str:
+        """What to group or partition staged rows by."""
+        return ", ".join(exact_terms(self.rows.key_columns))
+
     def staged(self, column: str) -> str:
         return quote(self.names("rows"), column)
 
+    def in_place_of_rows(self, purpose: str) -> str:
+        """Returns another temporary table under the name of the staged rows, so that `same_key` joins it."""
+        return f"(SELECT * FROM {quote(self.names(purpose))}) AS {self.table}"
+
     def same_key(self, key: Collection[str]) -> str:
-        terms: list[str] = []
-        for name in key:
-            held, staged = self.target.column(name), self._converted(name)
-            type = self.state.columns[name]
-            terms += map("{} = {}".format, exact_key_terms(held, type), exact_key_terms(staged, type))
-        return " AND ".join(terms)
+        return exactly_equal({name: self.state.columns[name] for name in key}, self.target.column, self._converted)
 
     def same_hash(self, names: Collection[str]) -> str:
         """Returns a join condition on the hash of these columns, so NULL equals NULL, as it does in a verification."""
@@ -109,7 +117,7 @@ class Merge:
     def update_then_insert(self, key: Collection[str], matched: str) -> list[Statement]:
         """Upserts by UPDATE and INSERT, so that existing rows keep their values in columns that the batch lacks."""
         rows, table, names = self.table, self.target.sql, ", ".join(map(self.staged, key))
-        terms = ", ".join(term for n in key for term in exact_key_terms(self.staged(n), self.rows.columns[n]))
+        terms = ", ".join(exact_terms({name: self.rows.columns[name] for name in key}, self.staged))
         # An adopted table may have duplicate keys. Those rows are deleted, and the staged row is inserted instead.
         twice = f"(SELECT {names} FROM {rows}, {table} WHERE {matched} GROUP BY {terms} HAVING COUNT(*) > 1) AS {rows}"
         cleared = [name for name in (DELETED_AT, SET_ASIDE) if name in self.state.columns.keys() - self.rows.columns]
@@ -128,21 +136,17 @@ class Merge:
         return [delete, self.insert()] if self.rows.statistics.rows else []
 
     def retire(self, condition: str, at: datetime, using: str | None = None) -> list[Statement]:
-        """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here.
-
-        Rows for the archive, or whose version has to be closed, are only flagged. `load/companions.py` does the rest.
-        """
+        """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here."""
         read_at = self.target.column(READ_AT)
         table, condition = self.target.sql, f"({read_at} IS NULL OR {read_at} < {literal(at)}) AND {condition}"
-        match self.rows.deletes:
-            case "keep":
-                return []
-            case "remove" if not self.rows.history:
-                sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
-            case "archive" | "flag" | "remove":
-                flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
-                is_live = f"{self.target.column(DELETED_AT)} IS NULL"
-                sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"
+        if self.rows.deletes == "keep":
+            return []
+        if self.rows.deletes == "flag" or self.rows.sweeps_flagged_rows:
+            flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
+            is_live = f"{self.target.column(DELETED_AT)} IS NULL"
+            sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"
+        else:
+            sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
         return [Statement(sql, "gone")]
 
     def _converted(self, name: str) -> str:
@@ -151,6 +155,6 @@ class Merge:
     def _new_values(self) -> dict[str, str]:
         return {name: self._converted(name) for name in self.rows.columns} | {READ_AT: literal(self.rows.read_at)}
 
-    def _hash(self, refer: Callable[[str], str], types: Columns, names: Collection[str]) -> str:
+    def _hash(self, refer: Refer, types: Columns, names: Collection[str]) -> str:
         columns, hashed = {name: types[name] for name in names}, self.rows.hidden_by("hash")
         return checksum.digest(checksum.KEY_HASH, columns, refer, hashed=hashed, source_types=self.rows.columns)

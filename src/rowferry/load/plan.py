@@ -1,7 +1,7 @@
 """Decides every statement of a load, and changes nothing. `rowferry plan` prints what `rowferry run` executes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -17,7 +17,7 @@ from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
-from rowferry.redshift.transaction import RowCounts, Statement, Transaction
+from rowferry.redshift.transaction import RowCounts, Statement, Transaction, altered
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ def plan_load(
     state = schema.after if schema else state
     alteration = _plan_rebuilds(warehouse, state, batch, changes)
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
-    companion_columns = state.companions | {name: each.columns for name, each in beside.items()}
-    altered = replace(state, columns=alteration.columns, companions=companion_columns)
-    merge, before = Merge(warehouse, altered, batch, names, values), state.recorded
+    merge, before = Merge(warehouse, altered(state, alteration, beside), batch, names, values), state.recorded
     statements = companions.around(merge, batch, batch.write.statements(merge))
     holds_values = state.has_rows or state.companions
     recorded = companions.recorded_after(batch.write.recorded_after(before, batch), batch).but(

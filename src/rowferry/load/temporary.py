@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rowferry.errors import DataError, RowferryError, private
+from rowferry.names import Refer
 from rowferry.plan.schema import Columns
-from rowferry.plan.types import Form, WarehouseType
+from rowferry.plan.types import Form
 from rowferry.redshift import ddl
 from rowferry.redshift.errors import StatementError, without_signatures
 from rowferry.redshift.session import Warehouse, literal, quote
@@ -82,19 +83,25 @@ def drop(warehouse: Warehouse, tables: Iterable[str]) -> None:
             warehouse.execute(statement)
 
 
-def exact_key_terms(value: str, type: WarehouseType) -> list[str]:
+def exact_terms(key: Columns, refer: Refer = quote) -> list[str]:
     """Returns terms that compare a key exactly. MD5 is added since Redshift ignores trailing blanks, and maybe case."""
-    if type.form is not Form.TEXT:
-        return [value]
-    return [value, f"MD5(RTRIM({value}))" if type.name == "CHAR" else f"MD5({value})"]
+    terms = []
+    for name, type in key.items():
+        terms.append(value := refer(name))
+        if type.form is Form.TEXT:
+            terms.append(f"MD5(RTRIM({value}))" if type.name == "CHAR" else f"MD5({value})")
+    return terms
+
+
+def exactly_equal(key: Columns, left: Refer, right: Refer) -> str:
+    return " AND ".join(map("{} = {}".format, exact_terms(key, left), exact_terms(key, right)))
 
 
 def key_fault(
     warehouse: Warehouse, relation: str, key: Columns, never_null: Collection[str] = (), versions: Iterable[str] = ()
 ) -> str | None:
     """Describes a NULL key in the relation, or one that repeats with the same `versions`. None if there is none."""
-    exact = [term for name, type in key.items() for term in exact_key_terms(quote(name), type)]
-    terms = ", ".join([*exact, *map(quote, versions)])
+    terms = ", ".join([*exact_terms(key), *map(quote, versions)])
     nulls = " OR ".join(f"{quote(name)} IS NULL" for name in never_null or key)
     found = warehouse.rows(
         f"SELECT COUNT(*), {', '.join(map(quote, key))} FROM {relation} GROUP BY {terms} "

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from rowferry.errors import DataError
+from rowferry.load import archive
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
@@ -35,6 +36,10 @@ class Write(Frozen, ABC):
 
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
+
+    def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
+        """Returns the statements that take deleted rows out of the target, once history has seen them."""
+        return archive.sweeping(merge) if has_flagged and merge.rows.sweeps_flagged_rows else []
 
     def identity(self, key: tuple[str, ...]) -> tuple[str, ...]:
         """Returns the columns that identify a row for this way of writing."""

@@ -19,7 +19,7 @@ from rowferry.operate import preview, survey
 from rowferry.operate.preview import TOO_MANY_ROWS, Preview, describe_load, planned_folder
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan, Replicator
-from rowferry.retries import with_retries
+from rowferry.retries import outcome_of, with_retries
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.rows import Statistics
 
@@ -96,12 +96,9 @@ class DryCapture(Capture):
         plan, write = followed.plan, batch.write
         assert isinstance(write, ApplyChanges) and write.end
         batch = batch.but(folder=planned_folder(self.steps, plan))
-        try:
-            described = describe_load(self.steps, source, plan, batch, not_checked_because)
-        except RowferryError as error:
-            if error.retryable:
-                raise
-            return error
+        described = outcome_of(partial(describe_load, self.steps, source, plan, batch, not_checked_because))
+        if isinstance(described, RowferryError):
+            return described
         return replace(
             described,
             from_position=str(write.start.position) if write.start and not write.is_replay else None,

@@ -119,6 +119,7 @@ class Checkpoint(Frozen):
     position: LogPosition
     definition: str  # a digest of the source's columns and key, by which its rows in the log are decoded
     prepared: dict[str, Place] = {}  # where each XA transaction begins that was undecided at the position
+    selected_until: Place | None = None  # the rows that changed from the position up to here were selected as well
     clock: datetime | None = None  # later transactions are dated after this
     batch_id: str | None = None  # of the load that stored it: a repair changes rows, and may leave the position alone
     request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it

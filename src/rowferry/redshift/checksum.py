@@ -1,8 +1,9 @@
 """Redshift's side of the row checksum, which `rowferry.plan.checksum` describes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rowferry.names import Refer
 from rowferry.plan import checksum
 from rowferry.plan.layout import Column
 from rowferry.plan.types import BOOLEAN, Form, WarehouseType
@@ -30,7 +31,7 @@ KEY_HASH = Hash("MD5({})", keeps_short_text=False)
 def digest(
     hash: Hash,
     columns: Mapping[str, WarehouseType],
-    refer: Callable[[str], str],
+    refer: Refer,
     *,
     hashed: Sequence[str] = (),
     source_types: Mapping[str, WarehouseType] = {},

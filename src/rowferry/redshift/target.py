@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rowferry.errors import ConflictError
-from rowferry.names import COMPANIONS, DELETED_AT, READ_AT, VALID_FROM, Companion, companion_name, slug, without_ours
+from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, Companion, companion_name, slug, without_ours
 from rowferry.plan.schema import Columns
 from rowferry.plan.state import RecordedState
 from rowferry.plan.types import WarehouseType
@@ -69,7 +69,7 @@ def companion_of(target: Target, companion: Companion) -> Target:
 
 def is_companion(companion: Companion, columns: Collection[str]) -> bool:
     """Tells by its own columns, since the ledger cannot know that a table was dropped and made again."""
-    return READ_AT not in columns and (DELETED_AT if companion == "deleted" else VALID_FROM) in columns
+    return READ_AT not in columns and ENDED_AT[companion] in columns
 
 
 def read_head(warehouse: Warehouse, target: Target) -> str | None:

@@ -36,8 +36,7 @@ class Transaction:
     @property
     def after(self) -> TargetState:
         """The target's state after the commit, except that `has_rows` and `has_our_rows` are not updated."""
-        companions = self.before.companions | {name: each.columns for name, each in self.companions.items()}
-        state = replace(self.before, columns=self.alteration.columns, companions=companions, recorded=self.recorded)
+        state = replace(altered(self.before, self.alteration, self.companions), recorded=self.recorded)
         sequence = state.sequence + 1 + state.was_emptied
         return replace(state, head=self.head, sequence=sequence, was_emptied=False, misdated_after=None)
 
@@ -58,6 +57,11 @@ class Transaction:
         before = (sql for each in self.alterations.values() for sql in each.before)
         after = (sql for each in self.alterations.values() for sql in each.after)
         return [*before, "BEGIN", *inside, "COMMIT", *after]
+
+
+def altered(state: TargetState, alteration: Alteration, companions: Mapping[Companion, Alteration]) -> TargetState:
+    beside = state.companions | {name: each.columns for name, each in companions.items()}
+    return replace(state, columns=alteration.columns, companions=beside)
 
 
 def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[ledger.Entry]:

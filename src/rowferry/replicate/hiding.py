@@ -10,6 +10,7 @@ from functools import partial
 from rowferry.config import Table
 from rowferry.config.models import hiding_digest
 from rowferry.errors import AccessError, SchemaError
+from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
@@ -172,7 +173,7 @@ def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: st
         text = f"{Decimal(text):.{scale}f}"
     elif held_as.form is Form.TIME:
         is_date = (column.rule.type if column else held_as) == DATE
-        text = text[: 10 if is_date else 19 + (scale and scale + 1)]
+        text = text.partition(" ")[0] if is_date else as_printed_time(text, scale)
     return described.mask_key.hash(bytes.fromhex(text) if held_as.form is Form.BINARY else text.encode())
 
 

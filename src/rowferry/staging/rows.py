@@ -14,7 +14,7 @@ from rowferry.plan.types import WarehouseType
 from rowferry.plan.window import Span
 from rowferry.staging.upload import StagedFile
 
-FORMAT_VERSION = 5  # of the JSON documents beside the files
+FORMAT_VERSION = 6  # of the JSON documents beside the files
 
 Kind = Literal["run", "reload", "repair", "query"]
 
@@ -86,6 +86,15 @@ class StagedRows(Extraction):
     @property
     def companions(self) -> list[Companion]:
         return companions_for(self.deletes, self.history)
+
+    @property
+    def sweeps_flagged_rows(self) -> bool:
+        """A deleted row is flagged first and taken out later, so that the companions can see it in between."""
+        return self.deletes == "archive" or (self.deletes == "remove" and self.history)
+
+    @property
+    def key_columns(self) -> dict[str, WarehouseType]:
+        return {name: self.columns[name] for name in self.key}
 
     @property
     def hiding(self) -> str | None:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from rowferry.load.temporary import exact_key_terms
+from rowferry.load.temporary import exact_terms
 from rowferry.names import DELETED_AT, VALID_FROM, VALID_TO, VERSION
 from rowferry.redshift.checksum import digest_as_in_source
-from rowferry.redshift.session import Warehouse, literal, quote
+from rowferry.redshift.session import Warehouse, literal
 from rowferry.redshift.target import companion_of
 from rowferry.replicate import Plan
 
@@ -33,7 +33,7 @@ def history_faults(warehouse: Warehouse, plan: Plan) -> HistoryFaults:
     )
     unequal = f"SELECT row_identity FROM ({sides}) AS sides GROUP BY row_identity, row_digest HAVING SUM(weight) <> 0"
     ((stale,),) = warehouse.rows(f"SELECT COUNT(DISTINCT row_identity) FROM ({unequal}) AS unequal")
-    key = ", ".join(term for name in recorded.key if name in held for term in exact_key_terms(quote(name), held[name]))
+    key = ", ".join(exact_terms({name: held[name] for name in recorded.key if name in held}))
     following = f"LEAD({VALID_FROM}) OVER (PARTITION BY {key} ORDER BY {VALID_FROM}, {VERSION}) AS next_from"
     among = f"{VALID_TO} IS NULL OR {VALID_FROM} >= {literal(recorded.since)}" if recorded.since else "TRUE"
     versions = f"(SELECT {VALID_FROM}, {VALID_TO}, {following} FROM {history.sql} WHERE {among}) AS versions"

@@ -26,8 +26,8 @@ CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
     "upd" TIMESTAMP,
     "_rowferry_deleted_at" TIMESTAMP
 ) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = CAST("_rowferry_rows"."id" AS INTEGER) AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT CAST("_rowferry_rows"."id" AS INTEGER), "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;

@@ -10,7 +10,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
@@ -37,7 +38,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
@@ -61,10 +63,12 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);

@@ -10,7 +10,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
@@ -37,7 +38,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
@@ -62,7 +64,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP,
     "_rowferry_change" BIGINT,
-    "_rowferry_is_delete" BOOLEAN
+    "_rowferry_is_delete" BOOLEAN,
+    "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 CREATE TEMP TABLE "_rowferry_gone" (
     "row_identity" VARCHAR(32) ENCODE ZSTD
@@ -70,6 +73,7 @@ CREATE TEMP TABLE "_rowferry_gone" (
 COPY "_rowferry_gone" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/gone-manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
 DELETE FROM "raw"."t" WHERE ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) IN (SELECT row_identity FROM "_rowferry_gone");
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;

@@ -81,18 +81,20 @@ CREATE TEMP TABLE "_rowferry_steps" (
     "_rowferry_at" TIMESTAMP,
     "_rowferry_is_delete" BOOLEAN
 ) DISTKEY ("id");
-INSERT INTO "_rowferry_steps" SELECT "id", "v", "upd", "_rowferry_committed_at", "_rowferry_is_delete" FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY "id", "_rowferry_committed_at" ORDER BY "_rowferry_change" DESC) AS _rowferry_rank FROM "_rowferry_rows" WHERE "_rowferry_committed_at" IS NOT NULL) AS ranked WHERE _rowferry_rank = 1;
+INSERT INTO "_rowferry_steps" SELECT "id", "v", "upd", _rowferry_committed_at, _rowferry_is_delete FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY "id", "_rowferry_committed_at" ORDER BY "_rowferry_change" DESC) AS _rowferry_rank FROM "_rowferry_rows" WHERE "_rowferry_committed_at" IS NOT NULL) AS ranked WHERE _rowferry_rank = 1;
 UPDATE "raw"."t_history" SET _rowferry_valid_to = GREATEST("raw"."t_history"."_rowferry_valid_from", "first_step"."_rowferry_at"), _rowferry_gap_after = FALSE FROM (SELECT "id", MIN(_rowferry_at) AS _rowferry_at FROM "_rowferry_steps" GROUP BY "id") AS first_step WHERE "raw"."t_history"."_rowferry_valid_to" IS NULL AND "raw"."t_history"."id" = "first_step"."id";
 INSERT INTO "raw"."t_history" ("id", "v", "upd", "_rowferry_valid_from", "_rowferry_valid_to", "_rowferry_version", "_rowferry_gap_before", "_rowferry_gap_after") SELECT "step"."id", "step"."v", "step"."upd", GREATEST(_rowferry_at, "past"."_rowferry_valid_to"), CASE WHEN _rowferry_next IS NOT NULL THEN GREATEST(_rowferry_next, "past"."_rowferry_valid_to") END, COALESCE("past"."_rowferry_version", 0) + ROW_NUMBER() OVER (PARTITION BY "step"."id" ORDER BY _rowferry_at), FALSE, _rowferry_next IS NOT NULL AND FALSE FROM (SELECT *, LEAD(_rowferry_at) OVER (PARTITION BY "id" ORDER BY _rowferry_at) AS _rowferry_next FROM "_rowferry_steps") AS step LEFT JOIN (SELECT "id", MAX(_rowferry_version) AS _rowferry_version, MAX(_rowferry_valid_to) AS _rowferry_valid_to FROM "raw"."t_history" WHERE "id" IN (SELECT "id" FROM "_rowferry_steps") GROUP BY "id") AS past ON "step"."id" = "past"."id" WHERE NOT _rowferry_is_delete;
 DROP TABLE "_rowferry_steps";
+CREATE TEMP TABLE "_rowferry_departed_a809c68c" AS SELECT * FROM (SELECT *, LEAD(_rowferry_is_delete) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next_is_delete, ROW_NUMBER() OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_rank FROM (SELECT *, LEAD(_rowferry_change) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next, LEAD(_rowferry_committed_at) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next_at FROM "_rowferry_rows" WHERE _rowferry_change > 0 AND "id" IN (SELECT "id" FROM "_rowferry_rows" WHERE _rowferry_is_delete)) AS paired WHERE _rowferry_next IS NULL OR _rowferry_next > 0 AND _rowferry_committed_at IS NOT NULL AND (NOT _rowferry_is_delete OR _rowferry_next_at IS NULL OR _rowferry_next_at <> _rowferry_committed_at)) AS steps WHERE CASE WHEN _rowferry_is_delete THEN _rowferry_rank = 1 ELSE COALESCE(_rowferry_next_is_delete, _rowferry_change <= 0) END;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT <time>, "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t", (SELECT * FROM "_rowferry_departed_a809c68c") AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND _rowferry_is_delete;
 DELETE FROM "_rowferry_rows" USING (SELECT "_rowferry_rows"."id" AS term_0, MAX("_rowferry_rows"."_rowferry_change") AS number FROM "_rowferry_rows" WHERE NOT "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id") AS latest WHERE "_rowferry_rows"."id" = latest.term_0 AND "_rowferry_rows"."_rowferry_change" < latest.number;
 CREATE TEMP TABLE "_rowferry_deleted" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id";
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete";
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM (SELECT * FROM "_rowferry_deleted") AS "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = "_rowferry_rows"."id";
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("id", "v", "upd", "_rowferry_deleted_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM (SELECT * FROM "_rowferry_departed_a809c68c") AS "_rowferry_rows" WHERE NOT _rowferry_is_delete AND TRUE;
+DELETE FROM "raw"."t" USING (SELECT * FROM "_rowferry_departed_a809c68c") AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t_deleted" WHERE _rowferry_deleted_at < <time>;
 DELETE FROM "raw"."t_history" WHERE _rowferry_valid_to < <time>;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
@@ -100,3 +102,4 @@ INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "o
 COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_deleted";
+DROP TABLE IF EXISTS "_rowferry_departed_a809c68c";

@@ -53,8 +53,8 @@ UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <tim
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND ("raw"."t"."_rowferry_deleted_at" IS NOT NULL OR NOT COALESCE((("raw"."t"."upd" >= '0001-01-04 00:00:00' AND "raw"."t"."upd" < '2026-01-01 12:00:00')), FALSE)) AND "raw"."t"."id" = "_rowferry_rows"."id";
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e3075b63236000/e307839ed22000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e307839ed22000', <time>), ('undated', <time>);
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
@@ -80,8 +80,8 @@ UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <tim
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND ("raw"."t"."_rowferry_deleted_at" IS NOT NULL OR NOT COALESCE((("raw"."t"."upd" >= '0001-01-04 00:00:00' AND "raw"."t"."upd" < '2026-01-01 12:00:00')), FALSE)) AND "raw"."t"."id" = "_rowferry_rows"."id";
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e307515437b000/e3076f80fac000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e307515437b000/e3076f80fac000', <time>), ('undated', <time>);
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
@@ -108,8 +108,8 @@ UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <tim
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND ("raw"."t"."_rowferry_deleted_at" IS NOT NULL OR NOT COALESCE((("raw"."t"."upd" >= '0001-01-04 00:00:00' AND "raw"."t"."upd" < '2026-01-01 12:00:00')), FALSE)) AND "raw"."t"."id" = "_rowferry_rows"."id";
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e3075b63236000/e307839ed22000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e307839ed22000', <time>), ('undated', <time>);
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "remark", "upd", "v") SELECT "_rowferry_deleted_at", "id", "remark", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "remark", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."remark", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

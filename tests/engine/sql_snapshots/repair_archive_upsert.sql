@@ -18,8 +18,8 @@ UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <tim
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) SELECT row_identity, <time> FROM "_rowferry_gone";
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR(48)), 'N'));
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

@@ -56,7 +56,7 @@ FROM loads LEFT JOIN freshness ON freshness.table_name = loads.table_name
 LEFT JOIN checks ON checks.table_name = loads.table_name AND checks.age = 1
 WHERE loads.age = 1
 WITH NO SCHEMA BINDING;
-COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 5';
+COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 6';
 CREATE TABLE IF NOT EXISTS "raw"."_rowferry_lock_t" (head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP);
 COMMIT;
 CREATE TEMP TABLE "_rowferry_rows" (

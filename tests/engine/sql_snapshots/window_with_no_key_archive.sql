@@ -18,8 +18,8 @@ INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at", "_rowferry_deleted
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at", "_rowferry_deleted_at") SELECT "id", "v", "upd", <time>, <time> FROM "_rowferry_gone" WHERE "_rowferry_deleted_at" IS NULL;
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e3075b63236000/e307839ed22000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e307839ed22000', <time>), ('undated', <time>);
-INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "_rowferry_deleted_at", "id", "upd", "v" FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
-DELETE FROM "raw"."t" WHERE "_rowferry_deleted_at" IS NOT NULL;
+INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
+DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
