@@ -66,6 +66,11 @@ def companion_name(table: str, companion: Companion) -> str:
     return f"{_shortened(table, MAX_NAME_BYTES - len(companion) - 1)}_{companion}"
 
 
+def super_name(column: str) -> str:
+    """Where a target keeps a JSON column in parsed form."""
+    return column_name(f"{OWN_PREFIX}_super_{column}")
+
+
 def former_name(column: str, number: int) -> str:
     """Where a companion table keeps the values that a column had before its type changed."""
     return column_name(f"{OWN_PREFIX}_former_{number}_{column}")

@@ -37,7 +37,9 @@ class Log:
     def table(self, name="t", *, key=("id",), only=None):
         described = describe_columns(self.source, self.mysql.name, name)
         listed = [each for each in described if not only or each.name in only]
-        columns = [Column(each, each.name, rule_for(each, in_key=each.name in key)) for each in listed]
+        columns = [
+            Column(each, each.name, rule_for(each, bytes_as="hex" if each.name in key else None)) for each in listed
+        ]
         return logged_table(self.source, self.mysql.name, name, columns, [each for each in columns if each.name in key])
 
     def watch(self, *ordinals, name="t"):

@@ -38,9 +38,9 @@ class Log:
         columns = "".join(f", v{number} {definition}" for number, definition in enumerate(definitions))
         self.mysql.run(f"DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY{columns}) {options}")
 
-    def columns(self, in_key=(), mask=None):
+    def columns(self, bytes_as=None, mask=None):
         id, *others = describe_columns(self.source, self.mysql.name, "t")
-        masked = [Column(each, each.name, rule_for(each, in_key=each.name in in_key), mask) for each in others]
+        masked = [Column(each, each.name, rule_for(each, bytes_as=bytes_as), mask) for each in others]
         return [Column(id, id.name, rule_for(id)), *masked]
 
     def table(self, columns):
@@ -259,14 +259,13 @@ def test_old_temporal_format_with_fractions_is_refused_even_if_not_copied(mariad
     assert mariadb_log.compare(insert(["'2026-01-02 03:04:05.678'"])) == []
 
 
-@pytest.mark.parametrize("in_key", [False, True])
-def test_bytes(log, rng, in_key):
+@pytest.mark.parametrize("bytes_as", [None, "hex", "text"])
+def test_bytes(log, rng, bytes_as):
     values = [b"", b"\0", b" ", b"a\0\0", b"a  ", b"\0a", b"\xff" * 300, bytes(range(256)) * 300]
     values += many(lambda: rng.randbytes(any_magnitude(rng, 9)))
     definitions = [f"{kind}({size})" for kind in ("BINARY", "VARBINARY") for size in (0, 1, 16, 255)]
     definitions += ["VARBINARY(256)", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB"]
-    names = [f"v{number}" for number in range(len(definitions))] * in_key
-    assert log.check(dict.fromkeys(definitions, tuple(map(binary, values))), in_key=names) == []
+    assert log.check(dict.fromkeys(definitions, tuple(map(binary, values))), bytes_as=bytes_as) == []
 
 
 def test_geometry(log):

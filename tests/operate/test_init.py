@@ -14,10 +14,10 @@ from rowferry.config import load_config
 from rowferry.config.schema import json_schema
 from rowferry.mysql.session import quote
 from rowferry.operate.propose import propose_table
-from rowferry.operate.sensitive import sensitivity
 from rowferry.operate.survey import ServerZone
 from rowferry.plan.layout import Index, SourceTable
 from rowferry.plan.mysql_types import SourceColumn
+from rowferry.plan.sensitive import sensitivity
 from tests.support.calling import rowferry
 
 MOVING = "DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP"
@@ -118,7 +118,7 @@ def test_a_column_of_an_unknown_type_is_excluded_with_the_key_that_holds_it():
         SourceColumn("at", "timestamp", extra="on update current_timestamp()"),
     )
     table = SourceTable("db", "t", columns, (Index("PRIMARY", ("doc",), unique=True),))
-    proposal = propose_table(table, "t", (), zone_is_known=True)
+    proposal = propose_table(table, "t", (), lambda: True, lambda _: False, zone_is_known=True)
     assert proposal.mode == "replace"
     assert "xmltype" in proposal.exclude["doc"]
 

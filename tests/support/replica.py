@@ -91,7 +91,7 @@ class Replica:
         return [outcomes[table.target] for table in chosen]
 
     def extract(self, first=None, last=None, *, table=None):
-        return self.replicator.extract(self.replicator.plan(self.table(table), self.interval(first, last)))
+        return self.replicator.extract(self.replicator.plan_run(self.table(table), self.interval(first, last)))
 
     def extract_changes(self):
         """The batches of all tables, which are in `binlog` mode, by target."""

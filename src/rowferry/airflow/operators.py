@@ -109,10 +109,9 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         table = self.configured.table
         if not table.cursor and backfill_goes_on(context):
             raise AirflowSkipException("The whole table is copied once, on the last day of the backfill.")
-        plan = replicator.plan(table, interval_of(context, replicator.config))
-        self.log.info(
-            "Reading %s from %s to %s", table.source, plan.span.lower or "its start", plan.span.upper or "now"
-        )
+        plan = replicator.plan_run(table, interval_of(context, replicator.config))
+        start = f"id {plan.ids.above}" if plan.ids.above else plan.span.lower or "its start"
+        self.log.info("Reading %s from %s to %s", table.source, start, plan.span.upper or "now")
         return plan
 
     def _extract(self, replicator: "Replicator", context: Context) -> "Batch":

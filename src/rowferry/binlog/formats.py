@@ -14,7 +14,7 @@ from rowferry.errors import ConfigError, TransientError
 from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, quote
 from rowferry.plan.layout import Column
-from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn, rule_for
+from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn
 from rowferry.plan.types import Form
 
 _COLUMNS = """
@@ -154,8 +154,8 @@ def _style(source: Source, column: Column) -> bytes:
     if column.rule.type.form is Form.FLOAT:
         concat_width, has_signed_zero = double_habits(source)
         return bytes([_Style.DOUBLE, concat_width if column.mask == "hash" else _ANY_WIDTH, has_signed_zero])
-    if (plain := rule_for(column.source)) and plain.type.form is Form.BINARY:
-        return bytes([_Style.BYTES if column.rule == plain else _Style.HEX])
+    if column.rule.type.form is Form.BINARY or column.rule.bytes_as == "hex":
+        return bytes([_Style.HEX if column.rule.bytes_as else _Style.BYTES])
     if charset and charset not in _UNICODE_STYLES:
         return bytes([_Style.CODE_TABLE]) + code_table(source, charset)
     return bytes([_UNICODE_STYLES[charset] if charset else _Style.PLAIN])

@@ -241,6 +241,5 @@ class CapturedTable(Subscriber):
 
 
 def _only(changes: Changes, chosen: pa.Array) -> Changes:
-    arrays = (column.array.filter(chosen) for column in changes.columns)
-    columns = [RawColumn(array, array.buffers()[2].to_pybytes()) for array in arrays]
+    columns = [RawColumn.of(column.array.filter(chosen)) for column in changes.columns]
     return Changes(columns, *(each.filter(chosen) for each in (changes.sequence, changes.actions, changes.logged_at)))

@@ -21,7 +21,7 @@ from rowferry.errors import TablesFailedError
 
 if TYPE_CHECKING:
     from rowferry.config import Table
-    from rowferry.replication import Replication, Result
+    from rowferry.replication import Preview, Replication, Result
 
 Outcome = TypeVar("Outcome")
 
@@ -64,12 +64,13 @@ def call_and_report(
     raise typer.Exit(failure.exit_status)
 
 
-def window_text(lower: datetime | None, upper: datetime | None, zone: ZoneInfo) -> str:
+def window_text(read: "Result | Preview", zone: ZoneInfo) -> str:
     def shown(instant: datetime) -> str:
         return f"{instant.astimezone(zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
+    lower, upper = read.read_from, read.read_until
     if not (lower or upper):
-        return "all"
+        return "all" if read.read_above_id is None else f"ids above {read.read_above_id}"
     return f"{shown(lower) if lower else 'beginning'} to {shown(upper) if upper else 'now'}"
 
 
@@ -87,7 +88,7 @@ def print_results(results: Sequence["Result"], zone: ZoneInfo) -> None:
     notes = []
     for result in results:
         figures = [
-            f"to {result.position}" if result.position else window_text(result.read_from, result.read_until, zone),
+            f"to {result.position}" if result.position else window_text(result, zone),
             f"{result.rows_read:,}",
             f"{result.seconds:.1f} s",
         ]

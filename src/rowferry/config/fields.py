@@ -105,7 +105,8 @@ def _role(value: str) -> str:
 
 Mode = Annotated[Literal["replace", "upsert", "window", "binlog"], BeforeValidator(_word)]
 Deletes = Annotated[Literal["archive", "flag", "remove", "keep"], BeforeValidator(_word)]
-OnUnfit = Annotated[Literal["fail", "set_aside"], BeforeValidator(_word)]
+CursorUnit = Annotated[Literal["seconds", "milliseconds", "microseconds", "id"], BeforeValidator(_word)]
+OnUnfit = Annotated[Literal["fail", "set_aside", "truncate"], BeforeValidator(_word)]
 Mask = Annotated[Literal["null", "hash"], BeforeValidator(_mask), WithJsonSchema({"enum": ["hash", "null", None]})]
 Names = Annotated[
     tuple[str, ...],

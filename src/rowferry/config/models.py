@@ -1,6 +1,6 @@
 """What a config holds. The descriptions also feed the published JSON Schema."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -14,6 +14,7 @@ from rowferry.errors import ConfigError
 from rowferry.names import WITHOUT_COMPANION, Companion, column_name, companion_name, companions_for, digest, table_name
 
 MAX_INHERITED_NAMES = 2_000_000
+_COMBINED_LISTS = ("exclude", "include", "as_boolean", "as_text", "as_super")
 
 Hiding = Literal["exclude", "null", "hash"]
 
@@ -55,6 +56,9 @@ class Alerts(Section):
 class TableOptions(Section):
     mode: fields.Mode | None = Field(None, description="By default `upsert` if there is a cursor, else `replace`.")
     cursor: fields.Names = Field((), description="The column that dates a row; of a list, the first non-NULL counts.")
+    cursor_unit: fields.CursorUnit | None = Field(
+        None, description="What an integer cursor counts, where its values leave that unclear."
+    )
     key: fields.Names = Field((), description="The columns that identify a row; by default the primary key.")
     target: str | None = Field(None, description="The table in Redshift; by default the source's name in lower case.")
     lookback: fields.Duration = Field(timedelta(hours=1), description="How far back each run reads for late commits.")
@@ -67,10 +71,14 @@ class TableOptions(Section):
     allow_empty: bool = Field(
         False, description="Let the target be emptied: by an empty source in `replace` mode, or by a TRUNCATE."
     )
+    columns: fields.Names = Field((), description="Copy only these columns, whatever is added later.")
+    include: fields.Names = Field((), description="New columns to copy although they look like credentials.")
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
     where: str | None = Field(None, description="A MySQL condition; only matching rows are copied.")
     as_boolean: fields.Names = Field((), description="Integer columns of 0 and 1 that become BOOLEAN.")
+    as_text: fields.Names = Field((), description="Binary columns that hold UTF-8, and become VARCHAR.")
+    as_super: fields.Names = Field((), description="JSON columns that also get a SUPER column beside their text.")
     distkey: str | None = Field(None, description="The distribution key of a new table; by default the key.")
     sortkey: fields.Names = Field((), description="The sort key of a new table; by default the key or the cursor.")
     readers: int = Field(1, ge=1, le=64, description="Key ranges that one process reads at once, each in a snapshot.")
@@ -83,6 +91,13 @@ class TableOptions(Section):
     def _keeps_something(cls, value: timedelta | None) -> timedelta | None:
         if value == timedelta(0):
             raise ValueError("0 would discard everything at once. To keep all, leave the option out")
+        return value
+
+    @field_validator("columns")
+    @classmethod
+    def _names_a_column(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        if not value:
+            raise ValueError("names no column. To copy all, leave the option out")
         return value
 
     @field_validator("mask", mode="before")
@@ -126,6 +141,12 @@ class Table(TableOptions):
         masked: dict[str, Hiding] = {column_name(name): how for name, how in self.mask.items()}
         return masked | dict.fromkeys(map(column_name, self.exclude), "exclude")
 
+    def without_unlisted(self, present: Iterable[str]) -> "Table":
+        """Returns the table with those of the columns excluded that its `columns` do not name."""
+        listed = {*map(column_name, (*self.columns, *self.exclude))}
+        unlisted = [name for name in present if self.columns and column_name(name) not in listed]
+        return self.model_copy(update={"exclude": (*self.exclude, *unlisted)}) if unlisted else self
+
 
 def hiding_digest(hidden: dict[str, Hiding]) -> str | None:
     return digest(sorted(hidden.items()), length=16) if hidden else None
@@ -141,16 +162,19 @@ def _split(label: str, database: str) -> tuple[str, str]:
     return database, name
 
 
+def _columns_named(options: TableOptions) -> set[str]:
+    return set(options.mask).union(*(getattr(options, name) for name in _COMBINED_LISTS))
+
+
 def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, database: str) -> Table:
     own = own or TableOptions.model_construct()
     options = {
         name: getattr(own if name in own.model_fields_set else defaults, name) for name in TableOptions.model_fields
     }
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
-    options["exclude"] = (*defaults.exclude, *own.exclude)
+    options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options["mask"] = defaults.mask | own.mask
-    options["as_boolean"] = (*defaults.as_boolean, *own.as_boolean)
-    shared = {*defaults.exclude, *defaults.mask, *defaults.as_boolean} - {*own.exclude, *own.mask, *own.as_boolean}
+    shared = _columns_named(defaults) - _columns_named(own)
     database, name = _split(label, database)
     mode = options["mode"] = options["mode"] or ("upsert" if options["cursor"] else "replace")
     if (mode, options["deletes"]) == ("replace", "archive"):  # each run discards what the source lacks

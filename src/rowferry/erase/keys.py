@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from rowferry.config.fields import parse_day
 from rowferry.errors import ConfigError, private
-from rowferry.extract.keys import NUMBER_TYPES, as_printed_time, is_hex
+from rowferry.extract.keys import NUMBER_TYPES, as_printed_time
 from rowferry.plan.layout import Column
 from rowferry.plan.types import DATE, TIMESTAMPTZ, Form
 
@@ -107,7 +107,7 @@ def _as_printed(column: Column, value: object) -> str:
             time = datetime.fromisoformat(text.strip())
             time = time.astimezone(UTC) if time.tzinfo and type == TIMESTAMPTZ else time
             return as_printed_time(time.replace(tzinfo=None).isoformat(" ", "microseconds"), scale)
-        if is_hex(column):
+        if column.rule.bytes_as == "hex":
             wanted = "its bytes in hex"
             return bytes.fromhex(text.strip().lower().removeprefix("0x").replace("-", "")).hex()
     except ValueError:

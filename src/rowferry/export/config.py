@@ -10,7 +10,7 @@ from rowferry.config import Table, fields
 from rowferry.config.models import Section, TableOptions, resolve_table
 from rowferry.names import column_name
 
-_OPTIONS = ("exclude", "mask", "where", "as_boolean", "on_unfit", "unhide")
+_OPTIONS = ("exclude", "mask", "where", "as_boolean", "as_text", "on_unfit", "unhide")
 
 
 class ExportSource(Section):

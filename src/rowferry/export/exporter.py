@@ -13,7 +13,8 @@ from rowferry.export.hiding import check_hiding_is_decided
 from rowferry.export.outcomes import Export
 from rowferry.export.requests import Format
 from rowferry.extract.convert import Converter
-from rowferry.extract.table import describe, read_table
+from rowferry.extract.describe import describe
+from rowferry.extract.table import read_table
 from rowferry.mysql.session import Source
 from rowferry.staging.area import Originals
 from rowferry.staging.bucket import Bucket
@@ -39,8 +40,8 @@ def export_table(
         with Source(connections, config.source.conn_id) as source:
             described = describe(source, connections, table, list(config.tables.values()), "UTC", config.mask_secret)
             check_hiding_is_decided(described, config.unhidden(label), config_places)
-            # Without `set_aside` there may be no originals to remove, so missing permission is not an error.
-            with suppress(*(() if table.on_unfit == "set_aside" else (AccessError,))):
+            # If no value is set aside there may be no originals to remove, so missing permission is not an error.
+            with suppress(*(() if described.layout.set_aside else (AccessError,))):
                 originals.remove(table.hidden)
             schema = Converter(described.layout).schema
             files = {

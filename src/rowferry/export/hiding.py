@@ -22,7 +22,8 @@ def check_hiding_is_decided(described: DescribedTable, unhidden: Collection[str]
     for path, table in _replicated_as(exported, places):
         # Only absent columns from `defaults` are exempt: one named for this table may have been renamed.
         absent = set(map(column_name, table.shared_columns)) - present
-        if undecided := [name for name in table.hidden if name not in decided and name not in absent]:
+        hidden = table.without_unlisted(present).hidden
+        if undecided := [name for name in hidden if name not in decided and name not in absent]:
             raise ConfigError(
                 f"{path.name} hides the column '{undecided[0]}' of {exported.source}, and the export's config says "
                 "nothing of it. Nothing was exported. Add it there to `exclude` or `mask`, or to `unhide` to export it."

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowferry.errors import DataError, private
-from rowferry.extract.decode import decode
+from rowferry.extract.decode import decode, truncated
 from rowferry.extract.masking import MaskKey
 from rowferry.mysql.session import RawColumn
 from rowferry.plan.layout import Column, Layout
@@ -35,21 +35,24 @@ class Converter:
     def convert(self, chunk: Sequence[RawColumn]) -> tuple[pa.Table, Statistics]:
         count = len(chunk[0].array)
         arrays, zero_dates = [], 0
-        notes: dict[int, dict[str, dict[str, str]]] = defaultdict(dict)
+        notes: dict[int, dict[str, dict[str, object]]] = defaultdict(dict)
         for column, raw in zip(self.layout.columns, chunk, strict=True):
             if column.mask == "hash":
                 arrays.append(pa.array(map(self.mask_key.hash, raw.array.to_pylist()), pa.string(), size=count))
                 continue
-            decoded = decode(raw, column.type)
+            start, too_long = truncated(raw, column.type.size) if column.truncates else (raw, {})
+            decoded = decode(start, column.type)
             arrays.append(decoded.array)
             zero_dates += decoded.zero_dates
             if decoded.zero_dates and self.layout.must_check_key and column in self.layout.key:
                 self._refuse_zero_date(chunk, column)
-            for row, reason in decoded.unfit.items():
+            for row, reason in (too_long | decoded.unfit).items():
                 self._refuse_unless_set_aside(chunk, column, row, reason)
                 assert self.keep_original
                 original = self.keep_original(column.name, raw.array[row].as_py())
                 notes[row][column.name] = {"reason": reason, "original": original}
+                if row not in decoded.unfit:
+                    notes[row][column.name]["truncated"] = True
         if sum(len(raw.data) for raw in chunk) > MAX_ROW_BYTES:
             self._check_row_sizes(chunk, arrays)
         if self.layout.set_aside:
@@ -64,7 +67,7 @@ class Converter:
         if column in self.layout.deciding:
             cure = "It decides which rows are replaced, so it cannot be set aside. Correct it in MySQL."
         elif not self.layout.set_aside:
-            cure = "Correct it in MySQL, leave the column out, or set `on_unfit: set_aside` in a config."
+            cure = "Correct it in MySQL, leave the column out, or set `on_unfit` to `truncate` or `set_aside`."
         else:
             return
         raise DataError(

@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 
 from rowferry.mysql.session import RawColumn
 from rowferry.plan.mysql_types import UNMAPPED
-from rowferry.plan.types import BOOLEAN, MAX_PRECISION, TIMESTAMP, TIMESTAMPTZ, Form, WarehouseType
+from rowferry.plan.types import (
+    BOOLEAN,
+    BYTES_PER_CHARACTER,
+    CONTINUATION_BITS,
+    MAX_PRECISION,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    Form,
+    WarehouseType,
+)
 
 _ZERO_DATE = r"^0000-00-00( 00:00:00(\.0+)?)?$"
 
@@ -40,6 +49,20 @@ def decode(raw: RawColumn, type: WarehouseType) -> Decoded:
             if _within(raw, type.size):
                 return Decoded(raw.array)
             return Decoded(*_without_unfit(raw.array, partial(_length_fault, limit=type.size)))
+
+
+def truncated(raw: RawColumn, limit: int) -> tuple[RawColumn, dict[int, str]]:
+    """Cuts longer UTF-8 text after the last character that fits. Also returns the reason, for each such row."""
+    if _within(raw, limit):
+        return raw, {}
+    values = raw.array.to_pylist()
+    reasons = {row: reason for row, value in enumerate(values) if value and (reason := _length_fault(value, limit))}
+    for row in reasons:
+        end = limit
+        while end > limit - (BYTES_PER_CHARACTER - 1) and values[row][end] >> 6 == CONTINUATION_BITS:
+            end -= 1
+        values[row] = values[row][:end]
+    return RawColumn.of(pa.array(values, pa.binary())), reasons
 
 
 def _decode_boolean(array: pa.Array) -> Decoded:

@@ -28,11 +28,6 @@ def can_look_up(column: Column, text: bytes | None) -> bool:
     return column.rule.read != CHECKED_CONVERSION or text is None or (text.isascii() and b"\0" not in text)
 
 
-def is_hex(column: Column) -> bool:
-    """A binary key is held as its hex digits."""
-    return not column.source.charset and "HEX" in column.rule.read
-
-
 def as_printed_time(text: str, scale: int) -> str:
     """Cuts a time with microseconds to the digits that MySQL prints for a column of this scale."""
     return text[: len("YYYY-MM-DD HH:MM:SS") + (scale and scale + 1)]
@@ -46,4 +41,11 @@ def literal_of(column: Column, text: bytes | None) -> str | None:
         return text.decode()
     if column.rule.type.form is Form.FLOAT:
         return f"{float(text):.17e}"
-    return f"X'{bytes.fromhex(text.decode()).hex()}'" if is_hex(column) else f"_utf8mb4 X'{text.hex()}'"
+    match column.rule.bytes_as:
+        case "hex":
+            return f"X'{bytes.fromhex(text.decode()).hex()}'"
+        case "text":
+            padded_to = column.source.length if column.source.data_type == "binary" else 0
+            return f"X'{text.hex().ljust(2 * padded_to, '0')}'"
+        case None:
+            return f"_utf8mb4 X'{text.hex()}'"

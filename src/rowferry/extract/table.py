@@ -1,18 +1,19 @@
 """Reads a configured table from one snapshot into files. Replication, repair and export all come through here."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from rowferry.config import Table
-from rowferry.connections import Connections
-from rowferry.errors import ConfigError, TransientError
+from rowferry.errors import TransientError
 from rowferry.extract.convert import Converter, KeepOriginal
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress, write_parts
 from rowferry.mysql import catalog, queries
 from rowferry.mysql.session import RawColumn, Source, all_of, quote
-from rowferry.plan.layout import Layout, SourceTable, table_layout
+from rowferry.plan.cursor import CursorColumn
+from rowferry.plan.layout import Layout, SourceTable
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction
 
@@ -23,6 +24,9 @@ class DescribedTable:
     catalog: SourceTable
     layout: Layout
     mask_key: MaskKey
+    held_back: tuple[str, ...] = ()  # new columns that look like credentials
+    highest_cursors: Mapping[CursorColumn, Any] = field(default_factory=dict)  # of those that may hold other things
+    unclear_cursors: tuple[str, ...] = ()  # integers that are read as seconds, and do not look like it
 
     @property
     def relation(self) -> str:
@@ -31,6 +35,12 @@ class DescribedTable:
     @property
     def key_is_unique(self) -> bool:
         return self.catalog.is_unique(column.source.name for column in self.layout.key)
+
+    @property
+    def comments(self) -> dict[str, str]:
+        """Those of the copied columns by their names in Redshift, and the table's own under an empty name."""
+        found = {"": self.catalog.comment} | {column.name: column.source.comment for column in self.layout.columns}
+        return {name: text.replace("\0", "") for name, text in found.items() if text.strip("\0")}
 
     def oldest_cursor(self, source: Source) -> datetime | None:
         """Returns the oldest cursor value in `window` mode, where it separates purged rows from deleted ones."""
@@ -49,35 +59,14 @@ class DescribedTable:
         where = self.table.where
         return source.stream(queries.select(self.layout, self.relation, all_of(where, each)) for each in conditions)
 
-    def check_cursor(self, source: Source) -> None:
-        if self.layout.cursor:
-            queries.check_cursor_holds_dates(source, self.relation, self.layout.cursor, self.table.where)
-
-
-def describe(
-    source: Source,
-    connections: Connections,
-    table: Table,
-    siblings: Sequence[Table],
-    timezone: str,
-    mask_secret: str,
-    is_in_target: Callable[[str], bool] = lambda column: False,
-) -> DescribedTable:
-    """Checks the table's config against MySQL's catalog. `siblings` are all the tables that share its defaults."""
-    described = catalog.describe_table(source, table.database, table.name)
-    present = {column.name.lower() for column in described.columns}
-    revoked: set[str] = set()
-    if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
-        revoked = {name for name in table.exclude if name.lower() not in present and is_in_target(name)}
-    absent = [name for name in table.shared_columns - revoked if name.lower() not in present]
-    if absent and (unknown := catalog.columns_of_none(source, {(t.database, t.name) for t in siblings}, absent)):
-        raise ConfigError(f"defaults: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
-    layout = table_layout(
-        table.model_copy(update={"shared_columns": table.shared_columns | revoked}), described, timezone
-    )
-    # A column that has left the source may still have values to hash in the target.
-    hashes = layout.hashed or any(how == "hash" and is_in_target(name) for name, how in table.mask.items())
-    return DescribedTable(table, described, layout, MaskKey.read(connections, mask_secret) if hashes else MaskKey())
+    def check_cursor(self) -> None:
+        """Checks the highest value: most of those that are no date sort after every window, and would go unread."""
+        for column, highest in self.highest_cursors.items():
+            assert self.layout.cursor
+            try:
+                self.layout.cursor.instant(column, highest)
+            except ValueError as error:
+                raise column.not_a_date(self.table.source, error) from None
 
 
 def read_table(

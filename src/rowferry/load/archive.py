@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rowferry.load.merge import Merge
-from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, READ_AT, SEQUENCE
+from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.plan.window import TICK
 from rowferry.redshift import ddl
 from rowferry.redshift.session import literal, quote
@@ -87,7 +87,7 @@ class Departures:
 
 def _held_values(merge: Merge) -> dict[str, str]:
     archive, held = merge.state.companions["deleted"], sorted(merge.state.columns.items())
-    return {n: ddl.converted(merge.target.column(n), type, archive[n]) for n, type in held if n != READ_AT}
+    return {n: ddl.converted(merge.target.column(n), type, archive[n]) for n, type in held if n in archive}
 
 
 def _inserting(merge: Merge, values: dict[str, str], relation: str) -> Statement:

@@ -9,7 +9,7 @@ from rowferry.load import archive
 from rowferry.load.batch import Batch
 from rowferry.load.history import HISTORY_COLUMNS, History
 from rowferry.load.merge import Merge
-from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name
+from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name, super_name
 from rowferry.plan.schema import AddColumn, Change, Columns, WidenColumn, holding_both, holds
 from rowferry.plan.state import HistoryState, RecordedState
 from rowferry.plan.types import Form
@@ -37,8 +37,9 @@ def plan_columns(
     warehouse: Warehouse, state: TargetState, batch: Batch, target: Columns
 ) -> dict[Companion, Alteration]:
     """Plans to create the batch's companions, or to make them hold the columns that the target is about to have."""
+    supers = set(map(super_name, target))
     wanted: dict[Companion, Columns] = {
-        "deleted": {name: type for name, type in target.items() if name != READ_AT},
+        "deleted": {name: type for name, type in target.items() if name != READ_AT and name not in supers},
         "history": {name: target[name] for name in batch.columns} | HISTORY_COLUMNS,
     }
     return {

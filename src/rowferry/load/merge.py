@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
-from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, Refer
+from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, Refer, super_name
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import checksum, ddl
@@ -108,6 +108,11 @@ class Merge:
             Statement(f"DELETE FROM {self.table} USING {control.sql} WHERE {is_deleted}"),
         ]
 
+    def super_values(self, refer: Refer) -> dict[str, str]:
+        """Every load fills the SUPER columns that the target has, whatever its config says, so that none goes stale."""
+        beside = {name: super_name(name) for name in self.rows.columns if super_name(name) in self.state.columns}
+        return {own: ddl.parsed(refer(name), self.rows.columns[name]) for name, own in beside.items()}
+
     def insert(self, where: str = "") -> Statement:
         values = self._new_values()
         names = ", ".join(map(quote, values))
@@ -153,7 +158,8 @@ class Merge:
         return ddl.converted(self.staged(name), self.rows.columns[name], self.state.columns[name])
 
     def _new_values(self) -> dict[str, str]:
-        return {name: self._converted(name) for name in self.rows.columns} | {READ_AT: literal(self.rows.read_at)}
+        staged = {name: self._converted(name) for name in self.rows.columns}
+        return staged | self.super_values(self.staged) | {READ_AT: literal(self.rows.read_at)}
 
     def _hash(self, refer: Refer, types: Columns, names: Collection[str]) -> str:
         columns, hashed = {name: types[name] for name in names}, self.rows.hidden_by("hash")

@@ -8,14 +8,16 @@ from functools import partial
 from rowferry.errors import DataError
 from rowferry.load import companions
 from rowferry.load.batch import Batch
+from rowferry.load.comments import plan_comments
 from rowferry.load.merge import Merge, Values
 from rowferry.load.temporary import TemporaryNames
+from rowferry.names import super_name
 from rowferry.plan import ownership
 from rowferry.plan.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
 from rowferry.redshift import alter, ddl, tombstones
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
-from rowferry.redshift.session import Warehouse
+from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import RowCounts, Statement, Transaction, altered
 
@@ -28,8 +30,9 @@ class LoadPlan:
 
 
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
-    is_reload = batch.kind == "reload"
-    return schema_changes(str(state.target), batch.columns, state.columns, reload=is_reload) if state.columns else []
+    if not state.columns:
+        return []
+    return schema_changes(str(state.target), batch.target_columns, state.columns, reload=batch.kind == "reload")
 
 
 def plan_load(
@@ -48,8 +51,12 @@ def plan_load(
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
     merge, before = Merge(warehouse, altered(state, alteration, beside), batch, names, values), state.recorded
     statements = companions.around(merge, batch, batch.write.statements(merge))
+    touched = {each.name for each in (*alteration.changes, *(schema.alteration.changes if schema else ()))}
+    commenting, comments = plan_comments(warehouse, state, None if merge.is_overtaken else batch.comments, touched)
+    statements += commenting
     holds_values = state.has_rows or state.companions
     recorded = companions.recorded_after(batch.write.recorded_after(before, batch), batch).but(
+        comments=comments,
         owner=ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
         hiding=batch.hiding if batch.hiding == before.hiding or not holds_values else None,
     )
@@ -89,13 +96,18 @@ def _plan_schema(
     # Record the old signature with the new columns, so that after a crash they do not look filled.
     recorded, note = state.recorded.but(owner=state.recorded.owner or batch.owner), "; ".join(map(str, made))
     alteration = alter.plan_alteration(warehouse, state.target, state.columns, made)
-    return Transaction(state, alteration, (), recorded, lambda _: Entry("schema", "altered", note=note))
+    parsing = [
+        Statement(f"UPDATE {state.target.sql} SET {quote(super_name(name))} = {ddl.parsed(quote(name), type)}")
+        for name, type in state.columns.items()
+        if name in batch.as_super and super_name(name) not in state.columns
+    ]
+    return Transaction(state, alteration, parsing, recorded, lambda _: Entry("schema", "altered", note=note))
 
 
 def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, changes: list[Change]) -> Alteration:
     """Plans a new table or rebuilt columns. These commit together with the rows that fill them."""
     if not state.columns:
-        columns = batch.columns | OWN_COLUMNS
+        columns = batch.target_columns | OWN_COLUMNS
         return Alteration(columns, inside=[ddl.create_table(state.target, columns, batch.distkey, batch.sortkey)])
     rebuilds = [change for change in changes if isinstance(change, RebuildColumn)]
     for change in rebuilds:

@@ -154,8 +154,9 @@ class ReplaceDays(Write):
     def _put_back_surplus_copies(self, merge: Merge) -> list[Statement]:
         """Applies `deletes` to surplus duplicates. The DELETE removed them too, since it cannot tell them apart."""
         surplus, at = f"FROM {quote(merge.names('gone'))}", literal(merge.rows.read_at)
-        columns, stamps = ", ".join(map(quote, merge.rows.columns)), f"{quote(READ_AT)}, {quote(DELETED_AT)}"
-        insert = f"INSERT INTO {merge.target.sql} ({columns}, {stamps}) SELECT {columns}"
+        values = {name: quote(name) for name in merge.rows.columns} | merge.super_values(quote)
+        columns, stamps = ", ".join(map(quote, values)), f"{quote(READ_AT)}, {quote(DELETED_AT)}"
+        insert = f"INSERT INTO {merge.target.sql} ({columns}, {stamps}) SELECT {', '.join(values.values())}"
         match merge.rows.deletes:
             case "remove":
                 return [Statement(f"DELETE {surplus}", "gone")]

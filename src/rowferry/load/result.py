@@ -18,6 +18,7 @@ class Result(Frozen):
     outcome: Literal["loaded", "superseded", "already loaded", "failed"]
     read_from: datetime | None = None
     read_until: datetime | None = None
+    read_above_id: int | None = None
     rows_read: int = 0
     rows_written: int = 0
     rows_gone: int = 0
@@ -35,14 +36,16 @@ class Result(Frozen):
     @classmethod
     def of(cls, batch: Batch, after: TargetState, entry: Entry, changes: Iterable[str] = ()) -> "Result":
         dropped = after.dropped_columns(batch.columns, batch.hidden_by("exclude")) if batch.kind != "query" else ()
+        warnings = entry.note, *map(no_longer_copied, dropped), *map(held_back, batch.held_back)
         return cls(
             **{name: value for name, value in asdict(entry).items() if name in cls.model_fields},
             target=str(after.target),
+            read_above_id=batch.coverage.above_id if batch.coverage else None,
             mark=after.recorded.mark,
             position=str(after.recorded.checkpoint.position) if after.recorded.checkpoint else None,
             schema_changes=(*batch.hidden_now, *changes),
             dropped_columns=dropped,
-            warnings=tuple(filter(None, (entry.note, *map(no_longer_copied, dropped)))),
+            warnings=tuple(filter(None, warnings)),
         )
 
     def warning_of(self, problems: Iterable[str]) -> "Result":
@@ -51,3 +54,10 @@ class Result(Frozen):
 
 def no_longer_copied(column: str) -> str:
     return f"column '{column}' has left the source and is no longer copied. It keeps its old values until you drop it."
+
+
+def held_back(column: str) -> str:
+    return (
+        f"the new column '{column}' looks like a credential, and is not copied. Add it to `exclude`, or to `include` "
+        "to copy it."
+    )

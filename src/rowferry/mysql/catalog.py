@@ -15,11 +15,14 @@ from rowferry.plan.types import BYTES_PER_CHARACTER, MAX_PRECISION, MAX_TEXT_BYT
 
 _COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION,
-       COALESCE(NUMERIC_SCALE, DATETIME_PRECISION), IS_NULLABLE, CHARACTER_SET_NAME, EXTRA
+       COALESCE(NUMERIC_SCALE, DATETIME_PRECISION), IS_NULLABLE, CHARACTER_SET_NAME, EXTRA, COLUMN_COMMENT
 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
 _INDEXES = """
 SELECT TABLE_NAME, INDEX_NAME, NON_UNIQUE, COLUMN_NAME, SUB_PART IS NULL AND INDEX_TYPE = 'BTREE'
 FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY INDEX_NAME, SEQ_IN_INDEX"""
+_COMMENT = """
+SELECT TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES
+WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND TABLE_TYPE <> 'VIEW'"""
 _NAME = r"(`(?:[^`]|``)+`|[\w$]+)"
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\b\s*{_NAME}(?:\s*\.\s*{_NAME})?", re.IGNORECASE)
 _MAX_NAMES_TRIED = 50
@@ -58,8 +61,9 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
             nullable=nullable == "YES",
             charset=charset,
             extra=extra.lower(),
+            comment=comment,
         )
-        for column, data_type, column_type, length, precision, scale, nullable, charset, extra in catalog_rows(
+        for column, data_type, column_type, length, precision, scale, nullable, charset, extra, comment in catalog_rows(
             source, _COLUMNS, database, name
         )
     )
@@ -75,7 +79,9 @@ def describe_table(source: Source, database: str, name: str) -> SourceTable:
         names, ordered = zip(*(row[2:] for row in rows), strict=True)
         if None not in names:  # skips an index on an expression
             indexes.append(Index(index, names, unique=not int(non_unique), ordered=all(ordered)))
-    return SourceTable(database, name, columns, tuple(indexes), not _may_read_every_column(source, database, name))
+    comment = "".join(text or "" for (text,) in catalog_rows(source, _COMMENT, database, name))
+    is_partly_seen = not _may_read_every_column(source, database, name)
+    return SourceTable(database, name, columns, tuple(indexes), is_partly_seen, comment)
 
 
 def _may_read_every_column(source: Source, database: str, name: str) -> bool:

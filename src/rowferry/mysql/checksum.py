@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rowferry.mysql.queries import value_of
 from rowferry.plan import checksum
 from rowferry.plan.layout import Column
-from rowferry.plan.types import BOOLEAN, DATE, Form
+from rowferry.plan.types import BOOLEAN, BYTES_PER_CHARACTER, CONTINUATION_BITS, DATE, Form
 
 _UTF8_CHARSETS = ("utf8mb4", "utf8mb3", "utf8")
 
@@ -26,11 +26,20 @@ def bucket(identity: str, buckets: int) -> str:
 def hash_input(column: Column) -> str:
     """Returns SQL for the bytes that extraction passes to the keyed hash."""
     value = value_of(column)
-    return f"CAST({value if column.rule.type.form is Form.BINARY else _utf8(value)} AS BINARY)"
+    return f"CAST({value} AS BINARY)" if column.rule.type.form is Form.BINARY else _stored(column, value)
 
 
 def token(column: Column, *, unfit_is_null: bool) -> str:
-    value, form = value_of(column), column.type.form
+    value = value_of(column)
+    whole = _token(column, value, unfit_is_null)
+    if not column.truncates:
+        return whole
+    stored = _stored(column, value)
+    return f"IF(LENGTH({stored}) > {column.type.size}, {_token(column, _start(stored, column), True)}, {whole})"
+
+
+def _token(column: Column, value: str, unfit_is_null: bool) -> str:
+    form = column.type.form
     null = f"'{checksum.NULL_TIME_TOKEN if form is Form.TIME else checksum.NULL_TOKEN}'"
     if column.mask == "null":
         return null
@@ -58,17 +67,16 @@ def token(column: Column, *, unfit_is_null: bool) -> str:
                 for start in checksum.binary_slices(column.type.size)
             )
             text = sha256(f"CONCAT({', '.join(slices)})")
-    if unfit_is_null and (is_fit := fits(column)):
+    if unfit_is_null and (is_fit := fits(column, value)):
         text = f"IF({is_fit}, {text}, NULL)"
     return f"IFNULL({text}, {null})"
 
 
-def fits(column: Column) -> str | None:
+def fits(column: Column, value: str) -> str | None:
     """Returns SQL that is true if Redshift can hold the value, mirroring the tests in `rowferry.extract.decode`."""
-    value = value_of(column)
     match column.type.form:
         case Form.TEXT:
-            stored = f"CAST({_utf8(value)} AS BINARY)"
+            stored = _stored(column, value)
             # A round trip through UTF-16 detects surrogate code points, which MariaDB allows in utf8mb4.
             well_formed = f"CAST({_utf8(f'CONVERT({_utf8(value)} USING utf16)')} AS BINARY) = {stored}"
             return f"LENGTH({stored}) <= {column.type.size} AND LOCATE(X'00', {stored}) = 0 AND {well_formed}"
@@ -80,6 +88,18 @@ def fits(column: Column) -> str | None:
             return f"{year} > 0 AND {month} > 0 AND {day} + 0 BETWEEN 1 AND {last_day}"
         case Form.NUMBER | Form.FLOAT | Form.OTHER:
             return f"{value} IN (0, 1)" if column.type == BOOLEAN else None
+
+
+def _stored(column: Column, value: str) -> str:
+    """Returns SQL for the bytes that extraction gets for a text."""
+    return value if column.rule.bytes_as == "text" else f"CAST({_utf8(value)} AS BINARY)"
+
+
+def _start(stored: str, column: Column) -> str:
+    """Returns SQL for the bytes that `rowferry.extract.decode.truncated` keeps."""
+    *later, earliest = range(column.type.size, column.type.size - BYTES_PER_CHARACTER, -1)
+    cases = (f"WHEN ASCII(SUBSTRING({stored}, {end + 1}, 1)) >> 6 <> {CONTINUATION_BITS} THEN {end}" for end in later)
+    return f"LEFT({stored}, CASE {' '.join(cases)} ELSE {earliest} END)"
 
 
 def _utf8(value: str) -> str:

@@ -62,11 +62,10 @@ def newest_cursor(source: Source, relation: str, cursor: Cursor, where: str | No
     return max(filter(None, instants), default=BEGINNING)
 
 
-def check_cursor_holds_dates(source: Source, relation: str, cursor: Cursor, where: str | None) -> None:
-    """Checks the largest cursor value: milliseconds and most non-ISO dates sort after every window, and go unread."""
-    for column in cursor.columns:
-        if cursor.kind_of(column).may_be_no_date:
-            _extreme("MAX", source, relation, cursor, column, where)
+def extremes(source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None) -> tuple[Any, ...]:
+    """Returns the lowest and the highest value that dates a row, as stored. Both are None if there is none."""
+    name, condition = cursor_name(column), all_of(cursor.deciding(column, cursor_name), where)
+    return source.rows(f"SELECT MIN({name}), MAX({name}) FROM {relation} WHERE {condition}")[0]
 
 
 def _extreme(

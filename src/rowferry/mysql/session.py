@@ -45,6 +45,10 @@ class RawColumn:
     array: pa.BinaryArray
     data: bytes
 
+    @classmethod
+    def of(cls, array: pa.BinaryArray) -> "RawColumn":
+        return cls(array, array.buffers()[2].to_pybytes())
+
 
 class Source(MySqlLink):
     def __init__(self, connections: Connections, conn_id: str) -> None:

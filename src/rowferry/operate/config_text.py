@@ -2,12 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import yaml
 
 from rowferry.config import Config, parse_model
+from rowferry.operate.checks import some_of
 from rowferry.operate.propose import SCHEDULE, Proposal, TableProposal
 
 SCHEMA_FILE = "rowferry.schema.json"
@@ -39,6 +40,13 @@ def config_text(settings: Settings, proposal: Proposal) -> str:
     elif proposal.no_binlog_because:
         lines += _comment("Mode `binlog` would also see deletes, and needs no cursor. It was not chosen:")
         lines += (line for reason in proposal.no_binlog_because for line in _comment(f"- {reason}"))
+    if any(table.long_columns for table in proposal.tables):
+        lines += _comment(
+            "`on_unfit: truncate` loads the start of a text over 65,535 bytes, and NULL for any other value that "
+            "Redshift cannot hold. The original is kept in the bucket. Take it out to have such a run fail."
+        )
+    if any(table.as_text for table in proposal.tables):
+        lines += _comment("`as_text` names the binary columns whose first values are all UTF-8 text.")
     default_mode = "binlog" if followed > 1 else None
     lines += [f"defaults: {{mode: {default_mode}}}", "tables:"] if default_mode else ["tables:"]
     for table in proposal.tables:
@@ -88,11 +96,16 @@ def _table(table: TableProposal, default_mode: str | None) -> Iterator[str]:
     if table.mode != default_mode:
         yield f"    mode: {table.mode}"
     if table.cursor:
-        yield f"    cursor: {_name(table.cursor)}"
+        yield f"    cursor: {_names(table.cursors) if table.fallback_cursor else _name(table.cursor)}"
     if table.mode != "replace" and not table.key_is_primary:
-        yield f"    key: [{', '.join(map(_name, table.key))}]"
+        yield f"    key: {_names(table.key)}"
     if table.target != table.name.lower():
         yield f"    target: {_name(table.target)}  # its own name is taken, reserved or too long"
+    if table.as_text:
+        yield f"    as_text: {_names(table.as_text)}"
+    if table.long_columns:
+        yield from _comment(f"{some_of(table.long_columns, 3)} may be too long for Redshift.", indent=4)
+        yield "    on_unfit: truncate"
     if table.exclude:
         yield "    exclude:"
         yield from (f"      - {_name(column)}  # {reason}" for column, reason in table.exclude.items())
@@ -110,6 +123,10 @@ def _scalar(text: str) -> str:
 def _name(text: str) -> str:
     """Quotes a name used as a YAML value, escaping ${ because values, unlike keys, have variables expanded."""
     return _scalar(text.replace("${", "$${"))
+
+
+def _names(names: Iterable[str]) -> str:
+    return f"[{', '.join(map(_name, names))}]"
 
 
 def _comment(text: str, indent: int = 0) -> list[str]:

@@ -1,6 +1,6 @@
 """Tests everything that a run needs. A check whose prerequisite failed is skipped, so each fault appears once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from rowferry import extras
 from rowferry.config import Table
@@ -8,7 +8,7 @@ from rowferry.errors import AccessError, ConfigError
 from rowferry.extract.table import DescribedTable
 from rowferry.load import guards
 from rowferry.load.plan import pending_changes
-from rowferry.load.result import no_longer_copied
+from rowferry.load.result import held_back, no_longer_copied
 from rowferry.mysql import queries
 from rowferry.mysql.session import all_of
 from rowferry.names import slug
@@ -18,7 +18,7 @@ from rowferry.operate.log_checks import examine_log
 from rowferry.operate.preview import SourceValues
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
-from rowferry.redshift import alter
+from rowferry.redshift import alter, catalog
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target
 from rowferry.redshift.target import control_of
@@ -26,6 +26,7 @@ from rowferry.replicate import Plan, Replicator
 from rowferry.staging.area import StagingArea
 
 _TRIAL = "_rowferry_doctor"  # a placeholder table name; the prefix is reserved, so it cannot clash
+_OTHER_TABLES_SHOWN = 100
 
 
 class Doctor:
@@ -38,7 +39,7 @@ class Doctor:
         described = self._source(tables)
         self._warehouse(described)
         self._bucket_and_copy()
-        if any(table.on_unfit == "set_aside" for table in tables):
+        if any(table.on_unfit != "fail" for table in tables):
             self._set_aside()
         self._alerts()
 
@@ -67,6 +68,11 @@ class Doctor:
                 f"The connection's user has grants on single columns of {some_of(partly)}. Any others, and any that "
                 "are added later, are not copied. To copy them, grant SELECT on the table.",
             )
+        for each in described:
+            for name in each.held_back:
+                findings.warn("Source columns", f"{each.table.label}: {held_back(name)}")
+        with findings.trying("Other tables"):
+            self._other_tables({each.table.database for each in described})
         if followed := [each for each in described if each.table.follows_log]:
             examine_log(findings, self.replicator, followed)
         self._cursors([each for each in described if not each.table.follows_log])
@@ -74,11 +80,25 @@ class Doctor:
             self._time_zone(described)
         return described
 
+    def _other_tables(self, databases: Collection[str]) -> None:
+        copied = {table.source.lower() for table in self.config.tables}
+        with self.replicator.source() as source:
+            present = [(each, name) for each in sorted(databases) for name in survey.list_tables(source, each)]
+        others = [
+            name if database == self.config.source.database else f"{database}.{name}"
+            for database, name in present
+            if f"{database}.{name}".lower() not in copied
+        ]
+        self.findings.ok("Other tables", f"not copied: {some_of(others, _OTHER_TABLES_SHOWN)}" if others else "none")
+
     def _cursors(self, described: Sequence[DescribedTable]) -> None:
         bare, standing = {}, []
         for each in described:
             leading = {index.columns[0] for index in each.catalog.indexes if index.ordered}
             cursor = [column.source for column in each.layout.cursor.columns] if each.layout.cursor else []
+            cursor += [each.layout.id_cursor.source.name] if each.layout.id_cursor else []
+            with self.findings.trying("Cursor"):
+                _check_cursor_is_clear(each)
             if cursor and cursor[0] not in leading:
                 bare[each.table.label] = survey.index_statement(each.relation, cursor[0])
             moving = [c.name for c in each.catalog.columns if c.name in cursor and "on update" in c.extra]
@@ -150,7 +170,7 @@ class Doctor:
         ledger = Target(self.schema, LEDGER)
         with self.replicator.warehouse() as warehouse:
             user, _ = warehouse_probe.who_and_where(warehouse)
-            owners = warehouse_probe.tables_of_others(warehouse, self.schema)
+            owners = catalog.tables_of_others(warehouse, self.schema)
             foreign = [each for each in (ledger, *targets, *map(control_of, targets)) if each.table in owners]
             missing = {each: set(warehouse_probe.missing_privileges(warehouse, each)) for each in foreign}
         if ledger in missing:
@@ -284,3 +304,13 @@ class Doctor:
 
     def _folder(self, purpose: str) -> str:
         return f"{self.config.staging.prefix}/{purpose}/{slug(self.schema)}/{_TRIAL}"
+
+
+def _check_cursor_is_clear(described: DescribedTable) -> None:
+    for name in described.unclear_cursors:
+        raise ConfigError(
+            f"tables.{described.table.label}.cursor: '{name}' is not AUTO_INCREMENT, and its values do not look like "
+            "times since 1970 in one unit. Set `cursor_unit` to `seconds`, `milliseconds` or `microseconds`, or to "
+            "`id` if each new row gets a higher number."
+        )
+    described.check_cursor()

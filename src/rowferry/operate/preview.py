@@ -36,6 +36,7 @@ class Preview:
     mode: str
     read_from: datetime | None = None
     read_until: datetime | None = None
+    read_above_id: int | None = None
     from_position: str | None = None  # in the binary log; None where the table starts afresh
     to_position: str | None = None
     mend: str | None = None  # what takes the place of the log, and why
@@ -45,6 +46,7 @@ class Preview:
     creates_table: bool = False
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
+    held_back_columns: tuple[str, ...] = ()
     mysql_sql: str | None = None
     set_up_sql: tuple[str, ...] = ()  # creates or migrates the schema, the ledger and the control table
     redshift_sql: tuple[str, ...] = ()
@@ -93,7 +95,7 @@ def preview(
     check_all: bool,
     progress: Progress,
 ) -> Preview:
-    plan = steps.plan(table, interval, reload=reload, adopt=adopt)
+    plan = steps.plan_run(table, interval, reload=reload, adopt=adopt)
     batch, described, reason = plan.batch(planned_folder(steps, plan)), plan.described, None
     with steps.source() as source:
         plan.check_source(source)
@@ -138,12 +140,14 @@ def describe_load(
         mode=table.mode,
         read_from=plan.span.lower,
         read_until=plan.span.upper,
+        read_above_id=plan.ids.above,
         estimated_rows=batch.statistics.rows,
         values_checked=not not_checked_because,
         not_checked_because=not_checked_because,
         creates_table=not state.columns,
         schema_changes=tuple(map(str, changes)),
         dropped_columns=plan.dropped_columns,
+        held_back_columns=described.held_back,
         mysql_sql=queries.select(described.layout, described.relation, plan.among),
         set_up_sql=tuple(set_up),
         redshift_sql=(*script, *temporary.dropping(batch.write.temporary_tables(batch, names))),

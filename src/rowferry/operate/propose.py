@@ -1,23 +1,28 @@
 """Chooses, for each table of a live database, the options with which it replicates safely."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
+
+from more_itertools import padded
 
 from rowferry import names
 from rowferry.binlog.server import LogServer
 from rowferry.config.models import Table, TableOptions, resolve_table
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError
+from rowferry.extract.describe import describe
 from rowferry.extract.log_source import LogSource
-from rowferry.extract.table import describe
 from rowferry.mysql import catalog
 from rowferry.mysql.session import Source
 from rowferry.operate import survey
+from rowferry.operate.cursor_choice import CursorChoice, choose_cursor
 from rowferry.operate.log_settings import LogSettings, try_dump
-from rowferry.operate.sensitive import Sensitivity, sensitivity
 from rowferry.plan.layout import SourceTable, table_layout
-from rowferry.plan.mysql_types import SourceColumn, rule_for
+from rowferry.plan.mysql_types import BINARY_STRING_TYPES, SourceColumn, rule_for
+from rowferry.plan.sensitive import Sensitivity, sensitivity
+from rowferry.retries import outcome_of
 
 SCHEDULE = "@daily"
 
@@ -29,20 +34,30 @@ class TableProposal:
     target: str
     reason: str
     cursor: str | None = None
+    fallback_cursor: str | None = None  # for rows in which `cursor` is NULL or zero
     cursor_is_wall_clock: bool = False
     key: tuple[str, ...] = ()
     key_is_primary: bool = True
     exclude: dict[str, str] = field(default_factory=dict)  # with the reason for each
     sensitive: dict[str, Sensitivity] = field(default_factory=dict)
+    as_text: tuple[str, ...] = ()
+    long_columns: tuple[str, ...] = ()  # which may hold more than Redshift can
     follows_log: bool = False
 
     @property
     def mode(self) -> str:
         return "binlog" if self.follows_log else "upsert" if self.cursor else "replace"
 
+    @property
+    def cursors(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.cursor, self.fallback_cursor)))
+
+    def without_cursor(self, reason: str) -> "TableProposal":
+        return replace(self, cursor=None, fallback_cursor=None, cursor_is_wall_clock=False, reason=reason)
+
     def configured(self, database: str) -> Table:
-        chosen = {"mode": self.mode, "cursor": self.cursor, "key": self.key, "exclude": tuple(self.exclude)}
-        own = TableOptions.model_validate(chosen | {"target": self.target})
+        chosen = {"mode": self.mode, "cursor": self.cursors, "key": self.key, "exclude": tuple(self.exclude)}
+        own = TableOptions.model_validate(chosen | {"target": self.target, "as_text": self.as_text})
         return resolve_table(self.label, own, TableOptions.model_construct(), database)
 
     @property
@@ -84,8 +99,11 @@ def propose(
         try:
             described = catalog.describe_table(source, database, name)
             fixed = {column for table, column in fixed_dates if table == name}
-            polled = propose_table(described, target, fixed, zone_is_known=bool(zone_name))
-            tables.append(_from_log(connections, server, database, polled) if server and polled.key else polled)
+            is_small = partial(survey.is_small, source, database, name)
+            holds_text = partial(survey.holds_text, source, database, name)
+            polled = propose_table(described, target, fixed, is_small, holds_text, zone_is_known=bool(zone_name))
+            proposed = _from_log(connections, server, database, polled) if server and polled.key else polled
+            tables.append(_with_cursor_checked(connections, source, database, proposed))
         except RowferryError as error:
             if error.retryable:
                 raise
@@ -117,7 +135,7 @@ def _usable_log(connections: Connections, source: Source, database: str) -> tupl
 
 
 def _from_log(connections: Connections, server: LogServer, database: str, polled: TableProposal) -> TableProposal:
-    followed = replace(polled, follows_log=True, cursor=None, cursor_is_wall_clock=False, reason="")
+    followed = replace(polled.without_cursor(""), follows_log=True)
     table = followed.configured(database)
     try:
         described = describe(server.source, connections, table, [table], "UTC", mask_secret="")
@@ -131,6 +149,19 @@ def _from_log(connections: Connections, server: LogServer, database: str, polled
         return followed
     cost = f"Each run that meets {survey.cascades_in_words(cascades)} takes a checksum of it, since they cascade."
     return replace(followed, reason=cost)
+
+
+def _with_cursor_checked(
+    connections: Connections, source: Source, database: str, table: TableProposal
+) -> TableProposal:
+    """A column that is named like a time may hold something else."""
+    if not table.cursor:
+        return table
+    configured = table.configured(database)
+    described = describe(source, connections, configured, [configured], "UTC", mask_secret="")
+    if described.unclear_cursors or isinstance(outcome_of(described.check_cursor), RowferryError):
+        return table.without_cursor(f"{' or '.join(table.cursors)} holds values that do not look like times.")
+    return table
 
 
 def _choose(database: str, present: Collection[str], wanted: Sequence[str], unwanted: Sequence[str]) -> list[str]:
@@ -161,23 +192,36 @@ def target_names(tables: Sequence[str]) -> dict[str, str]:
     return dict(sorted((name, target) for target, name in owners.items()))
 
 
-def propose_table(table: SourceTable, target: str, fixed: Collection[str], *, zone_is_known: bool) -> TableProposal:
+def propose_table(
+    table: SourceTable,
+    target: str,
+    fixed: Collection[str],
+    is_small: Callable[[], bool],
+    holds_text: Callable[[SourceColumn], bool],
+    *,
+    zone_is_known: bool,
+) -> TableProposal:
     """`fixed` names the columns whose default is a constant date. Raises if the table cannot be replicated at all."""
     sensitive = {column.name: kind for column in table.columns if (kind := sensitivity(column, table.name))}
     exclude = {name: "likely a credential or card data" for name, kind in sensitive.items() if kind == "secret"}
     exclude |= _unusable_columns(table.columns)
     columns = [column for column in table.columns if column.name not in exclude]
     key = _key(table, columns)
-    cursor, reason = _cursor(columns, fixed, zone_is_known)
-    if not key:
-        cursor, reason = None, "No primary key, or unique index on NOT NULL columns, identifies a row."
+    choice = CursorChoice((), "No primary key, or unique index on NOT NULL columns, identifies a row.")
+    if key:
+        choice = choose_cursor(table.name, columns, fixed, zone_is_known, is_small)
+    cursor, fallback_cursor = padded((column.name for column in choice.columns), n=2)
+    as_text = tuple(c.name for c in columns if c.data_type in BINARY_STRING_TYPES and holds_text(c))
     proposal = TableProposal(
         name=table.name,
         label=f"{table.database}.{table.name}" if "." in table.name else table.name,
         target=target,
-        reason=reason,
-        cursor=cursor.name if cursor else None,
-        cursor_is_wall_clock=cursor is not None and cursor.data_type == "datetime",
+        reason=choice.reason,
+        cursor=cursor,
+        fallback_cursor=fallback_cursor,
+        cursor_is_wall_clock=choice.is_in_servers_zone,
+        as_text=as_text,
+        long_columns=tuple(column.name for column in columns if _may_be_too_long(column)),
         key=key,
         key_is_primary=key == table.primary_key,
         exclude=exclude,
@@ -185,6 +229,12 @@ def propose_table(table: SourceTable, target: str, fixed: Collection[str], *, zo
     )
     table_layout(proposal.configured(table.database), table, "UTC")
     return proposal
+
+
+def _may_be_too_long(column: SourceColumn) -> bool:
+    if column.data_type == "text":  # its 65,535 bytes may be more in UTF-8
+        return not (column.charset or "").startswith(("utf8", "ascii"))
+    return column.data_type in ("mediumtext", "longtext", "json", "mediumblob", "longblob")
 
 
 def _unusable_columns(columns: Sequence[SourceColumn]) -> dict[str, str]:
@@ -206,25 +256,3 @@ def _key(table: SourceTable, columns: Sequence[SourceColumn]) -> tuple[str, ...]
     usable = {column.name for column in columns if not column.nullable}
     keys = [index for index in table.indexes if index.unique and set(index.columns) <= usable]
     return min(keys, key=lambda index: (index.name != "PRIMARY", len(index.columns))).columns if keys else ()
-
-
-def _cursor(
-    columns: Sequence[SourceColumn], fixed: Collection[str], zone_is_known: bool
-) -> tuple[SourceColumn | None, str]:
-    """Returns (cursor, reason). Only a column with ON UPDATE qualifies: a name like updated_at guarantees nothing."""
-    moving = [column for column in columns if "on update" in column.extra]
-    dating = [column for column in moving if column.name not in fixed]
-    # A TIMESTAMP is an instant, whichever zone its writer is in.
-    for column in sorted(dating, key=lambda column: (column.data_type != "timestamp", column.nullable)):
-        if column.data_type == "timestamp" or zone_is_known:
-            return column, f"MySQL sets {column.name} on each update."
-    if dating:
-        return None, f"{dating[0].name} is a DATETIME, and the server's time zone matches no known one."
-    if moving:
-        return None, f"{moving[0].name} has a fixed default, so it would not show new rows."
-    for column in columns:
-        if column.data_type in ("timestamp", "datetime") and any(w in column.name.lower() for w in ("updat", "modif")):
-            return None, (
-                f"MySQL does not set {column.name} on update. If every writer does, use mode upsert with that cursor."
-            )
-    return None, "No column has ON UPDATE CURRENT_TIMESTAMP, so nothing shows which rows changed."

@@ -108,6 +108,7 @@ def _stored_status(
 ) -> tuple[TableStatus, Summary]:
     """Returns the status by Redshift alone, and as much of the ledger's summary as describes the target."""
     target, counts, due = Target(config.target.schema_name, table.target), Counts(), due_at(config, now)
+    table = table.without_unlisted(without_ours(columns))
     if READ_AT not in columns:  # never loaded, or dropped since
         past = Summary(runs=past.runs, failure=past.failure)
     elif refusal := _refusal(config, table, target, columns, past):
@@ -140,7 +141,9 @@ def _stored_status(
 def _had_rows(table: Table, past: Summary) -> bool:
     if past.recorded.is_empty or past.recorded.checkpoint:
         return not past.recorded.is_empty
-    return bool(past.recorded.mark or (not table.cursor and past.runs and past.runs[-1].rows_read))
+    return bool(
+        past.recorded.mark or past.recorded.id_mark or (not table.cursor and past.runs and past.runs[-1].rows_read)
+    )
 
 
 def _refusal(config: Config, table: Table, target: Target, columns: Collection[str], past: Summary) -> str | None:

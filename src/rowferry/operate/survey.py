@@ -1,5 +1,7 @@
 """The MySQL queries of `init`, `doctor` and `plan`."""
 
+import codecs
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -7,12 +9,17 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from rowferry.binlog.cascades import Cascade
 from rowferry.mysql import checksum, queries
+from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, all_of, quote
 from rowferry.plan.layout import Column
+from rowferry.plan.mysql_types import SourceColumn
 from rowferry.plan.schema import range_of
 from rowferry.plan.types import Form, WarehouseType
 
 ROWS_WORTH_COUNTING = 100_000
+SMALL_ROWS, SMALL_BYTES = 10_000, 16 << 20
+_VALUES_SAMPLED, _BYTES_SAMPLED = 1000, 1000
+_SIZE = "SELECT TABLE_NAME, DATA_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
 _FIXED_DEFAULTS = """
 SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
 WHERE TABLE_SCHEMA = %s AND DATA_TYPE IN ('timestamp', 'datetime') AND COLUMN_DEFAULT REGEXP '^.?0*[1-9][0-9]*-'"""
@@ -66,6 +73,25 @@ def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
     return estimate if estimate > ROWS_WORTH_COUNTING else queries.count_rows(source, relation, condition)
 
 
+def is_small(source: Source, database: str, name: str) -> bool:
+    size = sum(length or 0 for (length,) in catalog_rows(source, _SIZE, database, name))
+    first_rows = f"(SELECT 1 FROM {quote(database, name)} LIMIT {SMALL_ROWS}) AS first_rows"
+    return size < SMALL_BYTES and queries.count_rows(source, first_rows) < SMALL_ROWS
+
+
+def holds_text(source: Source, database: str, name: str, column: SourceColumn) -> bool:
+    """Whether a binary column's first values are all printable UTF-8. False if it has none."""
+    sql = f"SELECT LEFT({quote(column.name)}, {_BYTES_SAMPLED}) FROM {quote(database, name)} LIMIT {_VALUES_SAMPLED}"
+    padding = b"\0" if column.data_type == "binary" else b""
+    values = [text for (value,) in source.rows(sql) if (text := (value or b"").rstrip(padding))]
+    try:
+        # A value that was cut short may end inside a character.
+        texts = [codecs.utf_8_decode(value, "strict", len(value) < _BYTES_SAMPLED)[0] for value in values]
+    except UnicodeDecodeError:
+        return False
+    return bool(texts) and not any(re.search(r"[\0-\x08\x0e-\x1f\x7f]", text) for text in texts)
+
+
 def has_misfit(source: Source, relation: str, among: str, column: Column, narrow: WarehouseType) -> bool:
     """Whether a value of these rows would be rounded, cut or refused by a narrower column of the same form."""
     value = queries.value_of(column)
@@ -85,7 +111,7 @@ def has_misfit(source: Source, relation: str, among: str, column: Column, narrow
             misfit += f" OR LENGTH({text}) <> CHAR_LENGTH(RTRIM({text}))" if narrow.name == "CHAR" else ""
         case Form.BINARY | Form.OTHER:
             misfit = f"LENGTH({value}) > {narrow.size}"
-    is_staged = None if column.mask else checksum.fits(column)  # a value that is set aside arrives as NULL
+    is_staged = None if column.mask or column.truncates else checksum.fits(column, value)  # or it arrives as NULL
     return bool(source.rows(f"SELECT 1 FROM {relation} WHERE {all_of(among, misfit, is_staged)} LIMIT 1"))
 
 

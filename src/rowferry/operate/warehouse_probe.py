@@ -12,9 +12,6 @@ from rowferry.redshift.session import Target, Warehouse, quote
 
 _ENDPOINT = re.compile(r"\.([a-z0-9-]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?\.?$", re.I)
 _PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE")
-_TABLES_OF_OTHERS = """
-SELECT tablename, tableowner FROM pg_tables, pg_user
-WHERE schemaname = %s AND usename = CURRENT_USER AND NOT usesuper AND tableowner <> usename"""
 
 
 def region_of(host: str | None) -> str | None:
@@ -62,11 +59,6 @@ def try_copy(warehouse: Warehouse, copy: temporary.Copy, source: temporary.CopyS
         ) from None
     finally:
         temporary.drop(warehouse, [copy.table])
-
-
-def tables_of_others(warehouse: Warehouse, schema: str) -> dict[str, str]:
-    """The owner of each table that our user may not alter."""
-    return dict(warehouse.rows(_TABLES_OF_OTHERS, [schema]))
 
 
 def missing_privileges(warehouse: Warehouse, table: Target) -> list[str]:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from rowferry.errors import DataError, private
-from rowferry.plan.cursor_kinds import CursorKind, KindName, cursor_kind
+from rowferry.plan.cursor_kinds import EPOCH_KINDS, CursorKind, KindName, cursor_kind
 from rowferry.plan.window import FIRST_DAY, Span, day_of, end_of
 
 Quote = Callable[["CursorColumn"], str]
@@ -22,9 +22,10 @@ class CursorColumn:
     kind: KindName
 
     def not_a_date(self, table: str, problem: ValueError) -> DataError:
+        unit = " say what it counts with `cursor_unit`," if self.kind in EPOCH_KINDS.values() else ""
         return DataError(
-            f"The cursor '{self.source}' of {table} holds a value that is no date: {private(problem)}. Correct it, "
-            "leave its row out with `where`, or choose another cursor."
+            f"The cursor '{self.source}' of {table} holds a value that is no date: {private(problem)}. Correct it,"
+            f"{unit} leave its row out with `where`, or choose another cursor."
         )
 
 
@@ -65,7 +66,7 @@ class Cursor:
 
     def instant(self, column: CursorColumn, value: Any) -> datetime | None:
         """Converts a value to an instant, or to None if it is NULL or zero. Raises ValueError if it is not a date."""
-        return None if value is None else self.kind_of(column).instant(value)
+        return None if value is None else self.kind_of(column).instant(decoded(value))
 
     def moment_of_row(self, values: Sequence[Any]) -> Span | None:
         """Returns the instant or whole day that a row's cursor values denote, or None if the row has no date."""
@@ -76,7 +77,7 @@ class Cursor:
         return None
 
     def day_of_row(self, values: Sequence[Any]) -> date | None:
-        days = (kind.day(value) for kind, value in zip(self.kinds, values, strict=True) if value is not None)
+        days = (kind.day(decoded(value)) for kind, value in zip(self.kinds, values, strict=True) if value is not None)
         return next(filter(None, days), None)
 
     def newest_in(self, rows: pa.Table, now: datetime, label: str) -> datetime | None:
@@ -108,6 +109,11 @@ class Cursor:
 
     def _undated(self, columns: Sequence[CursorColumn], quote: Quote) -> str:
         return " AND ".join(f"({quote(c)} IS NULL OR {quote(c)} < {_literal(self.kind_of(c).lowest)})" for c in columns)
+
+
+def decoded(value: Any) -> Any:
+    """MySQL gives a binary column's text as bytes, with its padding."""
+    return value.rstrip(b"\0").decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _literal(value: object) -> str:

@@ -1,4 +1,4 @@
-"""One class for each kind of cursor column: date, date text, local time, instant and epoch seconds."""
+"""One class for each kind of cursor column: date, date text, local time, 14 digits, instant and epoch time."""
 
 import re
 from abc import ABC, abstractmethod
@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 
 from rowferry.plan.window import DAY, day_of, from_wall_clock, start_of
 
-KindName = Literal["date", "wall_clock", "instant", "day_text", "epoch"]  # as the ledger stores them
+# As the ledger stores them.
+KindName = Literal["date", "wall_clock", "instant", "day_text", "digits", "epoch", "epoch_ms", "epoch_us"]
+EPOCH_KINDS: dict[str, KindName] = {"seconds": "epoch", "milliseconds": "epoch_ms", "microseconds": "epoch_us"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAST_EPOCH_SECOND = 253_402_000_000  # late in the year 9999
+_LAST_EPOCH_TIME = timedelta(seconds=253_402_000_000)  # late in the year 9999
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class CursorKind(ABC):
         return [latest, pc.max(values.filter(pc.less_equal(values, self._arrow(now)))).as_py()]
 
     def undated(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.is_null(values)
+        """A zero date has become NULL by now, and zero text or a zero number has not."""
+        return pc.fill_null(pc.less(values, self.lowest), True) if self.may_be_no_date else pc.is_null(values)
 
     def _arrow(self, instant: datetime) -> Any:
         return self.bound(instant, round_up=False)
@@ -77,19 +80,16 @@ class _DayText(_Date):
     def newest(self, values: pa.ChunkedArray, now: datetime) -> list[Any]:
         return pc.unique(pc.utf8_slice_codeunits(values, 0, 10)).to_pylist()  # every day, so that each is checked
 
-    def undated(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.fill_null(pc.less(values, self.lowest), True)
-
 
 class _WallClock(CursorKind):
-    lowest = "0001-01-01 00:00:00"
+    lowest: ClassVar[str] = "0001-01-01 00:00:00"
 
-    def instant(self, value: Any) -> datetime:
+    def instant(self, value: Any) -> datetime | None:
         if not isinstance(value, datetime):  # an adopted table may hold only the date
             return start_of(value, self.zone)
         return from_wall_clock(value.replace(tzinfo=None), self.zone)
 
-    def bound(self, instant: datetime, *, round_up: bool) -> datetime:
+    def bound(self, instant: datetime, *, round_up: bool) -> Any:
         day = day_of(instant, self.zone)
         if instant == start_of(day, self.zone):  # where the clocks skip midnight, the day still begins at 00:00
             return datetime.combine(day, time())
@@ -97,6 +97,30 @@ class _WallClock(CursorKind):
 
     def day(self, value: Any) -> date | None:
         return value.date() if isinstance(value, datetime) else super().day(value)
+
+
+class _Digits(_WallClock):
+    """A local time as YYYYMMDDhhmmss."""
+
+    lowest, may_be_no_date = "0001", True
+
+    def instant(self, value: str) -> datetime | None:
+        return super().instant(wall) if (wall := self._parsed(value)) else None
+
+    def bound(self, instant: datetime, *, round_up: bool) -> str:
+        wall = super().bound(instant, round_up=round_up)
+        wall += timedelta(seconds=round_up and bool(wall.microsecond))
+        return re.sub(r"\D", "", wall.isoformat(timespec="seconds"))
+
+    def day(self, value: str) -> date | None:
+        return wall.date() if (wall := self._parsed(value)) else None
+
+    def _parsed(self, value: str) -> datetime | None:
+        if value < self.lowest:
+            return None
+        if not re.fullmatch(r"[0-9]{14}", value):
+            raise ValueError(f"{value!r:.40} is not a time written as YYYYMMDDhhmmss")
+        return datetime.fromisoformat(f"{value[:8]}T{value[8:]}")
 
 
 class _Instant(CursorKind):
@@ -114,20 +138,23 @@ class _Instant(CursorKind):
         return instant
 
 
+@dataclass(frozen=True)
 class _Epoch(CursorKind):
+    unit: str
     lowest, depends_on_zone, may_be_no_date = 1, False, True
 
+    @property
+    def _step(self) -> timedelta:
+        return timedelta(**{self.unit: 1})
+
     def instant(self, value: int) -> datetime | None:
-        if value >= _LAST_EPOCH_SECOND:
-            raise ValueError(f"{value} is too large to be seconds since 1970")
-        return _EPOCH + timedelta(seconds=int(value)) if value > 0 else None
+        if value >= _LAST_EPOCH_TIME // self._step:
+            raise ValueError(f"{value} is too large to be {self.unit} since 1970")
+        return _EPOCH + int(value) * self._step if value > 0 else None
 
     def bound(self, instant: datetime, *, round_up: bool) -> int:
-        seconds, fraction = divmod(instant - _EPOCH, timedelta(seconds=1))
-        return seconds + (round_up and bool(fraction))
-
-    def undated(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.fill_null(pc.less(values, self.lowest), True)
+        steps, fraction = divmod(instant - _EPOCH, self._step)
+        return steps + (round_up and bool(fraction))
 
 
 def cursor_kind(name: KindName, zone: ZoneInfo) -> CursorKind:
@@ -140,5 +167,11 @@ def cursor_kind(name: KindName, zone: ZoneInfo) -> CursorKind:
             return _WallClock(zone)
         case "instant":
             return _Instant(zone)
+        case "digits":
+            return _Digits(zone)
         case "epoch":
-            return _Epoch(zone)
+            return _Epoch(zone, "seconds")
+        case "epoch_ms":
+            return _Epoch(zone, "milliseconds")
+        case "epoch_us":
+            return _Epoch(zone, "microseconds")

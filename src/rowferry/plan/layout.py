@@ -1,15 +1,24 @@
 """Turns a table's config and MySQL's catalog into the columns, key and cursor that every later step uses."""
 
 import difflib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rowferry import names
 from rowferry.config.models import Table
 from rowferry.errors import ConfigError, SchemaError
 from rowferry.plan.cursor import Cursor, CursorColumn
-from rowferry.plan.mysql_types import INTEGER_TYPES, MYSQL_TYPES, SourceColumn, TypeRule, rule_for
+from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName
+from rowferry.plan.mysql_types import (
+    BINARY_STRING_TYPES,
+    INTEGER_TYPES,
+    MYSQL_TYPES,
+    BytesAs,
+    SourceColumn,
+    TypeRule,
+    rule_for,
+)
 from rowferry.plan.types import BOOLEAN, MAX_COLUMNS, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 
 HASH_TYPE = varchar(64)
@@ -31,6 +40,7 @@ class SourceTable:
     columns: tuple[SourceColumn, ...]
     indexes: tuple[Index, ...] = ()
     may_have_unseen_columns: bool = False  # the login has only column-level grants
+    comment: str = ""
 
     def is_unique(self, columns: Iterable[str]) -> bool:
         names = set(columns)
@@ -47,10 +57,24 @@ class Column:
     name: str  # in the warehouse
     rule: TypeRule
     mask: Literal["null", "hash"] | None = None
+    truncates: bool = False  # text that is too long is cut, and not left out
+    has_super: bool = False
 
     @property
     def type(self) -> WarehouseType:
         return HASH_TYPE if self.mask == "hash" else self.rule.type
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What the rows and the target decide, and neither config nor catalog. Columns are named in lower case."""
+
+    as_hex: Collection[str] = ()  # binary columns that are held as a key is, so that they join to one
+    held_back: Collection[str] = ()
+    cursor_kinds: Mapping[str, KindName] = field(default_factory=dict)
+
+
+_NOTHING_OBSERVED = Observed()
 
 
 @dataclass(frozen=True)
@@ -59,6 +83,7 @@ class Layout:
     columns: tuple[Column, ...]
     key: tuple[Column, ...] = ()
     cursor: Cursor | None = None
+    id_cursor: Column | None = None  # finds new rows by their rising ids, in place of `cursor`
     set_aside: bool = False
     by_key: bool = False  # a load replaces the rows that have the same key
     window_cursor: Cursor | None = None  # a load replaces the rows that have the same dates
@@ -92,10 +117,10 @@ class Layout:
 
 
 def query_layout(columns: Sequence[SourceColumn]) -> Layout:
-    return Layout("the query", _checked("the query", [_column("the query", c, in_key=False) for c in columns]))
+    return Layout("the query", _checked("the query", [_column("the query", c) for c in columns]))
 
 
-def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
+def table_layout(table: Table, source: SourceTable, timezone: str, observed: Observed = _NOTHING_OBSERVED) -> Layout:
     """Builds the layout. Every column that the config names must exist, except those in `table.shared_columns`."""
     known = {column.name.lower(): column for column in source.columns}
 
@@ -116,9 +141,10 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
             by_key, by_date = True, False
         case "window":
             by_key, by_date = False, True
-    excluded = find("exclude", table.exclude, optional=table.shared_columns)
-    booleans = find("as_boolean", table.as_boolean, optional=table.shared_columns)
-    find("mask", table.mask, optional=table.shared_columns)
+    excluded, booleans, texts, supers, *_ = (
+        find(option, getattr(table, option), optional=table.shared_columns)
+        for option in ("exclude", "as_boolean", "as_text", "as_super", "mask", "include", "columns")
+    )
     masks = {name.lower(): how for name, how in table.mask.items()}
     key = find("key", table.key or source.primary_key)
     if hidden := [name for name in key if name in excluded or masks.get(name) == "null"]:
@@ -133,27 +159,45 @@ def table_layout(table: Table, source: SourceTable, timezone: str) -> Layout:
         cure = "Name a `key`, or switch `history` off."
         raise _mistake(table, "history", f"{table.source} has no primary key, and versions need a key. {cure}")
 
-    columns = {}
-    for name in (name for name in known if name not in excluded):
-        column = replace(_column(table.source, known[name], in_key=name in key), mask=masks.get(name))
-        if name in booleans:
-            if column.source.data_type not in INTEGER_TYPES:
-                raise _mistake(table, "as_boolean", f"'{name}' is not an integer column. Remove it from the list.")
-            column = replace(column, rule=replace(column.rule, type=BOOLEAN))
-        columns[name] = column
+    cursor_names, columns = find("cursor", table.cursor), {}
+    for name in (name for name in known if name not in excluded and name not in observed.held_back):
+        data_type, mask = known[name].data_type, masks.get(name)
+        if name in booleans and data_type not in INTEGER_TYPES:
+            raise _mistake(table, "as_boolean", f"'{name}' is not an integer column. Remove it from the list.")
+        # Text passes, so that the config may stay when MySQL's column is converted.
+        if name in texts and data_type not in BINARY_STRING_TYPES and not known[name].charset:
+            raise _mistake(table, "as_text", f"'{name}' is not a binary string. Remove it from the list.")
+        is_hex = name in key or name in observed.as_hex  # VARBYTE cannot be a sort or distribution key
+        bytes_as: BytesAs | None = "text" if name in (*texts, *cursor_names) else "hex" if is_hex else None
+        column = _column(table.source, known[name], bytes_as)
+        if name in supers and column.type.form is not Form.TEXT:
+            raise _mistake(table, "as_super", f"'{name}' holds no text. Remove it from the list, or add `as_text`.")
+        may_be_cut = column.type.form is Form.TEXT and column.type.size == MAX_TEXT_BYTES
+        columns[name] = replace(
+            column,
+            rule=replace(column.rule, type=BOOLEAN) if name in booleans else column.rule,
+            mask=mask,
+            truncates=table.on_unfit == "truncate" and may_be_cut and not mask and name not in (*key, *cursor_names),
+            has_super=name in supers and not mask,
+        )
     for option, wanted in (("distkey", [table.distkey] if table.distkey else []), ("sortkey", table.sortkey)):
         for name in find(option, wanted):
             if name not in columns or columns[name].type.form is Form.BINARY:
                 raise _mistake(table, option, f"'{name}' is excluded or binary. Choose another column.")
 
-    cursor_columns = tuple(_cursor_column(table, name, columns.get(name)) for name in find("cursor", table.cursor))
-    cursor = Cursor(cursor_columns, timezone) if cursor_columns else None
+    cursor_columns = tuple(_cursor_column(table, name, columns.get(name), observed) for name in cursor_names)
+    id_cursor = next((columns[name] for name in cursor_names if _holds_ids(table, columns[name])), None)
+    if id_cursor and (by_date or len(cursor_names) > 1):
+        cure = "Make it the only cursor, in mode `upsert`, or choose a column that dates a row."
+        raise _mistake(table, "cursor", f"'{id_cursor.source.name}' holds ids, and not times. {cure}")
+    cursor = Cursor(cursor_columns, timezone) if cursor_columns and not id_cursor else None
     return Layout(
         label=table.source,
         columns=_checked(table.source, list(columns.values())),
         key=tuple(columns[name] for name in key),
         cursor=cursor,
-        set_aside=table.on_unfit == "set_aside",
+        id_cursor=id_cursor,
+        set_aside=table.on_unfit != "fail",
         by_key=by_key,
         window_cursor=cursor if by_date else None,
         must_check_key=by_key or bool(table.key) or table.history,
@@ -165,8 +209,8 @@ def _mistake(table: Table, option: str, problem: str) -> ConfigError:
     return ConfigError(f"tables.{table.label}.{option}: {problem}")
 
 
-def _column(label: str, source: SourceColumn, *, in_key: bool) -> Column:
-    rule = rule_for(source, in_key=in_key)
+def _column(label: str, source: SourceColumn, bytes_as: BytesAs | None = None) -> Column:
+    rule = rule_for(source, bytes_as=bytes_as)
     if rule is None:
         raise SchemaError(
             f"Column '{source.name}' of {label} has the type {source.data_type}, which has no exact place in "
@@ -175,20 +219,27 @@ def _column(label: str, source: SourceColumn, *, in_key: bool) -> Column:
     return Column(source, names.column_name(source.name), rule)
 
 
-def _cursor_column(table: Table, name: str, column: Column | None) -> CursorColumn:
+def _cursor_column(table: Table, name: str, column: Column | None, observed: Observed) -> CursorColumn:
     if column is None or column.mask or column.type == BOOLEAN:
         raise _mistake(table, "cursor", f"'{name}' is excluded, masked or boolean. Choose another column.")
-    kind = MYSQL_TYPES[column.source.data_type].cursor
+    kind = observed.cursor_kinds.get(name) or MYSQL_TYPES[column.source.data_type].cursor
     if kind is None:
-        cure = "Choose a date or time column, ISO date text, or an integer of epoch seconds."
+        cure = "Choose a date or time column, date text, an epoch time or an AUTO_INCREMENT id."
         raise _mistake(table, "cursor", f"'{name}' has the type {column.source.data_type}. {cure}")
+    if kind == "epoch" and table.cursor_unit:
+        kind = EPOCH_KINDS.get(table.cursor_unit, kind)
     return CursorColumn(column.source.name, column.name, kind)
 
 
+def _holds_ids(table: Table, column: Column) -> bool:
+    says_so = table.cursor_unit == "id" if table.cursor_unit else "auto_increment" in column.source.extra
+    return says_so and column.source.data_type in INTEGER_TYPES
+
+
 def _checked(label: str, columns: Sequence[Column]) -> tuple[Column, ...]:
-    if not 0 < len(columns) <= MAX_COLUMNS - _OWN_COLUMN_COUNT:
+    if not 0 < (count := sum(1 + column.has_super for column in columns)) <= MAX_COLUMNS - _OWN_COLUMN_COUNT:
         raise SchemaError(
-            f"{len(columns)} columns of {label} are to be copied, and there is room for 1 to "
+            f"{count} columns of {label} are to be copied, and there is room for 1 to "
             f"{MAX_COLUMNS - _OWN_COLUMN_COUNT}. Change `exclude`."
         )
     taken: dict[str, Column] = {}

@@ -1,7 +1,8 @@
 """One entry for each MySQL type. How its values are decoded and checksummed follows from its warehouse type."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from rowferry.plan import types
 from rowferry.plan.cursor_kinds import KindName
@@ -21,12 +22,17 @@ class SourceColumn:
     nullable: bool = True
     charset: str | None = None
     extra: str = ""  # such as "auto_increment" or "on update current_timestamp()"
+    comment: str = field(default="", compare=False, repr=False)
+
+
+BytesAs = Literal["hex", "text"]
 
 
 @dataclass(frozen=True)
 class TypeRule:
     type: WarehouseType
     read: str = "{}"  # the MySQL expression whose text is the value; {} is the column
+    bytes_as: BytesAs | None = None  # set for a binary column that becomes VARCHAR
 
 
 # SQL that makes MySQL print a value as a literal that it reads back exactly. Text is always printed as hex bytes.
@@ -58,7 +64,7 @@ def _bit_holder(column: SourceColumn) -> WarehouseType:
 
 _SHORT_TEXT, _LONG_TEXT = varchar(255 * types.BYTES_PER_CHARACTER), varchar(types.MAX_TEXT_BYTES)
 _CHARACTERS = MySqlType(lambda c: varchar(c.length * types.BYTES_PER_CHARACTER), has_ranges=True, cursor="day_text")
-_BYTES = MySqlType(lambda c: varbyte(c.length), literal=BYTES_LITERAL, has_ranges=True)
+_BYTES = MySqlType(lambda c: varbyte(c.length), literal=BYTES_LITERAL, has_ranges=True, cursor="day_text")
 _LONG_BYTES = MySqlType(varbyte(types.MAX_BINARY_BYTES), literal=BYTES_LITERAL)
 INTEGER_TYPES = {
     "tinyint": _integer(SMALLINT, SMALLINT),
@@ -67,6 +73,7 @@ INTEGER_TYPES = {
     "int": _integer(INTEGER, BIGINT),
     "bigint": _integer(BIGINT, decimal(20, 0)),
 }
+BINARY_STRING_TYPES = {"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"}
 MYSQL_TYPES = INTEGER_TYPES | {
     "decimal": MySqlType(_decimal_holder, literal=_NUMBER, has_ranges=True),
     "bit": MySqlType(_bit_holder, "CAST({} AS UNSIGNED)", _NUMBER),
@@ -104,13 +111,16 @@ CHECKED_CONVERSION = (
 )
 
 
-def rule_for(column: SourceColumn, *, in_key: bool = False) -> TypeRule | None:
+def rule_for(column: SourceColumn, *, bytes_as: BytesAs | None = None) -> TypeRule | None:
     """Returns how to read and store the column, or None if Redshift has no type that holds it exactly."""
     if not (known := MYSQL_TYPES.get(column.data_type)):
         return None
     type = known.holder(column) if callable(known.holder) else known.holder
-    if in_key and type.form is Form.BINARY:
-        return TypeRule(varchar(2 * type.size), "LOWER(HEX({}))")  # VARBYTE cannot be a sort or distribution key
+    if type.form is Form.BINARY and bytes_as == "hex":
+        return TypeRule(varchar(2 * type.size), "LOWER(HEX({}))", bytes_as)
+    if type.form is Form.BINARY and bytes_as == "text":
+        is_padded = column.data_type == "binary"
+        return TypeRule(varchar(type.size), "TRIM(TRAILING X'00' FROM {})" if is_padded else "{}", bytes_as)
     if type.form is Form.TEXT and column.charset not in _FULLY_MAPPED_CHARSETS:
         return TypeRule(type, CHECKED_CONVERSION)
     is_padded = known.read == "{}" and column.column_type.endswith("zerofill")

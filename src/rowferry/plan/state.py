@@ -1,7 +1,7 @@
 """The state that the ledger stores for a target, and how each loaded batch changes it."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -13,6 +13,9 @@ from rowferry.plan.layout import Column, Layout
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.types import TIMESTAMPTZ
 from rowferry.plan.window import BEGINNING, TICK, Span
+
+_MARKERS = {None: "", "hex": "x", "text": "t"}  # how a signature notes that bytes became text
+_SIGHTINGS_IN_A_LOOKBACK = 10
 
 
 class Frozen(BaseModel):
@@ -32,9 +35,10 @@ class Signature(Frozen):
     @classmethod
     def of(cls, table: Table, layout: Layout, source_conn_id: str, mask_key_id: str) -> "Signature":
         cursor = layout.cursor and [layout.cursor.timezone, *((c.target, c.kind) for c in layout.cursor.columns)]
+        by_id = layout.id_cursor and layout.id_cursor.name
         return cls(
-            rows=digest(source_conn_id, table.source, table.mode, cursor, table.where, length=16),
-            columns={_name_digest(column.name): _of_column(column, mask_key_id) for column in layout.columns},
+            rows=digest(source_conn_id, table.source, table.mode, cursor or by_id, table.where, length=16),
+            columns={_name_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
             hidden=tuple(sorted({each for name in layout.hidden for each in _both_digests(name)})),
         )
 
@@ -47,6 +51,10 @@ class Signature(Frozen):
 
     def has_in_clear(self, column: str) -> bool:
         return bool(self.of_column(column)) and not self.hides(column)
+
+    def has_as_hex(self, column: str) -> bool:
+        """Whether a binary column that is not in the key was loaded as hex."""
+        return (self.of_column(column) or ("",))[0].endswith(_MARKERS["hex"])
 
     def with_hidden(self, columns: Collection[str], like: "Signature") -> "Signature":
         """Returns the signature after these columns are hidden in the target, taking their entries from `like`."""
@@ -86,9 +94,11 @@ def _both_digests(name: str) -> set[str]:
     return {digest(name.lower(), length=10), _name_digest(name)}
 
 
-def _of_column(column: Column, mask_key_id: str) -> tuple[str, str]:
-    mask = mask_key_id if column.mask == "hash" else column.mask
-    return digest(column.type.form.value, column.type == TIMESTAMPTZ, mask), digest(str(column.type), length=6)
+def _of_column(column: Column, mask_key_id: str, in_key: bool) -> tuple[str, str]:
+    mask, bytes_as = mask_key_id if column.mask == "hash" else column.mask, column.rule.bytes_as
+    marker = "" if in_key and bytes_as == "hex" else _MARKERS[bytes_as]
+    values = digest(column.type.form.value, column.type == TIMESTAMPTZ, mask) + marker
+    return values, digest(str(column.type), length=6)
 
 
 class Owner(Frozen):
@@ -106,11 +116,30 @@ class Owner(Frozen):
         return f"{self.source} ({details})" if details else self.source
 
 
+class IdMark(Frozen):
+    """How far a table has been read by its ids. A lower id may commit after a higher one, up to a lookback later."""
+
+    highest: int
+    settled: int = 0  # no more rows can appear up to this id
+    sightings: tuple[tuple[datetime, int], ...] = ()  # the source's highest id at some times, above `settled`
+
+    def after_read(self, began: datetime, highest: int, seen_at: datetime, lookback: timedelta) -> "IdMark":
+        settled = max([self.settled, *(id for at, id in self.sightings if at + lookback <= began)])
+        kept = [(at, id) for at, id in self.sightings if id > settled]
+        if highest > self.highest:
+            # Frequent runs would fill the ledger. Leaving a sighting out only makes its ids settle later.
+            is_crowded = len(kept) > 1 and kept[-1][0] - kept[-2][0] < lookback / _SIGHTINGS_IN_A_LOOKBACK
+            kept = [*(kept[:-1] if is_crowded else kept), (seen_at, highest)]
+        return IdMark(highest=highest, settled=settled, sightings=tuple(kept))
+
+
 class Coverage(Frozen):
     """States that a batch holds every source row in a span. Repairs and free-form queries have no coverage."""
 
     signature: Signature
     span: Span
+    above_id: int | None = None  # the target had, or the batch has, all rows up to this id
+    id_mark: IdMark | None = None
 
 
 class Checkpoint(Frozen):
@@ -131,6 +160,7 @@ class SourceState(Frozen):
     origin: str | None = None  # as in Owner
     mark: datetime | None = None
     mark_read_at: datetime | None = None  # by MySQL's clock, when the rows at the mark were last read
+    id_mark: IdMark | None = None
     checkpoint: Checkpoint | None = None
     signature: Signature = Signature()
     latest_read_at: datetime | None = None
@@ -157,6 +187,7 @@ class RecordedState(SourceState):
     has_no_flags: bool = False  # the last load moved every deleted row to the archive
     history: HistoryState | None = None
     erased_at: datetime | None = None  # a batch that was planned before this may hold erased rows
+    comments: str = ""  # digests of the source's comments, as last carried over
 
     def with_source(self, source: SourceState) -> "RecordedState":
         return self.but(**{name: getattr(source, name) for name in SourceState.model_fields})
@@ -164,9 +195,15 @@ class RecordedState(SourceState):
     def mark_for(self, signature: Signature) -> datetime | None:
         return self.mark if self.signature.includes(signature) else None
 
+    def id_mark_for(self, signature: Signature) -> IdMark | None:
+        return self.id_mark if self.signature.includes(signature) else None
+
+    def unmarked(self) -> "RecordedState":
+        return self.but(mark=None, id_mark=None)
+
     def emptied(self, sequence: int) -> "RecordedState":
         """Returns the state for a target that has no rows loaded by rowferry, whatever the ledger says."""
-        return self.but(mark=None, checkpoint=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
+        return self.unmarked().but(checkpoint=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
 
     def has_later_than(self, read_at: datetime) -> bool:
         return self.latest_read_at is not None and self.latest_read_at > read_at
@@ -202,17 +239,20 @@ class RecordedState(SourceState):
         )
         if coverage is None:
             # Replacing the table from a batch without coverage invalidates the mark.
-            return state.but(mark=None) if replaces_all else state
+            return state.unmarked() if replaces_all else state
         if overtaken:
             # A later read is already loaded and wins, so keep its mark, unless the signatures conflict.
-            return state if self.signature.includes(coverage.signature) else state.but(mark=None)
+            return state if self.signature.includes(coverage.signature) else state.unmarked()
         mark, span = self.mark_for(coverage.signature), coverage.span
         if span.lower is None or (mark is not None and span.lower <= mark):
             reached = newest_cursor and min(newest_cursor, read_at)
             mark = max(filter(None, (None if replaces_all else mark, reached)), default=None)
             if mark and (span.upper is None or mark < span.upper):
                 state = state.but(mark_read_at=source_clock or read_at)
-        return state.but(mark=mark, signature=coverage.signature)
+        id_mark = self.id_mark_for(coverage.signature)
+        if coverage.above_id is None or (id_mark and coverage.above_id <= id_mark.highest):
+            id_mark = coverage.id_mark
+        return state.but(mark=mark, id_mark=id_mark, signature=coverage.signature)
 
     def no_further_than(
         self, newest_in_source: datetime | None, undone_from: datetime | None = None

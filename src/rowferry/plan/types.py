@@ -12,6 +12,7 @@ MAX_COLUMNS = 1_600
 MAX_PRECISION = 38
 MAX_SCALE = 37
 BYTES_PER_CHARACTER = 4
+CONTINUATION_BITS = 0b10  # the top two of each byte of a UTF-8 character but its first
 
 
 class Form(StrEnum):
@@ -22,7 +23,7 @@ class Form(StrEnum):
     TIME = "time"
     TEXT = "text"
     BINARY = "binary"
-    OTHER = "other"  # only in a table that something else created
+    OTHER = "other"  # SUPER, or a type in a table that something else created
 
 
 _FORMS = {
@@ -70,6 +71,7 @@ class WarehouseType:
 BOOLEAN, SMALLINT, INTEGER, BIGINT = map(WarehouseType, ("BOOLEAN", "SMALLINT", "INTEGER", "BIGINT"))
 REAL, DOUBLE = map(WarehouseType, ("REAL", "DOUBLE PRECISION"))
 DATE, TIMESTAMP, TIMESTAMPTZ = map(WarehouseType, ("DATE", "TIMESTAMP", "TIMESTAMPTZ"))
+SUPER = WarehouseType("SUPER")
 
 
 def decimal(precision: int, scale: int) -> WarehouseType:

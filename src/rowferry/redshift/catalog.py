@@ -50,6 +50,10 @@ WHERE defaclobjtype = 'r' AND (nspname = %s OR nspname IS NULL)"""
 _COMMENT = """
 SELECT description FROM pg_description JOIN pg_class ON pg_class.oid = objoid
 JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = %s AND relname = %s AND objsubid = 0"""
+_REMARKS = "SELECT column_name, remarks FROM svv_columns WHERE table_schema = %s AND table_name = %s"
+_TABLES_OF_OTHERS = """
+SELECT tablename, tableowner FROM pg_tables, pg_user
+WHERE schemaname = %s AND usename = CURRENT_USER AND NOT usesuper AND tableowner <> usename"""
 _GRANT = re.compile(r'(?:^|,)(group )?("(?:[^"]|"")*"|[^=, ]*)=([^/]*)/')  # such as: group analysts=r/loader
 
 
@@ -97,6 +101,17 @@ def columns(warehouse: Warehouse, table: Target) -> dict[str, WarehouseType]:
 
 def comment_on(warehouse: Warehouse, table: Target) -> str:
     return "".join(text for (text,) in warehouse.rows(_COMMENT, [table.schema, table.table]))
+
+
+def comments_on(warehouse: Warehouse, table: Target) -> dict[str, str]:
+    """Returns those of the columns by name, and the table's own under an empty name."""
+    found = [("", comment_on(warehouse, table)), *warehouse.rows(_REMARKS, [table.schema, table.table])]
+    return {name: text for name, text in found if text}
+
+
+def tables_of_others(warehouse: Warehouse, schema: str) -> dict[str, str]:
+    """The owner of each table that our user may not alter."""
+    return dict(warehouse.rows(_TABLES_OF_OTHERS, [schema]))
 
 
 def keys_of(warehouse: Warehouse, target: Target) -> Keys:

@@ -36,6 +36,11 @@ def converted(value: str, old: WarehouseType, new: WarehouseType) -> str:
     return f"({value} = 1)" if new == BOOLEAN else f"CAST({value} AS {new})"
 
 
+def parsed(value: str, type: WarehouseType) -> str:
+    """Returns SQL for a JSON text as SUPER, or for NULL if it is no JSON."""
+    return f"CASE WHEN CAN_JSON_PARSE({value}) THEN JSON_PARSE({value}) END" if type.form is Form.TEXT else "NULL"
+
+
 def does_not_fit(value: str, type: WarehouseType, column: WarehouseType) -> str:
     """Returns SQL that is true where a narrower column of the same form would round, truncate or refuse the value."""
     match column.form:

@@ -16,7 +16,7 @@ from rowferry.load import temporary
 from rowferry.load.batch import Batch
 from rowferry.load.hiding import Exposure, Replacement, exposures, in_words
 from rowferry.load.temporary import CopySource
-from rowferry.names import SET_ASIDE, column_name
+from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.state import Signature
@@ -33,7 +33,8 @@ from rowferry.staging.area import Originals, StagingArea
 def shown_by(batch: Batch, table: Table) -> list[str]:
     """Returns the columns that a staged batch reveals more of than the config now allows."""
     clear, hashed = batch.in_clear, batch.columns.keys() & batch.hidden_by("hash")
-    return [name for name, how in table.hidden.items() if name in clear or (how != "hash" and name in hashed)]
+    hidden = table.without_unlisted(without_ours(batch.columns)).hidden
+    return [name for name, how in hidden.items() if name in clear or (how != "hash" and name in hashed)]
 
 
 def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
@@ -113,6 +114,8 @@ def plan_hiding(
     for table, columns in state.tables.items():
         own, update, changes = [each for each in found if each.table == table], f"UPDATE {table.sql} SET", []
         for exposure in own:
+            if (parsed := super_name(exposure.column)) in columns:
+                statements.append(f"{update} {quote(parsed)} = NULL")
             if exposure.how != "hash":
                 statements.append(f"{update} {quote(exposure.column)} = NULL WHERE {exposure.rows}")
                 continue

@@ -1,6 +1,6 @@
 """Plans one table's run: which rows it reads, and how it writes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
 from rowferry.config import Config, Table
@@ -20,6 +20,7 @@ from rowferry.plan.window import Interval, Span, day_of, span_to_read
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.replicate import hiding
+from rowferry.replicate.ids import IdsToRead
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Plan:
     started_at: datetime
     exposures: tuple[Exposure, ...]
     span: Span
+    ids: IdsToRead = field(default_factory=IdsToRead)
 
     @property
     def mark(self) -> datetime | None:
@@ -48,7 +50,7 @@ class Plan:
     def condition(self) -> str | None:
         """The MySQL condition that selects the window, or None for the whole table."""
         cursor = self.described.layout.cursor
-        return queries.in_spans(cursor, [self.span]) if cursor else None
+        return queries.in_spans(cursor, [self.span]) if cursor else self.ids.condition
 
     @property
     def among(self) -> str:
@@ -87,7 +89,7 @@ class Plan:
             day=self.day,
             started_at=self.started_at,
             read_at=self.read_time(self.state.now),
-            coverage=Coverage(signature=self.signature, span=self.span),
+            coverage=Coverage(signature=self.signature, span=self.span, above_id=self.ids.above, id_mark=self.ids.mark),
             mark_before=self.state.recorded.mark,
             columns=layout.staged_columns,
             key=key,
@@ -97,6 +99,9 @@ class Plan:
             history=table.history,
             keep_history=table.keep_history,
             erased_at=self.state.recorded.erased_at,
+            held_back=self.described.held_back,
+            as_super=tuple(column.name for column in layout.columns if column.has_super),
+            comments=self.described.comments,
             write=self.write,
             adopts=self.adopts,
             # One column of a composite key may have few values, and would pile the rows on a few slices.
@@ -115,7 +120,7 @@ class Plan:
                     f"In {described.table.source}, the key {private(shown)} repeats. Nothing was loaded. Correct the "
                     "rows, or choose a `key` that is unique and never NULL."
                 )
-        described.check_cursor(source)
+        described.check_cursor()
 
 
 def owner_of(config: Config, table: Table) -> Owner:
@@ -155,7 +160,7 @@ def make_plan(
     plan = replace(
         plan, exposures=tuple(exposures), state=hiding.once_hidden(state, described, plan.signature, exposures)
     )
-    if reload or not table.cursor:
+    if reload or not described.layout.cursor:
         return plan
     span = span_to_read(
         interval,

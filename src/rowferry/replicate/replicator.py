@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
 from rowferry.errors import AccessError, BatchGoneError, OwnershipError, RowferryError, blaming
+from rowferry.extract.describe import describe
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress
-from rowferry.extract.table import DescribedTable, describe, read_table
+from rowferry.extract.table import DescribedTable, read_table
 from rowferry.load import guards, loader
 from rowferry.load.batch import Batch
 from rowferry.load.hiding import in_words
@@ -17,14 +19,15 @@ from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource
 from rowferry.mysql import queries, ranges
 from rowferry.mysql.session import Source, all_of
-from rowferry.names import COMPANIONS, column_name, companion_name, slug
+from rowferry.names import slug
 from rowferry.plan.ownership import is_same_source
 from rowferry.plan.window import Interval
-from rowferry.redshift import catalog, ledger
+from rowferry.redshift import ledger
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetChangedError, inspect
+from rowferry.redshift.target import TargetChangedError, TargetState, inspect
 from rowferry.replicate import hiding
+from rowferry.replicate.ids import ids_to_read
 from rowferry.replicate.plan import Plan, make_plan, owner_of
 from rowferry.replicate.pool import Pool
 from rowferry.retries import until_first, with_retries
@@ -71,7 +74,7 @@ class Replicator:
     ) -> Result:
         """Plans, extracts and loads one table. With no interval, it reads up to now."""
         with self.recording_failure(table):
-            batch = self.extract(self.plan(table, interval, reload=reload, adopt=adopt), progress)
+            batch = self.extract(self.plan_run(table, interval, reload=reload, adopt=adopt), progress)
             with self.area(table).discarded_on_failure(batch.folder):
                 return self.load(table, batch)
 
@@ -92,24 +95,15 @@ class Replicator:
                     self._record_failure(table, error)
 
     def describe(self, table: Table) -> DescribedTable:
-        config, target = self.config, self.target(table)
+        config = self.config
 
         @cache
-        def target_columns() -> Iterable[str]:
+        def target() -> TargetState:
             with self.warehouse() as warehouse:
-                names = [target.table, *(companion_name(target.table, each) for each in COMPANIONS)]
-                return set().union(*catalog.columns_of(warehouse, target.schema, *names).values())
+                return inspect(warehouse, self.target(table))
 
         def attempt(source: Source) -> DescribedTable:
-            return describe(
-                source,
-                self.connections,
-                table,
-                config.tables,
-                config.timezone,
-                config.mask_secret,
-                is_in_target=lambda column: column_name(column) in target_columns(),
-            )
+            return describe(source, self.connections, table, config.tables, config.timezone, config.mask_secret, target)
 
         with self.source() as source:
             return with_retries(lambda: attempt(source))
@@ -117,7 +111,7 @@ class Replicator:
     def plan(
         self, table: Table, interval: Interval | None = None, *, reload: bool = False, adopt: bool = False
     ) -> Plan:
-        """Plans the table's run, without changing anything."""
+        """Looks at the source and the target, without changing anything."""
         described = self.describe(table)
 
         def attempt(warehouse: Warehouse) -> Plan:
@@ -126,6 +120,18 @@ class Replicator:
 
         with self.warehouse() as warehouse:
             return with_retries(lambda: attempt(warehouse))
+
+    def plan_run(
+        self, table: Table, interval: Interval | None = None, *, reload: bool = False, adopt: bool = False
+    ) -> Plan:
+        """Like `plan`, and also finds the ids to read, which takes a scan."""
+        plan = self.plan(table, interval, reload=reload, adopt=adopt)
+        if not plan.described.layout.id_cursor:
+            return plan
+        mark = None if reload else plan.state.recorded.id_mark_for(plan.signature)
+        with self.source() as source, self.warehouse() as warehouse:
+            find = partial(ids_to_read, source, warehouse, plan.described, plan.state.target, mark)
+            return replace(plan, ids=with_retries(find))
 
     def extract(self, plan: Plan, progress: Progress = no_progress) -> Batch:
         table = plan.described.table
@@ -178,13 +184,14 @@ class Replicator:
     def split(self, plan: Plan, pieces: int) -> list[str | None]:
         """Returns at most `pieces` conditions that divide the plan's rows about evenly."""
         # Range boundaries are real values and get stored, so hidden columns are avoided.
-        columns = ranges.range_columns(plan.described.catalog, avoiding=plan.described.layout.hidden)
+        avoided = (*plan.described.layout.hidden, *map(str.lower, plan.described.held_back))
+        columns = ranges.range_columns(plan.described.catalog, avoiding=avoided)
         relation = plan.described.relation
         if pieces == 1 or not columns:
             return [plan.condition]
         with self.source() as source:
             estimate = queries.estimate_rows(source, relation, plan.among)
-            if plan.span.lower and estimate < ROWS_WORTH_SPLITTING:
+            if (plan.span.lower or plan.ids.above) and estimate < ROWS_WORTH_SPLITTING:
                 return [plan.condition]
             cuts = ranges.ranges(source, relation, columns, estimate // pieces + 1, among=plan.among, at_most=pieces)
             return [all_of(plan.condition, cut) for cut in cuts]

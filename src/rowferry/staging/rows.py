@@ -8,9 +8,9 @@ from pydantic import AliasChoices, Field
 
 from rowferry.config.fields import Deletes
 from rowferry.config.models import Hiding, hiding_digest
-from rowferry.names import SET_ASIDE, Companion, companions_for
+from rowferry.names import SET_ASIDE, Companion, companions_for, super_name
 from rowferry.plan.state import Coverage, Frozen, Owner
-from rowferry.plan.types import WarehouseType
+from rowferry.plan.types import SUPER, WarehouseType
 from rowferry.plan.window import Span
 from rowferry.staging.upload import StagedFile
 
@@ -62,6 +62,9 @@ class StagedRows(Extraction):
     distkey: str | None = None  # used only if the load creates the table
     sortkey: tuple[str, ...] = ()
     hidden: dict[str, Hiding] = Field(default_factory=dict)
+    held_back: tuple[str, ...] = ()
+    as_super: tuple[str, ...] = ()
+    comments: dict[str, str] | None = None  # by column, and the table's under ""; None if they are unknown
     deletes: Deletes = "flag"
     history: bool = False
     keep_history: timedelta | None = None
@@ -91,6 +94,10 @@ class StagedRows(Extraction):
     def sweeps_flagged_rows(self) -> bool:
         """A deleted row is flagged first and taken out later, so that the companions can see it in between."""
         return self.deletes == "archive" or (self.deletes == "remove" and self.history)
+
+    @property
+    def target_columns(self) -> dict[str, WarehouseType]:
+        return self.columns | dict.fromkeys(map(super_name, self.as_super), SUPER)
 
     @property
     def key_columns(self) -> dict[str, WarehouseType]:

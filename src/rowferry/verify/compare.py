@@ -13,7 +13,7 @@ from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import Progress
 from rowferry.mysql import queries
-from rowferry.mysql.session import Source
+from rowferry.mysql.session import Source, quote
 from rowferry.plan.checksum import Subtotal
 from rowferry.redshift.session import Warehouse
 from rowferry.replicate import Plan
@@ -65,7 +65,7 @@ class Comparison:
                 raise RowferryError(
                     f"{state.target} has no column '{column.name}' of the source's type. Update it with `rowferry run`."
                 )
-        described.check_cursor(source)
+        described.check_cursor()
         if buckets is None:
             buckets = min(queries.estimate_rows(source, described.relation) // ROWS_IN_A_BUCKET + 16, MAX_BUCKETS)
         table, cursor = described.table, self._layout.cursor
@@ -73,9 +73,12 @@ class Comparison:
         self.buckets, self.now = buckets, _credible_now(source.clock(), self.warehouse_clock())
         self.newest_in_source = described.newest_cursor(source, self.now)
         self._clock = SourceClock(cursor, self.now) if cursor else None
-        self._by_day, recent = self._layout.window_cursor, None
+        self._by_day, recent = self._layout.window_cursor, "FALSE"
         if cursor and plan.mark and self.newest_in_source:
-            recent = recent_from(cursor, plan.mark, state.recorded.mark_read_at, self.newest_in_source)
+            since = recent_from(cursor, plan.mark, state.recorded.mark_read_at, self.newest_in_source)
+            recent = cursor.since(since, queries.cursor_name)
+        elif self._layout.id_cursor and (id_mark := state.recorded.id_mark_for(plan.signature)):
+            recent = f"{quote(self._layout.id_cursor.source.name)} > {id_mark.highest}"
         purged = self._by_day.older_than(described.oldest_cursor(source)) if self._by_day else None
         self._source = SourceScan(source, described, buckets, recent)
         self._target = TargetScan(
@@ -146,7 +149,8 @@ class Comparison:
         return lost[0].text
 
     def _written_by(self, cursor_values: Sequence[Any]) -> datetime | None:
-        return self._clock.written_by(cursor_values) if self._clock else None
+        """An id tells only that its row came after the last run."""
+        return self._clock.written_by(cursor_values) if self._clock else self._plan.state.recorded.latest_read_at
 
     def examples(self, found: Differences, kinds: Collection[str]) -> list[Example]:
         taken: Counter[str] = Counter()

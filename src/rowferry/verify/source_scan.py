@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +22,7 @@ class SourceScan:
     source: Source
     described: DescribedTable
     buckets: int
-    recent_from: datetime | None  # rows with a cursor from here on may have been written since the last run
+    is_recent: str  # an SQL condition for the rows that may have been written since the last run
 
     def subtotals(self) -> Iterator[Subtotal]:
         """Yields partial sums, possibly many per bucket. Each recent row gets a subtotal of its own."""
@@ -35,7 +34,7 @@ class SourceScan:
         identity, digest = self._plain_digests
         selected = [
             f"{checksum.bucket(identity, self.buckets)} AS _rowferry_bucket, COUNT(*), SUM({checksum.summand(digest)})",
-            f"IF({self._is_recent}, {identity}, NULL) AS _rowferry_recent",
+            f"IF({self.is_recent}, {identity}, NULL) AS _rowferry_recent",
             *(f"MIN({name})" for name in self._cursor_names),
         ]
         for bucket, count, total, recent, *cursor in self._rows(
@@ -72,7 +71,7 @@ class SourceScan:
     def _fingerprints(self, condition: str) -> Iterator[Fingerprint]:
         layout = self.described.layout
         groups = [
-            [*self._plain_digests, self._is_recent],
+            [*self._plain_digests, self.is_recent],
             [checksum.hash_input(column) for column in common.split_hashed(layout.columns)[1]],
             [self._shown(column) for column in layout.naming_columns],
             [ranges.literal_of(column.source) for column in layout.key],
@@ -116,11 +115,6 @@ class SourceScan:
         return identity, digest
 
     @property
-    def _is_recent(self) -> str:
-        cursor = self.described.layout.cursor
-        return cursor.since(self.recent_from, queries.cursor_name) if cursor and self.recent_from else "FALSE"
-
-    @property
     def _cursor_names(self) -> list[str]:
         cursor = self.described.layout.cursor
         return [queries.cursor_name(column) for column in cursor.columns] if cursor else []
@@ -129,6 +123,8 @@ class SourceScan:
         if column.mask:
             return checksum.hash_input(column)
         value = queries.value_of(column)
+        if column.rule.bytes_as == "text":
+            value = f"CONVERT({value} USING utf8mb4)"
         return f"LEFT(CONVERT({value} USING utf16), {_SHOWN_CHARACTERS})" if column.type.form is Form.TEXT else value
 
     def _hashed_tokens(self, values: Sequence[bytes | None]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from rowferry import waiting
 from rowferry.config import Table
 from rowferry.errors import DataError, RowferryError
 from rowferry.extract.pipeline import Progress, no_progress
-from rowferry.load.result import no_longer_copied
+from rowferry.load.result import held_back, no_longer_copied
 from rowferry.names import DELETED_AT
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import ledger, summaries
@@ -131,6 +131,7 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
 
 def _warnings(plan: Plan) -> Iterator[str]:
     yield from map(no_longer_copied, plan.dropped_columns)
+    yield from map(held_back, plan.described.held_back)
     if plan.described.table.history and not is_kept(plan):
         yield "its history was not checked, since the last load did not keep it. The next run does."
     if plan.described.catalog.may_have_unseen_columns:

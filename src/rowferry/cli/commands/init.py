@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -32,22 +33,26 @@ def init(
     staging_conn_id: Annotated[str, _option("ID", "The Airflow connection to AWS.")] = "aws_default",
     target_conn_id: Annotated[str, _option("ID", "The Airflow connection to Redshift.")] = "redshift_default",
     no_binlog: Annotated[bool, typer.Option("--no-binlog", help="Choose only modes that poll.")] = False,
+    dbt_sources: Annotated[Path | None, _option("FILE", "Also write a dbt sources.yml to this new file.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print a commented config for a live database."""
     from rowferry.mysql.session import Source
     from rowferry.names import slug
     from rowferry.operate.config_text import Settings, config_text
+    from rowferry.operate.dbt_sources import write_dbt_sources
     from rowferry.operate.propose import propose
 
     settings = Settings(
         name or slug(database), database, bucket, schema, iam_role, source_conn_id, staging_conn_id, target_conn_id
     )
-    conn_id = settings.checked().source.conn_id
+    config = settings.checked()
     # Airflow's log and its plugins write to stdout, which is about to become the config.
-    with redirect_stdout(sys.stderr), Source(connections := airflow_connections(), conn_id) as source:
+    with redirect_stdout(sys.stderr), Source(connections := airflow_connections(), config.source.conn_id) as source:
         proposal = propose(connections, source, database, wanted or (), unwanted or (), use_log=not no_binlog)
     text = config_text(settings, proposal)
+    for target in write_dbt_sources(dbt_sources, config, proposal) if dbt_sources else ():
+        err.print(f"Left out of {dbt_sources}, since dbt cannot name it: {target}", markup=False)
     if as_json:
         tables = [asdict(table) | {"mode": table.mode} for table in proposal.tables]
         whole = {name: getattr(proposal, name) for name in ("timezone", "left_out", "no_binlog_because")}

@@ -60,7 +60,7 @@ def _print_statements(system: str, statements: Sequence[str]) -> None:
 
 
 def _print_summary(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
-    from rowferry.load.result import no_longer_copied
+    from rowferry.load.result import held_back, no_longer_copied
 
     rows = Column("Est. rows", justify="right", no_wrap=True)
     grid = Table(
@@ -71,13 +71,14 @@ def _print_summary(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
             grid.add_row(each.target, each.mode, "", "", Text("failed", "red"))
             continue
         schema = "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
-        window = window_text(each.read_from, each.read_until, zone)
+        window = window_text(each, zone)
         if each.to_position:
             window = f"{each.from_position or 'all, up'} to {each.to_position}"
         grid.add_row(each.target, each.mode, window, f"{each.estimated_rows:,}", schema)
     out.print(grid)
     for each in previews:
-        for change in (*each.schema_changes, *map(no_longer_copied, each.dropped_columns)):
+        not_copied = *map(no_longer_copied, each.dropped_columns), *map(held_back, each.held_back_columns)
+        for change in (*each.schema_changes, *not_copied):
             out.print(f"{each.target}: {change}", soft_wrap=True)
         if each.mend:
             out.print(f"{each.target}: would be {each.mend}", soft_wrap=True)

@@ -58,6 +58,12 @@ END $$;
 CREATE OR REPLACE FUNCTION json_extract_path_text(text, text, null_if_invalid boolean) RETURNS varchar IMMUTABLE
 RETURN CASE WHEN is_valid_json($1) OR NOT $3 THEN $1::json ->> $2 END;
 CREATE OR REPLACE FUNCTION json_parse(text) RETURNS super IMMUTABLE PARALLEL SAFE RETURN $1::jsonb;
+CREATE OR REPLACE FUNCTION can_json_parse(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+BEGIN
+  RETURN $1::jsonb IS NOT NULL;
+EXCEPTION WHEN data_exception THEN
+  RETURN false;
+END $$;
 CREATE OR REPLACE FUNCTION json_serialize(super) RETURNS varchar IMMUTABLE PARALLEL SAFE RETURN $1::text;
 
 CREATE OR REPLACE FUNCTION pg_last_copy_count() RETURNS bigint STABLE

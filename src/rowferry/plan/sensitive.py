@@ -28,14 +28,14 @@ _DATES = ("date", "datetime", "timestamp")
 
 
 def sensitivity(column: SourceColumn, table: str = "") -> Sensitivity | None:
-    name = _in_words(column.name)
+    name = in_words(column.name)
     if _ABOUT_ANOTHER_VALUE.search(name) or column.column_type.startswith(("tinyint(1)", "bit(1)")):
         return None
-    if _TABLE_OF_SECRETS.search(_in_words(table)) and (name in _PLAIN_NAMES or (name == "id" and column.charset)):
+    if _TABLE_OF_SECRETS.search(in_words(table)) and (name in _PLAIN_NAMES or (name == "id" and column.charset)):
         return "secret"
     kinds: list[Sensitivity] = ["personal"] if column.data_type in _DATES else ["secret", "personal"]
     return next((kind for kind in kinds if re.search(f"(^|_)({_WORDS[kind]})(_|$)", name)), None)
 
 
-def _in_words(name: str) -> str:
+def in_words(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()

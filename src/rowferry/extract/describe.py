@@ -1,0 +1,134 @@
+"""Checks a table's config against MySQL, and settles what only its rows or its target can tell."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from rowferry.config import Table
+from rowferry.connections import Connections
+from rowferry.errors import ConfigError
+from rowferry.extract.masking import MaskKey
+from rowferry.extract.table import DescribedTable
+from rowferry.mysql import catalog, queries
+from rowferry.mysql.session import Source, quote
+from rowferry.names import READ_AT, column_name
+from rowferry.plan.cursor import Cursor, CursorColumn, decoded
+from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
+from rowferry.plan.layout import Layout, Observed, SourceTable, table_layout
+from rowferry.plan.sensitive import sensitivity
+from rowferry.plan.types import MAX_TEXT_BYTES, Form
+from rowferry.plan.window import DAY
+from rowferry.redshift.target import TargetState
+
+LookUpTarget = Callable[[], TargetState]
+
+_EARLIEST_EPOCH_TIME = datetime(1980, 1, 1, tzinfo=UTC)  # a lower number more likely counts something else
+
+
+def describe(
+    source: Source,
+    connections: Connections,
+    table: Table,
+    siblings: Sequence[Table],
+    timezone: str,
+    mask_secret: str,
+    target: LookUpTarget | None = None,
+) -> DescribedTable:
+    """`siblings` are all the tables that share its defaults. Few tables need their `target`, and an export has none."""
+
+    def is_in_target(name: str) -> bool:
+        return bool(target and any(column_name(name) in columns for columns in target().tables.values()))
+
+    described = catalog.describe_table(source, table.database, table.name)
+    table = table.without_unlisted(column.name for column in described.columns)
+    present = {column.name.lower() for column in described.columns}
+    revoked: set[str] = set()
+    if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
+        revoked = {name for name in table.exclude if name.lower() not in present and is_in_target(name)}
+    absent = [name for name in table.shared_columns - revoked if name.lower() not in present]
+    if absent and (unknown := catalog.columns_of_none(source, {(t.database, t.name) for t in siblings}, absent)):
+        raise ConfigError(f"defaults: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
+    lenient = table.model_copy(update={"shared_columns": table.shared_columns | revoked})
+    plain = table_layout(lenient, described, timezone)
+    extremes = _cursor_extremes(source, table, plain.cursor)
+    kinds = {column: _kind_of(table, plain, column, values, target) for column, values in extremes.items()}
+    held_back = _new_credentials(table, plain, target) if target else ()
+    observed = Observed(
+        as_hex=_joined_bytes(described, plain, target) if target else (),
+        held_back={name.lower() for name in held_back},
+        cursor_kinds={column.source.lower(): kind for column, kind in kinds.items() if kind},
+    )
+    layout = table_layout(lenient, described, timezone, observed)
+    # A column that has left the source may still have values to hash in the target.
+    hashes = layout.hashed or any(how == "hash" and is_in_target(name) for name, how in table.mask.items())
+    pairs = zip(plain.cursor.columns, layout.cursor.columns, strict=True) if plain.cursor and layout.cursor else ()
+    return DescribedTable(
+        table,
+        described,
+        layout,
+        MaskKey.read(connections, mask_secret) if hashes else MaskKey(),
+        held_back,
+        highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
+        unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),
+    )
+
+
+def _cursor_extremes(source: Source, table: Table, cursor: Cursor | None) -> Mapping[CursorColumn, tuple[Any, ...]]:
+    if not cursor:
+        return {}
+    relation = quote(table.database, table.name)
+    doubtful = (column for column in cursor.columns if cursor.kind_of(column).may_be_no_date)
+    return {column: queries.extremes(source, relation, cursor, column, table.where) for column in doubtful}
+
+
+def _kind_of(
+    table: Table, layout: Layout, column: CursorColumn, extremes: tuple[Any, ...], target: LookUpTarget | None
+) -> KindName | None:
+    """Tells by its values what a text or an integer holds. None if that is unclear."""
+    assert layout.cursor
+    lowest, highest = extremes
+    if column.kind != "day_text" and table.cursor_unit:
+        return column.kind
+    if highest is None:  # in `window` mode, the target may still have purged rows
+        loaded = target().recorded.window_cursor if target and layout.window_cursor else None
+        family = ("day_text", "digits") if column.kind == "day_text" else tuple(EPOCH_KINDS.values())
+        earlier = (each.kind for each in (loaded.columns if loaded else ()) if each.target == column.target)
+        return next((kind for kind in earlier if kind in family), column.kind)
+    if column.kind == "day_text":
+        return "digits" if re.fullmatch(r"[0-9]{14}", decoded(lowest)) else column.kind
+    for name in EPOCH_KINDS.values():
+        with suppress(ValueError):  # too large for this unit
+            first, last = map(cursor_kind(name, layout.cursor.zone).instant, extremes)
+            assert first and last
+            # Among finer units, a low value may be a time in seconds, whose row would never seem recent.
+            is_likely = (last if name == "epoch" else first) >= _EARLIEST_EPOCH_TIME
+            return name if is_likely and first <= datetime.now(UTC) + DAY else None
+    return None
+
+
+def _new_credentials(table: Table, layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
+    """Finds the likely credentials that a loaded table has gained, and that its config says nothing of."""
+    named = {name.lower() for name in (*table.columns, *table.include, *table.mask, *table.cursor)}
+    return tuple(
+        column.source.name
+        for column in layout.columns
+        if sensitivity(column.source, table.name) == "secret"
+        and not (column.source.name.lower() in named or column in layout.key)
+        and READ_AT in target().columns
+        and not (column.name in target().columns or target().recorded.signature.hides(column.name))
+    )
+
+
+def _joined_bytes(table: SourceTable, layout: Layout, target: LookUpTarget) -> set[str]:
+    """Finds the binary columns that may refer to a key, and so have to be hex too. A loaded one stays as it is."""
+    indexed, found = {name for index in table.indexes for name in index.columns}, set()
+    for column in layout.columns:
+        type, name = column.rule.type, column.source.name
+        if type.form is Form.BINARY and "binary" in column.source.data_type and 2 * type.size <= MAX_TEXT_BYTES:
+            held, signature = target().columns.get(column.name), target().recorded.signature
+            was_bytes = (held and held.form is Form.BINARY) or (column.mask == "hash" and signature.of_column(name))
+            if signature.has_as_hex(name) or (name in indexed and not was_bytes):
+                found.add(name.lower())
+    return found
