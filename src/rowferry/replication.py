@@ -14,7 +14,8 @@ from rowferry import waiting
 from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.process import connections_of_this_process
 from rowferry.capture.follow import follow
-from rowferry.capture.group import Capture, Options, repair_in_group
+from rowferry.capture.group import Capture, repair_in_group
+from rowferry.capture.options import Options
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.connections import Connections
 from rowferry.erase.eraser import Erasure, erase
@@ -25,7 +26,7 @@ from rowferry.operate.checks import Check, Findings
 from rowferry.operate.doctor import Doctor
 from rowferry.operate.log_preview import DryCapture
 from rowferry.operate.preview import Preview, preview
-from rowferry.operate.status import Status, TableStatus, table_statuses
+from rowferry.operate.status import Status, TableStatus, table_statuses, with_loaded_tables
 from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator
 from rowferry.verify import Report, verify
@@ -57,9 +58,14 @@ class Replication:
         timeout: timedelta | None = None,
         progress: Callable[[Table], AbstractContextManager[Progress]] = lambda table: nullcontext(no_progress),
     ) -> None:
-        self.config = config if isinstance(config, Config) else load_config(Path(config))
-        self.steps = Replicator(self.config, connections or connections_of_this_process())
-        self._timeout, self._progress = timeout or self.config.timeout, progress
+        config = config if isinstance(config, Config) else load_config(Path(config))
+        self.steps = Replicator(config, connections or connections_of_this_process())
+        self._timeout, self._progress = timeout or config.timeout, progress
+
+    @property
+    def config(self) -> Config:
+        """Its `tables` include those that the patterns matched in the last call."""
+        return self.steps.config
 
     def __enter__(self) -> Self:
         return self
@@ -82,18 +88,20 @@ class Replication:
     ) -> list[Preview]:
         """What `run` would read, change and execute. It changes nothing, and fails where `run` would."""
         chosen, interval = self._select(tables, reload), self._interval(date, date)
-        with self._reading_log(chosen, reload, adopt, allow_mass_delete) as (followed, options):
+        with self._in_group(chosen, reload, adopt, allow_mass_delete) as (group, options):
+            followed = [table for table in group if table.follows_log]
             logged = DryCapture(self.steps, options, check_all=check_all).preview(followed)
 
         def look(table: Table, progress: Progress) -> Preview:
             if isinstance(outcome := logged.get(table.target), RowferryError):
                 raise outcome
+            reload, adopt = table.target in options.reload, table.target in options.adopt
             return outcome or preview(
                 self.steps, table, interval, reload=reload, adopt=adopt, check_all=check_all, progress=progress
             )
 
         return self._for_each(
-            followed if self.config.consistent else chosen,
+            group if self.config.consistent else chosen,
             look,
             lambda table, target, error: Preview(table.source, target, table.mode, error=error),
         )
@@ -123,17 +131,28 @@ class Replication:
 
         A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
         """
-        if not (followed := self._group_of(self.config.select(tables))):
-            raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
+
+        def followed() -> Sequence[Table]:
+            if not (group := self._group_of(self._select(tables))):
+                raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
+            if polled := [table for table in group if not table.follows_log]:
+                raise ConfigError(
+                    f"Under `consistent`, `follow` would have to read '{polled[0].label}' for every load. Set its mode "
+                    "to `binlog`, or use `rowferry run`."
+                )
+            return group
+
         for outcomes in follow(self.steps, followed, interval, self._timeout, is_stopped):
-            yield [self._result(table, outcomes[table.target])[0] for table in followed if table.target in outcomes]
+            yield [
+                self._result(each, outcomes[each.target])[0] for each in self.config.tables if each.target in outcomes
+            ]
 
     def backfill(self, start: Day, end: Day, *, tables: Tables = None) -> list[Result]:
         """Replicates the days from `start` to `end`, both included, in one pass."""
         first, last = self._day(start), self._day(end)
         if last < first:
             raise ConfigError(f"The range ends on {last}, before it starts on {first}. Swap its start and its end.")
-        return self._replicate(self.config.select(tables), self._interval(first, last))
+        return self._replicate(self._select(tables), self._interval(first, last))
 
     def verify(self, repair: bool = False, *, tables: Tables = None, allow_mass_delete: bool = False) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
@@ -145,7 +164,7 @@ class Replication:
             )
 
         return self._for_each(
-            self.config.select(tables),
+            self._select(tables),
             compare,
             lambda table, target, error: Report(source=table.source, target=target, error=error),
         )
@@ -154,7 +173,7 @@ class Replication:
         self, table: str, keys: Iterable[Mapping[str, object]] | PathLike[str] | str, *, yes: bool = False
     ) -> Erasure:
         """Shows every trace of the rows with these keys, or of those in a CSV file. With `yes`, removes them."""
-        chosen, given = self.config.table(table), Path(keys) if isinstance(keys, PathLike | str) else keys
+        chosen, given = self._find_tables().table(table), Path(keys) if isinstance(keys, PathLike | str) else keys
         with waiting.deadline(self._timeout, str(self.steps.target(chosen))):
             return erase(self.steps, chosen, self._group_of([chosen]), given, yes=yes)
 
@@ -162,8 +181,9 @@ class Replication:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""
         from rowferry.airflow_client.internals.stuck_runs import read_schedules
 
-        config, chosen = self.config, self.config.select(tables)
         with waiting.deadline(self._timeout):
+            config = with_loaded_tables(self.steps)
+            chosen = config.select(tables)
             statuses = table_statuses(self.steps, chosen, datetime.now(UTC))
         loaders = [ids.dag_id(config, table) for table in chosen]
         verifiers = sorted({ids.verify_dag_id(config, each.repair_schedule) for each in chosen if each.repair_schedule})
@@ -178,13 +198,20 @@ class Replication:
         """Tries each connection and permission. A fault raises nothing: see each check's `result`."""
         from rowferry.airflow_client.addresses import address_of
 
-        chosen, findings = self.config.select(tables), Findings(on_check)
+        findings = Findings(on_check)
         with waiting.deadline(self._timeout):
+            with findings.trying("MySQL"):
+                self.steps.find_tables()
+            chosen = self.config.tables if findings.checks else self.config.select(tables)
             Doctor(self.steps, address_of, findings).examine(chosen)
         return findings.checks
 
-    def _select(self, tables: Tables, reload: bool) -> Sequence[Table]:
-        if len(chosen := self.config.select(tables)) > 1 and reload:
+    def _find_tables(self) -> Config:
+        with waiting.deadline(self._timeout, "the list of tables"):
+            return self.steps.find_tables()
+
+    def _select(self, tables: Tables, reload: bool = False) -> Sequence[Table]:
+        if len(chosen := self._find_tables().select(tables)) > 1 and reload:
             raise ConfigError(
                 "A reload discards what only the warehouse has, so it takes one table. Name it with --table, or with "
                 "`tables` in Python."
@@ -192,17 +219,18 @@ class Replication:
         return chosen
 
     def _group_of(self, tables: Sequence[Table]) -> Sequence[Table]:
-        """Returns the `binlog` tables among these, with all that have to move together with them."""
+        """Returns the tables that commit together: the `binlog` ones among these or, under `consistent`, all."""
         return self.config.tables if self.config.consistent else [table for table in tables if table.follows_log]
 
     @contextmanager
-    def _reading_log(
+    def _in_group(
         self, chosen: Sequence[Table], reload: bool, adopt: bool, allow_mass_delete: bool
     ) -> Iterator[tuple[Sequence[Table], Options]]:
         """Yields the group, with options that apply to the chosen tables alone."""
         group, names = self._group_of(chosen), {table.target for table in chosen}
         reloads, adopts, mass_deletes = (names if is_set else () for is_set in (reload, adopt, allow_mass_delete))
-        with ExitStack() as stack, waiting.deadline(self._timeout, "the binary log"):
+        subject = "the binary log" if all(table.follows_log for table in group) else "the config's tables"
+        with ExitStack() as stack, waiting.deadline(self._timeout, subject):
             progress = {table.target: stack.enter_context(self._progress(table)) for table in group}
             yield group, Options(reloads, adopts, mass_deletes, progress=progress)
 
@@ -214,20 +242,21 @@ class Replication:
         adopt: bool = False,
         allow_mass_delete: bool = False,
     ) -> list[Result]:
-        followed, polled = self._group_of(tables), [table for table in tables if not table.follows_log]
+        grouped = self._group_of(tables)
+        polled = [] if self.config.consistent else [table for table in tables if not table.follows_log]
 
-        def run_followed() -> list[_Ended[Result]]:
-            with self._reading_log(tables, reload, adopt, allow_mass_delete) as (group, options):
-                outcomes = Capture(self.steps, options).run(group)
+        def run_group() -> list[_Ended[Result]]:
+            with self._in_group(tables, reload, adopt, allow_mass_delete) as (group, options):
+                outcomes = Capture(self.steps, replace(options, interval=interval)).run(group)
             return [self._result(table, outcomes[table.target]) for table in group]
 
         def run_polled(table: Table) -> list[_Ended[Result]]:
             run = partial(self.steps.run, interval=interval, reload=reload, adopt=adopt)
             return [self._attempt(table, lambda table, progress: run(table, progress=progress), _failed_result)]
 
-        calls = [run_followed] * bool(followed) + [partial(run_polled, table) for table in polled]
+        calls = [run_group] * bool(grouped) + [partial(run_polled, table) for table in polled]
         ended = chain(*waiting.together(calls, self.config.source.max_connections))
-        by_target = dict(zip((table.target for table in (*followed, *polled)), ended, strict=True))
+        by_target = dict(zip((table.target for table in (*grouped, *polled)), ended, strict=True))
         return _unless_failed([by_target[table.target] for table in self.config.tables if table.target in by_target])
 
     def _result(self, table: Table, outcome: Result | RowferryError) -> _Ended[Result]:

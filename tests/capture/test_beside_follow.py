@@ -6,7 +6,8 @@ import pytest
 
 from rowferry.capture import requests
 from rowferry.capture.follow import Follower
-from rowferry.capture.group import Capture, Options
+from rowferry.capture.group import Capture
+from rowferry.capture.options import Options
 from rowferry.errors import BatchGoneError, DataError
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from rowferry.binlog.dump import Dump
 from rowferry.capture.group import Capture
-from rowferry.errors import BatchGoneError, ConfigError
+from rowferry.errors import BatchGoneError
 from rowferry.redshift.session import Warehouse
 
 SHOP = """CREATE TABLE orders (id INT PRIMARY KEY, v VARCHAR(9)); CREATE TABLE items (id INT PRIMARY KEY, v VARCHAR(9));
@@ -83,11 +83,6 @@ def test_with_consistent_all_wait_and_all_move(logged, replica):
     replica.mysql.run("UPDATE items SET v = 'fit'")
     assert replica.call("run", "--table", "orders").status == 0
     assert ids(replica) == [[1, 2], [1, 2]]
-
-
-def test_consistent_refuses_a_table_in_another_mode(replica):
-    with pytest.raises(ConfigError, match="'items' is in mode `replace`"):
-        replica.configure({"orders": {"mode": "binlog"}, "items": {}}, top={"consistent": True})
 
 
 def test_a_table_is_added_or_reloaded_alone_beside_polled_ones(logged, replica):

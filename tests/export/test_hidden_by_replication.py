@@ -11,7 +11,14 @@ def people(mysql):
 
 
 @pytest.mark.parametrize(
-    "hiding", [{"exclude": "ssn"}, {"mask": {"Ssn": "hash"}}, {"top": {"defaults": {"mask": {"ssn": None}}}}]
+    "hiding",
+    [
+        {"exclude": "ssn"},
+        {"mask": {"Ssn": "hash"}},
+        {"top": {"defaults": {"mask": {"ssn": None}}}},
+        {"columns": "id"},
+        {"tables": {"*": {"exclude": "ssn"}}},
+    ],
 )
 def test_a_hidden_column_is_refused_until_it_is_hidden_or_unhidden(replica, lake, hiding):
     replica.configure(**hiding)

@@ -18,7 +18,8 @@ from rowferry.binlog import server as log_server
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream
 from rowferry.capture.follow import Follower
-from rowferry.capture.group import Capture, Options
+from rowferry.capture.group import Capture
+from rowferry.capture.options import Options
 from rowferry.capture.table import CapturedTable
 from rowferry.errors import BatchGoneError, DataError, RowferryError, TransientError
 from rowferry.load import loader, temporary

@@ -194,3 +194,19 @@ def test_the_modeline_names_the_file_that_the_comment_has_you_write(mysql, sandb
     document = yaml.safe_load(done.json["config"])
     assert document["staging"]["bucket"] == "${ROWFERRY_BUCKET}"
     jsonschema.validate(document, json.loads(rowferry("schema").out))
+
+
+@pytest.mark.parametrize("options", [[], ["--no-binlog"]])
+def test_many_plain_tables_become_one_pattern(init, mysql, options):
+    plain = [f"plain_{n}" for n in range(20)]
+    mysql.run(
+        "; ".join(f"CREATE TABLE {name} (id INT PRIMARY KEY, v LONGTEXT)" for name in (*plain, "a_tmp", "b1", "_c"))
+    )
+    mysql.run("CREATE TABLE users (id INT PRIMARY KEY, password TEXT); CREATE VIEW v AS SELECT 1")
+    path = init(*options, "-x", "*_tmp", "-x", "b?")
+    document = yaml.safe_load(path.read_text())
+    assert (list(document["tables"]), document["skip"]) == (["*", "_c", "users"], ["*_tmp", "b1"])
+    mysql.run("CREATE TABLE new (id INT PRIMARY KEY); CREATE TABLE new_tmp (id INT)")
+    mysql.run("INSERT INTO plain_7 VALUES (1, REPEAT('x', 70000))")
+    loaded = {each["source"].split(".")[1] for each in rowferry("run", path, "--json").json if not each["error"]}
+    assert loaded == {*plain, "_c", "users", "new"}

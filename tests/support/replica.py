@@ -10,7 +10,8 @@ from functools import partial
 import pytest
 import yaml
 
-from rowferry.capture.group import Capture, Options, repair_in_group
+from rowferry.capture.group import Capture, repair_in_group
+from rowferry.capture.options import Options
 from rowferry.config import load_config
 from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator
@@ -91,7 +92,8 @@ class Replica:
         return [outcomes[table.target] for table in chosen]
 
     def extract(self, first=None, last=None, *, table=None):
-        return self.replicator.extract(self.replicator.plan_run(self.table(table), self.interval(first, last)))
+        plan = self.replicator.plan(self.table(table), self.interval(first, last))
+        return self.replicator.extract(self.replicator.with_ids(plan))
 
     def extract_changes(self):
         """The batches of all tables, which are in `binlog` mode, by target."""

@@ -25,31 +25,42 @@ class ConfiguredTable:
     """One table of a config. Its repr is short and stable, since Airflow stores a mapped task's arguments as text."""
 
     def __init__(self, config: Config, table: Table) -> None:
-        self.config, self.table, self.tables = config, table, (table,)
+        self.config, self.table, self.entries = config, table, (table,)
 
     def __repr__(self) -> str:
         return f"{self.table.source} -> {self.config.target.schema_name}.{self.table.target}"
 
+    def tables_in(self, config: Config) -> list[Table]:
+        return [self.table]
+
 
 class ConfiguredGroup:
-    """The `binlog` tables of a config that one task takes: all of them, or a single one."""
+    """The tables that one task takes and commits together. Patterns among its `entries` are matched when it runs."""
 
-    def __init__(self, config: Config, tables: Sequence[Table]) -> None:
-        self.config, self.tables = config, tables
+    def __init__(self, config: Config, entries: Sequence[Table]) -> None:
+        self.config, self.entries = config, entries
 
     def __repr__(self) -> str:
-        return f"the binary log of {self.config.name}" + f" -> {self.tables[0].target}" * (len(self.tables) == 1)
+        kind = "binary log" if all(each.follows_log for each in self.entries) else "tables"
+        return f"the {kind} of {self.config.name}" + f" -> {self.entries[0].target}" * (len(self.entries) == 1)
+
+    def tables_in(self, config: Config) -> list[Table]:
+        labels = {each.label for each in self.entries}
+        return [table for table in config.tables if (table.pattern or table.label) in labels]
 
 
 def tables_to_copy(config: Config | Path | str, table: Table | str | None) -> ConfiguredTable | ConfiguredGroup:
-    """Resolves an operator's `config` and `table`. A `binlog` table always comes in a group."""
+    """Resolves an operator's `config` and `table`. A `binlog` table or a pattern always comes as a group."""
     config = config if isinstance(config, Config) else load_config(config)
-    table = config.table(table) if isinstance(table, str) else table
-    if table and not table.follows_log:
-        return ConfiguredTable(config, table)
-    if table and not config.consistent:
-        return ConfiguredGroup(config, [table])
-    if followed := [each for each in config.tables if each.follows_log]:
+    if isinstance(table, str):
+        table = next((each for each in config.patterns if each.label == table), None) or config.table(table)
+    if config.consistent:
+        return ConfiguredGroup(config, config.entries)
+    if table:
+        return (
+            ConfiguredGroup(config, [table]) if table.follows_log or table.pattern else ConfiguredTable(config, table)
+        )
+    if followed := [each for each in config.entries if each.follows_log]:
         return ConfiguredGroup(config, followed)
     raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
 
@@ -87,9 +98,10 @@ class RowferryOperator(BaseOperator):
         def recorded(replication: "Replication") -> Result:
             assert self.configured
             try:
+                replication.steps.find_tables()  # even for one table: a column under `defaults` may be only in those
                 return step(replication.steps)
             except RowferryError as error:
-                replication.steps.record_failure(self.configured.tables, error)
+                replication.steps.record_failure(self.configured.tables_in(replication.config), error)
                 raise
 
         return self.with_replication(recorded)

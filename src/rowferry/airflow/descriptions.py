@@ -53,13 +53,15 @@ def of_group(config: Config, tables: Sequence[Table]) -> str:
     others = "all the others wait for it" if config.consistent else "the others are still loaded"
 
     def line(table: Table) -> str:
+        if table.pattern:
+            return f"- every table that matches {_code(table.source)}"
         asset = table_asset(target.schema_name, table.target, target.conn_id).uri
         return f"- {_code(table.source)} to {_code(f'{target.schema_name}.{table.target}')}, asset {_code(asset)}"
 
     return "\n".join(
         [
             "Copies these tables from MySQL to Redshift, and commits them together.",
-            _of_mode("binlog"),
+            *map(_of_mode, dict.fromkeys(table.mode for table in tables)),
             "",
             *map(line, tables),
             "",

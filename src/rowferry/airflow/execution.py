@@ -15,7 +15,7 @@ _MOST_TABLES_NAMED = 5
 
 
 class GroupFailedError(RowferryError):
-    """Some `binlog` tables could not go on. `errors` is by target."""
+    """Some tables of a group could not go on. `errors` is by target."""
 
     def __init__(self, errors: Mapping[str, RowferryError], among: int) -> None:
         self.targets = sorted(errors)

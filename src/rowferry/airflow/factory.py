@@ -1,11 +1,11 @@
-"""Builds a config's DAGs: one per polled table, one for the binary log, and one per verify-and-repair schedule.
+"""Builds a config's DAGs: one per polled table or pattern, one for the binary log, and one per repair schedule.
 
 Opens no connection.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,11 @@ from airflow.sdk import DAG, CronDataIntervalTimetable, CronTriggerTimetable, ge
 from rowferry import extras
 from rowferry.airflow import descriptions
 from rowferry.airflow.alerts import Alerter
-from rowferry.airflow.base import ConfiguredTable
+from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
 from rowferry.airflow.sensors import LONGEST_WAIT, ProducerSensor
 from rowferry.airflow.shards import ShardOperator, SplitOperator
-from rowferry.airflow.verification import VerifyOperator
+from rowferry.airflow.verification import VerifyMatchingOperator, VerifyOperator
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table, load_config
 from rowferry.errors import ConfigError
@@ -32,7 +32,7 @@ _LONGEST_TAG = 100
 _LONGEST_RETRY_DELAY = timedelta(minutes=30)
 _LONGEST_RUN = timedelta(days=36500)
 # The next run cannot start meanwhile, and may be due in a minute.
-_BINLOG_RETRY_DELAYS = {"retry_delay": timedelta(seconds=10), "max_retry_delay": timedelta(minutes=1)}
+_GROUP_RETRY_DELAYS = {"retry_delay": timedelta(seconds=10), "max_retry_delay": timedelta(minutes=1)}
 
 
 def load_dags(
@@ -61,16 +61,21 @@ def check_configs(path: Path | str) -> None:
 
 def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, only: str | None = None) -> list[DAG]:
     to_verify: dict[str, list[Table]] = defaultdict(list)
-    for table in config.tables:
-        if table.repair_schedule:
-            to_verify[table.repair_schedule].append(table)
+    to_load: dict[str, list[Table]] = defaultdict(list)
+    for entry in config.entries:
+        to_load[ids.dag_id(config, entry)].append(entry)
+        if entry.repair_schedule:
+            to_verify[entry.repair_schedule].append(entry)
     given = dict(default_args or {})
     task_args = _task_args(config) | given
-    polled = [table for table in config.tables if not table.follows_log]
-    has_binlog_dag = len(polled) < len(config.tables) and only in (None, ids.binlog_dag_id(config))
     return [
-        *(_table_dag(config, table, task_args) for table in polled if only in (None, ids.dag_id(config, table))),
-        *([_binlog_dag(config, _binlog_task_args(config) | given)] if has_binlog_dag else []),
+        *(
+            _table_dag(config, entries[0], task_args)
+            if ids.runs_in_order(dag_id)
+            else _group_dag(dag_id, config, entries, _group_task_args(config) | given)
+            for dag_id, entries in to_load.items()
+            if only in (None, dag_id)
+        ),
         *(
             _verify_dag(config, schedule, tables, task_args)
             for schedule, tables in to_verify.items()
@@ -107,7 +112,7 @@ def _fit_for_airflow(file: Path, config: Config) -> Config:
         raise ConfigError(f"{file}: name: Airflow refuses two dots in a row in a DAG's id. Remove the spare dot.")
     if any(len(tag) > _LONGEST_TAG for tag in config.tags):
         raise ConfigError(f"{file}: tags: Airflow takes up to {_LONGEST_TAG} characters in a tag. Shorten it.")
-    if waiting := next((table for table in config.tables if table.follows_log and table.wait_for), None):
+    if waiting := next((table for table in config.entries if table.follows_log and table.wait_for), None):
         raise ConfigError(
             f"{file}: tables.{waiting.label}: mode `binlog` cannot take `wait_for`, since its runs have no day and "
             "load whatever is committed. Remove it, or set `wait_for: []` if it comes from `defaults`."
@@ -131,8 +136,8 @@ def _task_args(config: Config) -> dict[str, Any]:
     return arguments
 
 
-def _binlog_task_args(config: Config) -> dict[str, Any]:
-    arguments = _task_args(config) | _BINLOG_RETRY_DELAYS
+def _group_task_args(config: Config) -> dict[str, Any]:
+    arguments = _task_args(config) | _GROUP_RETRY_DELAYS
     if "on_failure_callback" in arguments:
         arguments["on_failure_callback"] = Alerter(config.alerts).on_new_failure
     return arguments
@@ -180,8 +185,7 @@ def _table_dag(config: Config, table: Table, task_args: Mapping[str, Any]) -> DA
                 ).expand(shard=extract.output)
                 >> load
             )
-        for producer in dict.fromkeys(table.wait_for):
-            ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, config=config) >> extract
+        _wait_for(table.wait_for, config, extract)
     return dag
 
 
@@ -195,24 +199,39 @@ def _longest_task(config: Config, retry_delay: timedelta) -> timedelta:
     return (config.retries + 1) * (config.timeout + retry_delay)
 
 
-def _binlog_dag(config: Config, task_args: Mapping[str, Any]) -> DAG:
+def _group_dag(dag_id: str, config: Config, entries: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
+    modes, producers = {each.mode for each in entries}, [name for each in entries for name in each.wait_for]
+    # No shorter, since any run may have a whole table to copy, and Airflow ends a late run without an alert.
+    longest = 2 * _longest_task(config, _GROUP_RETRY_DELAYS["max_retry_delay"]) + LONGEST_WAIT * bool(producers)
     with _new_dag(
-        ids.binlog_dag_id(config),
+        dag_id,
         config,
-        "binlog",
+        entries[0].mode if len(modes) == 1 else "consistent",
         task_args,
-        schedule=_timetable(config),  # its intervals only serve to find a backfill's last run
-        catchup=False,
+        schedule=_timetable(config),
+        catchup=config.catchup and any(each.cursor for each in entries),
         max_active_runs=1,
-        # No shorter, since any run may have a whole table to copy, and Airflow ends a late run without an alert.
-        dagrun_timeout=min(2 * _longest_task(config, _BINLOG_RETRY_DELAYS["max_retry_delay"]), _LONGEST_RUN),
-        description=f"Copies the changes in the binary log to the tables of {config.name}",
+        dagrun_timeout=min(longest, _LONGEST_RUN),
+        description=f"Copies {ConfiguredGroup(config, entries)}",
     ) as dag:
-        dag.doc_md = descriptions.of_group(config, [table for table in config.tables if table.follows_log])
-        # A run goes on from the stored positions, so it makes up for any that failed.
-        shared: dict[str, Any] = {"config": config, "depends_on_past": False, "wait_for_downstream": False}
-        SqlToS3Operator(task_id="extract", **shared) >> S3ToRedshiftOperator(task_id="load", **shared)
+        dag.doc_md = descriptions.of_group(config, entries)
+        # A run goes on from the stored marks and positions, so it makes up for any that failed.
+        table = None if entries[0].follows_log else entries[0]
+        shared: dict[str, Any] = {
+            "config": config,
+            "table": table,
+            "depends_on_past": False,
+            "wait_for_downstream": False,
+        }
+        extract = SqlToS3Operator(task_id="extract", **shared)
+        extract >> S3ToRedshiftOperator(task_id="load", **shared)
+        _wait_for(producers, config, extract)
     return dag
+
+
+def _wait_for(producers: Iterable[str], config: Config, extract: SqlToS3Operator) -> None:
+    for producer in dict.fromkeys(producers):
+        ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, config=config) >> extract
 
 
 def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
@@ -229,5 +248,8 @@ def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_arg
     ) as dag:
         dag.doc_md = descriptions.of_verification(tables)
         for table in tables:
-            VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, table))
+            if table.pattern:
+                VerifyMatchingOperator(task_id=slug(table.pattern), configured=ConfiguredGroup(config, [table]))
+            else:
+                VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, table))
     return dag

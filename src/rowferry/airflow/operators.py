@@ -109,7 +109,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         table = self.configured.table
         if not table.cursor and backfill_goes_on(context):
             raise AirflowSkipException("The whole table is copied once, on the last day of the backfill.")
-        plan = replicator.plan_run(table, interval_of(context, replicator.config))
+        plan = replicator.with_ids(replicator.plan(table, interval_of(context, replicator.config)))
         start = f"id {plan.ids.above}" if plan.ids.above else plan.span.lower or "its start"
         self.log.info("Reading %s from %s to %s", table.source, start, plan.span.upper or "now")
         return plan
@@ -121,9 +121,9 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         return batch
 
     def _extract_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import binlog
+        from rowferry.airflow import groups
 
-        return binlog.extract(replicator, group, context)
+        return groups.extract(replicator, group, context)
 
     def _extract_query(self, connections: "Connections", context: Context) -> "Batch":
         from rowferry.airflow import free_form
@@ -175,7 +175,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
         given = {**stock, **kwargs, "iam_role": iam_role, "allow_empty": allow_empty, "adopt": adopt}
         arguments.check_left_to_config(given, _LOAD_ARGUMENTS)
         configured = tables_to_copy(config, table)
-        staging, target, table = configured.config.staging, configured.config.target, configured.tables[0]
+        staging, target, table = configured.config.staging, configured.config.target, configured.entries[0]
         kwargs |= {
             "schema": target.schema_name,
             "redshift_conn_id": target.conn_id,
@@ -185,9 +185,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
         super().__init__(table=table.target, s3_bucket=staging.bucket, s3_key=staging.prefix, **kwargs)
         self.iam_role, self.allow_empty = target.iam_role, table.allow_empty
         self.configured, self.template_fields = configured, ()
-        self.add_outlets(
-            [lineage.table_asset(target.schema_name, each.target, target.conn_id) for each in configured.tables]
-        )
+        self.add_outlets([lineage.outlet_of(configured.config, each) for each in configured.entries])
 
     def execute(self, context: Context) -> Any:
         if isinstance(group := self.configured, ConfiguredGroup):
@@ -209,13 +207,14 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
                 self.log.warning("%s: %s", result.target, warning)
 
     def _load_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import binlog
+        from rowferry.airflow import groups
 
-        loaded, failure = binlog.load(replicator, group, context)
+        loaded, failure = groups.load(replicator, group, context)
         self._report(loaded)
         if failure:
             raise failure
-        return binlog.totals([each.result for each in loaded])
+        lineage.announce_matched(context, replicator.config, group.tables_in(replicator.config))
+        return groups.totals([each.result for each in loaded])
 
     def _load(self, replicator: "Replicator", context: Context) -> "Result":
         from rowferry.replicate import shards

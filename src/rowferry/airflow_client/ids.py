@@ -5,12 +5,12 @@ from rowferry.names import digest, slug
 
 
 def dag_id(config: Config, table: Table) -> str:
-    return binlog_dag_id(config) if table.follows_log else f"{config.name}.{slug(table.target)}"
-
-
-def binlog_dag_id(config: Config) -> str:
-    """Returns the id of the DAG that all `binlog` tables share. It has no dot, since a table may be called binlog."""
-    return f"{slug(config.name)}-binlog"
+    """Only the DAG of a single table has a dot in its id, so no other can clash with it."""
+    if config.consistent and not all(each.follows_log for each in config.entries):
+        return f"{slug(config.name)}-consistent"
+    if table.follows_log:
+        return f"{slug(config.name)}-binlog"
+    return f"{slug(config.name)}-{slug(table.pattern)}" if table.pattern else f"{config.name}.{slug(table.target)}"
 
 
 def runs_in_order(dag_id: str) -> bool:

@@ -10,7 +10,8 @@ from functools import cache, partial
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
 from rowferry.capture.followed import Followed
-from rowferry.capture.group import Capture, Outcomes
+from rowferry.capture.group import Capture
+from rowferry.capture.options import Outcomes
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
@@ -19,6 +20,7 @@ from rowferry.replicate import Replicator, Result
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
+SECONDS_BETWEEN_SEARCHES = 10  # for the tables that the patterns match
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
 _FIRST_RECONNECT_SECONDS, _LONGEST_RECONNECT_SECONDS = 1, 16
 _LEAST_POLL_SECONDS = 0.05
@@ -36,15 +38,22 @@ class _Memory:
 
 
 def follow(
-    steps: Replicator, tables: Sequence[Table], interval: timedelta, timeout: timedelta, is_stopped: Callable[[], bool]
+    steps: Replicator,
+    find_tables: Callable[[], Sequence[Table]],
+    interval: timedelta,
+    timeout: timedelta,
+    is_stopped: Callable[[], bool],
 ) -> Iterator[Outcomes[Result]]:
     """Yields the outcomes of each load. Outlasts any fault that may pass, and raises for one of the whole source."""
-    pause = _FIRST_RECONNECT_SECONDS
+    pause, tables, found_at = _FIRST_RECONNECT_SECONDS, find_tables(), time.monotonic()
     with closing(Follower(steps, tables)) as follower:
         while not is_stopped():
             next_at = time.monotonic() + max(interval.total_seconds(), _LEAST_POLL_SECONDS)
             try:
                 with waiting.deadline(timeout, "the binary log", is_stopped):
+                    if steps.config.patterns and time.monotonic() - found_at > SECONDS_BETWEEN_SEARCHES:
+                        follower.take(tables := find_tables())
+                        found_at = time.monotonic()
                     outcomes = follower.advance()
                 pause = _FIRST_RECONNECT_SECONDS
             except RowferryError as error:
@@ -77,6 +86,13 @@ class Follower:
 
     def close(self) -> None:
         self._source.close()
+
+    def take(self, tables: Sequence[Table]) -> None:
+        """Goes on with these tables, and keeps what it knows of those that it had."""
+        same = {(t.source, t.target) for t in tables} & {(t.source, t.target) for t in self._tables}
+        known = {target: self._memories[target] for _, target in same}
+        self._capture, self._tables = Capture(self._capture.steps), tables
+        self._memories = {table.target: known.get(table.target) or _Memory() for table in tables}
 
     def has_unsaved_files(self) -> bool:
         """Whether a table's stored position is in an earlier file, and no table waits for a long read."""

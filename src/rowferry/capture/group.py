@@ -1,23 +1,24 @@
-"""The steps of a run of `binlog` tables: plan, extract and load. Outcomes are listed by the target's name."""
+"""The steps of a run of tables that commit together: plan, extract and load."""
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
 
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
 from rowferry.capture import requests
 from rowferry.capture.followed import Followed
-from rowferry.capture.reading import Reading
+from rowferry.capture.options import Options, Outcomes, Value, errors_among
+from rowferry.capture.polled import PolledTables
+from rowferry.capture.reading import Beside, Reading
 from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.extract.log_source import LogSource
-from rowferry.extract.pipeline import Progress, no_progress
+from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.plan.state import Checkpoint
@@ -26,30 +27,19 @@ from rowferry.retries import outcome_of, with_retries
 
 ATTEMPTS_AFTER_OTHER_LOADS = 10
 
-Value = TypeVar("Value")
-Outcomes = dict[str, Value | RowferryError]
-
-
-@dataclass(frozen=True)
-class Options:
-    reload: Collection[str] = ()  # targets
-    adopt: Collection[str] = ()
-    allow_mass_delete: Collection[str] = ()
-    repair: Collection[str] = ()
-    progress: Mapping[str, Progress] = field(default_factory=dict)
-
 
 class Capture:
     def __init__(self, steps: Replicator, options: Options | None = None) -> None:
         self.steps, self._options = steps, options or Options()
         self._tables = {table.target: table for table in steps.config.tables}
+        self.plans: dict[str, Plan] = {}  # of the last extract
 
     def new_source(self) -> Source:
         """A connection for the group's snapshot. It is not the pool's, which the readers of key ranges may fill."""
         return Source(self.steps.connections, self.steps.config.source.conn_id)
 
     def run(self, tables: Sequence[Table]) -> Outcomes[Result]:
-        """Loads up to the log's present end."""
+        """Loads all that is new, which for `binlog` tables is up to the log's present end."""
         for attempts_left in reversed(range(ATTEMPTS_AFTER_OTHER_LOADS)):
             try:
                 outcomes = self._load_or_request(self.extract(tables))
@@ -64,12 +54,15 @@ class Capture:
     def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Stages a batch for each table that can go on. Raises for a fault that is not one table's."""
 
-        def attempt() -> Outcomes[Batch]:
-            with self.new_source() as source:
-                server = LogServer.of(source)
-                return self.stage(server, self.plan(server, tables))[0]
-
-        return with_retries(attempt)
+        followed = [table for table in tables if table.follows_log]
+        polled = PolledTables(self.steps, [table for table in tables if not table.follows_log], self._options)
+        if self.steps.config.consistent and len(followed) < len(tables):
+            staged = with_retries(partial(self._extract_at_one_instant, tables, followed, polled))
+        else:
+            staged = with_retries(partial(self._extract_followed, followed)) if followed else {}
+            polled.extract_apart()
+        self.plans |= polled.plans
+        return polled.staged | staged
 
     def plan(self, server: LogServer, tables: Sequence[Table]) -> Outcomes[Followed]:
         """Hides newly hidden columns, and looks up all that reading the log needs."""
@@ -80,7 +73,7 @@ class Capture:
             return replace(plan, reloads=reload or requests.pending(plan) == "reload"), self.steps.hide(plan)
 
         def followed(plan: Plan, hidden_now: tuple[str, ...]) -> Followed:
-            source = LogSource.of(server, plan.described, at_one_instant=self.steps.config.consistent)
+            source = LogSource.of(server, plan.described)
             repairs = plan.state.target.table in self._options.repair or requests.pending(plan) == "repair"
             return Followed(plan, source, plan.state.recorded.checkpoint, hidden_now, repairs)
 
@@ -92,10 +85,14 @@ class Capture:
         }
 
     def stage(
-        self, server: LogServer, planned: Outcomes[Followed], is_due: Callable[[Followed], bool] = lambda _: True
+        self,
+        server: LogServer,
+        planned: Outcomes[Followed],
+        is_due: Callable[[Followed], bool] = lambda _: True,
+        beside: Beside | None = None,
     ) -> tuple[Outcomes[Batch], dict[str, Checkpoint]]:
         """Returns the batches, and the checkpoints of the unchanged tables for which no batch `is_due`."""
-        staged: Outcomes[Batch] = {name: each for name, each in planned.items() if isinstance(each, RowferryError)}
+        staged: Outcomes[Batch] = {**errors_among(planned)}
         if len(staged) == len(planned) or (staged and self.steps.config.consistent):
             return self.all_waiting(planned, staged), {}
         began, quiet = time.monotonic(), {}
@@ -108,7 +105,7 @@ class Capture:
             for table in tables.values():
                 on_failure.callback(table.files.discard)
             reading = Reading(self.steps.connections, server, list(tables.values()))
-            ends = reading.carry_out(all_or_none=self.steps.config.consistent)
+            ends = reading.carry_out(all_or_none=self.steps.config.consistent, beside=beside)
             staged |= {name: table.error for name, table in tables.items() if table.error}
             if staged and self.steps.config.consistent:
                 return self.all_waiting(planned, staged), {}
@@ -132,7 +129,7 @@ class Capture:
 
     def load(self, staged: Outcomes[Batch]) -> Outcomes[Result]:
         """Commits the batches together, without those that are refused. Raises for a fault that is not one table's."""
-        failed: Outcomes[Result] = {name: each for name, each in staged.items() if isinstance(each, RowferryError)}
+        failed: Outcomes[Result] = {**errors_among(staged)}
         while batches := {n: each for n, each in staged.items() if isinstance(each, Batch) and n not in failed}:
             if failed and self.steps.config.consistent:
                 self._discard(batches)
@@ -156,13 +153,37 @@ class Capture:
 
     def record_failures(self, outcomes: Mapping[str, object]) -> None:
         """Writes them to the ledger, so that `status` names the tables."""
-        for error in dict.fromkeys(each for each in outcomes.values() if isinstance(each, RowferryError)):
+        for error in dict.fromkeys(errors_among(outcomes).values()):
             self.steps.record_failure([self._tables[name] for name, each in outcomes.items() if each is error], error)
 
     def all_waiting(self, names: Collection[str], failed: Outcomes[Value]) -> Outcomes[Value]:
         culprit = self.steps.target(self._tables[next(iter(failed))])
         waits = RowferryError(f"The other tables wait for {culprit}, since the config says `consistent: true`.")
         return {name: failed.get(name, waits) for name in names}
+
+    def _extract_followed(self, tables: Sequence[Table], beside: Beside | None = None) -> Outcomes[Batch]:
+        with self.new_source() as source:
+            server = LogServer.of(source)
+            planned = self.plan(server, tables)
+            self.plans = {name: each.plan for name, each in planned.items() if isinstance(each, Followed)}
+            return self.stage(server, planned, beside=beside)[0]
+
+    def _extract_at_one_instant(
+        self, tables: Sequence[Table], followed: Sequence[Table], polled: PolledTables
+    ) -> Outcomes[Batch]:
+        polled.begin()
+        staged: Outcomes[Batch] = {}
+        with self.discarded_on_failure(polled.staged):
+            if followed and not errors_among(polled.staged):
+                staged = self._extract_followed(followed, polled.select)
+            elif not errors_among(polled.staged):
+                with self.new_source() as source, source.snapshot():
+                    polled.select(source)
+        staged |= polled.staged
+        if failed := errors_among(staged):
+            self._discard({name: each for name, each in staged.items() if isinstance(each, Batch)})
+            return self.all_waiting([table.target for table in tables], dict(failed))
+        return staged
 
     def _load_or_request(self, staged: Outcomes[Batch]) -> Outcomes[Result]:
         """If another load got in first, a reload or a repair is left to whichever process loads next."""
@@ -173,7 +194,8 @@ class Capture:
             reload, repair = set(self._options.reload), set(self._options.repair)
             for name in reload | repair:
                 batch = staged.get(name)
-                if isinstance(batch, Batch) and requests.leave(self.steps, self._tables[name], batch):
+                table = self._tables[name]
+                if isinstance(batch, Batch) and table.follows_log and requests.leave(self.steps, table, batch):
                     reload, repair = reload - {name}, repair - {name}
             self._options = replace(self._options, reload=reload, repair=repair)
             raise

@@ -1,6 +1,6 @@
 """Brings a group of tables to one point in the log: reads it, and selects whatever it leaves open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -9,6 +9,7 @@ from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
 from rowferry.capture.table import CapturedTable
 from rowferry.connections import Connections
+from rowferry.mysql.session import Source
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.state import Checkpoint
 from rowferry.plan.window import TICK
@@ -16,17 +17,26 @@ from rowferry.retries import outcome_of
 
 SNAPSHOTS_TRIED = 2
 
+Beside = Callable[[Source], None]  # reads other tables, which are to show the same instant
+
 
 class Reading:
     def __init__(self, connections: Connections, server: LogServer, tables: Sequence[CapturedTable]) -> None:
         self._connections, self._server, self._tables = connections, server, tables
         self._streams: list[Stream] = []
+        self._has_tables_beside = False
 
-    def carry_out(self, *, all_or_none: bool) -> dict[CapturedTable, Checkpoint]:
+    def carry_out(self, *, all_or_none: bool, beside: Beside | None = None) -> dict[CapturedTable, Checkpoint]:
         """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`."""
         self._start()
         self._copy_in_ranges()
         reached = self._checkpoints()
+        if beside:
+            self._has_tables_beside = True
+            reached = self._open_snapshot()
+            self._select()
+            if not any(table.error for table in self._tables):
+                beside(self._server.source)
         while any(t.needs_select for t in self._tables) and not (all_or_none and any(t.error for t in self._tables)):
             reached = self._open_snapshot()
             self._select()
@@ -114,7 +124,8 @@ class Reading:
         return self._streams[-1].reader.position
 
     def _any_in_doubt(self) -> bool:
-        return any(table.is_in_doubt for table in self._tables)
+        """The log spells out no change of a table that is read beside it, so that one is always in doubt."""
+        return self._has_tables_beside or any(table.is_in_doubt for table in self._tables)
 
     def _checkpoints(self) -> dict[CapturedTable, Checkpoint]:
         return {table: checkpoint for table, _, checkpoint in self._progress()}

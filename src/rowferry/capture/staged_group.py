@@ -1,11 +1,11 @@
-"""Lists in S3 what one read of the log has staged, so that another process can load all of it or none."""
+"""Lists in S3 what one extract of a group has staged, so that another process can load all of it or none."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 from rowferry import waiting
-from rowferry.capture.group import Outcomes
+from rowferry.capture.options import Outcomes
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
@@ -42,7 +42,7 @@ class StagedGroup(Frozen):
     def outcomes(self, steps: Replicator, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Returns what the extract gave for each table. Raises BatchGoneError unless every batch is still there."""
         if {table.target for table in tables} != {*self.batch_folders, *self.errors}:
-            raise BatchGoneError("The config's `binlog` tables have changed since these rows were staged.")
+            raise BatchGoneError("The group's tables have changed since these rows were staged.")
 
         def outcome(table: Table) -> Batch | RowferryError:
             if folder := self.batch_folders.get(table.target):

@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from rowferry.config import fields
+from rowferry.config.patterns import matches, target_names
 from rowferry.errors import ConfigError
 from rowferry.names import WITHOUT_COMPANION, Companion, column_name, companion_name, companions_for, digest, table_name
 
+MAX_TABLES = 10_000
 MAX_INHERITED_NAMES = 2_000_000
 _COMBINED_LISTS = ("exclude", "include", "as_boolean", "as_text", "as_super")
 
@@ -116,7 +118,8 @@ class Table(TableOptions):
     name: str
     mode: fields.Mode
     target: str
-    shared_columns: frozenset[str] = frozenset()  # named only under `defaults`, so they may be absent here
+    shared_columns: frozenset[str] = frozenset()  # named only under `defaults` or a pattern, so they may be absent
+    pattern: str | None = None  # the label of the pattern that this is, or that found it
 
     @property
     def source(self) -> str:
@@ -174,8 +177,13 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options["mask"] = defaults.mask | own.mask
-    shared = _columns_named(defaults) - _columns_named(own)
+    pattern = label if "*" in label and not options["target"] else None
+    shared = (
+        _columns_named(defaults) | _columns_named(own) if pattern else _columns_named(defaults) - _columns_named(own)
+    )
     database, name = _split(label, database)
+    if pattern and "*" in database:
+        raise ValueError(f"tables.{label}: only the table's name may have a *. Write a pattern for each database")
     mode = options["mode"] = options["mode"] or ("upsert" if options["cursor"] else "replace")
     if (mode, options["deletes"]) == ("replace", "archive"):  # each run discards what the source lacks
         options["deletes"] = "remove"
@@ -187,7 +195,9 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
         options["target"] = table_name(options["target"] or name)
     except ValueError as error:
         raise ValueError(f"tables.{label}: {error} with `target`") from None
-    return Table.model_construct(label=label, database=database, name=name, shared_columns=frozenset(shared), **options)
+    return Table.model_construct(
+        label=label, database=database, name=name, shared_columns=frozenset(shared), pattern=pattern, **options
+    )
 
 
 class Config(Section):
@@ -205,7 +215,7 @@ class Config(Section):
     overdue_after: fields.Duration = Field(
         timedelta(hours=1), description="How long after its scheduled time a load may be missing before `status` fails."
     )
-    consistent: bool = Field(False, description="If one `binlog` table cannot go on, have all of them wait for it.")
+    consistent: bool = Field(False, description="All tables show one instant of the source, or none moves.")
     tags: fields.Names = Field((), description="Further tags for the DAGs.")
     mask_secret: str = Field("rowferry_mask_secret", description="The Airflow Variable that holds the hash key.")
     source: SourceSection = Field(description="The MySQL server.")
@@ -214,8 +224,14 @@ class Config(Section):
     alerts: Alerts = Field(Alerts.model_construct(), description="Who hears of failures and differences.")
     defaults: TableOptions = Field(TableOptions.model_construct(), description="Options for every table.")
     listed_tables: dict[str, TableOptions | None] = Field(
-        alias="tables", min_length=1, max_length=10_000, description="`table` or `database.table`, with its options."
+        alias="tables",
+        min_length=1,
+        max_length=MAX_TABLES,
+        description="`table`, `database.table` or a pattern with *, and its options.",
     )
+    skip: fields.Names = Field((), description="Names or patterns of tables that the patterns leave out.")
+    _present: frozenset[tuple[str, str]] = PrivateAttr(frozenset())
+    _found: tuple[Table, ...] = PrivateAttr(())
 
     @field_validator("alerts", "defaults", mode="before")
     @classmethod
@@ -223,10 +239,53 @@ class Config(Section):
         return {} if value is None else value
 
     @cached_property
-    def tables(self) -> tuple[Table, ...]:
+    def entries(self) -> tuple[Table, ...]:
+        """The named tables and the patterns, as the file has them."""
         return tuple(
             resolve_table(label, own, self.defaults, self.source.database) for label, own in self.listed_tables.items()
         )
+
+    @cached_property
+    def named_tables(self) -> tuple[Table, ...]:
+        return tuple(each for each in self.entries if not each.pattern)
+
+    @cached_property
+    def patterns(self) -> tuple[Table, ...]:
+        """The longest comes first, since it wins a table that several match."""
+        return tuple(sorted((each for each in self.entries if each.pattern), key=lambda each: -len(each.name)))
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        """The named tables and, after `finding`, those that the patterns match."""
+        return self.named_tables + self._found
+
+    def finding(self, present: Iterable[tuple[str, str]]) -> Self:
+        """Returns the config with those of the tables, each a database and a name, that its patterns match."""
+        if (present := frozenset(present)) == self._present:
+            return self
+        named = {table.source.lower() for table in self.named_tables}
+        matched: dict[str, dict[str, Table]] = {each.database: {} for each in self.patterns}
+        for database, name in present:
+            if f"{database}.{name}".lower() not in named and not self.skips(database, name):
+                for pattern in (
+                    each for each in self.patterns if each.database == database and matches(each.name, name)
+                ):
+                    matched[database].setdefault(name, pattern)
+        if sum(map(len, matched.values())) > MAX_TABLES:
+            raise ConfigError(f"The patterns of config '{self.name}' match over {MAX_TABLES:,} tables. Split it.")
+        config, history = self.model_copy(), any(each.history for each in self.entries)
+        config._present, config._found = present, ()
+        for database, patterns in matched.items():
+            prefix = "" if database == self.source.database else f"{database}."
+            targets = target_names(sorted(patterns), {table.target for table in config.tables}, history=history)
+            config._found += tuple(
+                patterns[name].model_copy(update={"label": prefix + name, "name": name, "target": target})
+                for name, target in targets.items()
+            )
+        return config
+
+    def skips(self, database: str, name: str) -> bool:
+        return any(matches(each, name) or matches(each, f"{database}.{name}") for each in self.skip)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -262,16 +321,15 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
-    def _consistent_tables_follow_the_log(self) -> Self:
-        if self.consistent and (polled := [table for table in self.tables if not table.follows_log]):
-            raise ValueError(
-                f"consistent: only tables in mode `binlog` commit together, and '{polled[0].label}' is in mode "
-                f"`{polled[0].mode}`. Change its mode, or move it to another config"
-            )
+    def _skips_from_a_pattern(self) -> Self:
+        if self.skip and not self.patterns:
+            raise ValueError("skip: applies only to patterns, and `tables` has none. Take the table off that list")
         return self
 
     def select(self, names: Sequence[str] | str | None) -> tuple[Table, ...]:
         """The tables that `--table` names: by label, source, target or shell pattern. None means all."""
+        if not self.tables:
+            raise ConfigError(f"No table matches the patterns of config '{self.name}'. Check them, and the grants.")
         if names is None:
             return self.tables
         if not (names := [names] if isinstance(names, str) else names):

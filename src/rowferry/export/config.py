@@ -55,7 +55,10 @@ class ExportConfig(Section):
     def tables(self) -> dict[str, Table]:
         """Each must have the columns that `defaults` hides: an export has no ledger to notice that one was renamed."""
         tables = {label: resolve_table(label, own, self.defaults, "") for label, own in self.listed_tables.items()}
-        return {label: table.model_copy(update={"shared_columns": frozenset()}) for label, table in tables.items()}
+        return {
+            label: table.model_copy(update={"shared_columns": frozenset(), "pattern": None})
+            for label, table in tables.items()
+        }
 
     def unhidden(self, label: str) -> set[str]:
         own = self.listed_tables[label]

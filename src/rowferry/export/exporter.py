@@ -47,7 +47,10 @@ def export_table(
             files = {
                 each: unpublished.enter_context(closing(LakeFile(bucket, table, each, schema))) for each in formats
             }
-            statistics = read_table(source, described, [None], lambda: SharedWriter(files), originals.keep).statistics
+            with source.snapshot():
+                statistics = read_table(
+                    source, described, [None], lambda: SharedWriter(files), originals.keep
+                ).statistics
         for format, file in files.items():
             published = file.publish()
             yield Export(

@@ -12,6 +12,7 @@ from rowferry.names import column_name
 
 # The keys that make a file a replication config, in block or flow style, and with the zero bytes of UTF-16 removed.
 _CONFIG_KEYS = [re.compile(rb"\b%s[\"']?\s*:" % key) for key in (b"tables", b"staging", b"target")]
+_PATTERN = re.compile(rb"\*[\w$-]*[\"']?\s*:")
 
 
 def check_hiding_is_decided(described: DescribedTable, unhidden: Collection[str], places: Iterable[Path]) -> None:
@@ -42,9 +43,9 @@ def _replicated_as(exported: Table, places: Iterable[Path]) -> Iterator[tuple[Pa
         if not all(key.search(text) for key in _CONFIG_KEYS):
             continue
         try:
-            tables = load_config(path).tables
+            tables = load_config(path).finding([(exported.database, exported.name)]).tables
         except ConfigError as error:
-            if exported.name.lower().encode() not in text.lower():
+            if exported.name.lower().encode() not in text.lower() and not _PATTERN.search(text):
                 continue
             raise ConfigError(
                 f"Nothing was exported: a config that may hide columns of {exported.source} cannot be read. {error}"

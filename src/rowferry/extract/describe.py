@@ -49,7 +49,8 @@ def describe(
         revoked = {name for name in table.exclude if name.lower() not in present and is_in_target(name)}
     absent = [name for name in table.shared_columns - revoked if name.lower() not in present]
     if absent and (unknown := catalog.columns_of_none(source, {(t.database, t.name) for t in siblings}, absent)):
-        raise ConfigError(f"defaults: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
+        where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
+        raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
     lenient = table.model_copy(update={"shared_columns": table.shared_columns | revoked})
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
@@ -73,6 +74,15 @@ def describe(
         highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
         unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),
     )
+
+
+def check_has_snapshots(source: Source, table: Table) -> None:
+    for _, engine, transactions in catalog.storage_of(source, table.database, table.name):
+        if engine and transactions != "YES":  # a view has no engine
+            raise ConfigError(
+                f"tables.{table.label}: {table.source} is a {engine} table, which cannot be read at the same "
+                "instant as others. Convert it to InnoDB, or move it to a config without `consistent: true`."
+            )
 
 
 def _cursor_extremes(source: Source, table: Table, cursor: Cursor | None) -> Mapping[CursorColumn, tuple[Any, ...]]:
@@ -109,14 +119,14 @@ def _kind_of(
 
 
 def _new_credentials(table: Table, layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
-    """Finds the likely credentials that a loaded table has gained, and that its config says nothing of."""
+    """Finds the likely credentials that nobody has seen: a loaded table has gained them, or a pattern found it."""
     named = {name.lower() for name in (*table.columns, *table.include, *table.mask, *table.cursor)}
     return tuple(
         column.source.name
         for column in layout.columns
         if sensitivity(column.source, table.name) == "secret"
         and not (column.source.name.lower() in named or column in layout.key)
-        and READ_AT in target().columns
+        and (table.pattern or READ_AT in target().columns)
         and not (column.name in target().columns or target().recorded.signature.hides(column.name))
     )
 

@@ -9,12 +9,9 @@ from rowferry.binlog.formats import logged_table
 from rowferry.binlog.server import LogServer
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
+from rowferry.mysql import catalog
 from rowferry.names import digest
 
-_KIND = """
-SELECT TABLE_TYPE, ENGINE, TRANSACTIONS
-FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)
-WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 _ENGINES_WITH_ROWS_ELSEWHERE = {"mrg_myisam", "federated", "spider", "connect"}
 
 
@@ -25,23 +22,16 @@ class LogSource:
     definition: str
 
     @classmethod
-    def of(
-        cls, server: LogServer, described: DescribedTable, *, key_only: bool = False, at_one_instant: bool = False
-    ) -> Self:
+    def of(cls, server: LogServer, described: DescribedTable, *, key_only: bool = False) -> Self:
         """Refuses a table whose changes the log does not show as such."""
         table, layout, source = described.table, described.layout, server.source
         server.check_logs(table.database)
-        for kind, engine, transactions in source.rows(_KIND, [table.database, table.name]):
+        for kind, engine, _ in catalog.storage_of(source, table.database, table.name):
             if kind != "BASE TABLE" or engine.lower() in _ENGINES_WITH_ROWS_ELSEWHERE:
                 what = {"BASE TABLE": f"a {engine} table", "VIEW": "a view"}.get(kind, f"a {kind.lower()} table")
                 raise ConfigError(
                     f"tables.{table.label}: {table.source} is {what}, whose changes the binary log does not show as "
                     "they are. Choose mode `upsert` or `replace` for it."
-                )
-            if at_one_instant and transactions != "YES":
-                raise ConfigError(
-                    f"tables.{table.label}: {table.source} is a {engine} table, which cannot be read at the same "
-                    "instant as others. Convert it to InnoDB, or move it to a config without `consistent: true`."
                 )
         cascades = cascades_into(source, (table.database, table.name))
         logged = logged_table(

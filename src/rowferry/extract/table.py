@@ -83,16 +83,15 @@ def read_table(
 ) -> Extraction:
     """Reads the rows that meet the table's `where` and one of the conditions, which must not overlap.
 
-    A table with a cursor needs `now`, to recognize cursor values in the future. If the rows read do not reach `mark`,
-    it also looks up the source's newest cursor, to detect a lagging source.
+    `source` has to be in a snapshot. A table with a cursor needs `now`, to recognize cursor values in the future. If
+    the rows read do not reach `mark`, it also looks up the source's newest cursor, to detect a lagging source.
     """
     layout, newest = described.layout, None
-    with source.snapshot():
-        described.check_unchanged(source)
-        oldest = described.oldest_cursor(source)
-        converter = Converter(layout, keep_original, described.mask_key, now=now)
-        files, statistics = write_parts(described.stream(source, conditions), converter, new_writer, progress, workers)
-        falls_short = mark and not (statistics.newest_cursor and statistics.newest_cursor >= mark)
-        if now and falls_short and (statistics.rows or layout.window_cursor):
-            newest = described.newest_cursor(source, now)
+    described.check_unchanged(source)
+    oldest = described.oldest_cursor(source)
+    converter = Converter(layout, keep_original, described.mask_key, now=now)
+    files, statistics = write_parts(described.stream(source, conditions), converter, new_writer, progress, workers)
+    falls_short = mark and not (statistics.newest_cursor and statistics.newest_cursor >= mark)
+    if now and falls_short and (statistics.rows or layout.window_cursor):
+        newest = described.newest_cursor(source, now)
     return Extraction(files=tuple(files), statistics=statistics, oldest_in_source=oldest, newest_in_source=newest)

@@ -23,6 +23,10 @@ FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s O
 _COMMENT = """
 SELECT TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND TABLE_TYPE <> 'VIEW'"""
+_STORAGE = """
+SELECT TABLE_NAME, TABLE_TYPE, ENGINE, TRANSACTIONS
+FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)
+WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 _NAME = r"(`(?:[^`]|``)+`|[\w$]+)"
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\b\s*{_NAME}(?:\s*\.\s*{_NAME})?", re.IGNORECASE)
 _MAX_NAMES_TRIED = 50
@@ -45,6 +49,17 @@ _PLAIN_RESULT_TYPES = {
     FIELD_TYPE.GEOMETRY: "geometry",
     FIELD_TYPE.NULL: "char",
 }
+
+
+def list_tables(source: Source, database: str) -> dict[str, bool]:
+    """Maps each name to whether it is a view. Unlike the catalog, SHOW fails if the database or grant is missing."""
+    rows = map(_as_text, source.rows(f"SHOW FULL TABLES FROM {quote(database)}"))
+    return {name: "VIEW" in kind for name, kind in rows if kind != "SEQUENCE"}
+
+
+def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]]:
+    """Returns the table's type, its engine, and YES if that has transactions."""
+    return catalog_rows(source, _STORAGE, database, name)
 
 
 def describe_columns(source: Source, database: str, name: str) -> tuple[SourceColumn, ...]:
@@ -95,8 +110,12 @@ def _may_read_every_column(source: Source, database: str, name: str) -> bool:
 
 def catalog_rows(source: Source, sql: str, database: str, name: str) -> list[tuple[Any, ...]]:
     """Prefers rows with the exact table name, since the catalog may ignore letter case where table names do not."""
-    rows = [tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in source.rows(sql, [database, name])]
+    rows = list(map(_as_text, source.rows(sql, [database, name])))
     return [row[1:] for row in [row for row in rows if row[0] == name] or rows]
+
+
+def _as_text(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(value.decode() if isinstance(value, bytes) else value for value in row)
 
 
 def columns_of_none(source: Source, tables: Collection[tuple[str, str]], columns: Collection[str]) -> list[str]:

@@ -3,15 +3,17 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import yaml
 
 from rowferry.config import Config, parse_model
+from rowferry.config.patterns import matches
 from rowferry.operate.checks import some_of
 from rowferry.operate.propose import SCHEDULE, Proposal, TableProposal
 
 SCHEMA_FILE = "rowferry.schema.json"
+_TABLES_WORTH_A_PATTERN = 20
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
@@ -48,12 +50,28 @@ def config_text(settings: Settings, proposal: Proposal) -> str:
     if any(table.as_text for table in proposal.tables):
         lines += _comment("`as_text` names the binary columns whose first values are all UTF-8 text.")
     default_mode = "binlog" if followed > 1 else None
-    lines += [f"defaults: {{mode: {default_mode}}}", "tables:"] if default_mode else ["tables:"]
+    plain = [table.name for table in proposal.tables if _needs_no_entry(table, default_mode or "replace")]
+    has_pattern = proposal.skip is not None and len(plain) >= _TABLES_WORTH_A_PATTERN
+    all_truncate = has_pattern and any(table.long_columns for table in proposal.tables)
+    defaults = [f"mode: {default_mode}"] * bool(default_mode) + ["on_unfit: truncate"] * all_truncate
+    lines += [f"defaults: {{{', '.join(defaults)}}}"] * bool(defaults)
+    lines += [f"skip: {_names(proposal.skip)}"] if has_pattern and proposal.skip else []
+    lines.append("tables:")
+    if has_pattern:
+        how = "" if default_mode else " They are small, or nothing shows which rows changed, so they are copied whole."
+        lines += [*_comment(f"{len(plain)} tables that are not named below, and any new one.{how}", indent=2), '  "*":']
     for table in proposal.tables:
-        lines += _table(table, default_mode)
+        if not (has_pattern and table.name in plain):
+            lines += _table(replace(table, long_columns=()) if all_truncate else table, default_mode)
     for name, reason in proposal.left_out.items():
         lines += _comment(f"Left out: {name}. {reason}", indent=2)
     return "\n".join(lines) + "\n"
+
+
+def _needs_no_entry(table: TableProposal, default_mode: str) -> bool:
+    has_remarks = table.follows_log and (table.reason or not table.key_is_primary)
+    has_options = table.mode != default_mode or table.exclude or table.sensitive or table.as_text
+    return matches("*", table.name) and table.target == table.name.lower() and not (has_remarks or has_options)
 
 
 def _head(settings: Settings, proposal: Proposal | None) -> Iterator[str]:
@@ -99,7 +117,9 @@ def _table(table: TableProposal, default_mode: str | None) -> Iterator[str]:
         yield f"    cursor: {_names(table.cursors) if table.fallback_cursor else _name(table.cursor)}"
     if table.mode != "replace" and not table.key_is_primary:
         yield f"    key: {_names(table.key)}"
-    if table.target != table.name.lower():
+    if "*" in table.label:
+        yield f"    target: {_name(table.target)}  # so that its name is not taken for a pattern"
+    elif table.target != table.name.lower():
         yield f"    target: {_name(table.target)}  # its own name is taken, reserved or too long"
     if table.as_text:
         yield f"    as_text: {_names(table.as_text)}"

@@ -10,6 +10,7 @@ from rowferry.load import guards
 from rowferry.load.plan import pending_changes
 from rowferry.load.result import held_back, no_longer_copied
 from rowferry.mysql import queries
+from rowferry.mysql.catalog import list_tables
 from rowferry.mysql.session import all_of
 from rowferry.names import slug
 from rowferry.operate import bucket_probe, encryption, survey, warehouse_probe
@@ -83,12 +84,15 @@ class Doctor:
     def _other_tables(self, databases: Collection[str]) -> None:
         copied = {table.source.lower() for table in self.config.tables}
         with self.replicator.source() as source:
-            present = [(each, name) for each in sorted(databases) for name in survey.list_tables(source, each)]
+            present = [(each, name) for each in sorted(databases) for name in list_tables(source, each)]
         others = [
             name if database == self.config.source.database else f"{database}.{name}"
             for database, name in present
-            if f"{database}.{name}".lower() not in copied
+            if f"{database}.{name}".lower() not in copied and not self.config.skips(database, name)
         ]
+        used = {table.pattern for table in self.config.tables}
+        for pattern in (each.label for each in self.config.patterns if each.label not in used):
+            self.findings.warn("Other tables", f"No table matches '{pattern}' yet. Check its spelling.")
         self.findings.ok("Other tables", f"not copied: {some_of(others, _OTHER_TABLES_SHOWN)}" if others else "none")
 
     def _cursors(self, described: Sequence[DescribedTable]) -> None:

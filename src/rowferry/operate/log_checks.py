@@ -28,7 +28,7 @@ def examine_log(findings: Findings, steps: Replicator, described: Sequence[Descr
                 findings.warn("Log retention", advice.message, advice.statements)
             else:
                 findings.ok("Log retention", str(retention))
-        return _tables(findings, server, described, steps.config.consistent)
+        return _tables(findings, server, described)
 
 
 def _try_reading(findings: Findings, steps: Replicator, server: LogServer) -> None:
@@ -55,11 +55,11 @@ def _settings(findings: Findings, settings: LogSettings, server: LogServer) -> N
         findings.ok("Log settings", "whole rows, with GTIDs")
 
 
-def _tables(findings: Findings, server: LogServer, described: Sequence[DescribedTable], consistent: bool) -> None:
+def _tables(findings: Findings, server: LogServer, described: Sequence[DescribedTable]) -> None:
     accepted, children = 0, []
     for each in described:
         with findings.trying("Log tables"):
-            if cascades := LogSource.of(server, each, at_one_instant=consistent).cascades:
+            if cascades := LogSource.of(server, each).cascades:
                 children.append(f"{each.table.label} ({cascades_in_words(cascades)})")
             accepted += 1
     if accepted:

@@ -8,7 +8,8 @@ from typing import Any
 
 from rowferry.binlog.server import LogServer
 from rowferry.capture.followed import Followed
-from rowferry.capture.group import Capture, Options, Outcomes
+from rowferry.capture.group import Capture
+from rowferry.capture.options import Options, Outcomes, errors_among
 from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import RowferryError
@@ -56,7 +57,7 @@ class DryCapture(Capture):
             outcomes = with_retries(partial(self._attempt, tables)) if tables else {}
         except RowferryError as error:
             return {table.target: error for table in tables}
-        failed: Outcomes[Preview] = {name: each for name, each in outcomes.items() if isinstance(each, RowferryError)}
+        failed: Outcomes[Preview] = {**errors_among(outcomes)}
         return self.all_waiting(outcomes, failed) if failed and self.steps.config.consistent else outcomes
 
     def _attempt(self, tables: Sequence[Table]) -> Outcomes[Preview]:

@@ -95,14 +95,15 @@ def preview(
     check_all: bool,
     progress: Progress,
 ) -> Preview:
-    plan = steps.plan_run(table, interval, reload=reload, adopt=adopt)
+    plan = steps.with_ids(steps.plan(table, interval, reload=reload, adopt=adopt))
     batch, described, reason = plan.batch(planned_folder(steps, plan)), plan.described, None
     with steps.source() as source:
         plan.check_source(source)
         rows = survey.count_rows(source, described.relation, plan.among)
         if check_all or rows <= MAX_ROWS_CHECKED:
             discard, now = partial(_Discard, steps.bucket, ""), min(source.clock(), batch.read_at)
-            read = read_table(source, described, [plan.condition], discard, lambda *_: "", progress, now=now)
+            with source.snapshot():
+                read = read_table(source, described, [plan.condition], discard, lambda *_: "", progress, now=now)
         else:
             read = Extraction(statistics=Statistics(rows=rows), oldest_in_source=described.oldest_cursor(source))
             reason = TOO_MANY_ROWS

@@ -1,6 +1,6 @@
 """Chooses, for each table of a live database, the options with which it replicates safely."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,6 +10,7 @@ from more_itertools import padded
 from rowferry import names
 from rowferry.binlog.server import LogServer
 from rowferry.config.models import Table, TableOptions, resolve_table
+from rowferry.config.patterns import matches, target_names
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError
 from rowferry.extract.describe import describe
@@ -73,6 +74,7 @@ class Proposal:
     timezone: str
     server_zone: str
     no_binlog_because: tuple[str, ...]  # what keeps every table from that mode, each with its cure
+    skip: tuple[str, ...] | None  # what a pattern for all tables has to leave out; None if only some are wanted
 
 
 def propose(
@@ -84,7 +86,7 @@ def propose(
     *,
     use_log: bool,
 ) -> Proposal:
-    is_view = survey.list_tables(source, database)
+    is_view = catalog.list_tables(source, database)
     chosen = _choose(database, is_view, wanted, unwanted)
     left_out = {
         name: "It is a view. Name it with --table to copy it."
@@ -112,7 +114,16 @@ def propose(
         why = next((f" '{name}': {reason}" for name, reason in left_out.items()), " Check --database and the patterns.")
         raise ConfigError(f"Database '{database}' has no table to replicate.{why}")
     needs_zone = any(table.cursor_is_wall_clock for table in tables)
-    return Proposal(tuple(tables), left_out, zone_name if needs_zone and zone_name else "UTC", zone.name, obstacles)
+    timezone = zone_name if needs_zone and zone_name else "UTC"
+    skip = None if wanted else _skipping(is_view, {table.name for table in tables}, unwanted)
+    return Proposal(tuple(tables), left_out, timezone, zone.name, obstacles, skip)
+
+
+def _skipping(is_view: Mapping[str, bool], proposed: Collection[str], unwanted: Sequence[str]) -> tuple[str, ...]:
+    """Keeps the user's patterns, for tables to come, and names whatever else was left out."""
+    patterns = [each for each in unwanted if "*" in each]
+    others = (name for name in is_view if name not in proposed and not is_view[name])
+    return (*patterns, *(name for name in others if not any(matches(each, name) for each in patterns)))
 
 
 def _usable_log(connections: Connections, source: Source, database: str) -> tuple[LogServer | None, tuple[str, ...]]:
@@ -174,22 +185,6 @@ def _choose(database: str, present: Collection[str], wanted: Sequence[str], unwa
 
     chosen = set().union(*map(matching, wanted)) if wanted else set(present)
     return sorted(chosen.difference(*map(matching, unwanted)))
-
-
-def target_names(tables: Sequence[str]) -> dict[str, str]:
-    """Maps each table to a distinct Redshift name. In a clash, a name that is already in lower case wins."""
-    owners: dict[str, str] = {}
-    archives = {names.companion_name(name.lower(), "deleted") for name in tables}
-    for name in sorted(tables, key=lambda name: name != name.lower()):
-        try:
-            target = names.table_name(name)
-        except ValueError:
-            target = None
-        if target is None or target in owners or target in archives:
-            stem = name.lower().lstrip("#_").encode()[: names.MAX_NAME_BYTES - 9].decode(errors="ignore")
-            target = f"{stem or 'table'}_{names.digest(name)}"
-        owners[target] = name
-    return dict(sorted((name, target) for target, name in owners.items()))
 
 
 def propose_table(

@@ -1,12 +1,13 @@
 """Works out each table's status from the ledger and the target, compared with the schedule."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 from rowferry.config import Config, Table
-from rowferry.errors import OwnershipError
+from rowferry.errors import OwnershipError, TransientError
 from rowferry.names import READ_AT, without_ours
 from rowferry.operate.lag import LogStatus, log_statuses
 from rowferry.plan import ownership
@@ -75,6 +76,26 @@ class Status:
     @property
     def ok(self) -> bool:
         return all(table.state == "ok" for table in self.tables)
+
+
+def with_loaded_tables(steps: Replicator) -> Config:
+    """Finds the patterns' tables in the ledger too, so that one which has left MySQL, or whose MySQL is down, shows."""
+    config, schema = steps.config, steps.config.target.schema_name
+    if not config.patterns:
+        return config
+    with suppress(TransientError):
+        config = steps.find_tables()
+    with steps.warehouse() as warehouse:
+        found = summaries.read_summaries(warehouse, schema, 1) if summaries.has_ledger(warehouse, schema) else {}
+        existing = catalog.columns_of(warehouse, schema, *found) if found else {}
+    owners = filter(None, (found[name].recorded.owner for name in existing))
+    sources = {owner.source for owner in owners if owner.writer == owner_of(config, config.patterns[0]).writer}
+    databases = {each.database for each in config.patterns}
+    loaded = {
+        (each, name.removeprefix(f"{each}.")) for each in databases for name in sources if name.startswith(f"{each}.")
+    }
+    steps.config = config.finding(loaded | {(table.database, table.name) for table in config.tables})
+    return steps.config
 
 
 def table_statuses(steps: Replicator, tables: Sequence[Table], now: datetime) -> list[TableStatus]:

@@ -56,12 +56,6 @@ def who_and_where(source: Source) -> str:
     return f"{user} on {'-'.join(version.split('-')[:2])}"
 
 
-def list_tables(source: Source, database: str) -> dict[str, bool]:
-    """Maps each name to whether it is a view. Unlike the catalog, SHOW fails if the database or grant is missing."""
-    rows = source.rows(f"SHOW FULL TABLES FROM {quote(database)}")
-    return {_text(name): "VIEW" in _text(kind) for name, kind in rows if _text(kind) != "SEQUENCE"}
-
-
 def columns_with_fixed_dates(source: Source, database: str) -> set[tuple[str, str]]:
     """Returns (table, column) for each column whose default is a constant date."""
     return {(_text(table), _text(column)) for table, column in source.rows(_FIXED_DEFAULTS, [database])}

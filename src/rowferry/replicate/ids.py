@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from more_itertools import consecutive_groups
 
@@ -25,11 +26,17 @@ class IdsToRead:
 
 
 def ids_to_read(
-    source: Source, warehouse: Warehouse, described: DescribedTable, target: Target, mark: IdMark | None
+    source: Source,
+    warehouse: Warehouse,
+    described: DescribedTable,
+    target: Target,
+    mark: IdMark | None,
+    began: datetime,
 ) -> IdsToRead:
+    """`source` has to see all that was committed before `began`."""
     column, lookback = described.layout.id_cursor, described.table.lookback
     assert column
-    name, began = mysql.quote(column.source.name), warehouse.clock()
+    name = mysql.quote(column.source.name)
     ((highest,),) = source.rows(f"SELECT MAX({name}) FROM {described.relation}")
     if highest is None or highest < 1:
         return IdsToRead()

@@ -20,7 +20,7 @@ from rowferry.plan.window import Interval, Span, day_of, span_to_read
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.replicate import hiding
-from rowferry.replicate.ids import IdsToRead
+from rowferry.replicate.ids import IdsToRead, ids_to_read
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,16 @@ class Plan:
                 assert cursor
                 return ReplaceDays(cursor=cursor, key_is_unique=self.described.key_is_unique)
 
+    @property
+    def coverage(self) -> Coverage:
+        return Coverage(signature=self.signature, span=self.span, above_id=self.ids.above, id_mark=self.ids.mark)
+
+    def with_ids(self, source: Source, warehouse: Warehouse, began: datetime) -> "Plan":
+        if not self.described.layout.id_cursor:
+            return self
+        mark = None if self.reloads else self.state.recorded.id_mark_for(self.signature)
+        return replace(self, ids=ids_to_read(source, warehouse, self.described, self.state.target, mark, began))
+
     def read_time(self, warehouse_clock: datetime) -> datetime:
         return self.state.recorded.after_every_read(warehouse_clock)
 
@@ -89,7 +99,7 @@ class Plan:
             day=self.day,
             started_at=self.started_at,
             read_at=self.read_time(self.state.now),
-            coverage=Coverage(signature=self.signature, span=self.span, above_id=self.ids.above, id_mark=self.ids.mark),
+            coverage=self.coverage,
             mark_before=self.state.recorded.mark,
             columns=layout.staged_columns,
             key=key,
@@ -170,7 +180,8 @@ def make_plan(
         whole_days=bool(described.layout.window_cursor),
         zone=config.zone,
     )
-    return replace(plan, span=span)
+    # A window that ends early would leave out a row that was updated later, and keep the rows that go with it.
+    return replace(plan, span=Span(span.lower) if config.consistent else span)
 
 
 def _check_no_column_was_revoked(plan: Plan) -> None:

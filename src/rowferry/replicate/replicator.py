@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
 from rowferry.errors import AccessError, BatchGoneError, OwnershipError, RowferryError, blaming
-from rowferry.extract.describe import describe
+from rowferry.extract.describe import check_has_snapshots, describe
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress
 from rowferry.extract.table import DescribedTable, read_table
 from rowferry.load import guards, loader
@@ -18,6 +17,7 @@ from rowferry.load.hiding import in_words
 from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource
 from rowferry.mysql import queries, ranges
+from rowferry.mysql.catalog import list_tables
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import slug
 from rowferry.plan.ownership import is_same_source
@@ -27,7 +27,6 @@ from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetChangedError, TargetState, inspect
 from rowferry.replicate import hiding
-from rowferry.replicate.ids import ids_to_read
 from rowferry.replicate.plan import Plan, make_plan, owner_of
 from rowferry.replicate.pool import Pool
 from rowferry.retries import until_first, with_retries
@@ -54,6 +53,20 @@ class Replicator:
         self.source.close()
         self.warehouse.close()
 
+    def find_tables(self) -> Config:
+        """Asks MySQL which tables the config's patterns match now. Views are left out."""
+
+        def attempt(source: Source) -> list[tuple[str, str]]:
+            listed = {
+                database: list_tables(source, database) for database in {p.database for p in self.config.patterns}
+            }
+            return [(each, name) for each, names in listed.items() for name, is_view in names.items() if not is_view]
+
+        if self.config.patterns:
+            with self.source() as source:
+                self.config = self.config.finding(with_retries(lambda: attempt(source)))
+        return self.config
+
     def target(self, table: Table) -> Target:
         return Target(self.config.target.schema_name, table.target)
 
@@ -74,7 +87,7 @@ class Replicator:
     ) -> Result:
         """Plans, extracts and loads one table. With no interval, it reads up to now."""
         with self.recording_failure(table):
-            batch = self.extract(self.plan_run(table, interval, reload=reload, adopt=adopt), progress)
+            batch = self.extract(self.with_ids(self.plan(table, interval, reload=reload, adopt=adopt)), progress)
             with self.area(table).discarded_on_failure(batch.folder):
                 return self.load(table, batch)
 
@@ -103,6 +116,8 @@ class Replicator:
                 return inspect(warehouse, self.target(table))
 
         def attempt(source: Source) -> DescribedTable:
+            if config.consistent:
+                check_has_snapshots(source, table)
             return describe(source, self.connections, table, config.tables, config.timezone, config.mask_secret, target)
 
         with self.source() as source:
@@ -121,17 +136,12 @@ class Replicator:
         with self.warehouse() as warehouse:
             return with_retries(lambda: attempt(warehouse))
 
-    def plan_run(
-        self, table: Table, interval: Interval | None = None, *, reload: bool = False, adopt: bool = False
-    ) -> Plan:
-        """Like `plan`, and also finds the ids to read, which takes a scan."""
-        plan = self.plan(table, interval, reload=reload, adopt=adopt)
+    def with_ids(self, plan: Plan) -> Plan:
+        """Finds the rows that a table with an id cursor has to read. That takes a scan, so `plan` leaves it out."""
         if not plan.described.layout.id_cursor:
             return plan
-        mark = None if reload else plan.state.recorded.id_mark_for(plan.signature)
         with self.source() as source, self.warehouse() as warehouse:
-            find = partial(ids_to_read, source, warehouse, plan.described, plan.state.target, mark)
-            return replace(plan, ids=with_retries(find))
+            return with_retries(lambda: plan.with_ids(source, warehouse, warehouse.clock()))
 
     def extract(self, plan: Plan, progress: Progress = no_progress) -> Batch:
         table = plan.described.table
@@ -238,13 +248,24 @@ class Replicator:
         progress: Progress = no_progress,
         workers: int = WORKERS,
     ) -> Extraction:
+        with self.source() as source, source.snapshot():
+            return self.read_in(source, described, batch, conditions, progress, workers)
+
+    def read_in(
+        self,
+        snapshot: Source,
+        described: DescribedTable,
+        batch: Batch,
+        conditions: Iterable[str | None],
+        progress: Progress = no_progress,
+        workers: int = WORKERS,
+    ) -> Extraction:
         new_writer, keep = partial(PartWriter, self.bucket, batch.folder), self.originals(described.table).keep
-        with self.source() as source:
-            # Use the earlier clock to spot future cursors: a fast one would push the mark past unread rows.
-            now = min(source.clock(), batch.read_at)
-            return read_table(
-                source, described, conditions, new_writer, keep, progress, workers, now=now, mark=batch.mark_before
-            )
+        # Use the earlier clock to spot future cursors: a fast one would push the mark past unread rows.
+        now = min(snapshot.clock(), batch.read_at)
+        return read_table(
+            snapshot, described, conditions, new_writer, keep, progress, workers, now=now, mark=batch.mark_before
+        )
 
     def seal(self, table: Table, batch: Batch, extractions: Sequence[Extraction]) -> Batch:
         batch = batch.made_of(extractions)

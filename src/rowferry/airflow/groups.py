@@ -1,4 +1,4 @@
-"""The work of the two operators on `binlog` tables, which are read once and committed together."""
+"""The work of the two operators on a group of tables, which are committed together."""
 
 import logging
 from collections import Counter
@@ -12,10 +12,9 @@ from airflow.sdk.exceptions import AirflowSkipException
 from rowferry.airflow import handover, lineage
 from rowferry.airflow.base import ConfiguredGroup
 from rowferry.airflow.execution import GroupFailedError
-from rowferry.airflow.runs import backfill_goes_on
-from rowferry.binlog.server import LogServer
-from rowferry.capture.followed import Followed
-from rowferry.capture.group import Capture, Outcomes
+from rowferry.airflow.runs import backfill_goes_on, interval_of
+from rowferry.capture.group import Capture
+from rowferry.capture.options import Options, Outcomes, errors_among
 from rowferry.capture.staged_group import StagedGroup
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
@@ -25,30 +24,21 @@ from rowferry.replicate import Replicator, Result
 log = logging.getLogger(__name__)
 
 
-class _CaptureWithLineage(Capture):
-    def __init__(self, steps: Replicator) -> None:
-        super().__init__(steps)
-        self.columns: Mapping[str, Sequence[lineage.Column]] = {}
-
-    def plan(self, server: LogServer, tables: Sequence[Table]) -> Outcomes[Followed]:
-        planned = super().plan(server, tables)
-        self.columns = {n: lineage.columns_of(each.plan) for n, each in planned.items() if isinstance(each, Followed)}
-        return planned
-
-
 def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict[str, Any]:
     """Stages the tables that can go on, and returns totals. Unless none can, the load fails for the others."""
-    if backfill_goes_on(context):
-        raise AirflowSkipException("The binary log is read once, in the last run of the backfill.")
-    capture, bucket = _CaptureWithLineage(steps), steps.config.staging.bucket
-    staged = capture.extract(group.tables)
+    if not (tables := group.tables_in(steps.config)):
+        raise AirflowSkipException("No table matches the pattern yet.")
+    if not any(table.cursor for table in tables) and backfill_goes_on(context):
+        raise AirflowSkipException("These tables have no days, so they are read once, in the last run of the backfill.")
+    capture, bucket = _capture(steps, context), steps.config.staging.bucket
+    staged = capture.extract(tables)
     batches = [each for each in staged.values() if isinstance(each, Batch)]
     with capture.discarded_on_failure(staged):
         if failure := _recorded_failure(capture, staged):
             if not batches:
                 raise failure
             log.error("%s", failure)
-        folder = StagedGroup.save(steps, staged, capture.columns).folder
+        folder = StagedGroup.save(steps, staged, _columns(capture)).folder
         handover.announce(context, repr(group), bucket, folder)
     rows = sum(batch.statistics.rows for batch in batches)
     log.info("Staged %s rows of %s of %s tables.", f"{rows:,}", len(batches), len(staged))
@@ -59,17 +49,15 @@ def load(
     steps: Replicator, group: ConfiguredGroup, context: Context
 ) -> tuple[list[lineage.Loaded], RowferryError | None]:
     """Returns the tables that were committed, and the failure of those that could not go on."""
-    capture, outcomes = _CaptureWithLineage(steps), None
+    capture, tables, outcomes = _capture(steps, context), group.tables_in(steps.config), None
     if announced := handover.choose(context, handover.staged_upstream(context), repr(group)):
         with suppress(BatchGoneError):
             staged = StagedGroup.open(steps, announced.folder)
-            outcomes, capture.columns = _load_staged(capture, staged, group.tables), staged.columns
+            outcomes, columns = _load_staged(capture, staged, tables), staged.columns
     if outcomes is None:
-        log.info("This run's staged rows are gone or out of date, so the log is read again for every table.")
-        outcomes = capture.run(group.tables)
-    loaded = [
-        lineage.Loaded(result, capture.columns[name]) for name, result in outcomes.items() if isinstance(result, Result)
-    ]
+        log.info("This run's staged rows are gone or out of date, so every table is read again.")
+        outcomes, columns = capture.run(tables), _columns(capture)
+    loaded = [lineage.Loaded(result, columns[name]) for name, result in outcomes.items() if isinstance(result, Result)]
     return loaded, _recorded_failure(capture, outcomes)
 
 
@@ -80,6 +68,14 @@ def totals(results: Sequence[Result]) -> dict[str, Any]:
         "tables": dict(Counter(result.outcome for result in results)),
         **{name: sum(getattr(result, name) for result in results) for name in counted},
     }
+
+
+def _capture(steps: Replicator, context: Context) -> Capture:
+    return Capture(steps, Options(interval=interval_of(context, steps.config)))
+
+
+def _columns(capture: Capture) -> Mapping[str, Sequence[lineage.Column]]:
+    return {name: lineage.columns_of(plan) for name, plan in capture.plans.items()}
 
 
 def _load_staged(capture: Capture, staged: StagedGroup, tables: Sequence[Table]) -> Outcomes[Result]:
@@ -97,8 +93,7 @@ def _load_staged(capture: Capture, staged: StagedGroup, tables: Sequence[Table])
 
 def _recorded_failure(capture: Capture, outcomes: Mapping[str, object]) -> RowferryError | None:
     capture.record_failures(outcomes)
-    errors = {name: each for name, each in outcomes.items() if isinstance(each, RowferryError)}
-    if not errors:
+    if not (errors := errors_among(outcomes)):
         return None
     failure = GroupFailedError(errors, among=len(outcomes))
     failure.is_recorded = True  # for each table that is at fault, and not for the others
