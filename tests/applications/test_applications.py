@@ -22,6 +22,10 @@ CURSORS = {  # without the log; the other tables are replaced
     "school": {"mdl_grades": ("timemodified", "timecreated"), "mdl_logstore_standard_log": ("id",)},
     "shop": {"product": ("updated_at",)},
 }
+JOINS = {
+    "tracker": "{0}.tickets JOIN {0}.accounts ON accounts.id = account_id",
+    "wiki": "{0}.page JOIN {0}.redirect ON rd_title = page_title AND page_title = '喫茶店'",
+}
 
 
 def as_expected(value, is_text):
@@ -58,6 +62,8 @@ def test_from_init_to_verify(init, mysql, warehouse, application, has_log):
     assert {report["outcome"] for report in rowferry("verify", path, "--json").json} == {"match"}
     for table in tables:
         assert_copied(mysql, warehouse, table)
+    if join := JOINS.get(application):
+        assert warehouse.rows(f"SELECT 1 FROM {join.format(warehouse.schema)} LIMIT 1")
 
 
 def test_the_dbt_sources_ask_the_status_view(init, mysql, warehouse, tmp_path):

@@ -70,6 +70,8 @@ class Converter:
             cure = "Correct it in MySQL, leave the column out, or set `on_unfit` to `truncate` or `set_aside`."
         else:
             return
+        if column.rule.bytes_as == "text":
+            cure += " If the column holds other bytes than text, take it off `as_text`."
         raise DataError(
             f"Redshift cannot hold a value of {self.layout.label}: column '{column.source.name}' in the row with "
             f"{private(f'{self._row_name(chunk, row)} {reason}')}. Nothing was loaded. {cure}"

@@ -48,7 +48,7 @@ def config_text(settings: Settings, proposal: Proposal) -> str:
             "Redshift cannot hold. The original is kept in the bucket. Take it out to have such a run fail."
         )
     if any(table.as_text for table in proposal.tables):
-        lines += _comment("`as_text` names the binary columns whose first values are all UTF-8 text.")
+        lines += _comment("`as_text` names the binary columns that seem to hold UTF-8 text.")
     default_mode = "binlog" if followed > 1 else None
     plain = [table.name for table in proposal.tables if _needs_no_entry(table, default_mode or "replace")]
     has_pattern = proposal.skip is not None and len(plain) >= _TABLES_WORTH_A_PATTERN

@@ -19,7 +19,8 @@ from rowferry.plan.types import Form, WarehouseType
 ROWS_WORTH_COUNTING = 100_000
 SMALL_ROWS, SMALL_BYTES = 10_000, 16 << 20
 _VALUES_SAMPLED, _BYTES_SAMPLED = 1000, 1000
-_SIZE = "SELECT TABLE_NAME, DATA_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+_OF_TABLE = "SELECT TABLE_NAME, {} FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+_SIZE, _COLLATION = map(_OF_TABLE.format, ("DATA_LENGTH", "TABLE_COLLATION"))
 _FIXED_DEFAULTS = """
 SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
 WHERE TABLE_SCHEMA = %s AND DATA_TYPE IN ('timestamp', 'datetime') AND COLUMN_DEFAULT REGEXP '^.?0*[1-9][0-9]*-'"""
@@ -74,16 +75,21 @@ def is_small(source: Source, database: str, name: str) -> bool:
 
 
 def holds_text(source: Source, database: str, name: str, column: SourceColumn) -> bool:
-    """Whether a binary column's first values are all printable UTF-8. False if it has none."""
+    """Whether a binary column's first values are all printable UTF-8.
+
+    An empty one counts as text if its table's character set is `binary`, which turns every VARCHAR into VARBINARY.
+    """
     sql = f"SELECT LEFT({quote(column.name)}, {_BYTES_SAMPLED}) FROM {quote(database, name)} LIMIT {_VALUES_SAMPLED}"
     padding = b"\0" if column.data_type == "binary" else b""
     values = [text for (value,) in source.rows(sql) if (text := (value or b"").rstrip(padding))]
+    if not values:
+        return catalog_rows(source, _COLLATION, database, name) == [("binary",)]
     try:
         # A value that was cut short may end inside a character.
         texts = [codecs.utf_8_decode(value, "strict", len(value) < _BYTES_SAMPLED)[0] for value in values]
     except UnicodeDecodeError:
         return False
-    return bool(texts) and not any(re.search(r"[\0-\x08\x0e-\x1f\x7f]", text) for text in texts)
+    return not any(re.search(r"[\0-\x08\x0e-\x1f\x7f]", text) for text in texts)
 
 
 def has_misfit(source: Source, relation: str, among: str, column: Column, narrow: WarehouseType) -> bool:
