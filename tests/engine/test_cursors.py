@@ -77,6 +77,12 @@ def test_doctor_refuses_an_ambiguous_integer_until_its_unit_is_given(replica, t,
     assert (failures(replica), replica.run().rows_read) == ([], len(values))
 
 
+def test_doctor_refuses_ids_that_myisam_counts_for_each_group(replica):
+    replica.mysql.run("CREATE TABLE t (g INT, id INT AUTO_INCREMENT, PRIMARY KEY (g, id)) ENGINE = MyISAM")
+    replica.mysql.run("INSERT INTO t (g) VALUES (1), (1), (2)")
+    assert "`cursor_unit`" in failures(replica.configure(cursor="id"))[0]
+
+
 def test_a_run_stops_when_seconds_appear_among_milliseconds(replica, t):
     t.create(upd="BIGINT").put(1, 1_767_225_600_000)
     replica.run()

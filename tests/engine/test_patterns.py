@@ -71,11 +71,18 @@ def test_a_table_that_a_pattern_found_gives_up_no_credential(replica):
     create(replica, "users_backup", columns=", password TEXT, ssn TEXT")
     create(replica, "users_roles")
     replica.configure({"users_*": {"exclude": "ssn"}})
-    assert "'password' looks like a credential" in run(replica)["users_backup"]["warnings"][0]
+    assert "'password' is not copied" in run(replica)["users_backup"]["warnings"][0]
     assert not {"password", "ssn"} & set(replica.warehouse.columns("users_backup"))
     assert (
         "no table of this config has a column 'sssn'" in replica.configure({"*": {"exclude": "sssn"}}).call("run").err
     )
+
+
+def test_a_namesake_of_a_named_table_gives_up_nothing_that_is_hidden_there(replica):
+    create(replica, "users", "users_old", "shops", columns=", city TEXT")
+    replica.configure({"users": {"mask": {"city": None}}, "*": {}})
+    assert {name for name, result in run(replica).items() if result["warnings"]} == {"users_old"}
+    assert ["city" in replica.warehouse.columns(name) for name in ("users_old", "shops")] == [False, True]
 
 
 def test_follow_picks_up_a_new_table(replica, monkeypatch):

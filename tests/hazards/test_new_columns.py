@@ -53,7 +53,7 @@ def test_a_new_credential_is_held_back_until_the_config_decides(replica, t, mode
     replica.run()
     replica.mysql.run("ALTER TABLE t ADD api_token VARCHAR(9) DEFAULT 'sesame', ADD token_count INT")
     for options in ({}, {"reload": True}):
-        assert "'api_token' looks like a credential" in replica.run(**options).warnings[-1]
+        assert "'api_token' is not copied" in replica.run(**options).warnings[-1]
     for command in ("plan", "doctor", "verify"):
         done = replica.call(command, "--json")
         assert (done.status, "api_token" in done.out, "sesame" in done.out) == (0, True, False)

@@ -53,7 +53,6 @@ class Capture:
 
     def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Stages a batch for each table that can go on. Raises for a fault that is not one table's."""
-
         followed = [table for table in tables if table.follows_log]
         polled = PolledTables(self.steps, [table for table in tables if not table.follows_log], self._options)
         if self.steps.config.consistent and len(followed) < len(tables):

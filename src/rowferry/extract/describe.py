@@ -55,7 +55,7 @@ def describe(
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
     kinds = {column: _kind_of(table, plain, column, values, target) for column, values in extremes.items()}
-    held_back = _new_credentials(table, plain, target) if target else ()
+    held_back = _held_back(table, siblings, plain, target) if target else ()
     observed = Observed(
         as_hex=_joined_bytes(described, plain, target) if target else (),
         held_back={name.lower() for name in held_back},
@@ -118,13 +118,16 @@ def _kind_of(
     return None
 
 
-def _new_credentials(table: Table, layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
-    """Finds the likely credentials that nobody has seen: a loaded table has gained them, or a pattern found it."""
+def _held_back(table: Table, siblings: Sequence[Table], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
+    """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or a pattern found it."""
     named = {name.lower() for name in (*table.columns, *table.include, *table.mask, *table.cursor)}
+    # users_backup may be a copy of users, with all that the config hides there.
+    namesakes = (each for each in siblings if table.pattern and not each.pattern and each.name in table.name)
+    hidden_nearby = {name for each in namesakes for name in each.hidden}
     return tuple(
         column.source.name
         for column in layout.columns
-        if sensitivity(column.source, table.name) == "secret"
+        if (column.name in hidden_nearby or sensitivity(column.source, table.name) == "secret")
         and not (column.source.name.lower() in named or column in layout.key)
         and (table.pattern or READ_AT in target().columns)
         and not (column.name in target().columns or target().recorded.signature.hides(column.name))

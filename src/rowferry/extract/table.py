@@ -24,7 +24,7 @@ class DescribedTable:
     catalog: SourceTable
     layout: Layout
     mask_key: MaskKey
-    held_back: tuple[str, ...] = ()  # new columns that look like credentials
+    held_back: tuple[str, ...] = ()  # new columns that may be sensitive
     highest_cursors: Mapping[CursorColumn, Any] = field(default_factory=dict)  # of those that may hold other things
     unclear_cursors: tuple[str, ...] = ()  # integers that are read as seconds, and do not look like it
 

@@ -58,6 +58,6 @@ def no_longer_copied(column: str) -> str:
 
 def held_back(column: str) -> str:
     return (
-        f"the new column '{column}' looks like a credential, and is not copied. Add it to `exclude`, or to `include` "
-        "to copy it."
+        f"the new column '{column}' is not copied, since it looks like a credential or like a hidden column. Add it to "
+        "`exclude`, or to `include` to copy it."
     )

@@ -313,8 +313,8 @@ class Doctor:
 def _check_cursor_is_clear(described: DescribedTable) -> None:
     for name in described.unclear_cursors:
         raise ConfigError(
-            f"tables.{described.table.label}.cursor: '{name}' is not AUTO_INCREMENT, and its values do not look like "
-            "times since 1970 in one unit. Set `cursor_unit` to `seconds`, `milliseconds` or `microseconds`, or to "
+            f"tables.{described.table.label}.cursor: the values of '{name}' do not look like times since "
+            "1970 in one unit. Set `cursor_unit` to `seconds`, `milliseconds` or `microseconds`, or to "
             "`id` if each new row gets a higher number."
         )
     described.check_cursor()

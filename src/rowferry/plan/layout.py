@@ -186,7 +186,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
                 raise _mistake(table, option, f"'{name}' is excluded or binary. Choose another column.")
 
     cursor_columns = tuple(_cursor_column(table, name, columns.get(name), observed) for name in cursor_names)
-    id_cursor = next((columns[name] for name in cursor_names if _holds_ids(table, columns[name])), None)
+    id_cursor = next((columns[name] for name in cursor_names if _holds_ids(table, source, columns[name])), None)
     if id_cursor and (by_date or len(cursor_names) > 1):
         cure = "Make it the only cursor, in mode `upsert`, or choose a column that dates a row."
         raise _mistake(table, "cursor", f"'{id_cursor.source.name}' holds ids, and not times. {cure}")
@@ -231,8 +231,10 @@ def _cursor_column(table: Table, name: str, column: Column | None, observed: Obs
     return CursorColumn(column.source.name, column.name, kind)
 
 
-def _holds_ids(table: Table, column: Column) -> bool:
-    says_so = table.cursor_unit == "id" if table.cursor_unit else "auto_increment" in column.source.extra
+def _holds_ids(table: Table, source: SourceTable, column: Column) -> bool:
+    # If it begins no index, MyISAM counts anew for each value of the columns before it.
+    leads = any(index.columns[0] == column.source.name for index in source.indexes)
+    says_so = table.cursor_unit == "id" if table.cursor_unit else leads and "auto_increment" in column.source.extra
     return says_so and column.source.data_type in INTEGER_TYPES
 
 

@@ -53,6 +53,6 @@ MIGRATIONS = {  # by the version that each leads to
     ),
     4: Migration(statements=_adding_origin),
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
-    6: Migration(),  # a checkpoint has a new field, with a default
+    6: Migration(),  # the state has new fields, with defaults
 }
 FORMAT_VERSION = max(MIGRATIONS)
