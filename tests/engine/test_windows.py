@@ -182,7 +182,9 @@ def test_each_kind_of_cursor_gives_each_day_in_seoul_its_own_rows(replica, t, ki
     assert (report.outcome, report.pending) == ("behind", 1)
 
 
-@pytest.mark.parametrize("value", ["yesterday", "17/07/2024", "2026/01/02", "20260102", "31.01.2026", 1767225600000])
+@pytest.mark.parametrize(
+    "value", ["yesterday", "17/07/2024", "2026/01/02", "20260102", "31.01.2026", 1767225600 * 10**9]
+)
 def test_cursor_that_is_no_date_is_refused_and_not_skipped(replica, t, value):
     t.create(upd="VARCHAR(30)" if isinstance(value, str) else "BIGINT").put(1, value)
     with pytest.raises(DataError, match=r"cursor 'upd' .* no date"):

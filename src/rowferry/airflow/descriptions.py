@@ -28,7 +28,7 @@ def of_table(config: Config, table: Table) -> str:
         "Mode": [table.mode],
         "Cursor": table.cursor,
         "Key": table.key,
-        "Only": table.columns,
+        "Only": table.columns or (),
         "Left out": table.exclude,
         "Masked": list(table.mask),
         "Waits for": table.wait_for,

@@ -73,7 +73,7 @@ class TableOptions(Section):
     allow_empty: bool = Field(
         False, description="Let the target be emptied: by an empty source in `replace` mode, or by a TRUNCATE."
     )
-    columns: fields.Names = Field((), description="Copy only these columns, whatever is added later.")
+    columns: fields.Names | None = Field(None, description="Copy only these columns, whatever is added later.")
     include: fields.Names = Field((), description="New columns to copy although they look like credentials.")
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
@@ -97,8 +97,8 @@ class TableOptions(Section):
 
     @field_validator("columns")
     @classmethod
-    def _names_a_column(cls, value: tuple[str, ...]) -> tuple[str, ...]:
-        if not value:
+    def _names_a_column(cls, value: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if value == ():
             raise ValueError("names no column. To copy all, leave the option out")
         return value
 
@@ -146,9 +146,11 @@ class Table(TableOptions):
 
     def without_unlisted(self, present: Iterable[str]) -> "Table":
         """Returns the table with those of the columns excluded that its `columns` do not name."""
+        if not self.columns:
+            return self
         listed = {*map(column_name, (*self.columns, *self.exclude))}
-        unlisted = [name for name in present if self.columns and column_name(name) not in listed]
-        return self.model_copy(update={"exclude": (*self.exclude, *unlisted)}) if unlisted else self
+        unlisted = (name for name in present if column_name(name) not in listed)
+        return self.model_copy(update={"exclude": (*self.exclude, *unlisted)})
 
 
 def hiding_digest(hidden: dict[str, Hiding]) -> str | None:

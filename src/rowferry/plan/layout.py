@@ -142,7 +142,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         case "window":
             by_key, by_date = False, True
     excluded, booleans, texts, supers, *_ = (
-        find(option, getattr(table, option), optional=table.shared_columns)
+        find(option, getattr(table, option) or (), optional=table.shared_columns)
         for option in ("exclude", "as_boolean", "as_text", "as_super", "mask", "include", "columns")
     )
     masks = {name.lower(): how for name, how in table.mask.items()}
