@@ -21,8 +21,8 @@ import yaml
 
 from rowferry.cli import build_app
 from rowferry.config import Config, parse_model
-from rowferry.config.models import TableOptions
 from rowferry.config.schema import json_schema
+from rowferry.config.tables import TableOptions
 from rowferry.export.config import ExportConfig
 from rowferry.sandbox.instance import Sandbox
 

@@ -78,6 +78,13 @@ def test_a_table_that_a_pattern_found_gives_up_no_credential(replica):
     )
 
 
+def test_nor_does_one_whose_key_is_the_credential(replica):
+    replica.mysql.run("CREATE TABLE sessions (id VARCHAR(9) PRIMARY KEY, n INT); INSERT INTO sessions VALUES ('s', 1)")
+    assert "'id' may be sensitive" in replica.configure({"*": {"mode": "binlog"}}).call("run").err
+    run(replica.configure({"*": {}}))
+    assert "id" not in replica.warehouse.columns("sessions") != []
+
+
 def test_a_namesake_of_a_named_table_gives_up_nothing_that_is_hidden_there(replica):
     create(replica, "users", "users_old", "shops", columns=", city TEXT")
     replica.configure({"users": {"mask": {"city": None}}, "*": {}})

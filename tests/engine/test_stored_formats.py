@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from rowferry.config.models import TableOptions, resolve_table
+from rowferry.config.tables import TableOptions, resolve_table
 from rowferry.errors import RowferryError
 from rowferry.load.batch import Batch
 from rowferry.load.writes import Append, DeletedKeys, RepairKeys, ReplaceAll, UpsertKeys

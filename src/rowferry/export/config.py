@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from rowferry.config import Table, fields
-from rowferry.config.models import Section, TableOptions, resolve_table
+from rowferry.config.tables import Section, TableOptions, resolve_table
 from rowferry.names import column_name
 
 _OPTIONS = ("exclude", "mask", "where", "as_boolean", "as_text", "on_unfit", "unhide")

@@ -120,7 +120,7 @@ def _kind_of(
 
 def _held_back(table: Table, siblings: Sequence[Table], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
     """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or a pattern found it."""
-    named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.mask, *table.cursor)}
+    named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.mask, *table.cursor, *table.key)}
     # users_backup may be a copy of users, with all that the config hides there.
     namesakes = (each for each in siblings if table.pattern and not each.pattern and each.name in table.name)
     hidden_nearby = {name for each in namesakes for name in each.hidden}
@@ -128,7 +128,7 @@ def _held_back(table: Table, siblings: Sequence[Table], layout: Layout, target: 
         column.source.name
         for column in layout.columns
         if (column.name in hidden_nearby or sensitivity(column.source, table.name) == "secret")
-        and not (column.source.name.lower() in named or column in layout.key)
+        and column.source.name.lower() not in named
         and (table.pattern or READ_AT in target().columns)
         and not (column.name in target().columns or target().recorded.signature.hides(column.name))
     )

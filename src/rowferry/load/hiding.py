@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from rowferry.config.models import Hiding
+from rowferry.config.tables import Hiding
 from rowferry.load.temporary import Copy, CopySource, TemporaryNames
 from rowferry.names import SET_ASIDE, former_names
 from rowferry.plan.checksum import BINARY_SLICE

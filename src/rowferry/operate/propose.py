@@ -9,8 +9,8 @@ from more_itertools import padded
 
 from rowferry import names
 from rowferry.binlog.server import LogServer
-from rowferry.config.models import Table, TableOptions, resolve_table
 from rowferry.config.patterns import matches, target_names
+from rowferry.config.tables import Table, TableOptions, resolve_table
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError
 from rowferry.extract.describe import describe

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rowferry import names
-from rowferry.config.models import Table
+from rowferry.config.tables import Table
 from rowferry.errors import ConfigError, SchemaError
 from rowferry.plan.cursor import Cursor, CursorColumn
 from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName
@@ -147,10 +147,14 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
     )
     masks = {name.lower(): how for name, how in table.mask.items()}
     key = find("key", table.key or source.primary_key)
-    if hidden := [name for name in key if name in excluded or masks.get(name) == "null"]:
+    left_out = {*excluded, *observed.held_back}
+    if hidden := [name for name in key if name in left_out or masks.get(name) == "null"]:
         if by_key or table.key or table.history:
-            cure = "Keep it, mask it with `hash`, or choose another `key`."
-            raise _mistake(table, "key", f"the key column '{hidden[0]}' is excluded or masked to NULL. {cure}")
+            problem = "is excluded or masked to NULL. Keep it"
+            if hidden[0] in observed.held_back:
+                problem = "may be sensitive. Name it under `include`"
+            cure = "mask it with `hash`, or choose another `key`."
+            raise _mistake(table, "key", f"the key column '{hidden[0]}' {problem}, {cure}")
         key = []
     if by_key and not key:
         cure = "Name a `key`, or use mode `window` or `replace`."
@@ -160,7 +164,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         raise _mistake(table, "history", f"{table.source} has no primary key, and versions need a key. {cure}")
 
     cursor_names, columns = find("cursor", table.cursor), {}
-    for name in (name for name in known if name not in excluded and name not in observed.held_back):
+    for name in (name for name in known if name not in left_out):
         data_type, mask = known[name].data_type, masks.get(name)
         if name in booleans and data_type not in INTEGER_TYPES:
             raise _mistake(table, "as_boolean", f"'{name}' is not an integer column. Remove it from the list.")

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from rowferry.config.models import Table
+from rowferry.config.tables import Table
 from rowferry.names import column_name, digest
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.layout import Column, Layout

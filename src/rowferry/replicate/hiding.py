@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import partial
 
 from rowferry.config import Table
-from rowferry.config.models import hiding_digest
+from rowferry.config.tables import hiding_digest
 from rowferry.errors import AccessError, SchemaError
 from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable

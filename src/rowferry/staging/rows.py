@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import AliasChoices, Field
 
 from rowferry.config.fields import Deletes
-from rowferry.config.models import Hiding, hiding_digest
+from rowferry.config.tables import Hiding, hiding_digest
 from rowferry.names import SET_ASIDE, Companion, companions_for, super_name
 from rowferry.plan.state import Coverage, Frozen, Owner
 from rowferry.plan.types import SUPER, WarehouseType
