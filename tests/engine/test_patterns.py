@@ -49,6 +49,11 @@ def test_a_name_wins_over_a_pattern_and_a_longer_pattern_over_a_shorter(replica)
     assert {name: table.readers for name, table in matched.items()} == {"a": 2, "user_a": 3, "user_tmp": 4}
 
 
+def test_skip_goes_by_the_database_only_if_it_has_a_dot(replica):
+    skip = [f"{replica.mysql.name[:2]}*", f"{replica.mysql.name}.b", "*_tmp"]
+    assert list(found(replica, {"*": {}, "_*": {}}, ["a", "b", "_c_tmp"], skip=skip)) == ["a"]
+
+
 def test_only_a_star_is_special_and_it_passes_over_the_copies_of_an_online_alter(replica):
     present = ["_users_gho", "_own_a", "a[1]?x", "a1bx", "b*", "bc"]
     assert set(found(replica, {"*": {}}, present)) == set(present[2:])
@@ -111,6 +116,7 @@ def test_follow_picks_up_a_new_table(replica, monkeypatch):
 def test_a_pattern_that_matches_nothing_is_reported(replica):
     create(replica, "t")
     assert "No table matches 'lgo_*'" in replica.configure({"t": {}, "lgo_*": {}}).call("doctor", "--json").out
+    assert "`skip` names 'tt'" in replica.configure({"*": {}}, top={"skip": "tt"}).call("doctor", "--json").out
     done = replica.configure({"lgo_*": {}}).call("run")
     assert (done.status, "No table matches" in done.err) == (2, True)
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from rowferry.config import fields
-from rowferry.config.patterns import matches, target_names
+from rowferry.config.patterns import finds, skips, target_names
 from rowferry.config.tables import Section, Table, TableOptions, resolve_table
 from rowferry.errors import ConfigError
 from rowferry.names import WITHOUT_COMPANION, companion_name, table_name
@@ -116,9 +116,7 @@ class Config(Section):
         matched: dict[str, dict[str, Table]] = {each.database: {} for each in self.patterns}
         for database, name in present:
             if f"{database}.{name}".lower() not in named and not self.skips(database, name):
-                for pattern in (
-                    each for each in self.patterns if each.database == database and matches(each.name, name)
-                ):
+                for pattern in (each for each in self.patterns if each.database == database and finds(each.name, name)):
                     matched[database].setdefault(name, pattern)
         if sum(map(len, matched.values())) > MAX_TABLES:
             raise ConfigError(f"The patterns of config '{self.name}' match over {MAX_TABLES:,} tables. Split it.")
@@ -134,7 +132,7 @@ class Config(Section):
         return config
 
     def skips(self, database: str, name: str) -> bool:
-        return any(matches(each, name) or matches(each, f"{database}.{name}") for each in self.skip)
+        return any(skips(each, database, name) for each in self.skip)
 
     @property
     def zone(self) -> ZoneInfo:

@@ -7,9 +7,17 @@ from rowferry import names
 
 
 def matches(pattern: str, name: str) -> bool:
-    """Only * is special. It does not match a leading underscore, which marks the copies made by an online ALTER."""
-    literal = pattern.lower().replace("[", "[[]").replace("?", "[?]")
-    return fnmatchcase(name.lower(), literal) and not (name.startswith("_") and pattern.startswith("*"))
+    """Only * is special."""
+    return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]").replace("?", "[?]"))
+
+
+def finds(pattern: str, name: str) -> bool:
+    """A leading * passes over a leading underscore, which marks the copies that an online ALTER makes."""
+    return matches(pattern, name) and not (name.startswith("_") and pattern.startswith("*"))
+
+
+def skips(pattern: str, database: str, name: str) -> bool:
+    return matches(pattern, name) or ("." in pattern and matches(pattern, f"{database}.{name}"))
 
 
 def target_names(tables: Sequence[str], taken: Collection[str] = (), *, history: bool = False) -> dict[str, str]:

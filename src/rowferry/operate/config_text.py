@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import yaml
 
 from rowferry.config import Config, parse_model
-from rowferry.config.patterns import matches
+from rowferry.config.patterns import finds
 from rowferry.operate.checks import some_of
 from rowferry.operate.propose import SCHEDULE, Proposal, TableProposal
 
@@ -71,7 +71,7 @@ def config_text(settings: Settings, proposal: Proposal) -> str:
 def _needs_no_entry(table: TableProposal, default_mode: str) -> bool:
     has_remarks = table.follows_log and (table.reason or not table.key_is_primary)
     has_options = table.mode != default_mode or table.exclude or table.sensitive or table.as_text
-    return matches("*", table.name) and table.target == table.name.lower() and not (has_remarks or has_options)
+    return finds("*", table.name) and table.target == table.name.lower() and not (has_remarks or has_options)
 
 
 def _head(settings: Settings, proposal: Proposal | None) -> Iterator[str]:

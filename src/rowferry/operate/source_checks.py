@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from rowferry.config import Table
+from rowferry.config.patterns import skips
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
 from rowferry.load.result import held_back
@@ -72,6 +73,9 @@ class SourceChecks:
         used = {table.pattern for table in self.config.tables}
         for pattern in (each.label for each in self.config.patterns if each.label not in used):
             self.findings.warn("Other tables", f"No table matches '{pattern}' yet. Check its spelling.")
+        for name in self.config.skip:
+            if "*" not in name and not any(skips(name, *table) for table in present):
+                self.findings.warn("Other tables", f"`skip` names '{name}', and there is none. Check its spelling.")
         self.findings.ok("Other tables", f"not copied: {some_of(others, _OTHER_TABLES_SHOWN)}" if others else "none")
 
     def _cursors(self, described: Sequence[DescribedTable]) -> None:
