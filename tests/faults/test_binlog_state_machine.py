@@ -199,7 +199,8 @@ class Replication:
         tables, since = tables or self.some_tables(), self.now
         outcomes = self.capture(**options).run(self.replica.config.select(tables))
         if any("--allow-mass-delete" in str(each) for each in outcomes.values()):
-            self.judge(outcomes, since)
+            for table in set(self.judge(outcomes, since)) & set(options.get("reload", ())):
+                self.copies[table].held = set()  # it was reloaded, even if the second attempt is refused
             outcomes = self.capture(allow_mass_delete=tables, **options).run(self.replica.config.select(tables))
         loaded = self.judge(outcomes, since)
         self.assert_caught_up(loaded, since, is_quiet)
