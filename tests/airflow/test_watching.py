@@ -12,7 +12,7 @@ ALERTS = {"alerts": {"slack_conn_id": "chat", "email": "oncall@example.org"}}
 
 
 def test_failure_is_reported_once_with_names_as_plain_text(dags, heard):
-    (dag,) = dags.from_config({"<!channel> {{ 7 * 7 }} <b>": {}}, top=ALERTS).values()
+    (dag,) = dags.from_config({"<!channel> {{ 7 * 7 }} <b>": {"target": "t"}}, top=ALERTS).values()
     dags.run(dag, expect="failed")
     (slack,), (mail,) = heard.slack, heard.mail
     escaped = "&lt;!channel&gt; {{ 7 * 7 }} &lt;b&gt;"

@@ -120,16 +120,22 @@ class Config(Section):
                     matched[database].setdefault(name, pattern)
         if sum(map(len, matched.values())) > MAX_TABLES:
             raise ConfigError(f"The patterns of config '{self.name}' match over {MAX_TABLES:,} tables. Split it.")
-        config, history = self.model_copy(), any(each.history for each in self.entries)
-        config._present, config._found = present, ()
+        found, history = list[Table](), any(each.history for each in self.entries)
         for database, patterns in matched.items():
             prefix = "" if database == self.source.database else f"{database}."
-            targets = target_names(sorted(patterns), {table.target for table in config.tables}, history=history)
-            config._found += tuple(
+            targets = target_names(
+                sorted(patterns), {table.target for table in (*self.named_tables, *found)}, history=history
+            )
+            found += (
                 patterns[name].model_copy(update={"label": prefix + name, "name": name, "target": target})
                 for name, target in targets.items()
             )
-        return config
+        return self.model_copy().holding(present, found)
+
+    def holding(self, present: frozenset[tuple[str, str]], found: Iterable[Table]) -> Self:
+        """Completes a new copy, for `finding`."""
+        self._present, self._found = present, tuple(found)
+        return self
 
     def skips(self, database: str, name: str) -> bool:
         return any(skips(each, database, name) for each in self.skip)
