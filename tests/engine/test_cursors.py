@@ -39,7 +39,7 @@ def test_each_spelling_of_a_time_is_recognised_and_cut_at_midnight(replica, t, s
     t.put(5, spelt(datetime(2099, 1, 1, tzinfo=UTC)))
     result = replica.run()
     assert (result.rows_read, result.mark.replace(microsecond=0)) == (5, datetime(2026, 1, 4, tzinfo=UTC))
-    t.put(6, spelt(datetime.now(UTC) - HOUR))
+    t.put(6, spelt(datetime.now(UTC) - HOUR / 2))
     assert ((report := replica.verify()).outcome, report.pending) == ("match", 1)
     replica.mysql.run("UPDATE t SET v = 'unseen' WHERE id = 1")
     assert replica.verify(repair=True).outcome == "repaired"
