@@ -95,6 +95,9 @@ def test_a_namesake_of_a_named_table_gives_up_nothing_that_is_hidden_there(repli
     replica.configure({"users": {"mask": {"city": None}}, "*": {}})
     assert {name for name, result in run(replica).items() if result["warnings"]} == {"users_old"}
     assert ["city" in replica.warehouse.columns(name) for name in ("users_old", "shops")] == [False, True]
+    replica.mysql.run("RENAME TABLE users TO people")
+    assert replica.call("run").status == 1
+    assert {"id", "city"} & set(replica.warehouse.columns("people")) == {"id"}
 
 
 def test_follow_picks_up_a_new_table(replica, monkeypatch):

@@ -55,7 +55,7 @@ def describe(
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
     kinds = {column: _kind_of(table, plain, column, values, target) for column, values in extremes.items()}
-    held_back = _held_back(table, siblings, plain, target) if target else ()
+    held_back = _held_back(table, _hidden_in_originals(source, table, siblings, plain), plain, target) if target else ()
     observed = Observed(
         as_hex=_joined_bytes(described, plain, target) if target else (),
         held_back={name.lower() for name in held_back},
@@ -118,12 +118,19 @@ def _kind_of(
     return None
 
 
-def _held_back(table: Table, siblings: Sequence[Table], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
+def _hidden_in_originals(source: Source, table: Table, siblings: Sequence[Table], layout: Layout) -> set[str]:
+    """A pattern's table may be a copy of a named one, as users_old is, or a named one under a new name."""
+    columns, found = {column.name for column in layout.columns}, set[str]()
+    for named in (each for each in siblings if table.pattern and not each.pattern):
+        hidden = columns & named.hidden.keys()
+        if hidden and (named.name in table.name or not catalog.storage_of(source, named.database, named.name)):
+            found |= hidden
+    return found
+
+
+def _held_back(table: Table, hidden_nearby: set[str], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
     """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or a pattern found it."""
     named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.mask, *table.cursor, *table.key)}
-    # users_backup may be a copy of users, with all that the config hides there.
-    namesakes = (each for each in siblings if table.pattern and not each.pattern and each.name in table.name)
-    hidden_nearby = {name for each in namesakes for name in each.hidden}
     return tuple(
         column.source.name
         for column in layout.columns
