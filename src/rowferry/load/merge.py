@@ -144,14 +144,15 @@ class Merge:
         """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here."""
         read_at = self.target.column(READ_AT)
         table, condition = self.target.sql, f"({read_at} IS NULL OR {read_at} < {literal(at)}) AND {condition}"
-        if self.rows.deletes == "keep":
-            return []
-        if self.rows.deletes == "flag" or self.rows.sweeps_flagged_rows:
-            flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
-            is_live = f"{self.target.column(DELETED_AT)} IS NULL"
-            sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"
-        else:
-            sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
+        match self.rows.deletes:
+            case "keep":
+                return []
+            case "remove" if not self.rows.sweeps_flagged_rows:
+                sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
+            case "archive" | "flag" | "remove":
+                flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
+                is_live = f"{self.target.column(DELETED_AT)} IS NULL"
+                sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"
         return [Statement(sql, "gone")]
 
     def _converted(self, name: str) -> str:

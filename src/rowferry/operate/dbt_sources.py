@@ -11,10 +11,8 @@ from rowferry.operate.propose import Proposal
 from rowferry.redshift.ledger_format import STATUS_VIEW
 from rowferry.redshift.session import literal, quote
 
-_FRESHNESS = {
-    "warn_after": {"count": 25, "period": "hour"},
-    "error_after": {"count": 49, "period": "hour"},
-}  # of a daily run
+# An hour more than one daily run, and than two.
+_FRESHNESS = {"warn_after": {"count": 25, "period": "hour"}, "error_after": {"count": 49, "period": "hour"}}
 _NOT_TEXT_TO_DBT = re.compile(r'[{}"\\]')  # dbt renders names as templates, and does not escape them in SQL
 
 
