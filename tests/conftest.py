@@ -18,7 +18,18 @@ from rowferry.shipped import shipped_path
 
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("scheduler", "replica", "rows", "listeners", "logins", "relay", "sql_log", "snapshots")
+    for name in (
+        "scheduler",
+        "replica",
+        "rows",
+        "listeners",
+        "logins",
+        "relay",
+        "sql_log",
+        "snapshots",
+        "servers",
+        "tenants",
+    )
 ]
 
 SANDBOX_DIR = Path(tempfile.mkdtemp(prefix="rowferry-tests-")).resolve()

@@ -1,8 +1,8 @@
 """All expected failures. The type says whether a retry can help; the message gives the cause and the fix."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _OPEN, _CLOSE = "\x02", "\x03"
@@ -23,6 +23,7 @@ class RowferryError(Exception):
     retryable = False
     exit_status = 1
     is_recorded = False  # set once the failure is in the ledger
+    is_outage = False  # no login was possible, so the server's other tables need not try
     table: str | None = None  # the target that is at fault, where several are loaded together
 
     def __init__(self, message: str) -> None:
@@ -87,6 +88,10 @@ class ConflictError(TransientError):
     """Another transaction got in the way, and ours was rolled back."""
 
 
+class AlteredError(TransientError):
+    """A source table was altered between its plan and its read."""
+
+
 class LogGapError(TransientError):
     """The server cannot send its binary log from a position. The next attempt finds that out early, and mends it."""
 
@@ -95,6 +100,33 @@ class StoppedError(RowferryError):
     """The time ran out, or the work was told to stop. Only a new run can help."""
 
     retryable = True
+
+
+class SourcesRefusedError(RowferryError):
+    """Some sources of a shared target cannot be loaded, and the others can be without them. `errors` is by origin."""
+
+    def __init__(self, errors: Mapping[str, RowferryError]) -> None:
+        super().__init__("\n".join(dict.fromkeys(error.marked for error in errors.values())))
+        self.errors = errors
+
+
+@contextmanager
+def refusing_sources() -> Iterator[Callable[[str | None], AbstractContextManager[None]]]:
+    """Yields a context for each source's checks, and raises their lasting faults together. A lone source's passes."""
+    errors: dict[str, RowferryError] = {}
+
+    @contextmanager
+    def refusing(origin: str | None) -> Iterator[None]:
+        try:
+            yield
+        except RowferryError as error:
+            if error.retryable or not origin:
+                raise
+            errors[origin] = error
+
+    yield refusing
+    if errors:
+        raise SourcesRefusedError(errors)
 
 
 class TablesFailedError(RowferryError):
@@ -109,3 +141,8 @@ class TablesFailedError(RowferryError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.errors, self.results)  # schedulers send errors from one process to another
+
+
+def waiting_for(culprit: object, origin: str | None) -> RowferryError:
+    tables = f"The other tables of {origin}" if origin else "The other tables"
+    return RowferryError(f"{tables} wait for {culprit}, since the config says `consistent: true`.")

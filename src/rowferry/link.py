@@ -73,7 +73,9 @@ class Link:
         outcome = waiting.start(self._open)
         try:
             opened = waiting.result_of(outcome, awaited, LONGEST_LOGIN)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, RowferryError):
+                error.is_outage = True
             outcome.add_done_callback(lambda late: None if late.exception() else late.result().close())
             raise
         self.is_unreachable = False

@@ -9,6 +9,7 @@ OWN_PREFIX = "_rowferry"
 READ_AT = "_rowferry_read_at"
 DELETED_AT = "_rowferry_deleted_at"
 SET_ASIDE = "_rowferry_set_aside"
+SOURCE = "_rowferry_source"  # holds a row's origin, in a target that several sources share
 VALID_FROM, VALID_TO, VERSION = "_rowferry_valid_from", "_rowferry_valid_to", "_rowferry_version"
 GAP_BEFORE, GAP_AFTER = "_rowferry_gap_before", "_rowferry_gap_after"
 # In a batch of `binlog` changes. The commit time is NULL in a row that was selected.
@@ -64,6 +65,16 @@ def companions_for(deletes: str, history: bool) -> list[Companion]:
 
 def companion_name(table: str, companion: Companion) -> str:
     return f"{_shortened(table, MAX_NAME_BYTES - len(companion) - 1)}_{companion}"
+
+
+def origin_name(conn_id: str, database: str) -> str:
+    """Names one of a config's many sources. Two servers may each have a database of one name."""
+    return f"{conn_id}/{database}"
+
+
+def table_id(target: str, origin: str | None) -> str:
+    """Tells apart the tables of one config, where those of many sources have one target."""
+    return f"{target} from {origin}" if origin else target
 
 
 def super_name(column: str) -> str:

@@ -39,11 +39,11 @@ def with_retries(step: Callable[[], Result]) -> Result:
     )(step)
 
 
-def outcome_of(step: Callable[[], Result]) -> Result | RowferryError:
-    """Returns a lasting fault in place of the result, so that other tables can go on. Raises one that may pass."""
+def outcome_of(step: Callable[[], Result], also: type[RowferryError] | None = None) -> Result | RowferryError:
+    """Returns a lasting fault, or one of the kind `also`, so that other tables can go on. Raises one that may pass."""
     try:
         return step()
     except RowferryError as error:
-        if error.retryable:
+        if error.retryable and not (also and isinstance(error, also)):
             raise
         return error

@@ -7,10 +7,8 @@ from datetime import timedelta
 import pytest
 
 from rowferry.errors import BatchGoneError, DataError, RowferryError
-from rowferry.plan.window import Span
 from rowferry.redshift import alter, tombstones
 from rowferry.redshift.session import Warehouse
-from rowferry.redshift.target import inspect
 from rowferry.replicate import Replicator
 
 TABLES = ("orders", "items")
@@ -162,30 +160,3 @@ def test_old_tombstones_go_and_a_batch_that_needed_them_is_refused(replica, t, m
         replica.load(too_old)
     assert replica.load(young_enough).outcome in ("loaded", "already loaded")
     assert replica.ids() == [1, 3, 4]
-
-
-def test_sources_that_share_a_target_each_keep_their_own_mark(replica, t):
-    def load(origin, day):
-        t.mysql.run("DELETE FROM t")
-        t.put_days(day)
-        batch = replica.extract()
-        whole = batch.coverage.but(span=Span())
-        replica.load(batch.but(owner=batch.owner.but(origin=origin), coverage=whole, newest_in_source=None))
-
-    def marks():
-        with replica.replicator.warehouse() as warehouse:
-            target = replica.replicator.target(replica.table())
-            found = [inspect(warehouse, target, origin).recorded.mark for origin in ("a", "b", None)]
-        return [mark and mark.day for mark in found]
-
-    t.create()
-    load("a", 1), load("b", 2)
-    assert marks() == [1, 2, None]
-    load("a", 3)
-    assert marks() == [3, 2, None]
-    load(None, 4), load("a", 5)  # a lone source in between ends the others' claims
-    assert marks() == [5, None, None]
-    load("b", 6)
-    replica.warehouse.run(f"DELETE FROM {replica.target()}")
-    load("a", 7)
-    assert (marks(), replica.ids()) == ([7, None, None], [7])

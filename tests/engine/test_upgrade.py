@@ -175,7 +175,7 @@ def test_only_a_load_migrates_the_ledger_and_it_changes_no_entry(stored, sql_log
     stored.run(table="orders")
     assert planned and [sql for sql in sql_log.redshift if sql.startswith(("COMMENT", "CREATE OR", "ALTER"))] == planned
     version, now = ledger_of(stored)
-    assert (version, view_is_current(stored)) == ("rowferry format 6", True)
+    assert (version, view_is_current(stored)) == ("rowferry format 7", True)
     assert [entry for entry in now if entry[0] == 1] == [(*entry, None) for entry in entries]  # with no origin
     sql_log.clear()
     stored.run(table="events")
@@ -197,14 +197,14 @@ def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypat
         stored.run(table="orders")
     assert (ledger_of(stored.reopen())[0], view_is_current(stored)) == (version, dying_at == 3)
     assert stored.run(table="orders").rows_read == 2
-    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 6", True)
+    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 7", True)
 
 
 def test_migrations_are_repeated_without_harm_when_someone_changes_the_comment(stored):
     stored.run(table="orders")
     stored.warehouse.run(f"COMMENT ON TABLE {NAME}._rowferry_ledger IS 'Ask the data team'")
     assert stored.run(table="orders").rows_read == 1
-    assert ledger_of(stored)[0] == "rowferry format 6"
+    assert ledger_of(stored)[0] == "rowferry format 7"
 
 
 def test_a_user_who_does_not_own_the_ledger_loads_without_migrating_it(stored, loader):

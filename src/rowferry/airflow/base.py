@@ -16,6 +16,7 @@ from rowferry.errors import ConfigError, RowferryError
 if TYPE_CHECKING:
     from rowferry.connections import Connections
     from rowferry.replicate import Replicator
+    from rowferry.replicate.servers import Servers
     from rowferry.replication import Replication
 
 Result = TypeVar("Result")
@@ -50,16 +51,15 @@ class ConfiguredGroup:
 
 
 def tables_to_copy(config: Config | Path | str, table: Table | str | None) -> ConfiguredTable | ConfiguredGroup:
-    """Resolves an operator's `config` and `table`. A `binlog` table or a pattern always comes as a group."""
+    """Resolves an operator's `config` and `table`. A `binlog` table, a pattern or many sources make a group."""
     config = config if isinstance(config, Config) else load_config(config)
     if isinstance(table, str):
-        table = next((each for each in config.patterns if each.label == table), None) or config.table(table)
+        table = config.entry(table)
     if config.consistent:
         return ConfiguredGroup(config, config.entries)
     if table:
-        return (
-            ConfiguredGroup(config, [table]) if table.follows_log or table.pattern else ConfiguredTable(config, table)
-        )
+        is_group = table.follows_log or table.pattern or config.source.has_many
+        return ConfiguredGroup(config, [table]) if is_group else ConfiguredTable(config, table)
     if followed := [each for each in config.entries if each.follows_log]:
         return ConfiguredGroup(config, followed)
     raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
@@ -93,15 +93,20 @@ class RowferryOperator(BaseOperator):
         return self.run_engine(opened)
 
     def run_step(self, step: Callable[["Replicator"], Result]) -> Result:
+        """Runs one step of a run of one source."""
+        return self.run_on_servers(lambda servers: step(servers.first))
+
+    def run_on_servers(self, step: Callable[["Servers"], Result]) -> Result:
         """Runs one step of a run, and records any failure in the ledger."""
 
         def recorded(replication: "Replication") -> Result:
             assert self.configured
             try:
-                replication.steps.find_tables()  # even for one table: a column under `defaults` may be only in those
-                return step(replication.steps)
+                replication.servers.find_tables()  # even for one table: a column under `defaults` may be only in those
+                return step(replication.servers)
             except RowferryError as error:
-                replication.steps.record_failure(self.configured.tables_in(replication.config), error)
+                tables = self.configured.tables_in(replication.config)
+                replication.servers.record_failures({table.id: error for table in tables})
                 raise
 
         return self.with_replication(recorded)

@@ -65,6 +65,8 @@ def of_group(config: Config, tables: Sequence[Table]) -> str:
             "",
             *map(line, tables),
             "",
+            *["Each table takes the rows of all sources. `find_sources` lists them in each run."]
+            * config.source.has_many,
             f"If a table cannot go on, {others}, and the run fails.",
             "A failed run need not be cleared: the next one goes on from where each table stands.",
             f"To change this DAG, edit the config named {_code(config.name)}.",

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import pendulum
-from airflow.sdk import DAG, CronDataIntervalTimetable, CronTriggerTimetable, get_parsing_context
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, BaseOperator, CronDataIntervalTimetable, CronTriggerTimetable, get_parsing_context
 
 from rowferry import extras
 from rowferry.airflow import descriptions
@@ -20,6 +21,7 @@ from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
 from rowferry.airflow.sensors import LONGEST_WAIT, ProducerSensor
 from rowferry.airflow.shards import ShardOperator, SplitOperator
+from rowferry.airflow.shares import ExtractShareOperator, FindSourcesOperator
 from rowferry.airflow.verification import VerifyMatchingOperator, VerifyOperator
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table, load_config
@@ -71,7 +73,7 @@ def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, on
     return [
         *(
             _table_dag(config, entries[0], task_args)
-            if ids.runs_in_order(dag_id)
+            if ids.runs_in_order(config, dag_id)
             else _group_dag(dag_id, config, entries, _group_task_args(config) | given)
             for dag_id, entries in to_load.items()
             if only in (None, dag_id)
@@ -202,7 +204,8 @@ def _longest_task(config: Config, retry_delay: timedelta) -> timedelta:
 def _group_dag(dag_id: str, config: Config, entries: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
     modes, producers = {each.mode for each in entries}, [name for each in entries for name in each.wait_for]
     # No shorter, since any run may have a whole table to copy, and Airflow ends a late run without an alert.
-    longest = 2 * _longest_task(config, _GROUP_RETRY_DELAYS["max_retry_delay"]) + LONGEST_WAIT * bool(producers)
+    steps = 2 + (1 + -(-config.source.max_tasks // config.source.max_connections)) * config.source.has_many
+    longest = steps * _longest_task(config, _GROUP_RETRY_DELAYS["max_retry_delay"]) + LONGEST_WAIT * bool(producers)
     with _new_dag(
         dag_id,
         config,
@@ -223,13 +226,33 @@ def _group_dag(dag_id: str, config: Config, entries: Sequence[Table], task_args:
             "depends_on_past": False,
             "wait_for_downstream": False,
         }
-        extract = SqlToS3Operator(task_id="extract", **shared)
-        extract >> S3ToRedshiftOperator(task_id="load", **shared)
-        _wait_for(producers, config, extract)
+        if config.source.has_many:
+            _wait_for(producers, config, _share_tasks(ConfiguredGroup(config, entries), shared))
+        else:
+            extract = SqlToS3Operator(task_id="extract", **shared)
+            extract >> S3ToRedshiftOperator(task_id="load", **shared)
+            _wait_for(producers, config, extract)
     return dag
 
 
-def _wait_for(producers: Iterable[str], config: Config, extract: SqlToS3Operator) -> None:
+def _share_tasks(group: ConfiguredGroup, load_args: Mapping[str, Any]) -> BaseOperator:
+    """Returns the first task. The load runs though some extracts have failed, but not without the list of sources."""
+    find = FindSourcesOperator(task_id="find_sources", configured=group, depends_on_past=False)
+    at_once = group.config.source.max_connections * len(group.config.source.conn_ids)
+    extract = ExtractShareOperator.partial(
+        task_id="extract",
+        configured=group,
+        depends_on_past=False,
+        max_active_tis_per_dag=at_once,
+        on_failure_callback=[],
+    ).expand(share=find.output)
+    extracted = EmptyOperator(task_id="extracted", depends_on_past=False, trigger_rule="all_done")
+    extract >> extracted
+    [find, extracted] >> S3ToRedshiftOperator(task_id="load", **load_args)
+    return find
+
+
+def _wait_for(producers: Iterable[str], config: Config, extract: BaseOperator) -> None:
     for producer in dict.fromkeys(producers):
         ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, config=config) >> extract
 
@@ -248,8 +271,10 @@ def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_arg
     ) as dag:
         dag.doc_md = descriptions.of_verification(tables)
         for table in tables:
-            if table.pattern:
-                VerifyMatchingOperator(task_id=slug(table.pattern), configured=ConfiguredGroup(config, [table]))
+            if table.pattern or config.source.has_many:
+                VerifyMatchingOperator(
+                    task_id=slug(table.pattern or table.target), configured=ConfiguredGroup(config, [table])
+                )
             else:
                 VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, table))
     return dag

@@ -26,11 +26,8 @@ log = logging.getLogger(__name__)
 
 def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict[str, Any]:
     """Stages the tables that can go on, and returns totals. Unless none can, the load fails for the others."""
-    if not (tables := group.tables_in(steps.config)):
-        raise AirflowSkipException("No table matches the pattern yet.")
-    if not any(table.cursor for table in tables) and backfill_goes_on(context):
-        raise AirflowSkipException("These tables have no days, so they are read once, in the last run of the backfill.")
-    capture, bucket = _capture(steps, context), steps.config.staging.bucket
+    skip_unless_due(tables := group.tables_in(steps.config), context)
+    capture, bucket = capture_for(steps, context), steps.config.staging.bucket
     staged = capture.extract(tables)
     batches = [each for each in staged.values() if isinstance(each, Batch)]
     with capture.discarded_on_failure(staged):
@@ -38,7 +35,7 @@ def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict
             if not batches:
                 raise failure
             log.error("%s", failure)
-        folder = StagedGroup.save(steps, staged, _columns(capture)).folder
+        folder = StagedGroup.save(steps, staged, columns_in(capture)).folder
         handover.announce(context, repr(group), bucket, folder)
     rows = sum(batch.statistics.rows for batch in batches)
     log.info("Staged %s rows of %s of %s tables.", f"{rows:,}", len(batches), len(staged))
@@ -49,16 +46,23 @@ def load(
     steps: Replicator, group: ConfiguredGroup, context: Context
 ) -> tuple[list[lineage.Loaded], RowferryError | None]:
     """Returns the tables that were committed, and the failure of those that could not go on."""
-    capture, tables, outcomes = _capture(steps, context), group.tables_in(steps.config), None
+    capture, tables, outcomes = capture_for(steps, context), group.tables_in(steps.config), None
     if announced := handover.choose(context, handover.staged_upstream(context), repr(group)):
         with suppress(BatchGoneError):
             staged = StagedGroup.open(steps, announced.folder)
             outcomes, columns = _load_staged(capture, staged, tables), staged.columns
     if outcomes is None:
         log.info("This run's staged rows are gone or out of date, so every table is read again.")
-        outcomes, columns = capture.run(tables), _columns(capture)
+        outcomes, columns = capture.run(tables), columns_in(capture)
     loaded = [lineage.Loaded(result, columns[name]) for name, result in outcomes.items() if isinstance(result, Result)]
     return loaded, _recorded_failure(capture, outcomes)
+
+
+def skip_unless_due(tables: Sequence[Table], context: Context) -> None:
+    if not tables:
+        raise AirflowSkipException("No table matches the pattern yet.")
+    if not any(table.cursor for table in tables) and backfill_goes_on(context):
+        raise AirflowSkipException("These tables have no days, so they are read once, in the last run of the backfill.")
 
 
 def totals(results: Sequence[Result]) -> dict[str, Any]:
@@ -70,21 +74,23 @@ def totals(results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def _capture(steps: Replicator, context: Context) -> Capture:
+def capture_for(steps: Replicator, context: Context) -> Capture:
     return Capture(steps, Options(interval=interval_of(context, steps.config)))
 
 
-def _columns(capture: Capture) -> Mapping[str, Sequence[lineage.Column]]:
+def columns_in(capture: Capture) -> Mapping[str, Sequence[lineage.Column]]:
     return {name: lineage.columns_of(plan) for name, plan in capture.plans.items()}
 
 
 def _load_staged(capture: Capture, staged: StagedGroup, tables: Sequence[Table]) -> Outcomes[Result]:
     steps = capture.steps
     try:
+        if staged.table_ids != {table.id for table in tables}:
+            raise BatchGoneError("The group's tables have changed since these rows were staged.")
         outcomes = capture.load(staged.outcomes(steps, tables))
     except RowferryError as error:
         if not error.retryable:  # a retry takes the same batches
-            staged.discard_batches(steps)
+            staged.discard_batches(steps, staged.table_ids)
             staged.remove(steps)
         raise
     staged.remove(steps)

@@ -38,6 +38,11 @@ def staged_upstream(context: Context) -> list[Handover]:
     return [Handover(**each) for each in _pull_all(context, extracts, _STAGED)]
 
 
+def of_shares(context: Context, address: str) -> list[Handover]:
+    """Returns what the mapped extracts of many sources have staged."""
+    return [each for each in staged_upstream(context) if each.address == address]
+
+
 def choose(context: Context, staged: list[Handover], address: str) -> Handover | None:
     load, index = context["task"], map_index(context)
     tasks = context["dag"].task_dict

@@ -1,10 +1,12 @@
 """Describes tables as Airflow assets and OpenLineage datasets. OpenLineage is imported only when it is used."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from airflow.sdk import Asset, AssetAlias, BaseHook, Context
+from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
 from rowferry.names import column_name, slug
@@ -20,6 +22,7 @@ _Origin = tuple[str, str, str]  # namespace, dataset and column
 class Loaded(NamedTuple):
     result: "Result"
     columns: Sequence[Column]
+    dataset: tuple[str, str] | None = None  # the connection and the table, of one of many sources
 
 
 def table_asset(schema: str, table: str, conn_id: str = "redshift_default") -> Asset:
@@ -34,7 +37,7 @@ def outlet_of(config: Config, entry: Table) -> Asset | AssetAlias:
 
 
 def announce_matched(context: Context, config: Config, tables: Sequence[Table]) -> None:
-    for table in (each for each in tables if each.pattern):
+    for table in {each.target: each for each in tables if each.pattern}.values():
         asset = table_asset(config.target.schema_name, table.target, config.target.conn_id)
         context["outlet_events"][outlet_of(config, table)].add(asset)
 
@@ -59,25 +62,32 @@ def of_load(operator: Any, tables: Sequence[Loaded]) -> Any:
     from airflow.providers.openlineage.extractors import OperatorLineage
     from openlineage.client.event_v2 import InputDataset
 
-    if operator.configured:
-        namespace = _mysql_namespace(operator.configured.config.source.conn_id)
-        sources = [(namespace, table.result.source) for table in tables]
-    else:
-        sources = [_staged_dataset(operator)]
+    namespace = cache(_mysql_namespace)
+
+    def source_of(table: Loaded) -> tuple[str, str]:
+        if not operator.configured:
+            return _staged_dataset(operator)
+        conn_id, name = table.dataset or (operator.configured.config.source.conn_id, table.result.source)
+        return namespace(conn_id), name
+
+    by_target = map_reduce(tables, lambda table: table.result.target, lambda table: (source_of(table), table))
     hook = RedshiftSQLHook(operator.redshift_conn_id)
     warehouse = hook.get_openlineage_database_info(hook.conn)
     return OperatorLineage(
-        inputs=[InputDataset(*source) for source in dict.fromkeys(sources)],
-        outputs=[_output(warehouse, source, *table) for source, table in zip(sources, tables, strict=True)],
+        inputs=[InputDataset(*source) for source in dict.fromkeys(map(source_of, tables))],
+        outputs=[_output(warehouse, target, own) for target, own in by_target.items()],
     )
 
 
-def _output(warehouse: Any, source: tuple[str, str], result: "Result", columns: Sequence[Column]) -> Any:
+def _output(warehouse: Any, target: str, loaded: Sequence[tuple[tuple[str, str], Loaded]]) -> Any:
     from openlineage.client.event_v2 import OutputDataset
     from openlineage.client.facet_v2 import output_statistics_output_dataset as statistics
     from openlineage.client.facet_v2 import schema_dataset
 
-    origins = {each["name"]: [(*source, each["source"])] for each in columns if each["mask"] != "null"}
+    filled = ((source, each) for source, table in loaded for each in table.columns if each["mask"] != "null")
+    origins = map_reduce(filled, lambda pair: pair[1]["name"], lambda pair: (*pair[0], pair[1]["source"]))
+    columns = list({each["name"]: each for _, table in loaded for each in table.columns}.values())
+    rows = sum(table.result.rows_written for _, table in loaded)
     fields = [schema_dataset.SchemaDatasetFacetFields(each["name"], each["type"]) for each in columns]
     facets = {
         "schema": schema_dataset.SchemaDatasetFacet(fields=fields),
@@ -85,9 +95,9 @@ def _output(warehouse: Any, source: tuple[str, str], result: "Result", columns: 
     }
     return OutputDataset(
         f"redshift://{warehouse.authority}",
-        ".".join(filter(None, (warehouse.database, result.target))),
+        ".".join(filter(None, (warehouse.database, target))),
         facets=facets if columns else {},
-        outputFacets={"outputStatistics": statistics.OutputStatisticsOutputDatasetFacet(rowCount=result.rows_written)},
+        outputFacets={"outputStatistics": statistics.OutputStatisticsOutputDatasetFacet(rowCount=rows)},
     )
 
 

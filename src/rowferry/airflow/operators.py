@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rowferry.connections import Connections
     from rowferry.load.batch import Batch
     from rowferry.replicate import Plan, Replicator, Result
+    from rowferry.replicate.servers import Servers
 
 __all__ = ["S3ToRedshiftOperator", "SqlToS3Operator"]
 
@@ -77,7 +78,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         staging, source = configured.config.staging, configured.config.source
         kwargs["aws_conn_id"] = staging.conn_id
         super().__init__(
-            query="", s3_bucket=staging.bucket, s3_key=staging.prefix, sql_conn_id=source.conn_id, **kwargs
+            query="", s3_bucket=staging.bucket, s3_key=staging.prefix, sql_conn_id=source.conn_ids[0], **kwargs
         )
         self.configured, self.template_fields = configured, ()
 
@@ -96,7 +97,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
 
     def execute(self, context: Context) -> Any:
         if isinstance(group := self.configured, ConfiguredGroup):
-            return self.run_step(lambda replicator: self._extract_group(replicator, group, context))
+            return self.run_on_servers(lambda servers: self._extract_group(servers, group, context))
         if self.configured:
             batch = self.run_step(lambda replicator: self._extract(replicator, context))
         else:
@@ -120,10 +121,12 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         handover.announce(context, self.address, self.s3_bucket, batch.folder, columns=lineage.columns_of(plan))
         return batch
 
-    def _extract_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import groups
+    def _extract_group(self, servers: "Servers", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import groups, many_sources
 
-        return groups.extract(replicator, group, context)
+        if group.config.source.has_many:
+            return many_sources.extract_all(servers, group, context)
+        return groups.extract(servers.first, group, context)
 
     def _extract_query(self, connections: "Connections", context: Context) -> "Batch":
         from rowferry.airflow import free_form
@@ -189,7 +192,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
 
     def execute(self, context: Context) -> Any:
         if isinstance(group := self.configured, ConfiguredGroup):
-            return self.run_step(lambda replicator: self._load_group(replicator, group, context))
+            return self.run_on_servers(lambda servers: self._load_group(servers, group, context))
         if self.configured:
             result = self.run_step(lambda replicator: self._load(replicator, context))
         else:
@@ -199,21 +202,25 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
 
     def _report(self, loaded: Sequence[lineage.Loaded]) -> None:
         self._loaded = loaded
-        for result, _ in loaded:
-            self.log.info("%s: %s, %s rows written", result.target, result.outcome, f"{result.rows_written:,}")
+        for result, _, dataset in loaded:
+            name = f"{result.target} from {result.source}" if dataset else result.target
+            self.log.info("%s: %s, %s rows written", name, result.outcome, f"{result.rows_written:,}")
             for change in result.schema_changes:
                 self.log.info("Schema change: %s", change)
             for warning in result.warnings:
-                self.log.warning("%s: %s", result.target, warning)
+                self.log.warning("%s: %s", name, warning)
 
-    def _load_group(self, replicator: "Replicator", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import groups
+    def _load_group(self, servers: "Servers", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import groups, many_sources
 
-        loaded, failure = groups.load(replicator, group, context)
+        has_many = group.config.source.has_many
+        loaded, failure = (
+            many_sources.load(servers, group, context) if has_many else groups.load(servers.first, group, context)
+        )
         self._report(loaded)
         if failure:
             raise failure
-        lineage.announce_matched(context, replicator.config, group.tables_in(replicator.config))
+        lineage.announce_matched(context, servers.config, group.tables_in(servers.config))
         return groups.totals([each.result for each in loaded])
 
     def _load(self, replicator: "Replicator", context: Context) -> "Result":

@@ -1,16 +1,19 @@
 """Verify-and-repair as a task."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
+from more_itertools import map_reduce
 
 from rowferry.airflow.alerts import Alerter
 from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable, RowferryOperator
 from rowferry.airflow.execution import GroupFailedError
 from rowferry.config import Table
-from rowferry.errors import RowferryError
+from rowferry.errors import RowferryError, TablesFailedError
 
 if TYPE_CHECKING:
     from rowferry.replication import Replication, Report
@@ -27,47 +30,75 @@ class VerifyOperator(RowferryOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         def verify(replication: "Replication") -> "Report":
-            (table,) = self.configured.tables_in(replication.steps.find_tables())
-            return self._verify(context, replication, table)
+            (table,) = self.configured.tables_in(replication.servers.find_tables())
+            if not _loaded(replication, [table]):
+                raise AirflowSkipException(f"{replication.steps.target(table)} has not been loaded yet.")
+            (report,) = replication.verify_tables([table], repair=True)
+            self._announce(context, [report])
+            if report.outcome == "nothing compared":
+                raise AirflowSkipException(f"{report.source} has no row to compare.")
+            if fault := _fault_in(report):
+                raise fault
+            return report
 
         return self.with_replication(verify).model_dump(mode="json", exclude={"examples"})  # examples hold keys
 
-    def _verify(self, context: Context, replication: "Replication", table: Table) -> "Report":
-        state = replication.steps.plan(table).state
-        if not state.columns and not state.sequence:
-            raise AirflowSkipException(f"{state.target} has not been loaded yet.")
-        (report,) = replication.verify(repair=True, tables=table.label)
-        self.log.info("%s", report.summary)
-        for warning in report.warnings:
-            self.log.warning("%s: %s", report.target, warning)
-        if report.outcome == "repaired":
+    def _announce(self, context: Context, reports: Sequence["Report"]) -> None:
+        has_many = self.configured.config.source.has_many
+        for report in (each for each in reports if not each.error):
+            self.log.info("%s", f"{report.source} in " * has_many + report.summary)
+            for warning in report.warnings:
+                self.log.warning("%s: %s", report.target, warning)
+        if repaired := [
+            f"{each.source} in " * has_many + each.summary for each in reports if each.outcome == "repaired"
+        ]:
             title = f"{context['ti'].dag_id}: differences found and repaired"
-            Alerter(self.configured.config.alerts).send(context, title, report.summary)
-        elif report.outcome == "nothing compared":
-            raise AirflowSkipException(f"{report.source} has no row to compare.")
-        elif report.outcome == "differs":
-            left = report.left_after_repair if report.repair else report.differences
-            raise RowferryError(f"{report.summary}. The repair left {left:,}; `rowferry verify` lists them.")
-        elif not report.passes:
-            raise RowferryError(f"{report.summary}.")
-        return report
+            text = f"{len(repaired):,} tables. " * bool(repaired[1:]) + ". ".join(repaired)
+            Alerter(self.configured.config.alerts).send(context, title, text)
 
 
 class VerifyMatchingOperator(VerifyOperator):
-    """Does the same for each table that a pattern matches, and returns the number of each outcome."""
+    """Does the same for each table of a pattern or of many sources, and returns the number of each outcome."""
 
     def execute(self, context: Context) -> dict[str, Any]:
         def verify(replication: "Replication") -> dict[str, Any]:
-            tables, outcomes, errors = self.configured.tables_in(replication.steps.find_tables()), Counter[str](), {}
-            for table in tables:
-                try:
-                    outcomes[self._verify(context, replication, table).outcome] += 1
-                except AirflowSkipException:
-                    outcomes["skipped"] += 1
-                except RowferryError as error:
-                    errors[table.target] = error
-            if errors:
+            tables = self.configured.tables_in(replication.servers.find_tables())
+            try:
+                reports, causes = (
+                    replication.verify_tables(_loaded(replication, tables), repair=True),
+                    iter(list[RowferryError]()),
+                )
+            except TablesFailedError as error:
+                reports, causes = error.results, iter(error.errors)
+            self._announce(context, reports)
+            faults = {each.source: next(causes) if each.error else _fault_in(each) for each in reports}
+            if errors := {source: fault for source, fault in faults.items() if fault}:
                 raise GroupFailedError(errors, among=len(tables))
-            return dict(outcomes)
+            outcomes = [each.outcome for each in reports if each.outcome != "nothing compared"]
+            return dict(Counter(outcomes + ["skipped"] * (len(tables) - len(outcomes))))
 
         return self.with_replication(verify)
+
+
+def _loaded(replication: "Replication", tables: Sequence[Table]) -> list[Table]:
+    """Leaves out those that are still to have their first run."""
+    from rowferry.redshift.target import inspect_sources
+    from rowferry.retries import with_retries
+
+    found = []
+    with replication.steps.warehouse() as warehouse:
+        for own in map_reduce(tables, lambda table: table.target).values():
+            target, origins = replication.steps.target(own[0]), [table.origin for table in own]
+            for table, state in zip(
+                own, with_retries(partial(inspect_sources, warehouse, target, origins)), strict=True
+            ):
+                has_run = state.recorded.latest_read_at if table.origin else state.columns or state.sequence
+                found += [table] * bool(has_run or isinstance(replication.servers.absences.get(table.id), Exception))
+    return found
+
+
+def _fault_in(report: "Report") -> RowferryError | None:
+    if report.outcome == "differs":
+        left = report.left_after_repair if report.repair else report.differences
+        return RowferryError(f"{report.summary}. The repair left {left:,}; `rowferry verify` lists them.")
+    return None if report.passes else RowferryError(f"{report.summary}.")

@@ -13,9 +13,9 @@ def dag_id(config: Config, table: Table) -> str:
     return f"{slug(config.name)}-{slug(table.pattern)}" if table.pattern else f"{config.name}.{slug(table.target)}"
 
 
-def runs_in_order(dag_id: str) -> bool:
-    """Whether a failed run holds back the next, as it does only in the DAG of a single table."""
-    return "." in dag_id
+def runs_in_order(config: Config, dag_id: str) -> bool:
+    """Whether a failed run holds back the next, as it does only in the DAG of a single table with one source."""
+    return "." in dag_id and not config.source.has_many
 
 
 def verify_dag_id(config: Config, schedule: str) -> str:

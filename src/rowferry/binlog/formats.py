@@ -10,7 +10,7 @@ from rowferry.binlog.changes import LoggedColumn, LoggedTable
 from rowferry.binlog.labels import labels_of
 from rowferry.binlog.probes import code_table, double_habits
 from rowferry.binlog.server import is_mariadb
-from rowferry.errors import ConfigError, TransientError
+from rowferry.errors import AlteredError, ConfigError
 from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, quote
 from rowferry.plan.layout import Column
@@ -85,7 +85,7 @@ def logged_table(
     def logged(column: Column) -> LoggedColumn:
         stored = catalog.get(column.source.name)
         if not stored or stored.column_type.lower() != column.source.column_type:
-            raise TransientError(f"{database}.{name} was altered while its columns were looked up. Run again.")
+            raise AlteredError(f"{database}.{name} was altered while its columns were looked up. Run again.")
         format = None if column.mask == "null" else _format(source, relation, column, stored)
         return LoggedColumn(column.source.name, stored.ordinal, format, column in key)
 

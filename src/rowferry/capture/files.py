@@ -66,7 +66,7 @@ class ChangeFiles:
     def discard(self) -> None:
         with waiting.tidying_up():
             self._writer.abort()
-            self.area.clean_up(self.folder)
+            self.area.discard(self.folder)
 
 
 def _numbered(rows: pa.Table, sequence: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None) -> pa.Table:

@@ -16,11 +16,12 @@ from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
-from rowferry.replicate import Replicator, Result
+from rowferry.replicate import Replicator, Result, shared_targets
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
 SECONDS_BETWEEN_SEARCHES = 10  # for the tables that the patterns match
+_REST = 20  # searches are at least so many times as far apart as one takes
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
 _FIRST_RECONNECT_SECONDS, _LONGEST_RECONNECT_SECONDS = 1, 16
 _LEAST_POLL_SECONDS = 0.05
@@ -33,6 +34,7 @@ class _Memory:
     plan_until: float = 0
     saved_at: float = field(default_factory=time.monotonic)
     has_failed: bool = False  # `status` says so until its next load
+    was_overtaken: bool = False  # since its last load
     paused_until: float = 0
     pause: float = FIRST_PAUSE_SECONDS
 
@@ -45,21 +47,22 @@ def follow(
     is_stopped: Callable[[], bool],
 ) -> Iterator[Outcomes[Result]]:
     """Yields the outcomes of each load. Outlasts any fault that may pass, and raises for one of the whole source."""
-    pause, tables, found_at = _FIRST_RECONNECT_SECONDS, find_tables(), time.monotonic()
+    pause, tables, search_at = _FIRST_RECONNECT_SECONDS, find_tables(), time.monotonic() + SECONDS_BETWEEN_SEARCHES
+    may_find_more = steps.config.patterns or steps.config.source.has_many
     with closing(Follower(steps, tables)) as follower:
         while not is_stopped():
             next_at = time.monotonic() + max(interval.total_seconds(), _LEAST_POLL_SECONDS)
             try:
                 with waiting.deadline(timeout, "the binary log", is_stopped):
-                    if steps.config.patterns and time.monotonic() - found_at > SECONDS_BETWEEN_SEARCHES:
+                    if may_find_more and (began := time.monotonic()) > search_at:
                         follower.take(tables := find_tables())
-                        found_at = time.monotonic()
+                        search_at = began + max(SECONDS_BETWEEN_SEARCHES, _REST * (time.monotonic() - began))
                     outcomes = follower.advance()
                 pause = _FIRST_RECONNECT_SECONDS
             except RowferryError as error:
                 if is_stopped():
                     break
-                outcomes = {table.target: error for table in tables}
+                outcomes = {table.id: error for table in tables}
                 may_pass = error.retryable or isinstance(error, BatchGoneError)
                 if pause == _LONGEST_RECONNECT_SECONDS // 2 or not may_pass:  # once, and not for a hiccup
                     follower.record_failures(outcomes)
@@ -82,17 +85,17 @@ class Follower:
     def __init__(self, steps: Replicator, tables: Sequence[Table]) -> None:
         self._capture, self._tables = Capture(steps), tables
         self._source = self._capture.new_source()
-        self._memories = {table.target: _Memory() for table in tables}
+        self._memories = {table.id: _Memory() for table in tables}
 
     def close(self) -> None:
         self._source.close()
 
     def take(self, tables: Sequence[Table]) -> None:
         """Goes on with these tables, and keeps what it knows of those that it had."""
-        same = {(t.source, t.target) for t in tables} & {(t.source, t.target) for t in self._tables}
-        known = {target: self._memories[target] for _, target in same}
+        same = {(t.source, t.id) for t in tables} & {(t.source, t.id) for t in self._tables}
+        known = {id: self._memories[id] for _, id in same}
         self._capture, self._tables = Capture(self._capture.steps), tables
-        self._memories = {table.target: known.get(table.target) or _Memory() for table in tables}
+        self._memories = {table.id: known.get(table.id) or _Memory() for table in tables}
 
     def has_unsaved_files(self) -> bool:
         """Whether a table's stored position is in an earlier file, and no table waits for a long read."""
@@ -113,6 +116,11 @@ class Follower:
                     memory.plan_until = 0
                 if is_second_try or not isinstance(error, BatchGoneError | TransientError):
                     raise
+        for table in self._capture.out_of_date(self._tables, outcomes):  # the same, for one of many sources
+            memory = self._memories[table.id]
+            if table.origin and not memory.was_overtaken:
+                memory.plan_until, memory.was_overtaken = 0, True
+                outcomes.pop(table.id, None)
         self.record_failures(outcomes)
         now = time.monotonic()
         for memory in (self._memories[name] for name, each in outcomes.items() if isinstance(each, RowferryError)):
@@ -127,9 +135,11 @@ class Follower:
 
     def _advance(self, is_last: bool) -> Outcomes[Result]:
         server, now = LogServer.of(self._source), time.monotonic()
-        memories = {name: each for name, each in self._memories.items() if each.paused_until <= now}
-        if len(memories) < len(self._memories) and self._capture.steps.config.consistent:
-            return {}
+        paused = {table.id: table for table in self._tables if self._memories[table.id].paused_until > now}
+        waiting_sources = {table.origin for table in paused.values() if self._capture.steps.config.consistent}
+        memories = {
+            t.id: self._memories[t.id] for t in self._tables if not (t.id in paused or t.origin in waiting_sources)
+        }
         planned = self._planned(server, memories)
         end = server.end()
         is_due = partial(self._is_due, server.identity, end.file, cache(server.files), is_last)
@@ -153,8 +163,9 @@ class Follower:
         return outcomes
 
     def _planned(self, server: LogServer, memories: dict[str, _Memory]) -> Outcomes[Followed]:
-        unplanned = [t for t in self._tables if t.target in memories and not memories[t.target].plan_until]
-        fresh = self._capture.plan(server, unplanned) if unplanned else {}
+        unplanned = [t for t in self._tables if t.id in memories and not memories[t.id].plan_until]
+        states = shared_targets.made_ready(self._capture.steps, unplanned)
+        fresh = self._capture.plan(server, unplanned, states) if unplanned else {}
         for name, new in fresh.items():
             memory, old = memories[name], memories[name].followed
             if isinstance(new, Followed):
@@ -167,7 +178,7 @@ class Follower:
         self, server: str, newest_file: str, files: Callable[[], list[str]], is_last: bool, followed: Followed
     ) -> bool:
         """Whether to load an unchanged table: to put news on record, or lest a restart need a purged file."""
-        memory, stored = self._memories[followed.plan.described.table.target], followed.stored
+        memory, stored = self._memories[followed.plan.described.table.id], followed.stored
         place = stored.position.place if stored and stored.position.server == server else None
         if followed.hidden_now or memory.has_failed or not place:
             return True

@@ -12,6 +12,7 @@ from rowferry.extract.keys import Key, can_look_up, literal_of, parse_keys
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import ranges
 from rowferry.mysql.session import RawColumn, Source
+from rowferry.names import SOURCE
 from rowferry.plan.checksum import bucket_of, identity_of
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, quote
@@ -54,8 +55,9 @@ class LookUps:
         for some in map(dict, chunked(self._wanted.items(), KEYS_IN_A_QUERY)):
             missing.difference_update(self._stage_rows(source, files, some))
         for gone in chunked(stageable([key for key in missing if None not in key]), KEYS_IN_A_QUERY):
-            names = [column.name for column in self._key]
-            rows = pa.Table.from_pylist([dict(zip(names, key, strict=True)) for key in gone], files.converter.schema)
+            names, origin = [*(column.name for column in self._key), SOURCE], self._described.table.origin
+            listed = [dict(zip(names, (*key, origin), strict=True)) for key in gone]
+            rows = pa.Table.from_pylist(listed, files.converter.schema)
             numbers = pa.array([self._wanted[key][0] for key in gone], pa.int64())
             files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)))
         self._wanted = {}
@@ -82,7 +84,7 @@ class LookUps:
 def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> list[Key]:
     """Returns those that the target has. The SQL shows none of them: it asks for whole buckets of the target's keys."""
     key, state = plan.described.layout.key, plan.state
-    buckets = warehouse.count(state.target.sql) // _KEYS_IN_A_BUCKET + 1
+    buckets = warehouse.count(state.target.sql, state.own()) // _KEYS_IN_A_BUCKET + 1
     identity = checksum.digest_as_in_source(key, state.columns)
     by_identity = {identity_of(key, each): each for each in keys}
     if len(key) == 1 and type(keys[0][0]) is int:  # spares Redshift a hash of every key
@@ -91,6 +93,7 @@ def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> lis
         bucket, wanted = checksum.bucket(identity, buckets), {bucket_of(each, buckets) for each in by_identity}
     held = []
     for some in chunked(sorted(wanted), _BUCKETS_IN_A_QUERY):
-        sql = f"SELECT DISTINCT {identity} FROM {state.target.sql} WHERE {bucket} IN ({', '.join(map(str, some))})"
+        among = state.own(f"{bucket} IN ({', '.join(map(str, some))})")
+        sql = f"SELECT DISTINCT {identity} FROM {state.target.sql} WHERE {among}"
         held += [by_identity[each] for (each,) in warehouse.rows(sql) if each in by_identity]
     return held

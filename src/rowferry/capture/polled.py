@@ -11,23 +11,26 @@ from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.replicate import Plan, Replicator
+from rowferry.replicate.shared_targets import States
 from rowferry.retries import outcome_of
 
 
 class PolledTables:
-    def __init__(self, steps: Replicator, tables: Sequence[Table], options: Options) -> None:
-        self._steps, self._tables, self._options = steps, tables, options
+    def __init__(self, steps: Replicator, tables: Sequence[Table], options: Options, states: States) -> None:
+        self._steps, self._tables, self._options, self._states = steps, tables, options, states
         self.plans: dict[str, Plan] = {}
         self.staged: Outcomes[Batch] = {}
 
     def extract_apart(self) -> None:
         def extract(table: Table) -> Batch | RowferryError:
             try:
-                plan = self._steps.with_ids(self._plan(table))
-                return self._steps.extract(plan, self._options.progress.get(table.target, no_progress))
+                with self._steps.unless_down():
+                    plan = self._steps.with_ids(self._plan(table))
+                    return self._steps.extract(plan, self._options.progress.get(table.target, no_progress), began)
             except RowferryError as error:
                 return error
 
+        began = self._steps.clock() if any(table.origin for table in self._tables) else None
         self.staged = self._for_each(extract)
 
     def begin(self) -> None:
@@ -44,7 +47,7 @@ class PolledTables:
                 self.staged[name] = outcome
                 continue
             source.close()  # a result may be half read
-            self._steps.area(self.plans[name].described.table).clean_up(batch.folder)
+            self._steps.area(self.plans[name].described.table).discard(batch.folder)
             self.staged[name] = outcome
             return
 
@@ -57,11 +60,15 @@ class PolledTables:
         return steps.seal(table, batch, [steps.read_in(source, plan.described, batch, [plan.condition], progress)])
 
     def _plan(self, table: Table) -> Plan:
-        reload, adopt = table.target in self._options.reload, table.target in self._options.adopt
-        self.plans[table.target] = self._steps.plan(table, self._options.interval, reload=reload, adopt=adopt)
-        return self.plans[table.target]
+        reload, adopt, state = (
+            table.id in self._options.reload,
+            table.id in self._options.adopt,
+            self._states.get(table.id),
+        )
+        self.plans[table.id] = self._steps.plan(table, self._options.interval, reload=reload, adopt=adopt, state=state)
+        return self.plans[table.id]
 
     def _for_each(self, step: Callable[[Table], Batch | RowferryError]) -> Outcomes[Batch]:
         calls = [partial(step, table) for table in self._tables]
         outcomes = waiting.together(calls, self._steps.config.source.max_connections)
-        return {table.target: each for table, each in zip(self._tables, outcomes, strict=True)}
+        return {table.id: each for table, each in zip(self._tables, outcomes, strict=True)}

@@ -7,7 +7,7 @@ from functools import partial
 from rowferry.binlog.cohort import Cohort
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
-from rowferry.capture.table import CapturedTable
+from rowferry.capture.table import CapturedTable, own_faults
 from rowferry.connections import Connections
 from rowferry.mysql.session import Source
 from rowferry.plan.log_position import LogPosition, Place
@@ -76,7 +76,8 @@ class Reading:
         if tables := [table for table in self._tables if table.copies_in_ranges]:
             self._wait_until_visible()
             for table in tables:
-                table.error = table.error or outcome_of(partial(table.copy_in_ranges, self._server.source))
+                copy = partial(table.copy_in_ranges, self._server.source)
+                table.error = table.error or outcome_of(copy, own_faults(table.table))
             self._read(self._server.end())
 
     def _open_snapshot(self) -> dict[CapturedTable, Checkpoint]:
@@ -105,7 +106,7 @@ class Reading:
         """Whole tables come first, since a fault in one of them ends the snapshot."""
         source = self._server.source
         for table in sorted((each for each in self._tables if each.needs_select), key=lambda each: not each.is_lost):
-            table.error = outcome_of(partial(table.select, source))
+            table.error = outcome_of(partial(table.select, source), own_faults(table.table))
             if not source.is_open:
                 return
 

@@ -6,7 +6,6 @@ A batch loads only from the position at which it began, so a slow one would neve
 from rowferry.config import Table
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
-from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetChangedError, inspect
@@ -25,7 +24,7 @@ def leave(steps: Replicator, table: Table, batch: Batch) -> bool:
 
     def attempt(warehouse: Warehouse) -> bool:
         assert isinstance(batch.write, ApplyChanges) and batch.coverage
-        state, reload = inspect(warehouse, steps.target(table)), batch.write.reload
+        state, reload = inspect(warehouse, steps.target(table), table.origin), batch.write.reload
         checkpoint = state.recorded.checkpoint
         if not (checkpoint and state.recorded.signature.includes(batch.coverage.signature)):
             return False
@@ -34,7 +33,7 @@ def leave(steps: Replicator, table: Table, batch: Batch) -> bool:
         request = "reload" if reload else checkpoint.request or "repair"
         recorded = state.recorded.but(checkpoint=checkpoint.but(request=request))
         entry = Entry("request", "requested", source=batch.source, note=request)
-        commit(warehouse, [Transaction(state, Alteration(state.columns), (), recorded, lambda _: entry)])
+        commit(warehouse, [Transaction.of_one_source(state, recorded, lambda _: entry)])
         return True
 
     with steps.warehouse() as warehouse:

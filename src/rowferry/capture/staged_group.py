@@ -1,6 +1,6 @@
 """Lists in S3 what one extract of a group has staged, so that another process can load all of it or none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -12,14 +12,14 @@ from rowferry.load.batch import Batch
 from rowferry.names import OWN_PREFIX, slug
 from rowferry.plan.state import Frozen
 from rowferry.replicate import Replicator
-from rowferry.staging.area import DESCRIPTION, MANIFEST, StagingArea
-from rowferry.staging.rows import FORMAT_VERSION
+from rowferry.staging.area import DESCRIPTION, StagingArea
+from rowferry.staging.rows import FORMAT_VERSION, MANIFEST
 
 
 class StagedGroup(Frozen):
     format_version: int = FORMAT_VERSION
     folder: str
-    batch_folders: dict[str, str]  # these three are by target
+    batch_folders: dict[str, str]  # these three are by the table's id
     errors: dict[str, str]  # without their private parts
     columns: Mapping[str, Sequence[dict[str, Any]]]  # for lineage
 
@@ -39,24 +39,26 @@ class StagedGroup(Frozen):
     def open(cls, steps: Replicator, folder: str) -> Self:
         return _area(steps).read(f"{folder}/{DESCRIPTION}", cls)
 
+    @property
+    def table_ids(self) -> set[str]:
+        return {*self.batch_folders, *self.errors}
+
     def outcomes(self, steps: Replicator, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Returns what the extract gave for each table. Raises BatchGoneError unless every batch is still there."""
-        if {table.target for table in tables} != {*self.batch_folders, *self.errors}:
-            raise BatchGoneError("The group's tables have changed since these rows were staged.")
 
         def outcome(table: Table) -> Batch | RowferryError:
-            if folder := self.batch_folders.get(table.target):
+            if folder := self.batch_folders.get(table.id):
                 return _whole_batch(steps.area(table), folder)
-            error = RowferryError(self.errors[table.target])
+            error = RowferryError(self.errors[table.id])
             error.is_recorded = True  # by the extract
             return error
 
         found = waiting.together([partial(outcome, table) for table in tables], steps.config.source.max_connections)
-        return {table.target: each for table, each in zip(tables, found, strict=True)}
+        return {table.id: each for table, each in zip(tables, found, strict=True)}
 
-    def discard_batches(self, steps: Replicator) -> None:
-        for folder in self.batch_folders.values():
-            StagingArea(steps.bucket, folder.rpartition("/")[0]).clean_up(folder)
+    def discard_batches(self, steps: Replicator, ids: Collection[str]) -> None:
+        for id in self.batch_folders.keys() & ids:
+            _area(steps).discard(self.batch_folders[id])
 
     def remove(self, steps: Replicator) -> None:
         """Removes this list, and those of abandoned attempts."""

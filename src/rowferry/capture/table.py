@@ -19,7 +19,8 @@ from rowferry.binlog.subscriber import Cause, Subscriber
 from rowferry.capture.files import ChangeFiles
 from rowferry.capture.followed import Followed
 from rowferry.capture.look_ups import LookUps, held_by_target
-from rowferry.errors import DataError, RowferryError
+from rowferry.config import Table
+from rowferry.errors import AlteredError, DataError, RowferryError
 from rowferry.extract.keys import Key
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load import guards
@@ -211,7 +212,9 @@ class CapturedTable(Subscriber):
         self._look_ups.forget_up_to(self._floor)
         self._selected_as -= 1
         with self._steps.warehouse() as warehouse:
-            state = inspect(warehouse, self.followed.plan.state.target)
+            state = self.followed.plan.state
+            if state.has_rows or self.followed.stored:  # then `follow` may have kept the plan through many loads
+                state = inspect(warehouse, state.target, state.origin)
             batch = self.followed.plan.batch("")
             if not self.followed.plan.reloads:
                 guards.check_key(warehouse, state, batch)
@@ -238,6 +241,11 @@ class CapturedTable(Subscriber):
             self._deleted = repair.stage_deleted_keys(self.files.area, self.files.folder, self.table, found, scanned_at)
             conditions = repair.conditions_for_keys(self._described.layout, found)
             self.files.write_selected(self._described.stream(source, conditions), self._selected_as)
+
+
+def own_faults(table: Table) -> type[RowferryError] | None:
+    """While a migration rolls through many sources, some table is always just being altered. It alone starts again."""
+    return AlteredError if table.origin else None
 
 
 def _only(changes: Changes, chosen: pa.Array) -> Changes:

@@ -29,6 +29,9 @@ ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML
 TablesOption = Annotated[
     list[str] | None, typer.Option("--table", "-t", help="Only this table; may be repeated, or be a pattern.")
 ]
+SourcesOption = Annotated[
+    list[str] | None, typer.Option("--source", help="Only this one of many sources; may be repeated, or be a pattern.")
+]
 AdoptOption = Annotated[
     bool, typer.Option("--adopt", help="Take over a table that another source loaded, or that is no copy yet.")
 ]

@@ -16,6 +16,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from rowferry.cli.options import open_replication
+from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.console import err, out, print_error, print_json
 from rowferry.errors import TablesFailedError
 
@@ -85,18 +86,16 @@ def results_grid(*columns: Column | str, names: Sequence[str]) -> Grid:
 def print_results(results: Sequence["Result"], zone: ZoneInfo) -> None:
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("Rows", "Time"))
     grid = results_grid("Mode", "Read", *numbers, names=[result.target for result in results])
-    notes = []
-    for result in results:
-        figures = [
-            f"to {result.position}" if result.position else window_text(result, zone),
-            f"{result.rows_read:,}",
-            f"{result.seconds:.1f} s",
-        ]
-        outcome = Text(result.outcome, "red" if result.error else "green")
-        grid.add_row(result.target, result.mode, *([""] * len(figures) if result.error else figures), outcome)
-        notes += [f"{result.target}: {remark}" for remark in remarks_on(result)]
+    for own in by_target(results):
+        done, figures = [each for each in own if each.outcome not in ("failed", "vanished", "absent")], ["", "", ""]
+        if done:
+            reads = {f"to {each.position}" if each.position else window_text(each, zone) for each in done}
+            rows, seconds = sum(each.rows_read for each in done), max(each.seconds for each in done)
+            figures = [reads.pop() if len(reads) == 1 else "what each lacked", f"{rows:,}", f"{seconds:.1f} s"]
+        style = "red" if any(each.error for each in own) else "green" if done == own else "yellow"
+        grid.add_row(own[0].target, own[0].mode, *figures, Text(counted([each.outcome for each in own]), style))
     out.print(grid)
-    for note in notes:
+    for note in (note for own in by_target(results) for note in notes_on(own, remarks_on)):
         out.print(note, soft_wrap=True)
 
 

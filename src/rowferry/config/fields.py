@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from croniter import CroniterError, croniter
-from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
 from pytimeparse.timeparse import timeparse
 
 _LONGEST_DURATION = timedelta(days=36500)
@@ -92,6 +92,18 @@ def _connection_id(value: str) -> str:
     return value
 
 
+def _one_or_several(value: Any) -> str | tuple[str, ...]:
+    if not all(isinstance(each, str) for each in (value if isinstance(value, list | tuple) else [value])):
+        raise ValueError("should be a name, or a list of names")
+    if not (value and all(value)):
+        raise ValueError("is empty. Give it a value")
+    return value if isinstance(value, str) else tuple(dict.fromkeys(value))
+
+
+def _connection_ids(value: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    return _connection_id(value) if isinstance(value, str) else tuple(map(_connection_id, value))
+
+
 def _mask(value: Any) -> Any:
     return "null" if value is None else _word(value)
 
@@ -113,6 +125,12 @@ Names = Annotated[
     BeforeValidator(_names),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
 ]
+_NAME = {"type": "string", "minLength": 1}
+OneOrSeveral = Annotated[
+    str | tuple[str, ...],
+    PlainValidator(_one_or_several),
+    WithJsonSchema({"anyOf": [_NAME, {"type": "array", "items": _NAME, "minItems": 1}]}),
+]
 Duration = Annotated[
     timedelta,
     BeforeValidator(_duration),
@@ -122,6 +140,7 @@ Day = Annotated[date, BeforeValidator(lambda value: parse_day(value) if isinstan
 Schedule = Annotated[str | None, BeforeValidator(_schedule)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 ConnectionId = Annotated[str, AfterValidator(_connection_id)]
+ConnectionIds = Annotated[OneOrSeveral, AfterValidator(_connection_ids)]
 DagName = Annotated[str, _matching(r"[\w.-]{1,100}", "Use up to 100 letters, digits, dashes, dots and underscores")]
 Bucket = Annotated[str, _matching(r"[A-Za-z0-9._-]{3,255}", "Give the bucket's bare name, with no s3:// or path")]
 Prefix = Annotated[

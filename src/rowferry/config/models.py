@@ -1,5 +1,6 @@
 """What a config holds. The descriptions also feed the published JSON Schema."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
@@ -7,22 +8,21 @@ from functools import cached_property
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from more_itertools import map_reduce
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from rowferry.config import fields
-from rowferry.config.patterns import finds, skips, target_names
+from rowferry.config.patterns import finds, matches, skips, target_names
+from rowferry.config.sources import Databases, SourceSection
 from rowferry.config.tables import Section, Table, TableOptions, resolve_table
 from rowferry.errors import ConfigError
-from rowferry.names import WITHOUT_COMPANION, companion_name, table_name
+from rowferry.names import WITHOUT_COMPANION, companion_name, origin_name, table_name
 
 MAX_TABLES = 10_000
+MAX_SOURCE_TABLES = 200_000  # on one server, in all of its sources together
 MAX_INHERITED_NAMES = 2_000_000
 
-
-class SourceSection(Section):
-    conn_id: fields.ConnectionId = Field("mysql_default", description="The Airflow connection to MySQL.")
-    database: str = Field(description="The database of tables that are named without one.")
-    max_connections: int = Field(4, ge=1, le=64, description="The most reads that one command runs at a time.")
+Names = Sequence[str] | str | None  # None means all
 
 
 class StagingSection(Section):
@@ -67,7 +67,7 @@ class Config(Section):
     consistent: bool = Field(False, description="All tables show one instant of the source, or none moves.")
     tags: fields.Names = Field((), description="Further tags for the DAGs.")
     mask_secret: str = Field("rowferry_mask_secret", description="The Airflow Variable that holds the hash key.")
-    source: SourceSection = Field(description="The MySQL server.")
+    source: SourceSection = Field(description="The MySQL servers and databases.")
     staging: StagingSection = Field(description="Where batches wait in S3.")
     target: TargetSection = Field(description="The Redshift warehouse.")
     alerts: Alerts = Field(Alerts.model_construct(), description="Who hears of failures and differences.")
@@ -79,8 +79,8 @@ class Config(Section):
         description="`table`, `database.table` or a pattern with *, and its options.",
     )
     skip: fields.Names = Field((), description="Names or patterns of tables that the patterns leave out.")
-    _present: frozenset[tuple[str, str]] = PrivateAttr(frozenset())
     _found: tuple[Table, ...] = PrivateAttr(())
+    _by_origin: dict[str | None, list[Table]] = PrivateAttr({})
 
     @field_validator("alerts", "defaults", mode="before")
     @classmethod
@@ -91,7 +91,7 @@ class Config(Section):
     def entries(self) -> tuple[Table, ...]:
         """The named tables and the patterns, as the file has them."""
         return tuple(
-            resolve_table(label, own, self.defaults, self.source.database) for label, own in self.listed_tables.items()
+            resolve_table(label, own, self.defaults, self.source.label) for label, own in self.listed_tables.items()
         )
 
     @cached_property
@@ -105,40 +105,92 @@ class Config(Section):
 
     @property
     def tables(self) -> tuple[Table, ...]:
-        """The named tables and, after `finding`, those that the patterns match."""
-        return self.named_tables + self._found
+        """The named tables and those that `finding` has found. Of many sources, all have to be found."""
+        return self._found if self.source.has_many else self.named_tables + self._found
 
-    def finding(self, present: Iterable[tuple[str, str]]) -> Self:
-        """Returns the config with those of the tables, each a database and a name, that its patterns match."""
-        if (present := frozenset(present)) == self._present:
-            return self
-        named = {table.source.lower() for table in self.named_tables}
-        matched: dict[str, dict[str, Table]] = {each.database: {} for each in self.patterns}
-        for database, name in present:
-            if f"{database}.{name}".lower() not in named and not self.skips(database, name):
-                for pattern in (each for each in self.patterns if each.database == database and finds(each.name, name)):
-                    matched[database].setdefault(name, pattern)
-        if sum(map(len, matched.values())) > MAX_TABLES:
-            raise ConfigError(f"The patterns of config '{self.name}' match over {MAX_TABLES:,} tables. Split it.")
-        found, history = list[Table](), any(each.history for each in self.entries)
-        for database, patterns in matched.items():
-            prefix = "" if database == self.source.database else f"{database}."
-            targets = target_names(
-                sorted(patterns), {table.target for table in (*self.named_tables, *found)}, history=history
-            )
-            found += (
-                patterns[name].model_copy(update={"label": prefix + name, "name": name, "target": target})
-                for name, target in targets.items()
-            )
-        return self.model_copy().holding(present, found)
+    def tables_of(self, origin: str | None) -> Sequence[Table]:
+        return self._by_origin.get(origin, ()) if origin else self.tables
 
-    def holding(self, present: frozenset[tuple[str, str]], found: Iterable[Table]) -> Self:
-        """Completes a new copy, for `finding`."""
-        self._present, self._found = present, tuple(found)
+    def siblings_of(self, table: Table) -> Sequence[Table]:
+        """The tables of its source. A pattern's table may be a named one, renamed, so it gets those lacking too."""
+        own = self.tables_of(table.origin)
+        if not (table.origin and table.pattern):
+            return own
+        labels = {each.label for each in own}
+        lacking = (e for e in self.named_tables if e.label not in labels and table.database in self.databases_of(e))
+        return [*own, *(entry.model_copy(update={"database": table.database}) for entry in lacking)]
+
+    def databases_of(self, entry: Table) -> Databases:
+        return self.source.databases if entry.database == self.source.label else Databases([entry.database])
+
+    def reads_from(self, database: str) -> bool:
+        return any(database in self.databases_of(entry) for entry in self._one_entry_for_each_database)
+
+    @cached_property
+    def _one_entry_for_each_database(self) -> tuple[Table, ...]:
+        return tuple({each.database: each for each in self.entries}.values())
+
+    def finding(self, present: Iterable[tuple[str, str]], conn_id: str | None = None) -> Self:
+        """Returns the config with those of a server's tables, each a database and a name, that its entries match."""
+        matched = self._matched(present)
+        if len({name for _, name in matched}) > MAX_TABLES or len(matched) > MAX_SOURCE_TABLES:
+            raise ConfigError(
+                f"Config '{self.name}' matches over {MAX_TABLES:,} tables, or over {MAX_SOURCE_TABLES:,} in the "
+                "sources of one server. Split it."
+            )
+        targets, found = self._targets_of(matched), []
+        conn_id = conn_id or self.source.conn_ids[0]
+        for (database, name), entry in sorted(matched.items()):
+            update = {"database": database, "origin": origin_name(conn_id, database) if self.source.has_many else None}
+            if entry.pattern:
+                prefix = "" if entry.database == self.source.label else f"{database}."
+                update |= {"label": prefix + name, "name": name, "target": targets[entry.database][name]}
+            found.append(entry.model_copy(update=update))
+        return self.holding(found)
+
+    def holding(self, found: Iterable[Table]) -> Self:
+        """Returns a copy that has found these tables."""
+        return self.model_copy().keep(found)
+
+    def keep(self, found: Iterable[Table]) -> Self:
+        """Completes a new copy, for `holding`."""
+        self._found = tuple(found)
+        self._by_origin = map_reduce(self._found, lambda table: table.origin)
         return self
 
     def skips(self, database: str, name: str) -> bool:
         return any(skips(each, database, name) for each in self.skip)
+
+    def skips_source_of(self, database: str, name: str) -> bool:
+        """A table that the config names is skipped only together with its database, as in `tenant_7.*`."""
+        return any("." in each and matches(each, f"{database}.{name}") for each in self.skip)
+
+    def _matched(self, present: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Table]:
+        """Maps each table to its entry. A named one wins over a pattern; with one source, it need not be found."""
+        named, matched = defaultdict[str, list[Table]](list), {}
+        for entry in self.named_tables:
+            named[entry.name.lower()].append(entry)
+        for database, name in present:
+            entries = (*named.get(name.lower(), ()), *(each for each in self.patterns if finds(each.name, name)))
+            match next((each for each in entries if database in self.databases_of(each)), None):
+                case Table(pattern=str()) as entry if not self.skips(database, name):
+                    matched[database, name] = entry
+                case Table(pattern=None) as entry if self.source.has_many and not self.skips_source_of(database, name):
+                    matched[database, entry.name] = entry
+        return matched
+
+    def _targets_of(self, matched: dict[tuple[str, str], Table]) -> dict[str, dict[str, str]]:
+        """Names the targets of the patterns' tables, by the pattern's database and the table's name."""
+        names: dict[str, set[str]] = {each.database: set() for each in self.patterns}
+        for (_, name), entry in matched.items():
+            if entry.pattern:
+                names[entry.database].add(name)
+        taken, history = {table.target for table in self.named_tables}, any(each.history for each in self.entries)
+        targets = {}
+        for database, found in names.items():
+            targets[database] = target_names(sorted(found), taken, history=history)
+            taken.update(targets[database].values())
+        return targets
 
     @property
     def zone(self) -> ZoneInfo:
@@ -158,13 +210,13 @@ class Config(Section):
     @model_validator(mode="after")
     def _targets_are_distinct(self) -> Self:
         labels: dict[str, str] = {}
-        for table in self.tables:
+        for table in self.named_tables:
             if (other := labels.setdefault(table.target, table.label)) != table.label:
                 raise ValueError(
                     f"tables '{other}' and '{table.label}' would both be loaded into '{table.target}'. "
                     "Give one of them another name with `target`"
                 )
-        for table in self.tables:
+        for table in self.named_tables:
             for companion in table.companions:
                 if other := labels.get(name := companion_name(table.target, companion), ""):
                     raise ValueError(
@@ -175,35 +227,63 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _skips_from_a_pattern(self) -> Self:
-        if self.skip and not self.patterns:
+        if self.skip and not (self.patterns or self.source.has_many):
             raise ValueError("skip: applies only to patterns, and `tables` has none. Take the table off that list")
         return self
 
-    def select(self, names: Sequence[str] | str | None) -> tuple[Table, ...]:
-        """The tables that `--table` names: by label, source, target or shell pattern. None means all."""
+    def select(self, names: Names = None, sources: Names = None) -> tuple[Table, ...]:
+        """The tables that `--table` names, by label, source, target or shell pattern, in the sources of `--source`."""
         if not self.tables:
             raise ConfigError(f"No table matches the patterns of config '{self.name}'. Check them, and the grants.")
-        if names is None:
-            return self.tables
-        if not (names := [names] if isinstance(names, str) else names):
-            raise ConfigError("The list of tables is empty. Name some, or give None for all.")
-        chosen = {table.target for name in names for table in self._matching(name)}
-        return tuple(table for table in self.tables if table.target in chosen)
+        tables = self.tables
+        if names is not None:
+            targets = {table.target for name in _listed(names, "tables") for table in self._matching(name, tables)}
+            tables = tuple(table for table in tables if table.target in targets)
+        if sources is not None:
+            origins = {table.origin for name in _listed(sources, "sources") for table in self._from(name, tables)}
+            tables = tuple(table for table in tables if table.origin in origins)
+        return tables
 
-    def table(self, name: str) -> Table:
-        first, *others = self._matching(name)
+    def table(self, name: str, source: str | None = None) -> Table:
+        first, *others = self.select(name, source)
+        if any(other.target != first.target for other in others):
+            raise ConfigError(f"'{name}' matches several tables of config '{self.name}'. Name one.")
+        if others:
+            raise ConfigError(f"Several sources have '{name}'. Name one, as in --source {first.origin}.")
+        return first
+
+    def entry(self, name: str) -> Table:
+        """Returns a pattern or a named table, as the file has it."""
+        first, *others = self._matching(name, self.entries)
         if others:
             raise ConfigError(f"'{name}' matches several tables of config '{self.name}'. Name one.")
         return first
 
-    def _matching(self, name: str) -> list[Table]:
-        found = [table for table in self.tables if name == table.label] or [
+    def _matching(self, name: str, tables: Sequence[Table]) -> list[Table]:
+        found = [table for table in tables if name == table.label] or [
             table
-            for table in self.tables
-            for known in {table.name.lower(), table.source.lower(), table.target}
+            for table in tables
+            for known in {table.name.lower(), table.target, *([] if table.origin else [table.source.lower()])}
             if name.lower() == known or fnmatchcase(known, name.lower())
         ]
         if not found:
-            listed = ", ".join(table.label for table in self.tables[:20])
+            listed = ", ".join([*dict.fromkeys(table.label for table in tables)][:20])
             raise ConfigError(f"Config '{self.name}' has no table '{name}'. It lists: {listed}.")
         return list({table.target: table for table in found}.values())
+
+    def _from(self, source: str, tables: Sequence[Table]) -> list[Table]:
+        if not self.source.has_many:
+            raise ConfigError(f"Config '{self.name}' has only one source. Leave out --source.")
+        found = [table for table in tables if source in (table.origin, table.database)] or [
+            table for table in tables if matches(source, str(table.origin)) or matches(source, table.database)
+        ]
+        if not found:
+            listed = ", ".join([*dict.fromkeys(str(table.origin) for table in tables)][:20])
+            raise ConfigError(f"No source '{source}' of config '{self.name}' has these tables. These do: {listed}.")
+        return found
+
+
+def _listed(names: Sequence[str] | str, what: str) -> Sequence[str]:
+    if not names:
+        raise ConfigError(f"The list of {what} is empty. Name some, or give None for all.")
+    return [names] if isinstance(names, str) else names

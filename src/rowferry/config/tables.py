@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rowferry.config import fields
-from rowferry.names import Companion, column_name, companions_for, digest, table_name
+from rowferry.names import Companion, column_name, companions_for, digest, origin_name, table_id, table_name
 
 _COMBINED_LISTS = ("exclude", "include", "as_boolean", "as_text", "as_super")
 
@@ -83,10 +83,18 @@ class Table(TableOptions):
     target: str
     shared_columns: frozenset[str] = frozenset()  # named only under `defaults` or a pattern, so they may be absent
     pattern: str | None = None  # the label of the pattern that this is, or that found it
+    origin: str | None = None  # names its server and database, if the config has many sources
 
     @property
     def source(self) -> str:
-        return f"{self.database}.{self.name}"
+        return f"{self.origin or self.database}.{self.name}"
+
+    @property
+    def id(self) -> str:
+        return table_id(self.target, self.origin)
+
+    def is_on(self, conn_id: str) -> bool:
+        return self.origin in (None, origin_name(conn_id, self.database))
 
     @property
     def repair_schedule(self) -> str | None:
@@ -106,6 +114,18 @@ class Table(TableOptions):
         """Maps each excluded or masked column, by its Redshift name, to how it is hidden."""
         masked: dict[str, Hiding] = {column_name(name): how for name, how in self.mask.items()}
         return masked | dict.fromkeys(map(column_name, self.exclude), "exclude")
+
+    @property
+    def named_columns(self) -> set[str]:
+        """Those of the options that say what happens to a column."""
+        return _columns_named(self).union(self.columns or ())
+
+    @property
+    def hiding(self) -> str | None:
+        """A digest of what is hidden. Sources that share a target must agree on it, whatever columns each has."""
+        if not (self.origin and self.columns):
+            return hiding_digest(self.hidden)
+        return digest(sorted((name, self.hidden.get(name, "")) for name in map(column_name, self.columns)), length=16)
 
     def without_unlisted(self, present: Iterable[str]) -> "Table":
         """Returns the table with those of the columns excluded that its `columns` do not name."""
@@ -142,13 +162,15 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options["mask"] = defaults.mask | own.mask
-    pattern = label if "*" in label and not options["target"] else None
+    own_database, name = _split(label, database)
+    pattern = label if "*" in name and not options["target"] else None
     shared = (
         _columns_named(defaults) | _columns_named(own) if pattern else _columns_named(defaults) - _columns_named(own)
     )
-    database, name = _split(label, database)
-    if pattern and "*" in database:
-        raise ValueError(f"tables.{label}: only the table's name may have a *. Write a pattern for each database")
+    if "*" in own_database and own_database != database:
+        raise ValueError(
+            f"tables.{label}: only the table's name may have a *. For many databases, see `source.database`"
+        )
     mode = options["mode"] = options["mode"] or ("upsert" if options["cursor"] else "replace")
     if (mode, options["deletes"]) == ("replace", "archive"):  # each run discards what the source lacks
         options["deletes"] = "remove"
@@ -161,5 +183,5 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     except ValueError as error:
         raise ValueError(f"tables.{label}: {error} with `target`") from None
     return Table.model_construct(
-        label=label, database=database, name=name, shared_columns=frozenset(shared), pattern=pattern, **options
+        label=label, database=own_database, name=name, shared_columns=frozenset(shared), pattern=pattern, **options
     )

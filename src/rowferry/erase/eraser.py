@@ -19,7 +19,6 @@ from rowferry.mysql import ranges
 from rowferry.mysql.session import all_of, quote
 from rowferry.plan.window import TICK
 from rowferry.redshift import tombstones
-from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.set_up import set_up
@@ -45,21 +44,28 @@ class Erasure:
 
 
 def erase(
-    steps: Replicator, table: Table, group: Sequence[Table], given: Iterable[GivenKey] | Path, *, yes: bool
+    steps: Replicator,
+    table: Table,
+    group: Sequence[Table],
+    given: Iterable[GivenKey] | Path,
+    *,
+    yes: bool,
+    like: Table | None = None,
 ) -> Erasure:
-    """`group` has the `binlog` tables that move with this one."""
-    plan = steps.plan(table)
-    described, key = plan.described, plan.described.layout.key
+    """`group` has the `binlog` tables that move with this one. If it has vanished, `like` describes it."""
+    plan = steps.plan(like or table)
+    described, key = replace(plan.described, table=table) if like else plan.described, plan.described.layout.key
     if not key:
         raise ConfigError(f"tables.{table.label}: {table.source} has no key by which to erase a row. Name a `key`.")
     if not plan.state.has_control or plan.exposures:
         problem = "has columns that are still to be hidden" if plan.exposures else "has not been loaded yet"
         raise RowferryError(f"{plan.state.target} {problem}. Run `rowferry run` first.")
     keys = keys_as_text(key, read_keys(given, key) if isinstance(given, Path) else given)
-    eraser = _Eraser(steps, described, keys)
+    eraser = _Eraser(steps, described, keys, has_vanished=bool(like))
     with_retries(eraser.check_gone_from_source)
     # The log up to now may hold the rows' old values. Once the position is past it, no run reads them again.
-    if yes and table.follows_log and isinstance(outcome := Capture(steps).run(group)[table.target], RowferryError):
+    catches_up = yes and table.follows_log and not like
+    if catches_up and isinstance(outcome := Capture(steps).run(group)[table.id], RowferryError):
         raise RowferryError(f"Nothing was erased, since the table first has to catch up with the log. {outcome.marked}")
     with steps.warehouse() as warehouse:
         erasure = with_retries(lambda: eraser.preview(warehouse))
@@ -69,12 +75,17 @@ def erase(
 
 
 class _Eraser:
-    def __init__(self, steps: Replicator, described: DescribedTable, keys: Sequence[KeyText]) -> None:
+    def __init__(
+        self, steps: Replicator, described: DescribedTable, keys: Sequence[KeyText], *, has_vanished: bool
+    ) -> None:
+        self._has_vanished, self._origin = has_vanished, described.table.origin
         self._steps, self._described, self._keys, table = steps, described, keys, described.table
         self._target, self._area, self._originals = steps.target(table), steps.area(table), steps.originals(table)
 
     def check_gone_from_source(self) -> None:
         """A row that fails `where` counts as gone."""
+        if self._has_vanished:
+            return
         described, key = self._described, self._described.layout.key
         columns = [column.source for column in key]
         selected = f"SELECT {', '.join(quote(column.name) for column in columns)} FROM {described.relation}"
@@ -90,7 +101,7 @@ class _Eraser:
                     )
 
     def preview(self, warehouse: Warehouse) -> Erasure:
-        state = inspect(warehouse, self._target)
+        state = inspect(warehouse, self._target, self._origin)
         searches = list(traces.searches(self._described, state, self._keys))
         rows, found = Counter({str(table): 0 for table in state.tables}), set[KeyText]()
         for search in searches:
@@ -119,14 +130,14 @@ class _Eraser:
             note = f"keys: {len(self._keys):,}"
             return Entry("erase", "erased", source=self._described.table.source, rows_gone=counts["gone"], note=note)
 
-        state = inspect(warehouse, self._target)
+        state = inspect(warehouse, self._target, self._origin)
         set_up(warehouse, state)
         searches = traces.searches(self._described, state, self._keys)
         statements = [Statement(f"DELETE FROM {each.rows}", "gone") for each in searches]
         statements.append(Statement(tombstones.dropping_keys(self._target)))
         now, last = min(warehouse.clock(), datetime.now(UTC)), state.recorded.erased_at
         recorded = state.recorded.but(erased_at=max(now, last + TICK) if last else now)
-        commit(warehouse, [Transaction(state, Alteration(state.columns), statements, recorded, conclude)])
+        commit(warehouse, [Transaction.of_one_source(state, recorded, conclude, statements)])
 
     def _unneeded_originals(
         self, warehouse: Warehouse, state: TargetState, erased: Sequence[traces.Search]

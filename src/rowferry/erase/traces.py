@@ -18,7 +18,7 @@ from rowferry.plan.checksum import digest_of, hash_of, token_of
 from rowferry.plan.types import Form, WarehouseType
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetState
+from rowferry.redshift.target import TargetState, of_sources
 
 _KEYS_IN_A_STATEMENT = 20_000
 
@@ -28,10 +28,12 @@ class Search:
     table: Target
     identity: str  # SQL for the hash of a row's key
     keys: dict[str, KeyText]  # by that hash
+    origin: str | None
 
     @property
     def rows(self) -> str:
-        return f"{self.table.sql} WHERE {self.identity} IN ({', '.join(map(literal, self.keys))})"
+        among = f"{self.identity} IN ({', '.join(map(literal, self.keys))})"
+        return f"{self.table.sql} WHERE {of_sources(self.table, [self.origin], among)}"
 
     def count(self, warehouse: Warehouse) -> Counter[KeyText]:
         found = warehouse.rows(f"SELECT {self.identity}, COUNT(*) FROM {self.rows} GROUP BY 1")
@@ -54,7 +56,7 @@ def searches(described: DescribedTable, state: TargetState, keys: Sequence[KeyTe
                     by_identity[digest_of(list(map(_token, values, types.values())), hash_of)] = texts
             identity = checksum.digest(checksum.CHECKSUM, types, quote)
             for some in chunked(by_identity.items(), _KEYS_IN_A_STATEMENT):
-                yield Search(table, identity, dict(some))
+                yield Search(table, identity, dict(some), state.origin)
 
 
 def originals_still_needed(warehouse: Warehouse, state: TargetState, erased: Sequence[Search]) -> set[str]:

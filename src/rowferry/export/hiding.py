@@ -50,7 +50,9 @@ def _replicated_as(exported: Table, places: Iterable[Path]) -> Iterator[tuple[Pa
             raise ConfigError(
                 f"Nothing was exported: a config that may hide columns of {exported.source} cannot be read. {error}"
             ) from None
-        yield from ((path, table) for table in tables if table.source.lower() == exported.source.lower())
+        yield from (
+            (path, table) for table in tables if f"{table.database}.{table.name}".lower() == exported.source.lower()
+        )
 
 
 def _yaml_files(place: Path) -> Iterator[Path]:

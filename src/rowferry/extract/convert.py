@@ -58,6 +58,8 @@ class Converter:
         if self.layout.set_aside:
             written = [json.dumps(notes[row], ensure_ascii=False) if row in notes else None for row in range(count)]
             arrays.append(pa.array(written, pa.string()))
+        if self.layout.origin:
+            arrays.append(pa.repeat(self.layout.origin, count))
         rows = pa.Table.from_arrays(arrays, schema=self.schema)
         cursor, set_aside = self.layout.cursor, sum(map(len, notes.values()))
         newest = cursor.newest_in(rows, self.now, self.layout.label) if cursor and self.now else None

@@ -10,10 +10,11 @@ from rowferry.config import Table
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError
 from rowferry.extract.masking import MaskKey
+from rowferry.extract.source_columns import SourceColumns
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import catalog, queries
 from rowferry.mysql.session import Source, quote
-from rowferry.names import READ_AT, column_name
+from rowferry.names import READ_AT, column_name, without_ours
 from rowferry.plan.cursor import Cursor, CursorColumn, decoded
 from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
 from rowferry.plan.layout import Layout, Observed, SourceTable, table_layout
@@ -35,22 +36,29 @@ def describe(
     timezone: str,
     mask_secret: str,
     target: LookUpTarget | None = None,
+    others: SourceColumns | None = None,
 ) -> DescribedTable:
-    """`siblings` are all the tables that share its defaults. Few tables need their `target`, and an export has none."""
+    """`siblings` are all the tables that share its defaults. Few tables need their `target`, and an export has none.
+
+    `others` is given if the config has many sources.
+    """
 
     def is_in_target(name: str) -> bool:
         return bool(target and any(column_name(name) in columns for columns in target().tables.values()))
 
     described = catalog.describe_table(source, table.database, table.name)
+    present = frozenset(column.name.lower() for column in described.columns)
+    table = others.allowing_absent(table, present) if others else table
     table = table.without_unlisted(column.name for column in described.columns)
-    present = {column.name.lower() for column in described.columns}
     revoked: set[str] = set()
     if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
         revoked = {name for name in table.exclude if name.lower() not in present and is_in_target(name)}
-    absent = [name for name in table.shared_columns - revoked if name.lower() not in present]
-    if absent and (unknown := catalog.columns_of_none(source, {(t.database, t.name) for t in siblings}, absent)):
-        where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
-        raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
+    _check_spelling(
+        source, table, siblings, others, [n for n in table.shared_columns - revoked if n.lower() not in present]
+    )
+    if others and target and table.columns:  # what the other sources have loaded is hidden too, unless it is listed
+        table = table.without_unlisted(name for held in target().tables.values() for name in without_ours(held))
+        revoked |= set(table.exclude)
     lenient = table.model_copy(update={"shared_columns": table.shared_columns | revoked})
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
@@ -83,6 +91,20 @@ def check_has_snapshots(source: Source, table: Table) -> None:
                 f"tables.{table.label}: {table.source} is a {engine} table, which cannot be read at the same "
                 "instant as others. Convert it to InnoDB, or move it to a config without `consistent: true`."
             )
+
+
+def _check_spelling(
+    source: Source, table: Table, siblings: Sequence[Table], others: SourceColumns | None, absent: Sequence[str]
+) -> None:
+    if not absent:
+        return
+    if others:
+        unknown = others.in_none([table.name, *(each.name for each in siblings)], absent)
+    else:
+        unknown = catalog.columns_of_none(source, {(each.database, each.name) for each in siblings}, absent)
+    if unknown:
+        where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
+        raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
 
 
 def _cursor_extremes(source: Source, table: Table, cursor: Cursor | None) -> Mapping[CursorColumn, tuple[Any, ...]]:
@@ -129,14 +151,14 @@ def _hidden_in_originals(source: Source, table: Table, siblings: Sequence[Table]
 
 
 def _held_back(table: Table, hidden_nearby: set[str], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
-    """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or a pattern found it."""
+    """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or it was never named."""
     named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.mask, *table.cursor, *table.key)}
     return tuple(
         column.source.name
         for column in layout.columns
         if (column.name in hidden_nearby or sensitivity(column.source, table.name) == "secret")
         and column.source.name.lower() not in named
-        and (table.pattern or READ_AT in target().columns)
+        and (table.pattern or table.origin or READ_AT in target().columns)
         and not (column.name in target().columns or target().recorded.signature.hides(column.name))
     )
 

@@ -18,7 +18,7 @@ NUMBER_TYPES = {*INTEGER_TYPES, "decimal", "bit", "year"}
 
 def parse_keys(described: DescribedTable, raw: Sequence[RawColumn]) -> list[Key]:
     """Takes the key's columns alone. Raises DataError for a key that Redshift cannot hold."""
-    layout = replace(described.layout, columns=described.layout.key, set_aside=False)
+    layout = replace(described.layout, columns=described.layout.key, set_aside=False, origin=None)
     keys, _ = Converter(layout, mask_key=described.mask_key).convert(raw)
     return list(zip(*(column.to_pylist() for column in keys.columns), strict=True))
 

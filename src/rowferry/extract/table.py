@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from rowferry.config import Table
-from rowferry.errors import TransientError
+from rowferry.errors import AlteredError
 from rowferry.extract.convert import Converter, KeepOriginal
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress, write_parts
@@ -53,7 +53,7 @@ class DescribedTable:
 
     def check_unchanged(self, source: Source) -> None:
         if catalog.describe_columns(source, self.table.database, self.table.name) != self.catalog.columns:
-            raise TransientError(f"The columns of {self.table.source} changed just as it was being read. Run it again.")
+            raise AlteredError(f"The columns of {self.table.source} changed just as it was being read. Run it again.")
 
     def stream(self, source: Source, conditions: Iterable[str | None]) -> Generator[list[RawColumn], None, None]:
         where = self.table.where

@@ -1,8 +1,8 @@
 """Writes in `binlog` mode. A batch holds numbered changes, and the last change of each key decides its row."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from more_itertools import chunked
 
@@ -70,6 +70,17 @@ class ApplyChanges(Write):
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
             statements += merge.retire(merge.same_key(merge.rows.key), at, using=merge.in_place_of_rows("deleted"))
         return statements
+
+    def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
+        numbers = self.discarded, self.outdated, self.redated, self.replayed_up_to
+        ways = self.is_complete, self.is_replay, self.reload, rows.history and self.selected_as_of
+        return None if self.deleted else (numbers, ways)
+
+    def joined(self, writes: Sequence[Self]) -> Self:
+        return self.but(
+            has_logged_rows=any(each.has_logged_rows for each in writes),
+            has_logged_deletes=any(each.has_logged_deletes for each in writes),
+        )
 
     def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
         if departures := self._departures(merge):  # they cover all but the rows that only a checksum found
@@ -179,4 +190,4 @@ def _numbered_within(merge: Merge, start: int, end: int) -> str:
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:
     spares_flagged = deletes != "remove" and DELETED_AT in state.columns
     among = f"{quote(DELETED_AT)} IS NULL" if spares_flagged else "TRUE"
-    return warehouse.count(state.target.sql, among) if state.has_rows else 0
+    return warehouse.count(state.target.sql, state.own(among)) if state.has_rows else 0

@@ -20,6 +20,11 @@ class Batch(StagedRows):
     adopts: bool = False  # the user has said that the target is this source's
     hidden_now: tuple[str, ...] = ()  # descriptions of what was hidden in the target just before this read
 
+    @property
+    def rebuilds_columns(self) -> bool:
+        """One source's reload does not, since that would discard the values of the others."""
+        return self.kind == "reload" and not self.origin
+
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:
         return area.read(f"{folder}/{DESCRIPTION}", cls)

@@ -38,9 +38,11 @@ def plan_columns(
 ) -> dict[Companion, Alteration]:
     """Plans to create the batch's companions, or to make them hold the columns that the target is about to have."""
     supers = set(map(super_name, target))
+    # One transaction may load sources with other columns. The first widens them all, since that precedes it.
+    kept = [name for name in state.companions.get("history", ()) if batch.origin and name in target]
     wanted: dict[Companion, Columns] = {
         "deleted": {name: type for name, type in target.items() if name != READ_AT and name not in supers},
-        "history": {name: target[name] for name in batch.columns} | HISTORY_COLUMNS,
+        "history": {name: target[name] for name in (*batch.columns, *kept)} | HISTORY_COLUMNS,
     }
     return {
         each: _following(warehouse, companion_of(state.target, each), state.companions[each], wanted[each])
@@ -53,14 +55,14 @@ def plan_columns(
 def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Statement]:
     """Returns the statements that write the batch, with those that the companions need before and after them."""
     state, recorded, before, after = merge.state, merge.state.recorded, [], []
-    if batch.deletes == "archive" and state.has_rows and not recorded.has_no_flags:
+    if batch.deletes == "archive" and (state.has_rows or batch.origin) and not recorded.has_no_flags:
         before += archive.sweeping(merge)
     if batch.history:
         history = History(merge, batch.write.identity(batch.key))
-        is_current = _is_current(recorded, history.identity)
+        is_current = not has_to_catch_up(state, batch)
         last_seen_at = (recorded.checkpoint and recorded.checkpoint.clock) or recorded.latest_read_at
         # A reload has already emptied the columns that it rebuilds.
-        if not is_current and last_seen_at and state.has_our_rows and batch.kind != "reload":
+        if not is_current and last_seen_at and state.has_our_rows and not batch.rebuilds_columns:
             before += history.catching_up(last_seen_at, on_all_rows=True)
             is_current = True
         if (seen_at := batch.write.seen_at(batch)) or not is_current:
@@ -79,8 +81,9 @@ def recorded_after(recorded: RecordedState, batch: Batch) -> RecordedState:
     )
 
 
-def _is_current(recorded: RecordedState, identity: Sequence[str]) -> bool:
-    return bool(recorded.history and recorded.history.is_current and recorded.history.key == identity)
+def has_to_catch_up(state: TargetState, batch: Batch) -> bool:
+    history = state.recorded.history
+    return batch.history and not (history and history.is_current and history.key == batch.write.identity(batch.key))
 
 
 def _creating(

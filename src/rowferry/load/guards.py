@@ -5,6 +5,7 @@ from rowferry.load import companions
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
+from rowferry.names import without_ours
 from rowferry.plan import ownership
 from rowferry.plan.state import RecordedState
 from rowferry.redshift.session import Warehouse, quote
@@ -14,9 +15,9 @@ from rowferry.redshift.target import TargetState
 def check_may_write(state: TargetState, batch: Batch) -> None:
     """Refuses a batch whose source may not write to the target. This is the first check for every kind of batch."""
     companions.check_names(state, batch)
+    ownership.check_rows_are_told_apart(target := str(state.target), state.columns, batch.owner)
     if batch.adopts:
         return
-    target = str(state.target)
     ownership.check_owner(target, state.recorded, batch.owner, in_clear=batch.in_clear, appends=batch.write.only_adds)
     if state.has_rows and not ownership.is_known(state.recorded.owner, batch.owner):
         source_columns = [*batch.columns, *(name for name in batch.hidden_by("exclude") if name in state.columns)]
@@ -55,6 +56,8 @@ def _predates_erasure(recorded: RecordedState, batch: Batch) -> bool:
 def _check_was_read_after_hiding(recorded: RecordedState, batch: Batch) -> None:
     if not (recorded.hidden_at and batch.read_at < recorded.hidden_at) or batch.hiding == recorded.hiding:
         return
+    if batch.origin:  # a new source has no signature to say which columns those are
+        raise _out_of_date(batch, "before the hidden columns changed")
     for name in filter(recorded.signature.hides, batch.columns):
         if not (batch.coverage and recorded.signature.has_same_values(batch.coverage.signature, name)):
             raise staged_before_hiding(batch, name)
@@ -89,19 +92,19 @@ def _check_key_still_holds(warehouse: Warehouse, state: TargetState, batch: Batc
             fault = f"the type or mask of its column '{name}' has changed"
     if not fault and set(state.recorded.key) not in (set(batch.key), set(identity)):
         held = {name: state.columns[name] for name in identity if name in state.columns}
-        fault = key_fault(warehouse, state.target.sql, held, never_null=batch.key)
+        fault = key_fault(warehouse, f"{state.target.sql} WHERE {state.own()}", held, never_null=batch.key)
     if fault:
         raise SchemaError(
-            f"The key of {batch.source} is now ({', '.join(batch.key)}), which does not identify the rows that "
-            f"{state.target} holds: {fault}. Nothing was changed. Name the old key with `key`, load into another "
-            "`target`, or rebuild this one from the source with `rowferry run --reload`."
+            f"The key of {batch.source} is now ({', '.join(without_ours(batch.key))}), which does not identify the "
+            f"rows that {state.target} holds: {fault}. Nothing was changed. Name the old key with `key`, load into "
+            "another `target`, or rebuild this one from the source with `rowferry run --reload`."
         )
 
 
 def _check_dropped_columns(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     for name in state.columns_besides(batch.columns):
         was_loaded = state.recorded.signature.of_column(name) and name not in batch.hidden_by("exclude")
-        if was_loaded and warehouse.has_rows(state.target.sql, f"{quote(name)} IS NOT NULL"):
+        if was_loaded and warehouse.has_rows(state.target.sql, state.own(f"{quote(name)} IS NOT NULL")):
             if state.recorded.has_later_than(batch.read_at):
                 raise _out_of_date(batch, f"before the column '{name}' was added")
             raise SchemaError(

@@ -15,8 +15,9 @@ from rowferry.plan.schema import holds
 from rowferry.plan.types import BIGINT, BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
-from rowferry.staging.area import MANIFEST, StagingArea
+from rowferry.staging.area import StagingArea
 from rowferry.staging.parts import PartWriter
+from rowferry.staging.rows import MANIFEST
 
 _COLUMNS = {"number": BIGINT, "replacement": varchar(MAX_TEXT_BYTES)}
 _BYTES_IN_A_REPLY = 32 << 20

@@ -48,10 +48,13 @@ class History:
         same_row, is_live = self._same_row(history.column, held), f"{target.column(DELETED_AT)} IS NULL"
         closing = self._closing(literal(at), has_gaps=True)
         if on_all_rows:
-            chosen, is_there = is_live, f"EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row} AND {is_live})"
+            chosen, is_there = (
+                self.merge.own(is_live),
+                f"EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row} AND {is_live})",
+            )
             closing += f" WHERE {self._is_current} AND NOT {is_there}"
         else:
-            chosen = f"{is_live} AND {target.column(READ_AT)} = {literal(self.merge.rows.read_at)}"
+            chosen = self.merge.own(f"{is_live} AND {target.column(READ_AT)} = {literal(self.merge.rows.read_at)}")
             closing += f" FROM {target.sql} WHERE {self._is_current} AND {same_row} AND NOT {is_live}"
         differs = f"{self._digest(history.column, self._columns)} <> {self._digest(target.column, state.columns)}"
         changed = (
@@ -106,7 +109,7 @@ class History:
 
     @property
     def _is_current(self) -> str:
-        return f"{self._table.column(VALID_TO)} IS NULL"
+        return self.merge.own(f"{self._table.column(VALID_TO)} IS NULL", self._table)
 
     def _closing(self, at: str, has_gaps: bool) -> str:
         until = f"GREATEST({self._table.column(VALID_FROM)}, {at})"

@@ -39,7 +39,7 @@ def load(warehouse: Warehouse, batches: dict[Target, Batch], source: CopySource)
 
 def is_loaded(warehouse: Warehouse, target: Target, batch_id: str) -> bool:
     has_ledger = catalog.columns(warehouse, Target(target.schema, LEDGER))
-    return bool(has_ledger) and ledger.has_batch(warehouse, target, batch_id)
+    return bool(has_ledger) and bool(ledger.loaded_batches(warehouse, target, [batch_id]))
 
 
 def _prepare_and_commit(warehouse: Warehouse, loads: Sequence["_Load"]) -> None:
@@ -53,7 +53,7 @@ def _prepare_and_commit(warehouse: Warehouse, loads: Sequence["_Load"]) -> None:
         for each, schema in schemas.items():
             each.changes += map(str, schema.alteration.changes)
     entries = commit(warehouse, [plan.rows for plan in plans.values()]) if plans else []
-    for (each, plan), entry in zip(plans.items(), entries, strict=True):
+    for (each, plan), (entry,) in zip(plans.items(), entries, strict=True):
         changes = [*each.changes, *map(str, plan.rows.alteration.changes)]
         each.result = Result.of(each.batch, plan.rows.after, entry, changes)
 
@@ -71,9 +71,9 @@ class _Load:
 
     def prepare(self) -> LoadPlan | None:
         """Checks and copies the batch, and returns its plan. Returns None if the batch is already loaded."""
-        warehouse, state = self.warehouse, inspect(self.warehouse, self.target, self.batch.owner.origin)
-        batch = self.batch = _with_credible_time(self.batch, state.now)
-        if state.sequence and ledger.has_batch(warehouse, self.target, batch.id):
+        warehouse, state = self.warehouse, inspect(self.warehouse, self.target)
+        batch = self.batch = with_credible_time(self.batch, state.now)
+        if state.sequence and ledger.loaded_batches(warehouse, self.target, [batch.id]):
             self.result = Result.of(batch, state, entry_of(batch, "already loaded", Counter()))
             return None
         guards.check_may_write(state, batch)
@@ -85,12 +85,12 @@ class _Load:
             self.temporary_tables = batch.write.temporary_tables(batch, self.names)
             for copy in batch.write.copies(batch, self.names):
                 copy.run(warehouse, self.source, batch.source)
-        values = _CopiedValues(warehouse, quote(self.names("rows")), batch)
+        values = CopiedValues(warehouse, quote(self.names("rows")), batch)
         return plan_load(warehouse, state, batch, self.names, values)
 
 
 @dataclass(frozen=True)
-class _CopiedValues:
+class CopiedValues:
     warehouse: Warehouse
     table: str
     batch: Batch
@@ -108,7 +108,7 @@ class _CopiedValues:
         return (low, high) if self.batch.columns[column].form is Form.NUMBER else (literal(low), literal(high))
 
 
-def _with_credible_time(batch: Batch, now: datetime) -> Batch:
+def with_credible_time(batch: Batch, now: datetime) -> Batch:
     """Replaces an impossible `read_at` using the worker's clock. A query's comes from MySQL, which may be wrong."""
     is_early = batch.kind == "query" and batch.read_at + _MAX_SKEW < batch.started_at <= now
     return batch.but(read_at=min(batch.started_at, now)) if is_early or batch.read_at > now else batch

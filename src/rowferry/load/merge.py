@@ -1,17 +1,19 @@
 """The pieces of SQL from which each way to write builds its statements. Nothing here changes the warehouse."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from more_itertools import map_reduce
+
 from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
-from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, Refer, super_name
+from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetState, control_of
+from rowferry.redshift.target import TargetState, control_of, of_sources
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
 
@@ -27,6 +29,10 @@ class Values(Protocol):
         """The lowest and the highest value, as literals."""
 
 
+def counting(table: str, rest: str = "") -> str:
+    return f"SELECT {table}.{quote(SOURCE)}, COUNT(*) FROM {table}{rest} GROUP BY 1"
+
+
 @dataclass(frozen=True)
 class Merge:
     """Builds the SQL that moves staged rows from their temporary table into the target."""
@@ -36,6 +42,7 @@ class Merge:
     rows: StagedRows
     names: TemporaryNames
     values: Values
+    parts: Sequence[StagedRows]  # what each source has staged of the rows
 
     @property
     def target(self) -> Target:
@@ -70,6 +77,16 @@ class Merge:
     def key_terms(self) -> str:
         """What to group or partition staged rows by."""
         return ", ".join(exact_terms(self.rows.key_columns))
+
+    def own(self, condition: str = "TRUE", table: Target | None = None) -> str:
+        """Limits a condition on the target, or on a companion, to the rows of the sources that are being loaded."""
+        return of_sources(table or self.target, (part.origin for part in self.parts), condition)
+
+    def by_source(self, condition: Callable[[StagedRows], str]) -> str:
+        """Does the same for a condition that depends on what each source has staged."""
+        origins = map_reduce(self.parts, condition, lambda part: part.origin)
+        first, *others = (of_sources(self.target, some, sql) for sql, some in origins.items())
+        return f"({' OR '.join(f'({each})' for each in (first, *others))})" if others else first
 
     def staged(self, column: str) -> str:
         return quote(self.names("rows"), column)
@@ -117,7 +134,7 @@ class Merge:
         values = self._new_values()
         names = ", ".join(map(quote, values))
         sql = f"INSERT INTO {self.target.sql} ({names}) SELECT {', '.join(values.values())} FROM {self.table}{where}"
-        return Statement(sql, "written")
+        return Statement(sql, "written", counting(self.table))  # by now it has just the rows that are written
 
     def update_then_insert(self, key: Collection[str], matched: str) -> list[Statement]:
         """Upserts by UPDATE and INSERT, so that existing rows keep their values in columns that the batch lacks."""
@@ -144,6 +161,7 @@ class Merge:
         """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here."""
         read_at = self.target.column(READ_AT)
         table, condition = self.target.sql, f"({read_at} IS NULL OR {read_at} < {literal(at)}) AND {condition}"
+        condition, is_live = self.own(condition), f"{self.target.column(DELETED_AT)} IS NULL"
         match self.rows.deletes:
             case "keep":
                 return []
@@ -151,9 +169,9 @@ class Merge:
                 sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
             case "archive" | "flag" | "remove":
                 flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
-                is_live = f"{self.target.column(DELETED_AT)} IS NULL"
-                sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {is_live} AND {condition}"
-        return [Statement(sql, "gone")]
+                condition = f"{is_live} AND {condition}"
+                sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {condition}"
+        return [Statement(sql, "gone", counting(table, f"{f', {using}' if using else ''} WHERE {condition}"))]
 
     def _converted(self, name: str) -> str:
         return ddl.converted(self.staged(name), self.rows.columns[name], self.state.columns[name])

@@ -1,9 +1,10 @@
 """Decides every statement of a load, and changes nothing. `rowferry plan` prints what `rowferry run` executes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 from rowferry.errors import DataError
 from rowferry.load import companions
@@ -14,12 +15,20 @@ from rowferry.load.temporary import TemporaryNames
 from rowferry.names import super_name
 from rowferry.plan import ownership
 from rowferry.plan.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
+from rowferry.plan.state import RecordedState
 from rowferry.redshift import alter, ddl, tombstones
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse, quote
-from rowferry.redshift.target import TargetState
-from rowferry.redshift.transaction import RowCounts, Statement, Transaction, altered
+from rowferry.redshift.target import TargetState, other_sources
+from rowferry.redshift.transaction import Record, RowCounts, Statement, Transaction, altered
+
+
+class Part(NamedTuple):
+    """One source's batch, with the target as that source sees it."""
+
+    state: TargetState
+    batch: Batch
 
 
 @dataclass(frozen=True)
@@ -32,56 +41,84 @@ class LoadPlan:
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
     if not state.columns:
         return []
-    return schema_changes(str(state.target), batch.target_columns, state.columns, reload=batch.kind == "reload")
+    return schema_changes(str(state.target), batch.target_columns, state.columns, reload=batch.rebuilds_columns)
 
 
 def plan_load(
     warehouse: Warehouse, state: TargetState, batch: Batch, names: TemporaryNames, values: Values
 ) -> LoadPlan:
     """Plans the load of a batch that has passed the guards."""
+    check_staged_key(state, batch, values)
+    schema = plan_schema(warehouse, state, batch, values)
+    state, made = (schema.after, schema.alteration.changes) if schema else (state, ())
+    return replace(plan_rows(warehouse, [Part(state, batch)], batch, names, values, made), schema=schema)
+
+
+def check_staged_key(state: TargetState, batch: Batch, values: Values) -> None:
     if batch.must_check_key and batch.statistics.rows and (fault := values.key_fault()):
         raise DataError(
             f"In the rows of {batch.source} for {state.target}, {fault}. Nothing was loaded. Correct the rows, or "
             "choose a key that is unique and never NULL."
         )
-    changes = pending_changes(state, batch)
-    schema = _plan_schema(warehouse, state, batch, changes, values)
-    state = schema.after if schema else state
-    alteration = _plan_rebuilds(warehouse, state, batch, changes)
+
+
+def plan_rows(
+    warehouse: Warehouse,
+    parts: Sequence[Part],
+    batch: Batch,
+    names: TemporaryNames,
+    values: Values,
+    just_made: Sequence[Change],
+) -> LoadPlan:
+    """`batch` has the rows of all the parts."""
+    state = parts[0].state
+    alteration = _plan_rebuilds(warehouse, state, batch, pending_changes(state, batch))
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
-    merge, before = Merge(warehouse, altered(state, alteration, beside), batch, names, values), state.recorded
+    whole = replace(altered(state, alteration, beside), has_rows=any(part.state.has_rows for part in parts))
+    merge, before = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts]), state.recorded
     statements = companions.around(merge, batch, batch.write.statements(merge))
-    touched = {each.name for each in (*alteration.changes, *(schema.alteration.changes if schema else ()))}
+    touched = {each.name for each in (*alteration.changes, *just_made)}
     commenting, comments = plan_comments(warehouse, state, None if merge.is_overtaken else batch.comments, touched)
     statements += commenting
-    holds_values = state.has_rows or state.companions
-    recorded = companions.recorded_after(batch.write.recorded_after(before, batch), batch).but(
-        comments=comments,
-        owner=ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
-        hiding=batch.hiding if batch.hiding == before.hiding or not holds_values else None,
-    )
+    holds_values = state.has_rows or state.companions or (batch.origin and state.columns)
+    shared: dict[str, object] = {
+        "comments": comments,
+        "owner": ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
+        "hiding": batch.hiding if batch.hiding == before.hiding or not holds_values else None,
+    }
     if expired := tombstones.newest_expired(warehouse, state):
         statements.append(Statement(tombstones.pruning(state.target, expired)))
-        recorded = recorded.but(pruned_until=max(expired, before.pruned_until or expired))
+        shared["pruned_until"] = max(expired, before.pruned_until or expired)
 
-    def conclude(counts: RowCounts) -> Entry:
-        batch.write.check_removals(merge, counts["gone"])
-        return entry_of(batch, "loaded", counts)
+    def record(part: Part) -> Record:
+        def conclude(counts: RowCounts) -> Entry:
+            own = replace(merge, state=whole.seen_by(part.state), rows=part.batch, parts=[part.batch])
+            part.batch.write.check_removals(own, counts["gone"])
+            return entry_of(part.batch, "loaded", counts)
 
-    in_advance = partial(batch.write.check_removals, merge, None)
-    return LoadPlan(schema, Transaction(state, alteration, statements, recorded, conclude, beside), in_advance)
+        recorded = part.batch.write.recorded_after(part.state.recorded, part.batch)
+        return Record(part.state, companions.recorded_after(recorded, part.batch).but(**shared), conclude)
+
+    corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
+    rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected)
+    return LoadPlan(None, rows, partial(batch.write.check_removals, merge, None))
 
 
 def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
     """Plans only a ledger entry, because a later read has already replaced the whole table."""
-    conclude = partial(entry_of, batch, "superseded")
-    return LoadPlan(None, Transaction(state, Alteration(state.columns), (), state.recorded, conclude))
+    return LoadPlan(None, Transaction.of_one_source(state, state.recorded, partial(entry_of, batch, "superseded")))
 
 
-def _plan_schema(
-    warehouse: Warehouse, state: TargetState, batch: Batch, changes: list[Change], values: Values
-) -> Transaction | None:
-    """Plans added and widened columns. One is widened only if a value does not fit or its MySQL type just grew."""
+def plan_empty_table(warehouse: Warehouse, state: TargetState, batch: Batch) -> Transaction:
+    """Plans a shared target ahead of its rows, so that each source can then add and widen columns as usual."""
+    recorded = state.recorded.but(owner=batch.owner, hiding=None if state.companions else batch.hiding)
+    creation = _plan_rebuilds(warehouse, state, batch, [])
+    return Transaction.of_one_source(state, recorded, lambda _: Entry("schema", "created"), alteration=creation)
+
+
+def plan_schema(warehouse: Warehouse, state: TargetState, batch: Batch, values: Values) -> Transaction | None:
+    """Plans added and widened columns. One is widened only if a value does not fit, or a source's type just grew."""
+    changes = pending_changes(state, batch)
     made: list[Change] = [change for change in changes if isinstance(change, AddColumn)]
     for change in (change for change in changes if isinstance(change, WidenColumn)):
         before = state.recorded.signature.of_column(change.name)
@@ -89,7 +126,7 @@ def _plan_schema(
         if values.has_misfit(change.name, change.old):
             alter.check_possible(warehouse, state.target, change)
             made.append(change)
-        elif has_grown and not alter.obstacle_to(warehouse, state.target, change):
+        elif (has_grown or batch.origin) and not alter.obstacle_to(warehouse, state.target, change):
             made.append(change)
     if not made:
         return None
@@ -101,7 +138,14 @@ def _plan_schema(
         for name, type in state.columns.items()
         if name in batch.as_super and super_name(name) not in state.columns
     ]
-    return Transaction(state, alteration, parsing, recorded, lambda _: Entry("schema", "altered", note=note))
+    record = Record(state, recorded, lambda _: Entry("schema", "altered", note=note))
+    return Transaction(state, alteration, parsing, [record], corrected=_corrected(warehouse, state))
+
+
+def _corrected(warehouse: Warehouse, state: TargetState) -> list[RecordedState]:
+    """The other sources could no longer tell that a column or the history had been dropped, once it is made again."""
+    has_history, others = "history" in state.companions, other_sources(warehouse, state)
+    return [now for each in others if (now := each.limited_to(state.columns, has_history=has_history)) != each]
 
 
 def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, changes: list[Change]) -> Alteration:

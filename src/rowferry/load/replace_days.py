@@ -3,15 +3,17 @@
 The exception is a row older than the oldest in MySQL. That one was purged, and stays.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Literal
 
-from rowferry.errors import DataError, SchemaError
-from rowferry.load.merge import Merge
+from rowferry.errors import BatchGoneError, DataError, SchemaError
+from rowferry.load.merge import Merge, counting
 from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import Write, after_load
-from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE
+from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE
 from rowferry.plan.cursor import Cursor, CursorColumn
 from rowferry.plan.state import RecordedState
 from rowferry.plan.window import day_of, spans_of, start_of
@@ -39,7 +41,7 @@ class _Scope:
 
 class ReplaceDays(Write):
     way: Literal["window"] = "window"
-    mode = "window"
+    mode, most_sources = "window", 100  # each source has dates of its own, against which every row is tested
     cursor: Cursor
     key_is_unique: bool = False  # a unique index guarantees it across the whole source table
     repaired_days: tuple[date | None, ...] | None = None  # a repair's dates; None stands for rows without a date
@@ -51,17 +53,29 @@ class ReplaceDays(Write):
             statements.append(Statement(f"DELETE FROM {merge.table} WHERE {replaced}"))
             statements.append(merge.yield_where(merge.same_hash(scope.identity)))
         statements += self._replace(merge, scope) if merge.state.has_rows else [merge.insert()]
+        if rows.origin:  # a tombstone has no room to name a source, so `check` refuses a late batch instead
+            return statements
         purged = self.cursor.older_than(rows.oldest_in_source)
         dates = replace(scope.dates, spans=tuple(part for span in scope.dates.spans for part in span.outside(purged)))
         return [*statements, *map(Statement, tombstones.for_dates(merge.target, dates, rows.read_at))]
 
+    def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
+        is_alone = self.repaired_days is not None or state.has_rows != state.has_our_rows
+        return None if is_alone else (self.cursor, self.key_is_unique, self._matching(state, rows))
+
     def identity(self, key: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*key, *(column.target for column in self.cursor.columns)])) if key else ()
+        names = dict.fromkeys([*key, *(column.target for column in self.cursor.columns)]) if key else ()
+        return tuple(sorted(names, key=lambda name: name == SOURCE))
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
         return [names("rows"), names("gone")]
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
+        if rows.origin and state.recorded.has_later_than(rows.read_at):
+            raise BatchGoneError(f"Newer rows of {rows.source} were loaded first, so these were not. Run it again.")
+        self._check_cursor(warehouse, state, rows)
+
+    def _check_cursor(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         """Refuses a new cursor for which purged rows have no value, because they would be mistaken for deleted rows."""
         old, new = state.recorded.window_cursor, self.cursor
         is_other_cursor = old and old.columns != new.columns and all(c.target in state.columns for c in old.columns)
@@ -70,7 +84,7 @@ class ReplaceDays(Write):
         held = replace(new, columns=tuple(column for column in new.columns if column.target in state.columns))
         undated = held.within([], _name, undated=True) if held.columns else "TRUE"
         purged = old.within([old.older_than(rows.oldest_in_source)], _name)
-        if warehouse.has_rows(state.target.sql, f"{quote(DELETED_AT)} IS NULL AND {purged} AND {undated}"):
+        if warehouse.has_rows(state.target.sql, state.own(f"{quote(DELETED_AT)} IS NULL AND {purged} AND {undated}")):
             was, now = old.columns[0].target, new.columns[0].target
             raise SchemaError(
                 f"The cursor of {rows.source} is now '{now}', and the rows of {state.target} that MySQL has purged are "
@@ -86,7 +100,7 @@ class ReplaceDays(Write):
         if removed is None:  # estimate the minimum, by assuming that every staged row is already in the target
             scope = self._scope(merge)
             removed = still_to_go = count(table, f"{scope.covered} AND {scope.not_purged}") - rows.statistics.rows
-        if removed > rows.statistics.rows and removed > count(table) - still_to_go:
+        if removed > rows.statistics.rows and removed > count(table, merge.own()) - still_to_go:
             raise DataError(
                 f"The run would remove {removed:,} rows, most of {merge.target}, which {rows.source} no longer has. No "
                 "row was changed. Check that the source is the right one; if so, run it once with `deletes: archive`."
@@ -111,12 +125,15 @@ class ReplaceDays(Write):
         def held(column: CursorColumn) -> str:
             return merge.target.column(column.target)
 
-        covered, since = dates.condition(cursor, held), Dates()
+        def dates_of(part: StagedRows) -> Dates:
+            return Dates((part.span,), undated=True) if merge.parts[1:] else dates
+
+        covered, since = merge.by_source(lambda part: dates_of(part).condition(cursor, held)), Dates()
         if merge.is_overtaken:
             since = tombstones.dates_replaced_after(merge.warehouse, merge.target, rows.read_at, zone)
             covered += f" AND NOT COALESCE({since.condition(cursor, held)}, FALSE) AND {merge.not_read_later}"
         # A row that was flagged before MySQL purged its day counts as deleted, not purged.
-        is_old = cursor.within([cursor.older_than(rows.oldest_in_source)], held)
+        is_old = merge.by_source(lambda part: cursor.within([cursor.older_than(part.oldest_in_source)], held))
         not_purged = f"({merge.target.column(DELETED_AT)} IS NOT NULL OR NOT COALESCE({is_old}, FALSE))"
         return _Scope(identity, is_keyed, dates, since, covered, not_purged)
 
@@ -124,7 +141,8 @@ class ReplaceDays(Write):
         """Returns (columns to match on, is_keyed): the key and cursor if usable, otherwise all comparable columns."""
         comparable, before = [name for name in rows.columns if name != SET_ASIDE], state.recorded
         if rows.coverage and before.signature.columns:
-            comparable = [n for n in comparable if before.signature.has_same_values(rows.coverage.signature, n)]
+            is_unchanged = partial(before.signature.has_same_values, rows.coverage.signature)
+            comparable = [name for name in comparable if name == SOURCE or is_unchanged(name)]
         identity = self.identity(rows.key)
         is_same_key = not state.has_our_rows or (before.key and set(before.key) <= set(identity))
         # If the target has extra columns to keep, guards.check_key has already validated a changed key.
@@ -153,19 +171,22 @@ class ReplaceDays(Write):
 
     def _put_back_surplus_copies(self, merge: Merge) -> list[Statement]:
         """Applies `deletes` to surplus duplicates. The DELETE removed them too, since it cannot tell them apart."""
-        surplus, at = f"FROM {quote(merge.names('gone'))}", literal(merge.rows.read_at)
+        gone, at, is_live = quote(merge.names("gone")), literal(merge.rows.read_at), f"{quote(DELETED_AT)} IS NULL"
+        surplus = f"FROM {gone}"
         values = {name: quote(name) for name in merge.rows.columns} | merge.super_values(quote)
         columns, stamps = ", ".join(map(quote, values)), f"{quote(READ_AT)}, {quote(DELETED_AT)}"
         insert = f"INSERT INTO {merge.target.sql} ({columns}, {stamps}) SELECT {', '.join(values.values())}"
         match merge.rows.deletes:
             case "remove":
-                return [Statement(f"DELETE {surplus}", "gone")]
+                return [Statement(f"DELETE {surplus}", "gone", counting(gone))]
             case "keep":
                 return [Statement(f"{insert}, {stamps} {surplus}")]
             case "archive" | "flag":
                 return [
                     Statement(f"{insert}, {stamps} {surplus} WHERE {quote(DELETED_AT)} IS NOT NULL"),
-                    Statement(f"{insert}, {at}, {at} {surplus} WHERE {quote(DELETED_AT)} IS NULL", "gone"),
+                    Statement(
+                        f"{insert}, {at}, {at} {surplus} WHERE {is_live}", "gone", counting(gone, f" WHERE {is_live}")
+                    ),
                 ]
 
 

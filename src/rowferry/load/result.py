@@ -15,7 +15,7 @@ class Result(Frozen):
     source: str
     target: str
     mode: str
-    outcome: Literal["loaded", "superseded", "already loaded", "failed"]
+    outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent"]
     read_from: datetime | None = None
     read_until: datetime | None = None
     read_above_id: int | None = None

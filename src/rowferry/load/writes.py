@@ -1,8 +1,9 @@
 """The ways to write staged rows into a target. Each holds its own settings, and gives its own SQL and guards."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from rowferry.errors import DataError
 from rowferry.load import archive
@@ -16,7 +17,6 @@ from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
 from rowferry.redshift.tombstones import KEY_HASH_LENGTH
 from rowferry.redshift.transaction import Statement
-from rowferry.staging.area import MANIFEST
 from rowferry.staging.rows import StagedRows
 
 DELETED_KEY_COLUMNS = {"row_identity": varchar(KEY_HASH_LENGTH)}
@@ -28,6 +28,7 @@ class Write(Frozen, ABC):
     only_adds: ClassVar[bool] = False  # it replaces no row, so the order of loads does not matter
     relies_on_key: ClassVar[bool] = False
     numbered_by: ClassVar[tuple[str, ...]] = ()  # staged columns that tell apart the versions of one key
+    most_sources: ClassVar[int] = 2000  # whose rows one statement writes
 
     @property
     def remark(self) -> str | None:
@@ -36,6 +37,14 @@ class Write(Frozen, ABC):
 
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
+
+    def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
+        """What sources must agree on for the same statements to write the rows of all. None if these must go alone."""
+        return ()
+
+    def joined(self, writes: Sequence[Self]) -> Self:
+        """Returns the way to write the rows of all these, which are alike."""
+        return self
 
     def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
         """Returns the statements that take deleted rows out of the target, once history has seen them."""
@@ -55,7 +64,7 @@ class Write(Frozen, ABC):
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         """Returns the COPY operations that fill the temporary tables from S3."""
-        return [Copy(names("rows"), rows.columns, f"{rows.folder}/{MANIFEST}", rows.statistics.rows, rows.distkey)]
+        return [Copy(names("rows"), rows.columns, f"{rows.folder}/{rows.manifest}", rows.statistics.rows, rows.distkey)]
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
         return [each.table for each in self.copies(rows, names)]
@@ -109,7 +118,7 @@ class ReplaceAll(Write):
             new = merge.update_then_insert(merge.rows.key, matched)
         else:
             new = Append().statements(merge)
-        return [*merge.yield_by_key(), Statement(f"DELETE FROM {merge.target.sql} WHERE {old}"), *new]
+        return [*merge.yield_by_key(), Statement(f"DELETE FROM {merge.target.sql} WHERE {merge.own(old)}"), *new]
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         if state.has_rows and not (rows.statistics.rows or self.allow_empty):
@@ -132,7 +141,7 @@ class UpsertKeys(Write):
         if rows.statistics.rows and first.form in (Form.NUMBER, Form.TIME) and first != BOOLEAN:
             lowest, highest = merge.values.bounds(rows.key[0])  # Redshift skips blocks by constants, not by joins
             matched += f" AND {merge.target.column(rows.key[0])} BETWEEN {lowest} AND {highest}"
-        return [*merge.yield_by_key(), *merge.upsert(matched)]
+        return [*merge.yield_by_key(), *merge.upsert(merge.own(matched))]
 
 
 class DeletedKeys(Frozen):
@@ -160,7 +169,10 @@ class RepairKeys(Write):
             listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
             statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
-        return statements + merge.upsert(merge.same_hash(merge.rows.key))
+        return statements + merge.upsert(merge.own(merge.same_hash(merge.rows.key)))
+
+    def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
+        return None
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         copies = super().copies(rows, names)

@@ -57,6 +57,16 @@ def list_tables(source: Source, database: str) -> dict[str, bool]:
     return {name: "VIEW" in kind for name, kind in rows if kind != "SEQUENCE"}
 
 
+def list_databases(source: Source) -> list[str]:
+    return [name for (name,) in map(_as_text, source.rows("SHOW DATABASES"))]
+
+
+def columns_of_namesakes(source: Source, table: str) -> list[tuple[Any, ...]]:
+    """Returns the database and the name of each column of all the tables that have this name."""
+    sql = "SELECT TABLE_SCHEMA, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_NAME = %s"
+    return list(map(_as_text, source.rows(sql, [table])))
+
+
 def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]]:
     """Returns the table's type, its engine, and YES if that has transactions."""
     return catalog_rows(source, _STORAGE, database, name)

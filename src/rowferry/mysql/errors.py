@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import MySQLdb
 
-from rowferry.errors import AccessError, RowferryError, TransientError, private
+from rowferry.errors import AccessError, AlteredError, RowferryError, TransientError, private
 
 _GRANT = "Grant SELECT on it to the connection's user."
 _NAME = "Check the name, and its letter case, in the config."
@@ -38,8 +38,8 @@ _TLS_WAS_CUT = ("eof", "reset", "broken pipe", "shutdown while in init")
 _TRANSIENT = {
     *(1053, 1152, 1158, 1159, 1160, 1161, 1927, 2006, 2013, 2027, 2055, 4031),  # the connection was cut
     *(1213, 1317),  # a deadlock, a killed query
-    1412,  # the table was altered after the snapshot began
 }
+_ALTERED_SINCE_SNAPSHOT = 1412
 
 
 def translate(conn_id: str, code: int, text: str) -> RowferryError:
@@ -54,8 +54,9 @@ def translate(conn_id: str, code: int, text: str) -> RowferryError:
         return AccessError(f"{said} Check the CA file and the host name in the connection, and its `ssl_mode`.")
     if code in _UNREACHABLE:
         return TransientError(f"{said} Check that the server is up, and the connection's host and port.")
-    if code in _TRANSIENT or code == _TLS:
-        return TransientError(f"{said} Nothing was published; run it again.")
+    if code in (*_TRANSIENT, _TLS, _ALTERED_SINCE_SNAPSHOT):
+        kind = AlteredError if code == _ALTERED_SINCE_SNAPSHOT else TransientError
+        return kind(f"{said} Nothing was published; run it again.")
     return RowferryError(f"MySQL connection '{conn_id}': {private(text.rstrip('.'))} (error {code}).")
 
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 from rowferry.errors import AccessError, RowferryError
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.types import BIGINT, varchar
-from rowferry.staging.area import MANIFEST, StagingArea
+from rowferry.staging.area import StagingArea
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.parts import PartWriter
+from rowferry.staging.rows import MANIFEST
 
 _OLD_REGION_NAMES = {None: "us-east-1", "": "us-east-1", "EU": "eu-west-1"}
 _COLUMNS = {"id": BIGINT, "word": varchar(16)}

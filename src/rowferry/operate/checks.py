@@ -33,7 +33,8 @@ class Findings:
         self._add(Check(name, "ok", message))
 
     def warn(self, name: str, message: str, statements: Sequence[str] = ()) -> None:
-        self._add(Check(name, "warning", message, tuple(statements)))
+        if (check := Check(name, "warning", message, tuple(statements))) not in self.checks:  # as for many sources
+            self._add(check)
 
     def fail(self, name: str, error: RowferryError, statements: Sequence[str] = ()) -> None:
         if all(check.message != str(error) for check in self.checks):  # report a fault once, not for each table
@@ -50,6 +51,10 @@ class Findings:
         except RowferryError as error:
             self.fail(name, error)
 
+    def apart(self) -> "Findings":
+        """Returns findings that are added to these, and whose `passed` looks only at its own."""
+        return Findings(self._add)
+
     def passed(self, *names: str) -> bool:
         results = {(check.name, check.result) for check in self.checks}
         return all((name, "ok") in results and (name, "failed") not in results for name in names)
@@ -60,4 +65,5 @@ class Findings:
 
 
 def some_of(names: Sequence[str], shown: int = 5) -> str:
+    names = list(dict.fromkeys(names))
     return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -35,8 +35,10 @@ class Settings:
         return parse_model("\n".join([*_head(self, None), "tables:", "  any:"]), "rowferry init", Config)
 
 
-def config_text(settings: Settings, proposal: Proposal) -> str:
+def config_text(settings: Settings, proposal: Proposal, surveyed: str) -> str:
     lines, followed = list(_head(settings, proposal)), sum(table.follows_log for table in proposal.tables)
+    if surveyed != settings.database:
+        lines += _comment(f"The tables are those of the largest source, {surveyed}. Each takes the rows of all.")
     if followed:
         lines += _comment("Mode `binlog` reads each insert, update and delete from the server's binary log.")
     elif proposal.no_binlog_because:

@@ -21,7 +21,7 @@ def write_dbt_sources(path: Path, config: Config, proposal: Proposal) -> list[st
     schema, targets = config.target.schema_name, [table.target for table in proposal.tables]
     if _NOT_TEXT_TO_DBT.search(schema):
         raise ConfigError(f"dbt cannot name the schema '{schema}'. Choose one without braces, quotes or backslashes.")
-    fresh_as_of = f"SELECT MAX(fresh_as_of) FROM {quote(schema, STATUS_VIEW)} WHERE table_name = "
+    fresh_as_of = f"SELECT MIN(fresh_as_of) FROM {quote(schema, STATUS_VIEW)} WHERE table_name = "
     left_out = list(filter(_NOT_TEXT_TO_DBT.search, targets))
     source = {
         "name": re.sub(r"\W", "_", config.name),

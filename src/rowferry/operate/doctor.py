@@ -13,28 +13,28 @@ from rowferry.names import slug
 from rowferry.operate import bucket_probe, encryption, warehouse_probe
 from rowferry.operate.checks import Address, Findings, some_of
 from rowferry.operate.preview import SourceValues
-from rowferry.operate.source_checks import SourceChecks
+from rowferry.operate.source_checks import examine_sources
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
 from rowferry.redshift import alter, catalog
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target
 from rowferry.redshift.target import control_of
-from rowferry.replicate import Plan, Replicator
+from rowferry.replicate import Plan, shared_targets
+from rowferry.replicate.servers import Servers
 from rowferry.staging.area import StagingArea
 
 _TRIAL = "_rowferry_doctor"  # a placeholder table name; the prefix is reserved, so it cannot clash
 
 
 class Doctor:
-    def __init__(self, replicator: Replicator, address_of: Callable[[str], Address | None], findings: Findings) -> None:
-        self.replicator, self.config = replicator, replicator.config
+    def __init__(self, servers: Servers, address_of: Callable[[str], Address | None], findings: Findings) -> None:
+        self.servers, self.replicator, self.config = servers, servers.first, servers.config
         self.address_of, self.findings = address_of, findings
         self.schema = self.config.target.schema_name
 
     def examine(self, tables: Sequence[Table]) -> None:
-        described = SourceChecks(self.replicator, self.address_of, self.findings).examine(tables)
-        self._warehouse(described)
+        self._warehouse(examine_sources(self.servers, tables, self.address_of, self.findings))
         self._bucket_and_copy()
         if any(table.on_unfit != "fail" for table in tables):
             self._set_aside()
@@ -54,7 +54,7 @@ class Doctor:
         if not (findings.passed("Schema") and described):
             return findings.skip("Targets", needs="the schema and a source table")
         with findings.trying("Targets"):
-            if self._may_write([self.replicator.target(each.table) for each in described]):
+            if self._may_write([*dict.fromkeys(self.replicator.target(each.table) for each in described)]):
                 self._targets(described)
         return None
 
@@ -82,20 +82,21 @@ class Doctor:
         return not barred
 
     def _targets(self, described: Sequence[DescribedTable]) -> None:
-        existing = sound = 0
-        for each in described:
+        states, exists = shared_targets.inspected(self.replicator, [each.table for each in described]), {}
+        for table in (each.table for each in described):
             with self.findings.trying("Targets"):
-                plan = self.replicator.plan(each.table)
+                plan = self.servers.of(table).plan(table, state=states.get(table.id))
                 self._target(plan)
-                existing, sound = existing + bool(plan.state.columns), sound + 1
-        if sound:
-            self.findings.ok("Targets", f"{existing} in place, {sound - existing} to be created")
+                exists[table.target] = bool(plan.state.columns)
+        if exists:
+            existing = sum(exists.values())
+            self.findings.ok("Targets", f"{existing} in place, {len(exists) - existing} to be created")
 
     def _target(self, plan: Plan) -> None:
         """Raises the schema errors that the next run would, and warns of likely later ones."""
         target, batch = plan.state.target, plan.batch(_TRIAL)
         changes = pending_changes(plan.state, batch)
-        with self.replicator.source() as source, self.replicator.warehouse() as warehouse:
+        with self.servers.of(plan.described.table).source() as source, self.replicator.warehouse() as warehouse:
             guards.check_key(warehouse, plan.state, batch)
             for exposure in plan.exposures:
                 if exposure.needs_other_type:

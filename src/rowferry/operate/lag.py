@@ -53,12 +53,12 @@ class _FirstChange(Subscriber):
 
 
 def log_statuses(steps: Replicator, checkpoints: Mapping[str, Checkpoint]) -> dict[str, LogStatus]:
-    """Takes and returns them by the target's name. A fault on MySQL's side leaves the lag unknown."""
+    """Takes and returns them by the table's id. A fault on MySQL's side leaves the lag unknown."""
     statuses = {name: LogStatus(str(checkpoint.position)) for name, checkpoint in checkpoints.items()}
     if not statuses:
         return {}
     try:
-        with Source(steps.connections, steps.config.source.conn_id) as source:
+        with Source(steps.connections, steps.conn_id) as source:
             with _briefly():
                 settings = LogSettings.of(source)
                 server = settings.server()
@@ -81,14 +81,14 @@ def _note_lags(
     steps: Replicator, server: LogServer, checkpoints: Mapping[str, Checkpoint], statuses: dict[str, LogStatus]
 ) -> None:
     firsts: dict[str, _FirstChange] = {}
-    for table in (each for each in steps.config.tables if each.target in checkpoints):
+    for table in (each for each in steps.config.tables if each.id in checkpoints):
         try:
             with _briefly():
-                firsts[table.target] = _FirstChange(LogSource.of(server, steps.describe(table), key_only=True))
+                firsts[table.id] = _FirstChange(LogSource.of(server, steps.describe(table), key_only=True))
         except RowferryError as error:
             if error.retryable:
                 raise
-            statuses[table.target] = replace(statuses[table.target], problem=str(error))
+            statuses[table.id] = replace(statuses[table.id], problem=str(error))
     with _briefly():
         # With no clock to date them after, changes keep the times that the log gives them.
         subscribers = [(first, checkpoints[name].but(clock=None)) for name, first in firsts.items()]

@@ -9,7 +9,7 @@ from typing import Any
 from rowferry.binlog.server import LogServer
 from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture
-from rowferry.capture.options import Options, Outcomes, errors_among
+from rowferry.capture.options import Options, Outcomes
 from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import RowferryError
@@ -19,7 +19,7 @@ from rowferry.mysql.session import Source
 from rowferry.operate import preview, survey
 from rowferry.operate.preview import TOO_MANY_ROWS, Preview, describe_load, planned_folder
 from rowferry.plan.state import Checkpoint
-from rowferry.replicate import Plan, Replicator
+from rowferry.replicate import Plan, Replicator, shared_targets
 from rowferry.retries import outcome_of, with_retries
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.rows import Statistics
@@ -39,7 +39,7 @@ class _DrySteps(Replicator):
     """Shares the connections of the real steps, and writes nothing."""
 
     def __init__(self, real: Replicator) -> None:
-        super().__init__(real.config, real.connections)
+        super().__init__(real.config, real.connections, real.conn_id, real)
         self.source, self.warehouse = real.source, real.warehouse
         self.bucket = _DiscardingBucket(real.connections, None, real.bucket.name)
 
@@ -54,16 +54,15 @@ class DryCapture(Capture):
 
     def preview(self, tables: Sequence[Table]) -> Outcomes[Preview]:
         try:
-            outcomes = with_retries(partial(self._attempt, tables)) if tables else {}
+            outcomes = with_retries(partial(self._previews, tables)) if tables else {}
         except RowferryError as error:
-            return {table.target: error for table in tables}
-        failed: Outcomes[Preview] = {**errors_among(outcomes)}
-        return self.all_waiting(outcomes, failed) if failed and self.steps.config.consistent else outcomes
+            return {table.id: error for table in tables}
+        return self.with_waiting(outcomes)
 
-    def _attempt(self, tables: Sequence[Table]) -> Outcomes[Preview]:
+    def _previews(self, tables: Sequence[Table]) -> Outcomes[Preview]:
         with self.new_source() as source:
             server = LogServer.of(source)
-            planned = self.plan(server, tables)
+            planned = self.plan(server, tables, shared_targets.inspected(self.steps, tables))
             followed = {name: each for name, each in planned.items() if isinstance(each, Followed)}
             unread = {name: reason for name, each in followed.items() if (reason := self._why_unread(source, each))}
             to_read = {name: each for name, each in planned.items() if name not in unread}

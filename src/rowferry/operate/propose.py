@@ -9,6 +9,7 @@ from more_itertools import padded
 
 from rowferry import names
 from rowferry.binlog.server import LogServer
+from rowferry.config import Config
 from rowferry.config.patterns import matches, target_names
 from rowferry.config.tables import Table, TableOptions, resolve_table
 from rowferry.connections import Connections
@@ -75,6 +76,16 @@ class Proposal:
     server_zone: str
     no_binlog_because: tuple[str, ...]  # what keeps every table from that mode, each with its cure
     skip: tuple[str, ...] | None  # what a pattern for all tables has to leave out; None if only some are wanted
+
+
+def database_to_survey(source: Source, config: Config) -> str:
+    """Of many, the largest stands for all: it shows best which tables are too large to copy whole."""
+    if not config.source.has_many:
+        return config.source.label
+    sizes = survey.database_sizes(source)
+    if not (found := [name for name in sizes if name in config.source.databases]):
+        raise ConfigError(f"No database with a table matches '{config.source.label}'. Check it, and the grants.")
+    return max(found, key=sizes.__getitem__)
 
 
 def propose(

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from more_itertools import map_reduce
+
 from rowferry.config import Table
 from rowferry.config.patterns import skips
-from rowferry.errors import ConfigError
+from rowferry.errors import ConfigError, RowferryError
 from rowferry.extract.table import DescribedTable
 from rowferry.load.result import held_back
 from rowferry.mysql import queries
@@ -14,8 +16,32 @@ from rowferry.operate import encryption, survey
 from rowferry.operate.checks import Address, Findings, some_of
 from rowferry.operate.log_checks import examine_log
 from rowferry.replicate import Replicator
+from rowferry.replicate.servers import Servers, in_words
 
 _OTHER_TABLES_SHOWN = 100
+
+
+def examine_sources(
+    servers: Servers, tables: Sequence[Table], address_of: Callable[[str], Address | None], findings: Findings
+) -> list[DescribedTable]:
+    """Returns the tables that can be read."""
+    if not servers.config.source.has_many:
+        return SourceChecks(servers.first, address_of, findings).examine(tables)
+    missed = map_reduce(
+        (each for each in tables if each.id in servers.absences), lambda each: servers.absences[each.id]
+    )
+    for why, some in missed.items():
+        if isinstance(why, RowferryError):
+            findings.fail("Sources", why)
+        else:
+            findings.warn(
+                "Sources", in_words(some[0], why) + f" So it is with {len(some) - 1:,} more." * bool(some[1:])
+            )
+    described = []
+    for steps, own in map_reduce((each for each in tables if each.id not in servers.absences), servers.of).items():
+        findings.ok("Sources", f"on '{steps.conn_id}': {some_of([table.database for table in own])}")
+        described += SourceChecks(steps, address_of, findings.apart()).examine(own)
+    return described
 
 
 class SourceChecks:
@@ -62,11 +88,11 @@ class SourceChecks:
         return described
 
     def _other_tables(self, databases: Collection[str]) -> None:
-        copied = {table.source.lower() for table in self.config.tables}
+        copied = {f"{table.database}.{table.name}".lower() for table in self.config.tables}
         with self.replicator.source() as source:
             present = [(each, name) for each in sorted(databases) for name in list_tables(source, each)]
         others = [
-            name if database == self.config.source.database else f"{database}.{name}"
+            name if database in self.config.source.databases else f"{database}.{name}"
             for database, name in present
             if f"{database}.{name}".lower() not in copied and not self.config.skips(database, name)
         ]
@@ -87,7 +113,9 @@ class SourceChecks:
             with self.findings.trying("Cursor"):
                 _check_cursor_is_clear(each)
             if cursor and cursor[0] not in leading:
-                bare[each.table.label] = survey.index_statement(each.relation, cursor[0])
+                bare[each.table.source if each.table.origin else each.table.label] = survey.index_statement(
+                    each.relation, cursor[0]
+                )
             moving = [c.name for c in each.catalog.columns if c.name in cursor and "on update" in c.extra]
             if moving and each.layout.window_cursor:
                 self.findings.warn(

@@ -1,26 +1,30 @@
 """Works out each table's status from the ledger and the target, compared with the schedule."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache, partial
 from typing import Literal
 
+from more_itertools import map_reduce
+
 from rowferry.config import Config, Table
-from rowferry.errors import OwnershipError, TransientError
+from rowferry.errors import OwnershipError, RowferryError, TransientError
 from rowferry.names import READ_AT, without_ours
 from rowferry.operate.lag import LogStatus, log_statuses
 from rowferry.plan import ownership
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import catalog, ledger, summaries
 from rowferry.redshift.session import Target, Warehouse
-from rowferry.redshift.summaries import Counts, Failure, Run, Summary, Verification
+from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
 from rowferry.replicate import Replicator
 from rowferry.replicate.plan import owner_of
+from rowferry.replicate.servers import Absence, Servers
 
 RECENT_RUNS = 8
 
-State = Literal["ok", "failed", "never loaded", "overdue", "differs"]
+State = Literal["ok", "failed", "never loaded", "overdue", "differs", "vanished"]
 
 
 @dataclass(frozen=True)
@@ -72,23 +76,24 @@ class Status:
     tables: list[TableStatus]
     verify_dags: list[DagState]
     airflow_problem: str | None  # why Airflow could not be asked
+    unknown_dags: list[str]  # those that should load these tables, and that Airflow does not have
 
     @property
     def ok(self) -> bool:
         return all(table.state == "ok" for table in self.tables)
 
 
-def with_loaded_tables(steps: Replicator) -> Config:
+def with_loaded_tables(servers: Servers) -> Config:
     """Finds the patterns' tables in the ledger too, so that one which has left MySQL, or whose MySQL is down, shows."""
-    config, schema = steps.config, steps.config.target.schema_name
-    if not config.patterns:
-        return config
+    steps, config, schema = servers.first, servers.config, servers.config.target.schema_name
+    if config.source.has_many or not config.patterns:
+        return servers.find_tables()
     with suppress(TransientError):
         config = steps.find_tables()
     with steps.warehouse() as warehouse:
         found = summaries.read_summaries(warehouse, schema, 1) if summaries.has_ledger(warehouse, schema) else {}
-        existing = catalog.columns_of(warehouse, schema, *found) if found else {}
-    owners = filter(None, (found[name].recorded.owner for name in existing))
+        existing = catalog.columns_of(warehouse, schema, *{name for name, _ in found}) if found else {}
+    owners = filter(None, (each.recorded.owner for (name, _), each in found.items() if name in existing))
     sources = {owner.source for owner in owners if owner.writer == owner_of(config, config.patterns[0]).writer}
     databases = {each.database for each in config.patterns}
     loaded = {
@@ -98,23 +103,31 @@ def with_loaded_tables(steps: Replicator) -> Config:
     return steps.config
 
 
-def table_statuses(steps: Replicator, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
-    config, schema = steps.config, steps.config.target.schema_name
-    with steps.warehouse() as warehouse:
-        columns = catalog.columns_of(warehouse, schema, *(table.target for table in tables))
+def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
+    config, schema = servers.config, servers.config.target.schema_name
+    if not (by_target := map_reduce(tables, lambda table: table.target)):
+        return []
+    stored: dict[str, tuple[TableStatus, Summary]] = {}
+    with servers.first.warehouse() as warehouse:
+        columns = catalog.columns_of(warehouse, schema, *by_target)
         has_ledger = summaries.has_ledger(warehouse, schema)
         found = summaries.read_summaries(warehouse, schema, RECENT_RUNS) if has_ledger else {}
-        stored = [
-            _stored_status(warehouse, config, t, columns.get(t.target, {}), found.get(t.target, Summary()), now)
-            for t in tables
-        ]
-    checkpoints = {
-        table.target: past.recorded.checkpoint
-        for table, (_, past) in zip(tables, stored, strict=True)
-        if table.follows_log and past.recorded.checkpoint
-    }
-    logs = log_statuses(steps, checkpoints)
-    return [_with_log(*each, logs.get(table.target), now) for table, each in zip(tables, stored, strict=True)]
+        for name, own in by_target.items():
+            stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), found, now)
+
+    def logs_of(steps: Replicator, own: Sequence[Table]) -> dict[str, LogStatus]:
+        checkpoints = {table.id: stored[table.id][1].recorded.checkpoint for table in own if table.follows_log}
+        return log_statuses(steps, {id: each for id, each in checkpoints.items() if each})
+
+    logs = servers.on_each(tables, logs_of)
+    statuses = ((_with_log(*stored[each.id], logs.get(each.id), now), servers.absences.get(each.id)) for each in tables)
+    return [_with_absence(status, absence, now) for status, absence in statuses]
+
+
+def _with_absence(status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
+    if isinstance(absence, RowferryError):
+        return replace(status, state="failed", failure=Failure(now, str(absence)))
+    return replace(status, state="vanished", failure=None) if absence else status
 
 
 def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: datetime) -> TableStatus:
@@ -124,39 +137,53 @@ def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: da
     return replace(status, log=log, fresh_as_of=past.fresh_as_of, state=_state(past, status.due_at))
 
 
-def _stored_status(
-    warehouse: Warehouse, config: Config, table: Table, columns: Collection[str], past: Summary, now: datetime
-) -> tuple[TableStatus, Summary]:
-    """Returns the status by Redshift alone, and as much of the ledger's summary as describes the target."""
-    target, counts, due = Target(config.target.schema_name, table.target), Counts(), due_at(config, now)
-    table = table.without_unlisted(without_ours(columns))
-    if READ_AT not in columns:  # never loaded, or dropped since
-        past = Summary(runs=past.runs, failure=past.failure)
-    elif refusal := _refusal(config, table, target, columns, past):
-        past = Summary(failure=Failure(now, refusal))  # the ledger's history belongs to another source
-    else:
-        counts = summaries.count_rows(warehouse, target, columns)
-        if _had_rows(table, past) and not (counts.rows or counts.flagged_rows):  # emptied by hand
+def _stored_statuses(
+    warehouse: Warehouse,
+    config: Config,
+    tables: Sequence[Table],
+    columns: Collection[str],
+    found: Mapping[Place, Summary],
+    now: datetime,
+) -> dict[str, tuple[TableStatus, Summary]]:
+    """Takes the tables of one target. Returns each one's status by Redshift alone, and the summary that it rests on."""
+    target, due = Target(config.target.schema_name, tables[0].target), due_at(config, now)
+    hidden = tables[0].without_unlisted(without_ours(columns)).hidden
+    counted = cache(partial(summaries.count_rows, warehouse, target, columns))
+    pasts, counts = {}, {}
+    for table in tables:
+        past = found.get((target.table, table.origin), Summary())
+        if READ_AT not in columns:  # never loaded, or dropped since
             past = Summary(runs=past.runs, failure=past.failure)
-    signature = past.recorded.signature
-    copied = ledger.copied_columns(warehouse, target, without_ours(columns), signature)
-    status = TableStatus(
-        source=table.source,
-        target=str(target),
-        mode=table.mode,
-        state=_state(past, due),
-        failure=past.failure,
-        fresh_as_of=past.fresh_as_of,
-        due_at=due,
-        mark=past.recorded.mark,
-        rows=counts.rows,
-        flagged_rows=counts.flagged_rows,
-        set_aside_rows=counts.set_aside_rows,
-        dropped_columns=[n for n in columns if n in copied and not signature.of_column(n) and n not in table.hidden],
-        runs=past.runs,
-        verification=past.verification,
-    )
-    return status, past
+        elif refusal := _refusal(config, table, target, [name for name in columns if name not in hidden], past):
+            past = Summary(failure=Failure(now, refusal))  # the ledger's history belongs to another source
+        else:
+            own = counts[table.id] = counted().get(table.origin, Counts())
+            if _had_rows(table, past) and not (own.rows or own.flagged_rows):  # emptied by hand
+                past = Summary(runs=past.runs, failure=past.failure)
+        pasts[table.origin] = past
+    signatures = {origin: past.recorded.signature for origin, past in pasts.items()}
+    copied = ledger.copied_columns(warehouse, target, without_ours(columns), signatures)
+
+    def status_of(table: Table, past: Summary, own: Counts) -> TableStatus:
+        once_copied = (name for name in columns if name in copied[table.origin] and name not in hidden)
+        return TableStatus(
+            source=table.source,
+            target=str(target),
+            mode=table.mode,
+            state=_state(past, due),
+            failure=past.failure,
+            fresh_as_of=past.fresh_as_of,
+            due_at=due,
+            mark=past.recorded.mark,
+            rows=own.rows,
+            flagged_rows=own.flagged_rows,
+            set_aside_rows=own.set_aside_rows,
+            dropped_columns=[name for name in once_copied if not past.recorded.signature.of_column(name)],
+            runs=past.runs,
+            verification=past.verification,
+        )
+
+    return {t.id: (status_of(t, pasts[t.origin], counts.get(t.id, Counts())), pasts[t.origin]) for t in tables}
 
 
 def _had_rows(table: Table, past: Summary) -> bool:
@@ -167,10 +194,10 @@ def _had_rows(table: Table, past: Summary) -> bool:
     )
 
 
-def _refusal(config: Config, table: Table, target: Target, columns: Collection[str], past: Summary) -> str | None:
-    in_clear = [name for name in columns if name not in table.hidden]
+def _refusal(config: Config, table: Table, target: Target, in_clear: Collection[str], past: Summary) -> str | None:
     try:
-        ownership.check_owner(str(target), past.recorded, owner_of(config, table), in_clear=in_clear, appends=False)
+        ownership.check_rows_are_told_apart(str(target), in_clear, writer := owner_of(config, table))
+        ownership.check_owner(str(target), past.recorded, writer, in_clear=in_clear, appends=False)
     except OwnershipError as error:
         return str(error)
     return None

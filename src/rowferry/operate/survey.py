@@ -68,6 +68,11 @@ def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
     return estimate if estimate > ROWS_WORTH_COUNTING else queries.count_rows(source, relation, condition)
 
 
+def database_sizes(source: Source) -> dict[str, int]:
+    sql = "SELECT TABLE_SCHEMA, SUM(DATA_LENGTH) FROM information_schema.TABLES GROUP BY 1 ORDER BY 1"
+    return {_text(name): int(size or 0) for name, size in source.rows(sql)}
+
+
 def is_small(source: Source, database: str, name: str) -> bool:
     size = sum(length or 0 for (length,) in catalog_rows(source, _SIZE, database, name))
     first_rows = f"(SELECT 1 FROM {quote(database, name)} LIMIT {SMALL_ROWS}) AS first_rows"

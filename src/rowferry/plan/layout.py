@@ -22,6 +22,7 @@ from rowferry.plan.mysql_types import (
 from rowferry.plan.types import BOOLEAN, MAX_COLUMNS, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 
 HASH_TYPE = varchar(64)
+SOURCE_TYPE = varchar(1024)
 _OWN_COLUMN_COUNT = 3
 
 
@@ -89,6 +90,7 @@ class Layout:
     window_cursor: Cursor | None = None  # a load replaces the rows that have the same dates
     must_check_key: bool = False  # true for an upsert, for history, or if the config names its own `key`
     hidden: tuple[str, ...] = ()  # the source's columns that are excluded or masked, in lower case
+    origin: str | None = None  # is staged beside each row's columns
 
     @property
     def hashed(self) -> bool:
@@ -97,7 +99,15 @@ class Layout:
     @property
     def staged_columns(self) -> dict[str, WarehouseType]:
         note = {names.SET_ASIDE: varchar(MAX_TEXT_BYTES)} if self.set_aside else {}
-        return {column.name: column.type for column in self.columns} | note
+        return {column.name: column.type for column in self.columns} | note | self._source_column
+
+    @property
+    def staged_key(self) -> tuple[str, ...]:
+        return (*(column.name for column in self.key), *self._source_column) if self.key else ()
+
+    @property
+    def _source_column(self) -> dict[str, WarehouseType]:
+        return {names.SOURCE: SOURCE_TYPE} if self.origin else {}
 
     @property
     def deciding(self) -> tuple[Column, ...]:
@@ -197,7 +207,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
     cursor = Cursor(cursor_columns, timezone) if cursor_columns and not id_cursor else None
     return Layout(
         label=table.source,
-        columns=_checked(table.source, list(columns.values())),
+        columns=_checked(table.source, list(columns.values()), _OWN_COLUMN_COUNT + bool(table.origin)),
         key=tuple(columns[name] for name in key),
         cursor=cursor,
         id_cursor=id_cursor,
@@ -206,6 +216,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         window_cursor=cursor if by_date else None,
         must_check_key=by_key or bool(table.key) or table.history,
         hidden=tuple(name for name in known if name in excluded or name in masks),
+        origin=table.origin,
     )
 
 
@@ -242,11 +253,11 @@ def _holds_ids(table: Table, source: SourceTable, column: Column) -> bool:
     return says_so and column.source.data_type in INTEGER_TYPES
 
 
-def _checked(label: str, columns: Sequence[Column]) -> tuple[Column, ...]:
-    if not 0 < (count := sum(1 + column.has_super for column in columns)) <= MAX_COLUMNS - _OWN_COLUMN_COUNT:
+def _checked(label: str, columns: Sequence[Column], own: int = _OWN_COLUMN_COUNT) -> tuple[Column, ...]:
+    if not 0 < (count := sum(1 + column.has_super for column in columns)) <= MAX_COLUMNS - own:
         raise SchemaError(
             f"{count} columns of {label} are to be copied, and there is room for 1 to "
-            f"{MAX_COLUMNS - _OWN_COLUMN_COUNT}. Change `exclude`."
+            f"{MAX_COLUMNS - own}. Change `exclude`."
         )
     taken: dict[str, Column] = {}
     for column in columns:

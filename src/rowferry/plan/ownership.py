@@ -4,13 +4,15 @@ from collections.abc import Collection
 from typing import TypeGuard
 
 from rowferry.errors import OwnershipError
-from rowferry.names import without_ours
+from rowferry.names import SOURCE, without_ours
 from rowferry.plan.state import Owner, RecordedState
 
 
 def is_same_source(owner: Owner, writer: Owner) -> bool:
     """Compares table and connection. One DAG's queries count as one source, as do one config's origins."""
-    if (owner.is_query and writer.is_query) or (owner.origin and writer.origin):
+    if owner.origin or writer.origin:
+        return bool(owner.origin and writer.origin) and (owner.source, owner.writer) == (writer.source, writer.writer)
+    if owner.is_query and writer.is_query:
         is_unknown = None in (owner.writer, writer.writer)  # format version 1 did not record the writer
         if is_unknown or owner.writer == writer.writer:
             return True
@@ -37,6 +39,21 @@ def check_owner(target: str, state: RecordedState, writer: Owner, *, in_clear: C
         raise _refusal(target, writer, f"is the copy of {owner}, which has another `where`")
     if shown := [name for name in in_clear if state.signature.hides(name)]:
         raise _refusal(target, writer, f"is the copy of {owner}, which hides the column '{shown[0]}'")
+
+
+def check_rows_are_told_apart(target: str, held: Collection[str], writer: Owner) -> None:
+    """A lone source would overwrite the rows of many, and many cannot share rows that do not name their source."""
+    if SOURCE in held and not writer.origin:
+        raise OwnershipError(
+            f"{target} has the rows of many sources. Nothing from {writer} was written to it. Name another target or, "
+            "to go on with one of those sources, write `source.database` as a list of one."
+        )
+    if held and SOURCE not in held and writer.origin:
+        raise OwnershipError(
+            f"{target} has no column {SOURCE}, so many sources cannot share it. Nothing from {writer} was written to "
+            "it. If it is the copy of one of them, or is empty, run `rowferry run CONFIG --adopt` once. Otherwise name "
+            "another `target` or `target.schema`."
+        )
 
 
 def owner_after(owner: Owner | None, writer: Owner, *, adopts: bool) -> Owner:

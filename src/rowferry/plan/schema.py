@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rowferry.errors import SchemaError
-from rowferry.names import DELETED_AT, READ_AT
+from rowferry.names import DELETED_AT, READ_AT, SOURCE
 from rowferry.plan import types
 from rowferry.plan.types import Form, WarehouseType
 
@@ -62,10 +62,11 @@ def schema_changes(table: str, wanted: Columns, existing: Columns, *, reload: bo
         elif old.form is new.form:
             changes.append(WidenColumn(name, old, holding_both(old, new)))
         else:
+            cure = "; to discard them, use `rowferry run --reload`."
             raise SchemaError(
                 f"Column '{name}' of {table} is {old}, and the source now gives {new}. Nothing was changed. To keep "
-                "the old values, rename that column in Redshift and run again; to discard them, use "
-                "`rowferry run --reload`."
+                "the old values, rename that column in Redshift and run again"
+                + (", once every source has the new type." if SOURCE in wanted else cure)
             )
     return changes
 

@@ -37,7 +37,9 @@ class Signature(Frozen):
         cursor = layout.cursor and [layout.cursor.timezone, *((c.target, c.kind) for c in layout.cursor.columns)]
         by_id = layout.id_cursor and layout.id_cursor.name
         return cls(
-            rows=digest(source_conn_id, table.source, table.mode, cursor or by_id, table.where, length=16),
+            rows=digest(
+                source_conn_id, f"{table.database}.{table.name}", table.mode, cursor or by_id, table.where, length=16
+            ),
             columns={_name_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
             hidden=tuple(sorted({each for name in layout.hidden for each in _both_digests(name)})),
         )
@@ -109,7 +111,7 @@ class Owner(Frozen):
     writer: str | None = None  # such as "config 'nightly'" or "DAG 'nps_upsert'"
     where: str | None = None  # a digest of the config's filter
     is_query: bool = False
-    origin: str | None = None  # tells this source from the writer's others, where several share the target
+    origin: str | None = None  # where many sources share the target; `source` is then *.table
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (self.conn_id and f"connection '{self.conn_id}'", self.writer)))
@@ -154,6 +156,12 @@ class Checkpoint(Frozen):
     request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it
 
 
+class HistoryState(Frozen):
+    key: tuple[str, ...]
+    since: datetime | None  # versions that began before this had another key
+    is_current: bool = True  # every load since has kept it
+
+
 class SourceState(Frozen):
     """How far one source has been copied into a target."""
 
@@ -165,27 +173,20 @@ class SourceState(Frozen):
     signature: Signature = Signature()
     latest_read_at: datetime | None = None
     replaced_at: datetime | None = None  # when the newest full replacement was read
-
-
-class HistoryState(Frozen):
-    key: tuple[str, ...]
-    since: datetime | None  # versions that began before this had another key
-    is_current: bool = True  # every load since has kept it
+    key: tuple[str, ...] = ()
+    window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
+    is_empty: bool = False  # the last load left no rows, so an empty target has lost none
+    history: HistoryState | None = None
 
 
 class RecordedState(SourceState):
     """One source's state, with what all sources of the target share."""
 
     owner: Owner | None = None
-    key: tuple[str, ...] = ()
-    window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
     hiding: str | None = None  # a digest of the hidden columns; set only while the target is known to expose none
     hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
     pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
-    valid_after: int = 0  # the source states in the ledger up to this sequence describe rows that are gone
-    is_empty: bool = False  # the last load left no rows, so an empty target has lost none
     has_no_flags: bool = False  # the last load moved every deleted row to the archive
-    history: HistoryState | None = None
     erased_at: datetime | None = None  # a batch that was planned before this may hold erased rows
     comments: str = ""  # digests of the source's comments, as last carried over
 
@@ -201,9 +202,14 @@ class RecordedState(SourceState):
     def unmarked(self) -> "RecordedState":
         return self.but(mark=None, id_mark=None)
 
-    def emptied(self, sequence: int) -> "RecordedState":
-        """Returns the state for a target that has no rows loaded by rowferry, whatever the ledger says."""
-        return self.unmarked().but(checkpoint=None, signature=Signature(), key=(), hiding=None, valid_after=sequence)
+    def emptied(self) -> "RecordedState":
+        """Returns the state for a target that has no rows loaded from this source, whatever the ledger says."""
+        hiding = self.hiding if self.origin else None
+        return self.unmarked().but(checkpoint=None, signature=Signature(), key=(), hiding=hiding)
+
+    def limited_to(self, columns: Collection[str], *, has_history: bool) -> "RecordedState":
+        """Forgets the columns and the history that have been dropped in the warehouse."""
+        return self.but(signature=self.signature.limited_to(columns), history=self.history if has_history else None)
 
     def has_later_than(self, read_at: datetime) -> bool:
         return self.latest_read_at is not None and self.latest_read_at > read_at

@@ -42,10 +42,10 @@ def digest(
     return checksum.with_hashed(plain, [tokens[name] for name in hashed if name in tokens], hash.of_joined)
 
 
-def digest_as_in_source(columns: Sequence[Column], held: Mapping[str, WarehouseType], hash: Hash = CHECKSUM) -> str:
+def digest_as_in_source(columns: Sequence[Column], held: Mapping[str, WarehouseType]) -> str:
     """Returns SQL for the digest of these source columns, in a table whose types are `held`."""
     return digest(
-        hash,
+        CHECKSUM,
         {column.name: held[column.name] for column in columns},
         quote,
         hashed=[column.name for column in columns if column.mask == "hash"],

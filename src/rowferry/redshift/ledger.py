@@ -1,17 +1,20 @@
 """The ledger: one shared, append-only table in each target schema, which records loads, failures and verifications."""
 
 import json
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
 
+from more_itertools import chunked
+
 from rowferry.errors import RowferryError
-from rowferry.plan.state import RecordedState, Signature, SourceState
-from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS
+from rowferry.plan.state import RecordedState, Signature
+from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin
 from rowferry.redshift.session import Target, Warehouse, quote
 
 _LONGEST_NOTE = 1000  # characters
+_ENTRIES_IN_AN_INSERT = 100  # of the longest states, which stay within Redshift's 16 MB for a statement
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class Entry:
     values_set_aside: int | None = None
     differences: int | None = None
     note: str | None = None
+    origin: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    entry: Entry
+    sequence: int | None = None
+    state: RecordedState | None = None
 
 
 @dataclass(frozen=True)
@@ -47,27 +58,36 @@ class Latest:
     format_version: int = FORMAT_VERSION
 
 
-def read_latest(warehouse: Warehouse, target: Target, origin: str | None = None) -> Latest:
-    """Returns the target's state as one source sees it. `origin` names the source, where there are several."""
-    latest = _newest(warehouse, target, "TRUE")
-    shared, own = latest.recorded, SourceState()
-    if shared.origin == origin:
-        return latest
-    if shared.origin and origin:
-        own = _newest(warehouse, target, f"origin = %s AND sequence > {shared.valid_after:d}", origin).recorded
-    else:  # a lone source may have replaced any row
-        shared = shared.but(valid_after=latest.sequence)
-    return replace(latest, recorded=shared.with_source(own.but(origin=origin)))
-
-
-def _newest(warehouse: Warehouse, target: Target, condition: str, *parameters: str) -> Latest:
+def read_latest(warehouse: Warehouse, target: Target) -> Latest:
     for version, sequence, state, written_at in warehouse.rows(
         f"SELECT format_version, sequence, state, finished_at FROM {quote(target.schema, LEDGER)} "
-        f"WHERE table_name = %s AND state IS NOT NULL AND {condition} ORDER BY sequence DESC LIMIT 1",
-        [target.table, *parameters],
+        "WHERE table_name = %s AND state IS NOT NULL ORDER BY sequence DESC LIMIT 1",
+        [target.table],
     ):
         return Latest(sequence, read_state(warehouse, target, version, state), written_at.replace(tzinfo=UTC), version)
     return Latest()
+
+
+def read_sources(
+    warehouse: Warehouse, target: Target, origins: Collection[str] | None = None
+) -> dict[str, RecordedState]:
+    """Returns the newest state of these sources of a shared target, or of all. Its shared part may be out of date."""
+    states = f"{quote(target.schema, LEDGER)} WHERE table_name = %s AND state IS NOT NULL"
+    chosen = "IS NOT NULL" if origins is None else f"IN ({_places(origins)})"
+    found = warehouse.rows(
+        f"SELECT origin, format_version, state FROM {states} "
+        f"AND sequence IN (SELECT MAX(sequence) FROM {states} AND origin {chosen} GROUP BY origin)",
+        [target.table, target.table, *(origins or ())],
+    )
+    return {origin: read_state(warehouse, target, version, state) for origin, version, state in found}
+
+
+def loaded_sources(warehouse: Warehouse, schema: str) -> list[tuple[str, str, str]]:
+    """Returns the target, the origin and the source of all that has been loaded into shared targets."""
+    if not has_origin(warehouse, schema):
+        return []
+    entries = f"{quote(schema, LEDGER)} WHERE origin IS NOT NULL AND outcome = 'loaded'"
+    return warehouse.rows(f"SELECT DISTINCT table_name, origin, source FROM {entries}")
 
 
 def read_state(warehouse: Warehouse, target: Target, version: int, stored: str) -> RecordedState:
@@ -79,36 +99,53 @@ def read_state(warehouse: Warehouse, target: Target, version: int, stored: str) 
     return RecordedState.model_validate(state)
 
 
-def copied_columns(warehouse: Warehouse, target: Target, columns: Collection[str], now: Signature) -> frozenset[str]:
-    """Returns those of the columns that a config's loads fill now, or filled in the past."""
-    others = [name for name in columns if not now.of_column(name)]
-    if not (now.columns and others):
-        return frozenset(columns if now.columns else ())
-    (found,) = warehouse.rows(
-        f"SELECT {', '.join(['MAX(STRPOS(state, %s))'] * len(others))} FROM {quote(target.schema, LEDGER)} "
-        "WHERE table_name = %s",
-        [*map(Signature.trace_of, others), target.table],
-    )
-    return frozenset(columns) - {name for name, position in zip(others, found, strict=True) if not position}
+def copied_columns(
+    warehouse: Warehouse, target: Target, columns: Collection[str], now: Mapping[str | None, Signature]
+) -> dict[str | None, frozenset[str]]:
+    """Returns, for each origin, those of the columns that a config's loads fill now, or filled in the past."""
+    loaded = [signature for signature in now.values() if signature.columns]
+    others = [name for name in columns if not all(signature.of_column(name) for signature in loaded)]
+    unfilled: dict[str | None, set[str]] = {}
+    if others:
+        origin, grouped = ("0", "") if None in now else ("origin", " GROUP BY origin")
+        for source, *found in warehouse.rows(
+            f"SELECT {origin}, {', '.join(['MAX(STRPOS(state, %s))'] * len(others))} "
+            f"FROM {quote(target.schema, LEDGER)} WHERE table_name = %s{grouped}",
+            [*map(Signature.trace_of, others), target.table],
+        ):
+            unfilled[source or None] = {name for name, position in zip(others, found, strict=True) if not position}
+    return {
+        origin: frozenset(columns if signature.columns else ()).difference(unfilled.get(origin, ()))
+        for origin, signature in now.items()
+    }
 
 
-def has_batch(warehouse: Warehouse, target: Target, batch_id: str) -> bool:
-    sql = f"SELECT 1 FROM {quote(target.schema, LEDGER)} WHERE table_name = %s AND batch_id = %s"
-    return bool(warehouse.rows(sql, [target.table, batch_id]))
+def loaded_batches(warehouse: Warehouse, target: Target, batch_ids: Collection[str]) -> set[str]:
+    sql = f"SELECT batch_id FROM {quote(target.schema, LEDGER)} WHERE table_name = %s AND batch_id IN "
+    return {id for (id,) in warehouse.rows(f"{sql}({_places(batch_ids)})", [target.table, *batch_ids])}
 
 
-def record(
-    warehouse: Warehouse, target: Target, entry: Entry, sequence: int | None = None, state: RecordedState | None = None
-) -> None:
-    values = {"format_version": FORMAT_VERSION, "table_name": target.table, **asdict(entry), "sequence": sequence}
+def record(warehouse: Warehouse, target: Target, rows: Sequence[Row]) -> None:
+    for some in chunked((_values(target, row) for row in rows), _ENTRIES_IN_AN_INSERT):
+        names = list(dict.fromkeys(name for values in some for name in values))
+        lists = (", ".join("%s" if name in values else "NULL" for name in names) for values in some)
+        warehouse.execute(
+            f"INSERT INTO {quote(target.schema, LEDGER)} ({', '.join(map(quote, names))}) "
+            f"VALUES {', '.join(f'({each})' for each in lists)}",
+            [values[name] for values in some for name in names if name in values],
+        )
+
+
+def _values(target: Target, row: Row) -> dict[str, str]:
+    entry, state = row.entry, row.state
+    values = {"format_version": FORMAT_VERSION, "table_name": target.table, **asdict(entry), "sequence": row.sequence}
     values |= {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {}
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
-    given = {name: _as_text(value) for name, value in values.items() if value is not None}
-    warehouse.execute(
-        f"INSERT INTO {quote(target.schema, LEDGER)} ({', '.join(map(quote, given))}) "
-        f"VALUES ({', '.join(['%s'] * len(given))})",
-        list(given.values()),
-    )
+    return {name: _as_text(value) for name, value in values.items() if value is not None}
+
+
+def _places(values: Collection[str]) -> str:
+    return ", ".join(["%s"] * len(values))
 
 
 def _as_text(value: Any) -> str:

@@ -22,11 +22,21 @@ class Migration:
     statements: Callable[[Warehouse, Target], list[str]] = lambda warehouse, ledger: []  # must be safe to repeat
 
 
-def sql(name: str, schema: str) -> str:
+def has_origin(warehouse: Warehouse, schema: str) -> bool:
+    return "origin" in catalog.columns(warehouse, Target(schema, LEDGER))
+
+
+def entries(schema: str, has_origin: bool = True) -> str:
+    """What follows FROM in a query on the ledger. Only a load migrates it, so it may still lack `origin`."""
+    ledger = quote(schema, LEDGER)
+    return ledger if has_origin else f"(SELECT *, CAST(NULL AS VARCHAR(1)) AS origin FROM {ledger}) AS ledger"
+
+
+def sql(name: str, schema: str, has_origin: bool = True) -> str:
     """Reads one of the .sql files beside this module, and fills in the schema's names."""
     text = files(__package__).joinpath(f"{name}.sql").read_text().strip()
-    freshness = sql("freshness", schema) if "{freshness}" in text else ""
-    return text.format(ledger=quote(schema, LEDGER), status=quote(schema, STATUS_VIEW), freshness=freshness)
+    freshness = sql("freshness", schema, has_origin) if "{freshness}" in text else ""
+    return text.format(ledger=entries(schema, has_origin), status=quote(schema, STATUS_VIEW), freshness=freshness)
 
 
 def _with_owner(warehouse: Warehouse, target: Target, state: State) -> State:
@@ -41,18 +51,19 @@ def _with_owner(warehouse: Warehouse, target: Target, state: State) -> State:
 
 
 def _adding_origin(warehouse: Warehouse, ledger: Target) -> list[str]:
-    is_there = "origin" in catalog.columns(warehouse, ledger)
-    return [] if is_there else [f"ALTER TABLE {ledger.sql} ADD COLUMN origin VARCHAR(1024) ENCODE ZSTD"]
+    adding = f"ALTER TABLE {ledger.sql} ADD COLUMN origin VARCHAR(1024) ENCODE ZSTD"
+    return [] if has_origin(warehouse, ledger.schema) else [adding]
 
 
 MIGRATIONS = {  # by the version that each leads to
     2: Migration(_with_owner),
     3: Migration(
         lambda _, __, state: state | {"signature": state["shape"]},
-        lambda _, ledger: [sql("status_view", ledger.schema)],
+        lambda _, ledger: [sql("status_view", ledger.schema, has_origin=False)],
     ),
     4: Migration(statements=_adding_origin),
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
     6: Migration(),  # the state has new fields, with defaults
+    7: Migration(statements=lambda _, ledger: [sql("status_view", ledger.schema)]),  # a row for each source
 }
 FORMAT_VERSION = max(MIGRATIONS)

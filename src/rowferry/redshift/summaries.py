@@ -4,17 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from operator import itemgetter
 from typing import Any
 
-from rowferry.names import DELETED_AT, SET_ASIDE
+from rowferry.names import DELETED_AT, SET_ASIDE, SOURCE
 from rowferry.plan.state import RecordedState
 from rowferry.redshift.ledger import read_state
-from rowferry.redshift.ledger_format import LEDGER, sql
+from rowferry.redshift.ledger_format import LEDGER, entries, has_origin, sql
 from rowferry.redshift.session import Target, Warehouse, quote
 
+Place = tuple[str, str | None]  # a target's name and an origin
+
 _NEWEST = """
-SELECT table_name, {columns} FROM (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name ORDER BY {order} DESC) AS age FROM {ledger} WHERE {condition}
+SELECT table_name, origin, {columns} FROM (
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY {order} DESC) AS age
+    FROM {ledger} WHERE {condition}
 ) AS entries WHERE age <= {count} ORDER BY age DESC"""
 
 
@@ -63,51 +67,55 @@ def has_ledger(warehouse: Warehouse, schema: str) -> bool:
     return bool(warehouse.rows("SELECT 1 FROM pg_tables WHERE schemaname = %s AND tablename = %s", [schema, LEDGER]))
 
 
-def read_summaries(warehouse: Warehouse, schema: str, runs_each: int) -> dict[str, Summary]:
-    """Returns a summary for each target table, using five queries however many tables there are."""
-    ledger = quote(schema, LEDGER)
+def read_summaries(warehouse: Warehouse, schema: str, runs_each: int) -> dict[Place, Summary]:
+    """Returns a summary for each source of each target, using six queries however many there are."""
+    is_migrated = has_origin(warehouse, schema)
+    ledger = entries(schema, is_migrated)
 
     def newest(columns: Collection[str], condition: str, order: str, count: int = 1) -> list[tuple[Any, ...]]:
         listed = ", ".join(map(quote, columns))
         query = _NEWEST.format(columns=listed, order=order, ledger=ledger, condition=condition, count=count)
-        return [tuple(map(_in_utc, row)) for row in warehouse.rows(query)]
+        return [(row[:2], *map(_in_utc, row[2:])) for row in warehouse.rows(query)]
 
-    summaries: dict[str, Summary] = defaultdict(Summary)
+    summaries: dict[Place, Summary] = defaultdict(Summary)
     last_runs = {}
-    for table, version, state in newest(["format_version", "state"], "state IS NOT NULL", "sequence"):
-        summaries[table].recorded = read_state(warehouse, Target(schema, table), version, state)
+    states = newest(["sequence", "format_version", "state"], "state IS NOT NULL", "sequence")
+    for place, _, version, state in states:
+        summaries[place].recorded = read_state(warehouse, Target(schema, place[0]), version, state)
+    owners = {place[0]: summaries[place].recorded.owner for place, *_ in sorted(states, key=itemgetter(1))}
+    for (table, _), summary in summaries.items():
+        summary.recorded = summary.recorded.but(owner=owners[table])
     runs = newest(["sequence", *Run.__dataclass_fields__], "kind IN ('run', 'reload')", "sequence", runs_each)
-    fresh = freshness(warehouse, schema)
-    for table, sequence, *values in runs:
-        last_runs[table] = sequence
-        summaries[table].runs.append(Run(*values))
-        summaries[table].fresh_as_of = fresh.get(table)
+    fresh = {row[:2]: _in_utc(row[2]) for row in warehouse.rows(sql("freshness", schema, is_migrated))}
+    for place, sequence, *values in runs:
+        last_runs[place] = sequence
+        summaries[place].runs.append(Run(*values))
+        summaries[place].fresh_as_of = fresh.get(place)
     failures = newest(["sequence", "finished_at", "note"], "kind = 'failure'", "sequence DESC, finished_at")
-    for table, sequence, *values in failures:
-        if sequence >= last_runs.get(table, 0):
-            summaries[table].failure = Failure(*values)
-    for table, *values in newest(Verification.__dataclass_fields__, "kind = 'verify'", "finished_at"):
-        summaries[table].verification = Verification(*values)
+    for place, sequence, *values in failures:
+        if sequence >= last_runs.get(place, 0):
+            summaries[place].failure = Failure(*values)
+    for place, *values in newest(Verification.__dataclass_fields__, "kind = 'verify'", "finished_at"):
+        summaries[place].verification = Verification(*values)
     return dict(summaries)
 
 
-def freshness(warehouse: Warehouse, schema: str) -> dict[str, datetime]:
-    """Returns the time up to which each target is current, using the same query as the status view.
+def freshness_of(warehouse: Warehouse, target: Target, origin: str | None) -> datetime | None:
+    """Returns the time up to which a source's rows are current, using the same query as the status view.
 
     A backfill counts only to the end of its window. Loads from before a table was dropped or emptied are ignored.
     """
-    return {table: _in_utc(instant) for table, instant in warehouse.rows(sql("freshness", schema))}
+    freshness = sql("freshness", target.schema, has_origin(warehouse, target.schema))
+    query = f"SELECT fresh_as_of FROM ({freshness}) AS freshness WHERE table_name = %s AND COALESCE(origin, '') = %s"
+    return next((_in_utc(instant) for (instant,) in warehouse.rows(query, [target.table, origin or ""])), None)
 
 
-def freshness_of(warehouse: Warehouse, target: Target) -> datetime | None:
-    query = f"SELECT fresh_as_of FROM ({sql('freshness', target.schema)}) AS freshness WHERE table_name = %s"
-    return next((_in_utc(instant) for (instant,) in warehouse.rows(query, [target.table])), None)
-
-
-def count_rows(warehouse: Warehouse, target: Target, columns: Collection[str]) -> Counts:
+def count_rows(warehouse: Warehouse, target: Target, columns: Collection[str]) -> dict[str | None, Counts]:
+    """Returns the counts by origin."""
     flagged, noted = (f"COUNT({quote(name)})" if name in columns else "0" for name in (DELETED_AT, SET_ASIDE))
-    ((rows, flagged_rows, set_aside_rows),) = warehouse.rows(f"SELECT COUNT(*), {flagged}, {noted} FROM {target.sql}")
-    return Counts(rows - flagged_rows, flagged_rows, set_aside_rows)
+    source, grouped = (quote(SOURCE), " GROUP BY 1") if SOURCE in columns else ("0", "")
+    found = warehouse.rows(f"SELECT {source}, COUNT(*), {flagged}, {noted} FROM {target.sql}{grouped}")
+    return {origin or None: Counts(rows - flagged, flagged, set_aside) for origin, rows, flagged, set_aside in found}
 
 
 def _in_utc(value: Any) -> Any:

@@ -4,15 +4,16 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Self
 
-from rowferry.errors import blaming
+from rowferry.errors import blaming, refusing_sources
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
-from rowferry.plan.state import RecordedState
+from rowferry.plan.state import RecordedState, SourceState
 from rowferry.redshift import alter, ledger
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetChangedError, TargetState, companion_of, control_of, read_head
+from rowferry.redshift.target import TargetChangedError, TargetState, companion_of, control_of, read_head, without_rows
 
 RowCounts = Counter[str | None]
 
@@ -21,6 +22,16 @@ RowCounts = Counter[str | None]
 class Statement:
     sql: str
     counts: Literal["written", "gone"] | None = None  # the counter to which its affected rows are added
+    counting: str | None = None  # a query that counts those rows for each origin, where several are written at once
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a transaction puts in the ledger for one source."""
+
+    before: TargetState
+    recorded: RecordedState
+    conclude: Callable[[RowCounts], ledger.Entry]  # builds the entry before the commit; may raise to refuse it
 
 
 @dataclass(frozen=True)
@@ -28,17 +39,34 @@ class Transaction:
     before: TargetState  # the transaction runs only if the target is still in this state
     alteration: Alteration
     changes: Sequence[Statement]
-    recorded: RecordedState  # the state to record in the ledger
-    conclude: Callable[[RowCounts], ledger.Entry]  # builds the entry before the commit; may raise to refuse it
+    records: Sequence[Record]
     companions: Mapping[Companion, Alteration] = field(default_factory=dict)
+    corrected: Sequence[SourceState] = ()  # of other sources, whose rows it changes or whose columns it adds again
     head: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    @classmethod
+    def of_one_source(
+        cls,
+        before: TargetState,
+        recorded: RecordedState,
+        conclude: Callable[[RowCounts], ledger.Entry],
+        changes: Sequence[Statement] = (),
+        alteration: Alteration | None = None,
+    ) -> Self:
+        return cls(before, alteration or Alteration(before.columns), changes, [Record(before, recorded, conclude)])
 
     @property
     def after(self) -> TargetState:
+        return self.after_for(self.records[-1])
+
+    def after_for(self, record: Record) -> TargetState:
         """The target's state after the commit, except that `has_rows` and `has_our_rows` are not updated."""
-        state = replace(altered(self.before, self.alteration, self.companions), recorded=self.recorded)
-        sequence = state.sequence + 1 + state.was_emptied
-        return replace(state, head=self.head, sequence=sequence, was_emptied=False, misdated_after=None)
+        state = replace(altered(record.before, self.alteration, self.companions), recorded=record.recorded)
+        return replace(state, head=self.head, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
+
+    @cached_property
+    def _last_sequence(self) -> int:
+        return self.before.sequence + len(self.corrected) + sum(1 + each.before.was_emptied for each in self.records)
 
     @property
     def alterations(self) -> dict[Target, Alteration]:
@@ -64,49 +92,67 @@ def altered(state: TargetState, alteration: Alteration, companions: Mapping[Comp
     return replace(state, columns=alteration.columns, companions=beside)
 
 
-def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[ledger.Entry]:
-    """Commits all the transactions or none. Raises TargetChangedError if another load of a target committed first."""
+def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[list[ledger.Entry]]:
+    """Commits all the transactions or none. Raises TargetChangedError if another load of a target committed first.
+
+    Those of one target must each begin in the state that the one before leaves.
+    """
+    heads = {each.before.target: each.before.head for each in reversed(transactions)}
     for each in transactions:
         with blaming(each.before.target.table):
             for table, alteration in each.alterations.items():
                 alter.run_before(warehouse, each.before.target, table, alteration)
     with warehouse.transaction():
         # Lock before any query, so the snapshot starts after the wait. Lock in sorted order to avoid deadlocks.
-        for target in sorted(each.before.target for each in transactions):
+        for target in sorted(heads):
             warehouse.lock(control_of(target), holder=f"another load of {target}")
-        for each in transactions:
-            if read_head(warehouse, each.before.target) != each.before.head:
-                raise TargetChangedError(each.before.target)
+        for target, head in heads.items():
+            if read_head(warehouse, target) != head:
+                raise TargetChangedError(target)
         entries = [_execute(warehouse, each) for each in transactions]
-        for each, entry in zip(transactions, entries, strict=True):
-            _record(warehouse, each, entry)  # last, since writing the shared ledger holds up other tables
+        for each, concluded in zip(transactions, entries, strict=True):
+            _record(warehouse, each, concluded)  # last, since writing the shared ledger holds up other tables
     for each in transactions:
         for table, alteration in each.alterations.items():
             alter.run_after(warehouse, each.before.target, table, alteration)
     return entries
 
 
-def _execute(warehouse: Warehouse, transaction: Transaction) -> ledger.Entry:
-    counts: RowCounts = Counter()
+def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entry]:
+    counts = {record.before.origin: RowCounts() for record in transaction.records}
     with blaming(transaction.before.target.table):
         for statement in transaction.statements:
-            counts[statement.counts] += warehouse.execute(statement.sql)
-        return transaction.conclude(counts)
+            if len(counts) == 1:
+                counts[transaction.before.origin][statement.counts] += warehouse.execute(statement.sql)
+                continue
+            for origin, rows in warehouse.rows(statement.counting) if statement.counting else ():
+                counts[origin][statement.counts] += rows
+            warehouse.execute(statement.sql)
+        entries = []
+        with refusing_sources() as refusing:
+            for record in transaction.records:
+                with refusing(record.before.origin):
+                    entries.append(record.conclude(counts[record.before.origin]))
+        return entries
 
 
-def _record(warehouse: Warehouse, transaction: Transaction, entry: ledger.Entry) -> None:
+def _record(warehouse: Warehouse, transaction: Transaction, entries: Sequence[ledger.Entry]) -> None:
     state, control = transaction.before, control_of(transaction.before.target).sql
-    recorded = transaction.recorded
-    if entry.outcome in ("loaded", "erased"):
-        may_be_empty = entry.rows_gone or not entry.rows_written
-        recorded = recorded.but(is_empty=bool(may_be_empty) and not warehouse.has_rows(state.target.sql))
+    pairs = list(zip(transaction.records, entries, strict=True))
+    settling = {record.before.origin: entry for record, entry in pairs if entry.outcome in ("loaded", "erased")}
+    doubtful = [origin for origin, entry in settling.items() if entry.rows_gone or not entry.rows_written]
+    emptiness = dict.fromkeys(settling, False) | dict.fromkeys(without_rows(warehouse, state.target, doubtful), True)
     if state.head is None:
         warehouse.execute(f"INSERT INTO {control} (head) VALUES (%s)", [transaction.head])
     else:
         warehouse.execute(f"UPDATE {control} SET head = %s WHERE head IS NOT NULL", [transaction.head])
-    if state.was_emptied:
-        ledger.record(warehouse, state.target, ledger.Entry("schema", "emptied"), state.sequence + 1, state.recorded)
-    ledger.record(warehouse, state.target, entry, transaction.after.sequence, recorded)
+    rows = [(ledger.Entry("schema", "corrected"), state.recorded.with_source(each)) for each in transaction.corrected]
+    for record, entry in pairs:
+        before, recorded = record.before, record.recorded
+        rows += [(ledger.Entry("schema", "emptied"), before.recorded)] * before.was_emptied
+        rows.append((entry, recorded.but(is_empty=emptiness.get(before.origin, recorded.is_empty))))
+    numbered = enumerate(rows, state.sequence + 1)
+    ledger.record(warehouse, state.target, [ledger.Row(entry, number, each) for number, (entry, each) in numbered])
 
 
 def _redating(state: TargetState) -> list[str]:

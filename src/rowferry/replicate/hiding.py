@@ -8,7 +8,6 @@ from decimal import Decimal
 from functools import partial
 
 from rowferry.config import Table
-from rowferry.config.tables import hiding_digest
 from rowferry.errors import AccessError, SchemaError
 from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable
@@ -19,14 +18,14 @@ from rowferry.load.temporary import CopySource
 from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import Change, Columns, RebuildColumn, WidenColumn
-from rowferry.plan.state import Signature
+from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.types import DATE, Form, WarehouseType
 from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
-from rowferry.redshift.target import TargetState, companion_of
-from rowferry.redshift.transaction import Statement, Transaction, commit
+from rowferry.redshift.target import TargetState, companion_of, other_sources
+from rowferry.redshift.transaction import Record, Statement, Transaction, commit
 from rowferry.staging.area import Originals, StagingArea
 
 
@@ -39,20 +38,16 @@ def shown_by(batch: Batch, table: Table) -> list[str]:
 
 def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
     """Finds hidden columns that the target still exposes. Queries rows only if the hidden columns have changed."""
-    if state.recorded.hiding == hiding_digest(described.table.hidden):
+    if state.recorded.hiding == described.table.hiding or not (state.columns or state.companions):
         return []
-    return exposures(warehouse, state, described.table.hidden, _loaded_in_clear(state, described))
+    in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
+    return exposures(warehouse, state, described.table.hidden, in_clear)
 
 
 def once_hidden(
     state: TargetState, described: DescribedTable, now: Signature, found: Sequence[Exposure]
 ) -> TargetState:
     """Returns the target's state after the exposures are hidden. `now` is the signature of the current config."""
-    hidden, before, in_clear = described.table.hidden, state.recorded.signature, _loaded_in_clear(state, described)
-    rewritten = [name for name, how in hidden.items() if before.of_column(name) and (how != "hash" or name in in_clear)]
-    after = before.with_hidden(rewritten, like=now)
-    if any(hidden[name] == "hash" for name in rewritten):
-        after = after.but(rows="")  # forces a reread: floats, zero dates and set-aside values can't be hashed here
 
     def retyped(table: Target, columns: Columns) -> dict[str, WarehouseType]:
         return {
@@ -61,8 +56,17 @@ def once_hidden(
         }
 
     companions = {name: retyped(companion_of(state.target, name), each) for name, each in state.companions.items()}
-    recorded = state.recorded.but(signature=after)
+    recorded = _rewritten(state.recorded, described, now, _loaded_in_clear([state.recorded], described))
     return replace(state, columns=retyped(state.target, state.columns), companions=companions, recorded=recorded)
+
+
+def _rewritten(recorded: RecordedState, described: DescribedTable, now: Signature, in_clear: set[str]) -> RecordedState:
+    hidden, before = described.table.hidden, recorded.signature
+    rewritten = [name for name, how in hidden.items() if before.of_column(name) and (how != "hash" or name in in_clear)]
+    after = before.with_hidden(rewritten, like=now)
+    if any(hidden[name] == "hash" for name in rewritten):
+        after = after.but(rows="")  # forces a reread: floats, zero dates and set-aside values can't be hashed here
+    return recorded.but(signature=after)
 
 
 def remove_from_bucket(
@@ -108,7 +112,8 @@ def plan_hiding(
     warehouse: Warehouse, state: TargetState, described: DescribedTable, batch: Batch, found: Sequence[Exposure]
 ) -> HidingPlan | None:
     """Plans the hiding before `batch` is read. Unhiding is recorded too, so that hiding again counts as a change."""
-    if state.recorded.hiding == batch.hiding or not (found or state.has_our_rows or state.recorded.checkpoint):
+    is_in_use = state.has_our_rows or state.recorded.checkpoint or (state.origin and state.columns)
+    if state.recorded.hiding == batch.hiding or not (found or is_in_use):
         return None
     replacements, statements, alterations = list[Replacement](), list[str](), {}
     for table, columns in state.tables.items():
@@ -132,14 +137,16 @@ def plan_hiding(
     if any(each.column in batch.key for each in found):  # a key could be guessed from its plain hash
         statements.append(tombstones.dropping_keys(state.target))
     assert batch.coverage
-    recorded = once_hidden(state, described, batch.coverage.signature, found).recorded
+    now, states = batch.coverage.signature, [state.recorded, *other_sources(warehouse, state)]
+    in_clear, entry = _loaded_in_clear(states, described), Entry("schema", "hidden", note="; ".join(in_words(found)))
+    recorded, *others = (_rewritten(each, described, now, in_clear) for each in states)
     transaction = Transaction(
         before=state,
         alteration=alterations[state.target],
         changes=list(map(Statement, statements)),
-        recorded=recorded.but(hiding=batch.hiding, hidden_at=warehouse.clock()),
-        conclude=lambda _: Entry("schema", "hidden", note="; ".join(in_words(found))),
+        records=[Record(state, recorded.but(hiding=batch.hiding, hidden_at=warehouse.clock()), lambda _: entry)],
         companions={each: alterations[companion_of(state.target, each)] for each in state.companions},
+        corrected=others,
     )
     return HidingPlan(replacements, transaction)
 
@@ -149,7 +156,7 @@ def _hashing(
 ) -> tuple[Replacement, Change | None]:
     """Returns the new values, and the change that makes room for them. A rebuilt column is filled with them at once."""
     table, name, type = exposure.table, exposure.column, exposure.type
-    if type.form is Form.FLOAT and name in batch.key and batch.kind != "reload":
+    if type.form is Form.FLOAT and name in batch.key and not batch.rebuilds_columns:
         raise SchemaError(
             f"The key column '{name}' of {table} holds floats, which cannot be hashed in place. Nothing was "
             "changed. Rebuild the table from the source with `rowferry run --reload`."
@@ -163,9 +170,13 @@ def _hashing(
     return replacement, WidenColumn(name, type, HASH_TYPE) if can_resize else rebuild
 
 
-def _loaded_in_clear(state: TargetState, described: DescribedTable) -> set[str]:
+def _loaded_in_clear(sources: Sequence[RecordedState], described: DescribedTable) -> set[str]:
     in_source = {column.name: column.source.name for column in described.layout.columns}
-    return {name for name in described.table.hidden if state.recorded.signature.has_in_clear(in_source.get(name, name))}
+    return {
+        name
+        for name in described.table.hidden
+        if any(each.signature.has_in_clear(in_source.get(name, name)) for each in sources)
+    }
 
 
 def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: str) -> str | None:

@@ -13,6 +13,7 @@ from rowferry.names import DELETED_AT
 from rowferry.plan.layout import Column
 from rowferry.plan.state import IdMark
 from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.target import of_sources
 
 _FEWEST_IDS_IN_A_RANGE, _MOST_RANGES = 20, 5000
 _PRIME = 9973  # its square fits an INTEGER
@@ -66,7 +67,8 @@ def _incomplete_ranges(
             f"WHERE {all_of(f'{id} > {mark.settled} AND {id} <= {mark.highest}', among)} GROUP BY 1"
         )
 
-    held = set(warehouse.rows(summing(quote(column.name), target.sql, f"{quote(DELETED_AT)} IS NULL")))
+    is_live = of_sources(target, [described.table.origin], f"{quote(DELETED_AT)} IS NULL")
+    held = set(warehouse.rows(summing(quote(column.name), target.sql, is_live)))
     in_source = source.rows(summing(mysql.quote(column.source.name), described.relation, described.table.where))
     for group in map(list, consecutive_groups(sorted(int(row[0]) // width for row in in_source if row not in held))):
         yield group[0] * width, (group[-1] + 1) * width - 1

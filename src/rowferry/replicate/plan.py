@@ -14,7 +14,7 @@ from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import ReplaceAll, UpsertKeys
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
-from rowferry.names import column_name, digest
+from rowferry.names import SOURCE, column_name, digest
 from rowferry.plan.state import Coverage, Owner, Signature
 from rowferry.plan.window import Interval, Span, day_of, span_to_read
 from rowferry.redshift.session import Warehouse
@@ -102,9 +102,10 @@ class Plan:
             coverage=self.coverage,
             mark_before=self.state.recorded.mark,
             columns=layout.staged_columns,
-            key=key,
+            key=layout.staged_key,
             must_check_key=layout.must_check_key,
             hidden=table.hidden,
+            shared_hiding=table.hiding if table.origin else None,
             deletes=table.deletes,
             history=table.history,
             keep_history=table.keep_history,
@@ -116,7 +117,7 @@ class Plan:
             adopts=self.adopts,
             # One column of a composite key may have few values, and would pile the rows on a few slices.
             distkey=column_name(table.distkey) if table.distkey else key[0] if len(key) == 1 else None,
-            sortkey=tuple(map(column_name, table.sortkey)) or dated_by or key,
+            sortkey=tuple(map(column_name, table.sortkey)) or (*[SOURCE] * bool(table.origin), *(dated_by or key)),
         )
 
     def check_source(self, source: Source) -> None:
@@ -134,13 +135,16 @@ class Plan:
 
 
 def owner_of(config: Config, table: Table) -> Owner:
-    where = digest(" ".join((table.where or "").split()))
-    return Owner(source=table.source, conn_id=config.source.conn_id, writer=f"config '{config.name}'", where=where)
+    writer, where = f"config '{config.name}'", digest(" ".join((table.where or "").split()))
+    if table.origin:
+        return Owner(source=f"*.{table.name}", writer=writer, where=where, origin=table.origin)
+    return Owner(source=table.source, conn_id=config.source.conn_ids[0], writer=writer, where=where)
 
 
 def make_plan(
     warehouse: Warehouse,
     config: Config,
+    conn_id: str,
     described: DescribedTable,
     state: TargetState,
     interval: Interval | None,
@@ -155,7 +159,7 @@ def make_plan(
         inspected=state,
         state=state,
         owner=owner_of(config, table),
-        signature=Signature.of(table, described.layout, config.source.conn_id, described.mask_key.id),
+        signature=Signature.of(table, described.layout, conn_id, described.mask_key.id),
         adopts=adopt,
         reloads=reload,
         day=day_of(interval.start, config.zone) if interval else None,
@@ -200,10 +204,11 @@ def _check_hidden_column_was_not_renamed(described: DescribedTable, before: Sign
     table, layout = described.table, described.layout
     present = {column.name.lower() for column in described.catalog.columns}
     gone = sorted(name for name in table.shared_columns if before.hides(name) and name.lower() not in present)
-    new = [column.source.name for column in layout.columns if not (column.mask or before.of_column(column.name))]
+    allowed = {name.lower() for name in (*table.include, *(table.columns or ()))}
+    unknown = (c.source.name for c in layout.columns if not (c.mask or before.of_column(c.name)))
+    new = [name for name in unknown if name.lower() not in allowed]
     if gone and new:
         raise ConfigError(
             f"tables.{table.label}: the hidden column '{gone[0]}' has left {table.source}, and '{new[0]}' is new. "
-            f"Nothing was read. If it was renamed, add '{new[0]}' to `exclude` or `mask`; if not, move '{gone[0]}' "
-            "from `defaults` to the tables that still have it."
+            f"Nothing was read. If it was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
         )

@@ -1,35 +1,38 @@
 """The steps of one table's run: plan, extract and load."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cache, partial
+
+from more_itertools import map_reduce
 
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
-from rowferry.errors import AccessError, BatchGoneError, OwnershipError, RowferryError, blaming
+from rowferry.errors import AccessError, BatchGoneError, RowferryError, blaming
 from rowferry.extract.describe import check_has_snapshots, describe
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress
+from rowferry.extract.source_columns import SourceColumns
 from rowferry.extract.table import DescribedTable, read_table
-from rowferry.load import guards, loader
+from rowferry.load import guards, loader, shared
 from rowferry.load.batch import Batch
 from rowferry.load.hiding import in_words
 from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource
 from rowferry.mysql import queries, ranges
-from rowferry.mysql.catalog import list_tables
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import slug
-from rowferry.plan.ownership import is_same_source
 from rowferry.plan.window import Interval
-from rowferry.redshift import ledger
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetChangedError, TargetState, inspect
-from rowferry.replicate import hiding
-from rowferry.replicate.plan import Plan, make_plan, owner_of
+from rowferry.replicate import failures, hiding
+from rowferry.replicate.listing import list_sources
+from rowferry.replicate.plan import Plan, make_plan
 from rowferry.replicate.pool import Pool
-from rowferry.retries import until_first, with_retries
+from rowferry.retries import outcome_of, until_first, with_retries
 from rowferry.staging.area import Originals, StagingArea
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.parts import PartWriter
@@ -39,33 +42,61 @@ ROWS_WORTH_SPLITTING = 100_000  # for an incremental read; a full read is always
 
 
 class Replicator:
-    """Runs a config's tables. Threads may share it; it keeps at most `source.max_connections` to each database."""
+    """Runs a config's tables on one MySQL server, by default its first.
 
-    def __init__(self, config: Config, connections: Connections) -> None:
-        self.config, self.connections = config, connections
+    Threads may share it. It keeps at most `source.max_connections` to MySQL, and as many to Redshift.
+    """
+
+    def __init__(
+        self, config: Config, connections: Connections, conn_id: str | None = None, beside: "Replicator | None" = None
+    ) -> None:
+        self.config, self.connections, self.conn_id = config, connections, conn_id or config.source.conn_ids[0]
         size, staging = config.source.max_connections, config.staging
-        self.source = Pool(size, lambda: Source(connections, config.source.conn_id))
+        self.source = Pool(size, lambda: Source(connections, self.conn_id))
         self.warehouse = Pool(size, lambda: Warehouse(connections, config.target.conn_id, staging.conn_id))
         self.bucket = Bucket(connections, staging.conn_id, staging.bucket, staging.kms_key)
         self.copy_source = CopySource(staging.bucket, config.target.iam_role)
+        self.databases: Collection[str] = ()  # those that `find_tables` has looked in
+        self.hidden_now: dict[str, tuple[str, ...]] = {}  # by the table whose result is to say so
+        self.source_columns: SourceColumns = beside.source_columns if beside else SourceColumns(config, connections)
+        self.writing: threading.Lock = beside.writing if beside else threading.Lock()
+        self._outage: RowferryError | None = None
 
     def close(self) -> None:
         self.source.close()
         self.warehouse.close()
 
-    def find_tables(self) -> Config:
-        """Asks MySQL which tables the config's patterns match now. Views are left out."""
-
-        def attempt(source: Source) -> list[tuple[str, str]]:
-            listed = {
-                database: list_tables(source, database) for database in {p.database for p in self.config.patterns}
-            }
-            return [(each, name) for each, names in listed.items() for name, is_view in names.items() if not is_view]
-
-        if self.config.patterns:
+    def find_tables(self, only: Collection[str] | None = None) -> Config:
+        """Asks MySQL which sources and tables the config matches now: in all databases, or `only` in some."""
+        self._outage = None
+        self.source_columns.forget()
+        if self.config.patterns or self.config.source.has_many:
             with self.source() as source:
-                self.config = self.config.finding(with_retries(lambda: attempt(source)))
+                present = with_retries(lambda: list_sources(source, self.config, only))
+            tables = ((database, name) for database, names in present.items() for name in names)
+            self.config, self.databases = self.config.finding(tables, self.conn_id), present.keys()
         return self.config
+
+    @contextmanager
+    def unless_down(self) -> Iterator[None]:
+        """Once a login has failed, the tables of many sources fail at once, and do not each wait for their own."""
+        if self._outage:
+            raise self._outage
+        try:
+            yield
+        except RowferryError as error:
+            if error.is_outage and self.config.source.has_many:
+                self._outage = error
+            raise
+
+    @contextmanager
+    def turn_to_write(self) -> Iterator[None]:
+        """The servers of one command take turns at their shared targets, or each would keep planning again."""
+        waiting.until("another server's load to end", lambda seconds: self.writing.acquire(timeout=seconds))
+        try:
+            yield
+        finally:
+            self.writing.release()
 
     def target(self, table: Table) -> Target:
         return Target(self.config.target.schema_name, table.target)
@@ -97,41 +128,56 @@ class Replicator:
         try:
             yield
         except RowferryError as error:
-            self.record_failure([table], error)
+            self.record_failures([(table, error)])
             raise
 
-    def record_failure(self, tables: Iterable[Table], error: RowferryError) -> None:
-        if not error.is_recorded:
+    def record_failures(self, failed: Iterable[tuple[Table, RowferryError]]) -> None:
+        unrecorded = [(table, error) for table, error in failed if not error.is_recorded]
+        for _, error in unrecorded:
             error.is_recorded = True
-            for table in tables:
-                with suppress(RowferryError), waiting.tidying_up():
-                    self._record_failure(table, error)
+        for own in map_reduce(unrecorded, lambda each: each[0].target).values():
+            with suppress(RowferryError), waiting.tidying_up(), self.warehouse() as warehouse:
+                failures.record(warehouse, self.config, self.target(own[0][0]), own)
 
-    def describe(self, table: Table) -> DescribedTable:
-        config = self.config
+    def describe(self, table: Table, state: TargetState | None = None) -> DescribedTable:
+        config, others = self.config, self.source_columns if table.origin else None
 
         @cache
         def target() -> TargetState:
             with self.warehouse() as warehouse:
-                return inspect(warehouse, self.target(table))
+                return inspect(warehouse, self.target(table), table.origin)
 
         def attempt(source: Source) -> DescribedTable:
             if config.consistent:
                 check_has_snapshots(source, table)
-            return describe(source, self.connections, table, config.tables, config.timezone, config.mask_secret, target)
+            siblings, zone, look_up = (
+                config.siblings_of(table),
+                config.timezone,
+                (lambda: state) if state else target,
+            )
+            return describe(source, self.connections, table, siblings, zone, config.mask_secret, look_up, others)
 
-        with self.source() as source:
+        with self.source() as source, self.unless_down():
             return with_retries(lambda: attempt(source))
 
     def plan(
-        self, table: Table, interval: Interval | None = None, *, reload: bool = False, adopt: bool = False
+        self,
+        table: Table,
+        interval: Interval | None = None,
+        *,
+        reload: bool = False,
+        adopt: bool = False,
+        state: TargetState | RowferryError | None = None,
     ) -> Plan:
-        """Looks at the source and the target, without changing anything."""
-        described = self.describe(table)
+        """Looks at the source and, unless its `state` is given, at the target. Changes nothing."""
+        if isinstance(state, RowferryError):
+            raise state
+        described, known = self.describe(table, state), state
 
         def attempt(warehouse: Warehouse) -> Plan:
-            state = inspect(warehouse, self.target(table))
-            return make_plan(warehouse, self.config, described, state, interval, reload=reload, adopt=adopt)
+            state = known or inspect(warehouse, self.target(table), table.origin)
+            options = {"reload": reload, "adopt": adopt}
+            return make_plan(warehouse, self.config, self.conn_id, described, state, interval, **options)
 
         with self.warehouse() as warehouse:
             return with_retries(lambda: attempt(warehouse))
@@ -143,10 +189,10 @@ class Replicator:
         with self.source() as source, self.warehouse() as warehouse:
             return with_retries(lambda: plan.with_ids(source, warehouse, warehouse.clock()))
 
-    def extract(self, plan: Plan, progress: Progress = no_progress) -> Batch:
+    def extract(self, plan: Plan, progress: Progress = no_progress, began: datetime | None = None) -> Batch:
         table = plan.described.table
         conditions = self.split(plan, table.readers)
-        batch = self.begin(plan)
+        batch = self.begin(plan, began)
         with self.area(table).discarded_on_failure(batch.folder):
             read = partial(
                 self.read, plan.described, batch, progress=progress, workers=max(WORKERS // len(conditions), 1)
@@ -156,17 +202,33 @@ class Replicator:
             return self.seal(table, batch, waiting.together([partial(read, [each]) for each in conditions]))
 
     def load(self, table: Table, batch: Batch) -> Result:
-        return self.load_together([(table, batch)])[0]
+        if not table.origin:
+            return self.load_together([(table, batch)])[0]
+        if isinstance(outcome := self.load_sources([(table, batch)])[table.id], RowferryError):
+            raise outcome
+        return outcome
+
+    def load_sources(self, batches: Sequence[tuple[Table, Batch]]) -> dict[str, Result | RowferryError]:
+        """Commits the batches of many sources together, without those that are refused. Returns outcomes by id."""
+        stale = {t.id: error for t, batch in batches if (error := outcome_of(partial(self._check_hides, t, batch)))}
+        held = {table.origin for table, _ in batches if table.id in stale and self.config.consistent}
+        wanted = (each for each in batches if each[0].id not in stale and each[0].origin not in held)
+        by_target = map_reduce(wanted, lambda each: self.target(each[0]), lambda each: each[1])
+        with self.turn_to_write(), self.warehouse() as warehouse:
+            loaded = shared.load(warehouse, by_target, self.bucket, self.copy_source, consistent=self.config.consistent)
+        outcomes: dict[str, Result | RowferryError] = {}
+        for own in map_reduce(batches, lambda each: each[0].target).values():
+            area, by_origin = self.area(own[0][0]), loaded.get(self.target(own[0][0]), {})
+            warnings = area.clean_up([batch.folder for _, batch in own], self.config.staging.abandon_after)
+            for table, _ in own:
+                outcome = by_origin.get(table.origin) or stale.get(table.id) or next(iter(stale.values()))
+                outcomes[table.id] = outcome.warning_of(warnings) if isinstance(outcome, Result) else outcome
+        return outcomes
 
     def load_together(self, batches: Sequence[tuple[Table, Batch]]) -> list[Result]:
         """Commits the rows of all batches or none. Then deletes their files, and those of abandoned attempts."""
         for table, batch in batches:
-            if shown := hiding.shown_by(batch, table):
-                self.area(table).clean_up(batch.folder)
-                with suppress(AccessError):  # the next extract reports this, if it matters
-                    self.originals(table).remove(shown)
-                with blaming(table.target):
-                    raise guards.staged_before_hiding(batch, shown[0])
+            self._check_hides(table, batch)
         with self.warehouse() as warehouse:
             results = loader.load(warehouse, {self.target(table): batch for table, batch in batches}, self.copy_source)
         return [
@@ -206,22 +268,33 @@ class Replicator:
             cuts = ranges.ranges(source, relation, columns, estimate // pieces + 1, among=plan.among, at_most=pieces)
             return [all_of(plan.condition, cut) for cut in cuts]
 
-    def begin(self, plan: Plan) -> Batch:
-        """Hides newly hidden columns, and returns a batch with its folder and read time. Snapshots start later."""
+    def begin(self, plan: Plan, began: datetime | None = None) -> Batch:
+        """Hides newly hidden columns, and returns a batch with its folder and read time. Snapshots start later.
+
+        Sources that are read at about the same time may share `began`, a reading of the warehouse's clock.
+        """
         table = plan.described.table
         batch = plan.batch(self.area(table).new_folder()).but(hidden_now=self.hide(plan))
         with self.source() as source:
             plan.check_source(source)
             source_clock = source.clock()
-            with self.warehouse() as warehouse:
-                return batch.but(read_at=plan.read_time(with_retries(warehouse.clock)), source_clock=source_clock)
+            return batch.but(read_at=plan.read_time(began or self.clock()), source_clock=source_clock)
+
+    def clock(self) -> datetime:
+        with self.warehouse() as warehouse:
+            return with_retries(warehouse.clock)
 
     def hide(self, plan: Plan) -> tuple[str, ...]:
         """Hides the values that the target still exposes, and returns a description of each change."""
+        table = plan.described.table
+        is_done = table.hiding == plan.state.recorded.hiding or (table.origin and not plan.state.columns)
+        return self.hidden_now.pop(table.id, ()) if is_done else self.hide_now(plan)
+
+    def hide_now(self, plan: Plan) -> tuple[str, ...]:
         described, table, batch = plan.described, plan.described.table, plan.batch("")
 
         def attempt(warehouse: Warehouse) -> tuple[str, ...]:
-            state = inspect(warehouse, self.target(table))
+            state = inspect(warehouse, self.target(table), table.origin)
             if state.recorded.hiding == batch.hiding:
                 return ()
             guards.check_may_write(state, batch)
@@ -235,8 +308,6 @@ class Replicator:
                 change.carry_out(warehouse, self.area(table), self.copy_source)
             return in_words(found)
 
-        if batch.hiding == plan.state.recorded.hiding:
-            return ()
         with self.warehouse() as warehouse:
             return with_retries(lambda: until_first(TargetChangedError, lambda: attempt(warehouse)))
 
@@ -272,20 +343,13 @@ class Replicator:
         self.area(table).seal(batch)
         return batch
 
-    def _record_failure(self, table: Table, error: RowferryError) -> None:
-        """Writes a failure to the ledger, unless the target belongs to another source."""
-        target = self.target(table)
-        with self.warehouse() as warehouse:
-            if warehouse.is_unreachable or isinstance(error, OwnershipError):
-                return
-            latest = ledger.read_latest(warehouse, target)
-            if not latest.recorded.owner or is_same_source(latest.recorded.owner, owner_of(self.config, table)):
-                note, now = error.shareable, warehouse.clock()
-                entry = ledger.Entry(
-                    "failure", "failed", mode=table.mode, source=table.source, finished_at=now, note=note
-                )
-                # Reuse the last entry's sequence, so that `status` can order failures and loads without a clock.
-                ledger.record(warehouse, target, entry, latest.sequence)
+    def _check_hides(self, table: Table, batch: Batch) -> None:
+        if shown := hiding.shown_by(batch, table):
+            self.area(table).clean_up(batch.folder)
+            with suppress(AccessError):  # the next extract reports this, if it matters
+                self.originals(table).remove(shown)
+            with blaming(table.target):
+                raise guards.staged_before_hiding(batch, shown[0])
 
     def _root(self, purpose: str, table: Table) -> str:
         return f"{self.config.staging.prefix}/{purpose}/{slug(self.config.target.schema_name)}/{slug(table.target)}"

@@ -49,7 +49,7 @@ def main(tell: Callable[..., None]) -> None:
     followed = _in_binlog_mode(incremental)
     with Replication(followed, connections=connections) as replication:
         replication.run()
-    with closing(connections.mysql(incremental.source.conn_id)) as mysql:
+    with closing(connections.mysql(incremental.source.conn_ids[0])) as mysql:
         for statement in _UNSEEN_CHANGES:
             mysql.query(statement)
         mysql.commit()

@@ -10,7 +10,7 @@ import json
 import logging
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
@@ -21,12 +21,11 @@ from rowferry import waiting
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.names import slug
 from rowferry.staging.bucket import Bucket
-from rowferry.staging.rows import FORMAT_VERSION, StagedRows
+from rowferry.staging.rows import FORMAT_VERSION, MANIFEST, StagedRows
 from rowferry.staging.upload import StagedFile
 
 log = logging.getLogger(__name__)
 
-MANIFEST = "manifest.json"
 DESCRIPTION = "batch.json"
 _BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
 
@@ -58,25 +57,33 @@ class StagingArea:
         try:
             yield
         except Exception as failure:
-            with suppress(RowferryError), waiting.tidying_up():  # S3 itself may be what has failed
-                keys = self._folders().get(folder, {})
-                try:
-                    self._remove(keys)
-                except RowferryError as error:
-                    failure.add_note(_left_behind(error))
+            with waiting.tidying_up():
+                for warning in self.discard(folder):
+                    failure.add_note(warning)
             raise
 
-    def clean_up(self, finished: str | None, abandon_after: timedelta | None = None) -> list[str]:
-        """Removes the `finished` batch, and any folder that has not been written to for `abandon_after`.
+    def discard(self, folder: str) -> list[str]:
+        """Removes one batch without listing the others. Returns a warning if its files had to be left."""
+        with suppress(RowferryError):  # S3 itself may be what has failed
+            keys = [key for key, _ in self.bucket.listing(f"{folder}/")]
+            try:
+                self._remove(keys)
+            except RowferryError as error:
+                log.warning("%s", _left_behind(error))
+                return [_left_behind(error)]
+        return []
+
+    def clean_up(self, finished: str | Collection[str] | None, abandon_after: timedelta | None = None) -> list[str]:
+        """Removes the `finished` batches, and any folder that has not been written to for `abandon_after`.
 
         Never fails a run: it returns warnings.
         """
-        now = datetime.now(UTC)
+        now, finished = datetime.now(UTC), {finished} if isinstance(finished, str) else set(finished or ())
         try:
             self._remove(
                 key
                 for folder, written in self._folders().items()
-                if folder == finished or (abandon_after and now - max(written.values()) > abandon_after)
+                if folder in finished or (abandon_after and now - max(written.values()) > abandon_after)
                 for key in written
             )
         except RowferryError as error:

@@ -14,7 +14,9 @@ from rowferry.plan.types import SUPER, WarehouseType
 from rowferry.plan.window import Span
 from rowferry.staging.upload import StagedFile
 
-FORMAT_VERSION = 6  # of the JSON documents beside the files
+FORMAT_VERSION = 7  # of the JSON documents beside the files
+
+MANIFEST = "manifest.json"
 
 Kind = Literal["run", "reload", "repair", "query"]
 
@@ -46,6 +48,7 @@ class Extraction(Frozen):
 
 class StagedRows(Extraction):
     folder: str  # its own prefix in the bucket, whose last part is the batch's id
+    manifest: str = MANIFEST  # in the folder
     source: str
     owner: Owner
     kind: Kind
@@ -62,6 +65,7 @@ class StagedRows(Extraction):
     distkey: str | None = None  # used only if the load creates the table
     sortkey: tuple[str, ...] = ()
     hidden: dict[str, Hiding] = Field(default_factory=dict)
+    shared_hiding: str | None = None  # the digest on which the sources of one target agree
     held_back: tuple[str, ...] = ()
     as_super: tuple[str, ...] = ()
     comments: dict[str, str] | None = None  # by column, and the table's under ""; None if they are unknown
@@ -105,7 +109,11 @@ class StagedRows(Extraction):
 
     @property
     def hiding(self) -> str | None:
-        return hiding_digest(self.hidden)
+        return self.shared_hiding or hiding_digest(self.hidden)
+
+    @property
+    def origin(self) -> str | None:
+        return self.owner.origin
 
     @property
     def in_clear(self) -> list[str]:

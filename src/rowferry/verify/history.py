@@ -28,7 +28,7 @@ def history_faults(warehouse: Warehouse, plan: Plan) -> HistoryFaults:
     columns, identity = ([each for each in some if each.name in held] for some in (layout.columns, layout.identity))
     sides = " UNION ALL ".join(
         f"SELECT {digest_as_in_source(identity, types)} AS row_identity, {digest_as_in_source(columns, types)} "
-        f"AS row_digest, {weight} AS weight FROM {table.sql} WHERE {ended} IS NULL"
+        f"AS row_digest, {weight} AS weight FROM {table.sql} WHERE {state.own(f'{ended} IS NULL', table)}"
         for table, types, ended, weight in ((state.target, state.columns, DELETED_AT, 1), (history, held, VALID_TO, -1))
     )
     unequal = f"SELECT row_identity FROM ({sides}) AS sides GROUP BY row_identity, row_digest HAVING SUM(weight) <> 0"
@@ -36,6 +36,7 @@ def history_faults(warehouse: Warehouse, plan: Plan) -> HistoryFaults:
     key = ", ".join(exact_terms({name: held[name] for name in recorded.key if name in held}))
     following = f"LEAD({VALID_FROM}) OVER (PARTITION BY {key} ORDER BY {VALID_FROM}, {VERSION}) AS next_from"
     among = f"{VALID_TO} IS NULL OR {VALID_FROM} >= {literal(recorded.since)}" if recorded.since else "TRUE"
-    versions = f"(SELECT {VALID_FROM}, {VALID_TO}, {following} FROM {history.sql} WHERE {among}) AS versions"
+    rows = f"{history.sql} WHERE {state.own(among, history)}"
+    versions = f"(SELECT {VALID_FROM}, {VALID_TO}, {following} FROM {rows}) AS versions"
     overlaps = f"{VALID_TO} < {VALID_FROM} OR {VALID_TO} > next_from OR {VALID_TO} IS NULL AND next_from IS NOT NULL"
     return HistoryFaults(stale, warehouse.count(versions, overlaps))

@@ -32,6 +32,7 @@ class Report(Frozen):
     overdue: bool = False  # a scheduled run should already have loaded pending rows
     awaited_mend: str | None = None  # why the next run has to find the pending rows by checksum
     kept: int = 0  # rows that have left the source and stay: under `deletes: keep`, or because MySQL has purged them
+    has_vanished: bool = False  # the source has left MySQL, and all of its rows stay
     missing: int = 0
     extra: int = 0
     changed: int = 0
@@ -60,7 +61,11 @@ class Report(Frozen):
             return "repaired"
         if self.overdue or self.is_behind:
             return "behind"
-        return "nothing compared" if not self.rows_compared and (self.kept or self.pending) else "match"
+        return (
+            "nothing compared"
+            if not self.rows_compared and (self.kept or self.pending or self.has_vanished)
+            else "match"
+        )
 
     @property
     def is_behind(self) -> bool:

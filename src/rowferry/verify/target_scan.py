@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rowferry.names import DELETED_AT
+from rowferry.names import DELETED_AT, SOURCE
 from rowferry.plan.checksum import Fingerprint, Subtotal, bucket_of
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.schema import Columns
@@ -12,6 +12,7 @@ from rowferry.plan.types import Form
 from rowferry.plan.window import Span
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, Warehouse, literal, quote
+from rowferry.redshift.target import of_sources
 from rowferry.retries import with_retries
 
 _SHOWN_CHARACTERS = 200
@@ -41,7 +42,7 @@ class TargetScan:
 
     def fingerprints(self, buckets: Collection[int]) -> Iterator[Fingerprint]:
         layout, identity = self.layout, self._digest(self.layout.identity)
-        key_hash = self._digest(layout.identity, checksum.KEY_HASH) if layout.key else "NULL"
+        key_hash = self._key_hash if layout.key else "NULL"
         shown = [self._shown(column) for column in layout.naming_columns]
         dating = [quote(column.target) for column in (layout.cursor.columns if layout.cursor else ())]
         for each, digest, key, *values in self._rows(
@@ -67,7 +68,7 @@ class TargetScan:
         if self.purged is None:
             return 0
         condition = f"{quote(DELETED_AT)} IS NULL AND {self._is_purged}"
-        return self._rows(f"SELECT COUNT(*) FROM {self.target.sql} WHERE {condition}")[0][0]
+        return self._rows(f"SELECT COUNT(*) FROM {self.target.sql} WHERE {self._own(condition)}")[0][0]
 
     def _rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Runs a query with retries, since the idle session may have been closed during a long scan of MySQL."""
@@ -76,7 +77,24 @@ class TargetScan:
     @property
     def _compared_rows(self) -> str:
         is_live = f"{quote(DELETED_AT)} IS NULL AND NOT COALESCE({self._is_purged}, FALSE)"
-        return f"{self.target.sql} WHERE ({is_live}{f' OR {quote(DELETED_AT)} IS NOT NULL' * self.with_flagged})"
+        compared = f"({is_live}{f' OR {quote(DELETED_AT)} IS NOT NULL' * self.with_flagged})"
+        return f"{self.target.sql} WHERE {self._own(compared)}"
+
+    def _own(self, condition: str) -> str:
+        return of_sources(self.target, [self.layout.origin], condition)
+
+    @property
+    def _key_hash(self) -> str:
+        """As a load computes it, to which the source is part of the key."""
+        identity = self.layout.identity
+        names = [*(column.name for column in identity), *[SOURCE] * bool(self.layout.origin)]
+        return checksum.digest(
+            checksum.KEY_HASH,
+            {name: self.columns[name] for name in names},
+            quote,
+            hashed=[column.name for column in identity if column.mask == "hash"],
+            source_types={column.name: column.type for column in identity},
+        )
 
     @property
     def _is_purged(self) -> str:
@@ -98,8 +116,8 @@ class TargetScan:
             else digest
         )
 
-    def _digest(self, columns: Sequence[Column], hash: checksum.Hash = checksum.CHECKSUM) -> str:
-        return checksum.digest_as_in_source(columns, self.columns, hash)
+    def _digest(self, columns: Sequence[Column]) -> str:
+        return checksum.digest_as_in_source(columns, self.columns)
 
     def _shown(self, column: Column) -> str:
         name = quote(column.name)

@@ -126,7 +126,7 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
     if pending.oldest < due - plan.described.table.lookback:
         return True
     with replicator.warehouse() as warehouse:
-        return is_overdue(with_retries(lambda: summaries.freshness_of(warehouse, target)), due)
+        return is_overdue(with_retries(lambda: summaries.freshness_of(warehouse, target, plan.state.origin)), due)
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
@@ -165,6 +165,8 @@ def _record(replicator: Replicator, plan: Plan, report: Report) -> None:
         rows_read=report.rows_compared,
         differences=report.differences,
         note=report.summary,
+        origin=plan.state.origin,
     )
     with waiting.tidying_up(), replicator.warehouse() as warehouse:
-        with_retries(lambda: ledger.record(warehouse, plan.state.target, replace(entry, finished_at=warehouse.clock())))
+        row = ledger.Row(replace(entry, finished_at=with_retries(warehouse.clock)))
+        with_retries(lambda: ledger.record(warehouse, plan.state.target, [row]))

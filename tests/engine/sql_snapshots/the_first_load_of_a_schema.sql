@@ -33,30 +33,37 @@ CREATE TABLE IF NOT EXISTS "raw"."_rowferry_ledger" (
 ) SORTKEY (table_name, sequence);
 CREATE OR REPLACE VIEW "raw"."_rowferry_status" AS
 WITH loads AS (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name ORDER BY sequence DESC) AS age
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC) AS age,
+           MAX(CASE WHEN origin IS NULL THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS last_alone,
+           MAX(sequence) OVER (PARTITION BY table_name) AS last_of_all
     FROM "raw"."_rowferry_ledger" WHERE kind IN ('run', 'reload', 'query')
 ), checks AS (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name ORDER BY finished_at DESC) AS age
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY finished_at DESC) AS age
     FROM "raw"."_rowferry_ledger" WHERE kind = 'verify'
 ), freshness AS (
-SELECT table_name, MAX(LEAST(COALESCE(read_until, read_at), read_at, finished_at)) AS fresh_as_of
+SELECT table_name, origin, MAX(LEAST(COALESCE(read_until, read_at), read_at, finished_at)) AS fresh_as_of
 FROM (
-    SELECT *, MAX(CASE WHEN outcome = 'emptied' THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS emptied,
+    SELECT table_name, origin, sequence, kind, outcome, read_until, read_at, finished_at,
+           MAX(CASE WHEN outcome = 'emptied' THEN sequence ELSE 0 END) OVER (PARTITION BY table_name, origin) AS emptied,
            MAX(CASE WHEN kind IN ('run', 'reload') THEN 1 ELSE 0 END) OVER (PARTITION BY table_name) AS has_config
     FROM "raw"."_rowferry_ledger"
 ) AS entries
 WHERE outcome = 'loaded' AND sequence > emptied AND (kind IN ('run', 'reload') OR kind = 'query' AND has_config = 0)
-GROUP BY table_name
+GROUP BY table_name, origin
 )
 SELECT loads.table_name, loads.source, loads.mode, loads.mark,
        freshness.fresh_as_of, loads.finished_at AS loaded_at, loads.logical_date,
        loads.rows_read, loads.zero_dates, loads.values_set_aside,
        checks.finished_at AS verified_at, checks.outcome AS verification, checks.differences
-FROM loads LEFT JOIN freshness ON freshness.table_name = loads.table_name
-LEFT JOIN checks ON checks.table_name = loads.table_name AND checks.age = 1
-WHERE loads.age = 1
+FROM loads
+LEFT JOIN freshness
+       ON freshness.table_name = loads.table_name AND COALESCE(freshness.origin, '') = COALESCE(loads.origin, '')
+LEFT JOIN checks
+       ON checks.table_name = loads.table_name AND COALESCE(checks.origin, '') = COALESCE(loads.origin, '')
+      AND checks.age = 1
+WHERE loads.age = 1 AND (loads.sequence > loads.last_alone OR loads.sequence = loads.last_of_all)
 WITH NO SCHEMA BINDING;
-COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 6';
+COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 7';
 CREATE TABLE IF NOT EXISTS "raw"."_rowferry_lock_t" (head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP);
 COMMIT;
 CREATE TEMP TABLE "_rowferry_rows" (

@@ -19,7 +19,6 @@ from sqlalchemy import and_, func, make_url, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from rowferry.airflow_client.ids import runs_in_order
 from rowferry.errors import AccessError
 from rowferry.operate.status import DagState, FailedRun, Schedules
 
@@ -27,10 +26,10 @@ _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."
 
 
-def read_schedules(dag_ids: Collection[str], *, catchup: bool) -> Schedules:
+def read_schedules(dag_ids: Collection[str], in_order: Collection[str], *, catchup: bool) -> Schedules:
     try:
         with _metadata() as session:
-            suspects = _suspects(session, list(filter(runs_in_order, dag_ids)), catchup)
+            suspects = _suspects(session, list(in_order), catchup)
             stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
             dags = session.execute(
                 select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 from rich.text import Text
 
-from rowferry.cli.options import ConfigArgument, JsonOption, TablesOption, open_replication
+from rowferry.cli.options import ConfigArgument, JsonOption, SourcesOption, TablesOption, open_replication
 from rowferry.console import out, print_json
 
 if TYPE_CHECKING:
@@ -22,10 +22,14 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Set up")(doctor)
 
 
-def doctor(config_path: ConfigArgument, names: TablesOption = None, as_json: JsonOption = False) -> None:
+def doctor(
+    config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
+) -> None:
     """Try each connection and permission, and say how to mend what fails."""
     with open_replication(config_path) as replication:
-        checks = replication.doctor(tables=names, on_check=(lambda _: None) if as_json else _print_check)
+        checks = replication.doctor(
+            tables=names, sources=sources, on_check=(lambda _: None) if as_json else _print_check
+        )
     exit_status = max(check.exit_status for check in checks)
     if as_json:
         print_json(checks)

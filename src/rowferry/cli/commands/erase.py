@@ -29,6 +29,7 @@ def erase_rows(
         typer.Option("--key", metavar="COLUMN=VALUE", help="Repeat it for more rows, or for a key's other columns."),
     ] = None,
     path: Annotated[Path | None, typer.Option("--keys-file", help="A CSV file with the key's columns.")] = None,
+    source: Annotated[str | None, typer.Option("--source", help="Which of many sources had them.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Remove them. Without this, nothing is changed.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -37,7 +38,7 @@ def erase_rows(
         raise ConfigError("Name the rows either with --key, as in --key id=5, or with --keys-file.")
     keys = path or list(_keys(pairs or ()))
     with open_replication(config_path) as replication:
-        erasure = replication.erase(table, keys, yes=yes)
+        erasure = replication.erase(table, keys, source=source, yes=yes)
     if as_json:
         print_json(erasure)
     else:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rowferry.cli.options import ConfigArgument, TablesOption, open_replication
+from rowferry.cli.options import ConfigArgument, SourcesOption, TablesOption, open_replication
+from rowferry.cli.sources import by_target, notes_on
 from rowferry.cli.tables import remarks_on
 from rowferry.console import err, out, print_error
 
@@ -27,6 +28,7 @@ def register(app: typer.Typer) -> None:
 def follow(
     config_path: ConfigArgument,
     tables: TablesOption = None,
+    sources: SourcesOption = None,
     interval: Annotated[
         float, typer.Option(min=0, max=86400, metavar="SECONDS", help="The least time from one load to the next.")
     ] = 1,
@@ -41,7 +43,7 @@ def follow(
         with open_replication(config_path) as replication:
             err.print(f"Following the binary log for {config_path}. Stop with Ctrl-C.", soft_wrap=True)
             for results in replication.follow(
-                tables=tables, interval=timedelta(seconds=interval), is_stopped=is_stopped
+                tables=tables, sources=sources, interval=timedelta(seconds=interval), is_stopped=is_stopped
             ):
                 if as_json:
                     print(json.dumps([result.model_dump(mode="json") for result in results]), flush=True)
@@ -61,10 +63,13 @@ def _stopped_or_edited(stop: threading.Event, path: Path) -> Callable[[], bool]:
 
 
 def _print_load(results: list["Result"], now: datetime) -> None:
-    for result in results:
-        if not result.error:
-            counts = f"{result.rows_written:,} written, {result.rows_gone:,} deleted, up to {result.position}"
-            line = "; ".join([counts, *remarks_on(result)])
-            out.print(f"{now:%Y-%m-%d %H:%M:%S} {result.target}: {line}", soft_wrap=True)
+    for own in by_target(result for result in results if not result.error):
+        time, loaded = f"{now:%Y-%m-%d %H:%M:%S}", [each for each in own if each.position]
+        written, gone = sum(each.rows_written for each in own), sum(each.rows_gone for each in own)
+        if loaded:
+            line = f"{time} {own[0].target}: {written:,} written, {gone:,} deleted, up to {loaded[0].position}"
+            out.print(line + f", from {len(loaded):,} sources" * bool(loaded[1:]), soft_wrap=True)
+        for note in notes_on(own, remarks_on):
+            out.print(f"{time} {note}", soft_wrap=True)
     for error in dict.fromkeys(result.error for result in results if result.error):
         print_error(error)

@@ -22,7 +22,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 
 def init(
-    database: Annotated[str, _option("DB", "The MySQL database to read.", "--database")],
+    database: Annotated[str, _option("DB", "The MySQL database to read, or a pattern with * for many.", "--database")],
     bucket: Annotated[str, _option("BUCKET", "The S3 bucket for staged files.", "--bucket")],
     schema: Annotated[str, _option("SCHEMA", "The Redshift schema of the copies.", "--schema")],
     iam_role: Annotated[str, _option("ARN", "The role with which COPY reads the bucket.")] = "default",
@@ -41,16 +41,24 @@ def init(
     from rowferry.names import slug
     from rowferry.operate.config_text import Settings, config_text
     from rowferry.operate.dbt_sources import write_dbt_sources
-    from rowferry.operate.propose import propose
+    from rowferry.operate.propose import database_to_survey, propose
 
     settings = Settings(
-        name or slug(database), database, bucket, schema, iam_role, source_conn_id, staging_conn_id, target_conn_id
+        name or slug(database.replace("*", "all")),
+        database,
+        bucket,
+        schema,
+        iam_role,
+        source_conn_id,
+        staging_conn_id,
+        target_conn_id,
     )
     config = settings.checked()
     # Airflow's log and its plugins write to stdout, which is about to become the config.
-    with redirect_stdout(sys.stderr), Source(connections := airflow_connections(), config.source.conn_id) as source:
-        proposal = propose(connections, source, database, wanted or (), unwanted or (), use_log=not no_binlog)
-    text = config_text(settings, proposal)
+    with redirect_stdout(sys.stderr), Source(connections := airflow_connections(), config.source.conn_ids[0]) as source:
+        surveyed = database_to_survey(source, config)
+        proposal = propose(connections, source, surveyed, wanted or (), unwanted or (), use_log=not no_binlog)
+    text = config_text(settings, proposal, surveyed)
     for target in write_dbt_sources(dbt_sources, config, proposal) if dbt_sources else ():
         err.print(f"Left out of {dbt_sources}, since dbt cannot name it: {target}", markup=False)
     if as_json:

@@ -1,6 +1,6 @@
 """`rowferry plan`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
@@ -10,7 +10,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, TablesOption, day_option
+from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, SourcesOption, TablesOption, day_option
+from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.cli.tables import call_and_report, window_text
 from rowferry.console import out
 
@@ -25,6 +26,7 @@ def register(app: typer.Typer) -> None:
 def plan(
     config_path: ConfigArgument,
     names: TablesOption = None,
+    sources: SourcesOption = None,
     day: Annotated[date | None, day_option("--date", help="The day to plan. By default, all that is new.")] = None,
     reload: Annotated[bool, typer.Option("--reload", help="Plan `run --reload`.")] = False,
     adopt: AdoptOption = False,
@@ -36,11 +38,13 @@ def plan(
     """Show what a run would read, change and execute, and fail where it would. Changes nothing."""
 
     def show(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
-        _print_sql([each for each in previews if not (each.error or no_sql)])
+        _print_sql([own[0] for own in by_target(each for each in previews if not (each.error or no_sql))])
         _print_summary(previews, zone)
 
     options = {"reload": reload, "adopt": adopt, "allow_mass_delete": allow_mass_delete, "check_all": check_all}
-    call_and_report(config_path, lambda it: it.plan(day, tables=names, **options), show, as_json=as_json)
+    call_and_report(
+        config_path, lambda it: it.plan(day, tables=names, sources=sources, **options), show, as_json=as_json
+    )
 
 
 def _print_sql(previews: Sequence["Preview"]) -> None:
@@ -60,28 +64,42 @@ def _print_statements(system: str, statements: Sequence[str]) -> None:
 
 
 def _print_summary(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
-    from rowferry.load.result import held_back, no_longer_copied
-
     rows = Column("Est. rows", justify="right", no_wrap=True)
     grid = Table(
         Column("Table", overflow="fold"), "Mode", Column("Window", overflow="fold"), rows, "Schema", box=box.SIMPLE_HEAD
     )
-    for each in previews:
-        if each.error:
-            grid.add_row(each.target, each.mode, "", "", Text("failed", "red"))
-            continue
-        schema = "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
-        window = window_text(each, zone)
-        if each.to_position:
-            window = f"{each.from_position or 'all, up'} to {each.to_position}"
-        grid.add_row(each.target, each.mode, window, f"{each.estimated_rows:,}", schema)
+    for own in by_target(previews):
+        sound = [each for each in own if not each.error]
+        windows = {_window(each, zone) for each in sound}
+        window = "what each lacks" if len(windows) > 1 else "".join(windows)
+        estimate = f"{sum(each.estimated_rows for each in sound):,}" if sound else ""
+        schema = Text(counted(list(map(_schema, own))), "" if sound == own else "red")
+        grid.add_row(own[0].target, own[0].mode, window, estimate, schema)
     out.print(grid)
-    for each in previews:
-        not_copied = *map(no_longer_copied, each.dropped_columns), *map(held_back, each.held_back_columns)
-        for change in (*each.schema_changes, *not_copied):
-            out.print(f"{each.target}: {change}", soft_wrap=True)
-        if each.mend:
-            out.print(f"{each.target}: would be {each.mend}", soft_wrap=True)
-        if each.not_checked_because:
-            out.print(f"{each.target}: its values were not checked, as {each.not_checked_because}", soft_wrap=True)
+    for note in (note for own in by_target(previews) for note in notes_on(own, _notes)):
+        out.print(note, soft_wrap=True)
     out.print("Nothing was changed.")
+
+
+def _window(each: "Preview", zone: ZoneInfo) -> str:
+    return f"{each.from_position or 'all, up'} to {each.to_position}" if each.to_position else window_text(each, zone)
+
+
+def _schema(each: "Preview") -> str:
+    return (
+        "failed" if each.error else "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
+    )
+
+
+def _notes(each: "Preview") -> Iterator[str]:
+    from rowferry.load.result import held_back, no_longer_copied
+
+    yield from (
+        *each.schema_changes,
+        *map(no_longer_copied, each.dropped_columns),
+        *map(held_back, each.held_back_columns),
+    )
+    if each.mend:
+        yield f"would be {each.mend}"
+    if each.not_checked_because:
+        yield f"its values were not checked, as {each.not_checked_because}"

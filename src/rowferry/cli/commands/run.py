@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, TablesOption, day_option
+from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, SourcesOption, TablesOption, day_option
 from rowferry.cli.tables import call_and_report, print_results
 
 
@@ -17,6 +17,7 @@ def register(app: typer.Typer) -> None:
 def run(
     config_path: ConfigArgument,
     tables: TablesOption = None,
+    sources: SourcesOption = None,
     day: Annotated[date | None, day_option("--date", help="The day to load. By default, all that is new.")] = None,
     reload: Annotated[
         bool, typer.Option("--reload", help="Rebuild one table from the source, discarding rows that it no longer has.")
@@ -30,7 +31,9 @@ def run(
     """Replicate one day, or up to now, with no scheduler."""
     call_and_report(
         config_path,
-        lambda it: it.run(day, tables=tables, reload=reload, adopt=adopt, allow_mass_delete=allow_mass_delete),
+        lambda it: it.run(
+            day, tables=tables, sources=sources, reload=reload, adopt=adopt, allow_mass_delete=allow_mass_delete
+        ),
         print_results,
         as_json=as_json,
     )
@@ -41,7 +44,10 @@ def backfill(
     start: Annotated[date, day_option("--start-date", "--start", "-s", help="The first day.")],
     end: Annotated[date, day_option("--end-date", "--end", "-e", help="The last day, included.")],
     tables: TablesOption = None,
+    sources: SourcesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Replicate a range of days, in one pass."""
-    call_and_report(config_path, lambda it: it.backfill(start, end, tables=tables), print_results, as_json=as_json)
+    call_and_report(
+        config_path, lambda it: it.backfill(start, end, tables=tables, sources=sources), print_results, as_json=as_json
+    )

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -11,7 +13,15 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from rowferry.cli.options import ConfigArgument, JsonOption, TablesOption, airflow_connections, open_replication
+from rowferry.cli.options import (
+    ConfigArgument,
+    JsonOption,
+    SourcesOption,
+    TablesOption,
+    airflow_connections,
+    open_replication,
+)
+from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
 
@@ -29,34 +39,33 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Watch")(restart)
 
 
-def status(config_path: ConfigArgument, names: TablesOption = None, as_json: JsonOption = False) -> None:
+def status(
+    config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
+) -> None:
     """Show how fresh each table is. Exits 1 unless all are ok."""
     with open_replication(config_path) as replication:
-        found = replication.status(tables=names)
+        found = replication.status(tables=names, sources=sources)
     if as_json:
         print_json(found)
     else:
-        _print_status(found, replication.config, names)
+        _print_status(found, replication.config)
     raise typer.Exit(0 if found.ok else 1)
 
 
-def _print_status(found: "Status", config: "Config", names: TablesOption) -> None:
-    from rowferry.airflow_client.ids import dag_id
-
+def _print_status(found: "Status", config: "Config") -> None:
     _print_grid(found.tables, config.target.schema_name, config.zone, datetime.now(UTC))
-    for note in (note for each in found.tables for note in _notes(each, config.zone)):
-        out.print(note, soft_wrap=True)
+    for own in by_target(found.tables):
+        for note in (*notes_on(own, partial(_notes, zone=config.zone)), *_dag_notes(own[0], config.zone)):
+            out.print(note, soft_wrap=True)
     for line in _log_notes(found.tables, config.target.schema_name):
         out.print(line, soft_wrap=True)
     for dag in found.verify_dags:
         if dag.unpause_command:
             paused = f"{dag.dag_id} is paused, so deleted rows are not found; "
             out.print(Text.assemble(paused, (dag.unpause_command, "cyan")), soft_wrap=True)
-    chosen = zip(config.select(names), found.tables, strict=True)
-    unknown = list(dict.fromkeys(dag_id(config, table) for table, each in chosen if not each.dag))
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
-    elif unknown:
+    elif unknown := found.unknown_dags:
         listed = unknown[0] + (f" and {len(unknown) - 1} more" if unknown[1:] else "")
         out.print(f"Airflow has no DAG {listed}. Put the config in its DAGs folder.", style="dim")
 
@@ -94,48 +103,63 @@ def _print_grid(statuses: Sequence["TableStatus"], schema: str, zone: ZoneInfo, 
         pad_edge=False,
         collapse_padding=True,
     )
-    for each in statuses:
-        state = "stuck" if each.dag and each.dag.stuck_behind else each.state.removesuffix(" loaded")
-        mark = each.mark and each.mark.astimezone(zone)
-        verified = Text("never", "dim")
-        if check := each.verification:
-            outcome = check.outcome.removesuffix(" compared")
-            verified = Text(f"{outcome} {_age(now - check.finished_at)}", verdict_style(check.outcome))
+    for own in by_target(statuses):
+        # Of many sources, the row shows the one that is furthest behind, and the sums of all.
+        live = [each for each in own if each.state != "vanished"] or own
+        each = min(live, key=lambda each: each.fresh_as_of or datetime.min.replace(tzinfo=UTC))
+        states = ["stuck" if one.dag and one.dag.stuck_behind else one.state.removesuffix(" loaded") for one in own]
+        mark, set_aside = each.mark and each.mark.astimezone(zone), sum(one.set_aside_rows for one in own)
+        runs = zip_longest(*([run.rows_read for run in reversed(one.runs)] for one in live), fillvalue=0)
         grid.add_row(
             each.target.removeprefix(f"{schema}."),
-            Text(state, "green" if state == "ok" else "bold red"),
+            Text(counted(states), "green" if set(states) == {"ok"} else "bold red"),
             _lag(each.log) if each.log else _age(now - each.fresh_as_of) if each.fresh_as_of else "",
             format(mark, "%b %d %H:%M" if mark.year == now.year else "%Y-%m-%d") if mark else "",
-            Text(chart([run.rows_read for run in each.runs], _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
-            f"{each.rows:,}" if each.fresh_as_of else "",
-            Text(f"{each.set_aside_rows:,}", "yellow" if each.set_aside_rows else "dim"),
-            verified,
+            Text(chart([*map(sum, runs)][::-1], _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
+            f"{sum(one.rows for one in own):,}" if any(one.fresh_as_of for one in own) else "",
+            Text(f"{set_aside:,}", "yellow" if set_aside else "dim"),
+            _verified(live, now),
         )
     out.print(f"Schema {schema}, at {now.astimezone(zone):%Y-%m-%d %H:%M} {zone.key}\n", style="bold")
     out.print(grid)
     out.print()
 
 
-def _notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[Text]:
+def _verified(own: Sequence["TableStatus"], now: datetime) -> Text:
+    """Shows the worst verdict, and of equal ones the oldest."""
+    if len(checks := [each.verification for each in own if each.verification]) < len(own):
+        return Text("never" if not checks else "partly", "dim")
+    check = min(checks, key=lambda each: (verdict_style(each.outcome) == "green", each.finished_at))
+    return Text(
+        f"{check.outcome.removesuffix(' compared')} {_age(now - check.finished_at)}", verdict_style(check.outcome)
+    )
+
+
+def _when(moment: datetime, zone: ZoneInfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+
+
+def _notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[str]:
     from rowferry.load.result import no_longer_copied
 
-    def when(moment: datetime) -> str:
-        return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
-
     if each.failure:
-        yield Text(f"{each.target}: failed at {when(each.failure.failed_at)}. {each.failure.cause}")
+        yield f"failed at {_when(each.failure.failed_at, zone)}. {each.failure.cause}"
     elif each.state == "never loaded":
-        yield Text(f"{each.target}: never loaded. `rowferry run` loads it.")
+        yield "never loaded. `rowferry run` loads it."
     elif each.state == "overdue" and each.due_at:
-        yield Text(f"{each.target}: overdue; the load of {when(each.due_at)} has not arrived.")
-    for column in each.dropped_columns:
-        yield Text(f"{each.target}: {no_longer_copied(column)}")
+        yield f"overdue; the load of {_when(each.due_at, zone)} has not arrived."
+    elif each.state == "vanished":
+        yield 'no longer in MySQL, and its rows stay. If that is as it should be, add "<its database>.*" to `skip`.'
+    yield from map(no_longer_copied, each.dropped_columns)
     if each.state == "differs" and each.verification:
-        yield Text(f"{each.target}: differences: {each.verification.differences:,}. See `rowferry verify --repair`.")
+        yield f"differences: {each.verification.differences:,}. See `rowferry verify --repair`."
+
+
+def _dag_notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[Text]:
     if each.dag and (failed := each.dag.stuck_behind):
         tasks = f" in {', '.join(failed.failed_tasks)}" if failed.failed_tasks else ""
         waiting = f"Runs waiting for it: {failed.runs_waiting}" if failed.runs_waiting else "The next will wait for it"
-        yield Text(f"{each.target}: the run of {when(failed.logical_date)} failed{tasks}.")
+        yield Text(f"{each.target}: the run of {_when(failed.logical_date, zone)} failed{tasks}.")
         yield Text(f"  {waiting}. Mend the cause in its log, then run:")
         yield Text(f"    {failed.command}", "cyan")
     if each.dag and each.dag.unpause_command:

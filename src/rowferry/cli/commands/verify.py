@@ -7,7 +7,8 @@ import typer
 from rich.table import Column
 from rich.text import Text
 
-from rowferry.cli.options import ConfigArgument, JsonOption, TablesOption
+from rowferry.cli.options import ConfigArgument, JsonOption, SourcesOption, TablesOption
+from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.cli.tables import call_and_report, results_grid
 from rowferry.console import out, verdict_style
 
@@ -24,6 +25,7 @@ def register(app: typer.Typer) -> None:
 def verify_tables(
     config_path: ConfigArgument,
     names: TablesOption = None,
+    sources: SourcesOption = None,
     repair: Annotated[bool, typer.Option("--repair", help="Mend the rows that differ, and apply `deletes`.")] = False,
     allow_mass_delete: Annotated[
         bool, typer.Option("--allow-mass-delete", help="Let a repair delete or overwrite most of a table.")
@@ -33,7 +35,7 @@ def verify_tables(
     """Compare source and warehouse, row for row. Exits 1 if differences remain, or rows are overdue."""
     reports = call_and_report(
         config_path,
-        lambda it: it.verify(repair, tables=names, allow_mass_delete=allow_mass_delete),
+        lambda it: it.verify(repair, tables=names, sources=sources, allow_mass_delete=allow_mass_delete),
         lambda reports, _: _print_reports(reports),
         as_json=as_json,
     )
@@ -45,14 +47,15 @@ def _print_reports(reports: Sequence["Report"]) -> None:
     titles = ("Compared", "Pending", "Missing", "Extra", "Changed")
     numbers = (Column(title, justify="right", no_wrap=True) for title in titles)
     grid = results_grid(*numbers, names=[report.target for report in reports])
-    for report in reports:
-        counts = (report.rows_compared, report.pending, report.missing, report.extra, report.changed)
-        outcome = Text(report.outcome, verdict_style(report.outcome) if report.passes else "red")
-        grid.add_row(report.target, *("" if report.error else f"{count:,}" for count in counts), outcome)
+    for own in by_target(reports):
+        names = ("rows_compared", "pending", "missing", "extra", "changed")
+        counts = (f"{sum(getattr(each, name) for each in own):,}" for name in names)
+        worst = min(own, key=lambda each: (each.passes, verdict_style(each.outcome) == "green"))
+        outcome = Text(counted([each.outcome for each in own]), verdict_style(worst.outcome) if worst.passes else "red")
+        grid.add_row(worst.target, *("" if all(each.error for each in own) else count for count in counts), outcome)
     out.print(grid)
-    for report in reports:
-        for note in _notes(report):
-            out.print(f"{report.target}: {note}", soft_wrap=True)
+    for note in (note for own in by_target(reports) for note in notes_on(own, _notes)):
+        out.print(note, soft_wrap=True)
 
 
 def _notes(report: "Report") -> list[str]:
@@ -62,7 +65,7 @@ def _notes(report: "Report") -> list[str]:
         more = getattr(report, kind) - len(shown)
         notes += [*shown, *([f"and {more:,} more {kind}"] if more > 0 else [])]
     notes += [f"{each}." for each in (report.history_fault, report.lag) if each]
-    if report.outcome == "nothing compared":
+    if report.outcome == "nothing compared" and not report.has_vanished:
         notes.append("nothing was compared, as the source has no row that should have been copied.")
     if report.kept:
         notes.append(f"rows that have left the source and are kept: {report.kept:,}")

@@ -1,0 +1,77 @@
+"""Gives rows that are already in a shared target to the source that now has them, when the user says so."""
+
+from collections.abc import Sequence
+
+from rowferry.config import Config, Table
+from rowferry.errors import OwnershipError
+from rowferry.names import SOURCE, origin_name
+from rowferry.plan.layout import SOURCE_TYPE
+from rowferry.plan.schema import AddColumn
+from rowferry.redshift import alter
+from rowferry.redshift.ledger import Entry
+from rowferry.redshift.session import Target, Warehouse, literal, quote
+from rowferry.redshift.set_up import set_up
+from rowferry.redshift.target import TargetState, companion_of, inspect, origins_in
+from rowferry.redshift.transaction import Record, Statement, Transaction, commit
+from rowferry.replicate.plan import owner_of
+
+
+def former_origins(warehouse: Warehouse, config: Config, target: Target, new: Sequence[Table]) -> dict[str, str]:
+    """Finds the new sources whose database has rows under a connection that the config no longer lists."""
+    listed = tuple(origin_name(each, "") for each in config.source.conn_ids)
+    unlisted = {each.partition("/")[2]: each for each in origins_in(warehouse, target) if not each.startswith(listed)}
+    return {table.id: unlisted[table.database] for table in new if table.database in unlisted}
+
+
+def would_double(target: Target, table: Table, former: str) -> OwnershipError:
+    return OwnershipError(
+        f"{target} has rows from {former}, whose connection the config no longer lists. Nothing from {table.origin} "
+        "was written, since each row might then be there twice. If it is the same database, run `rowferry run CONFIG "
+        "--adopt` once. If not, list the old connection again, or delete its rows in Redshift."
+    )
+
+
+def adopt_renamed(warehouse: Warehouse, config: Config, target: Target, table: Table, former: str) -> None:
+    _relabel(warehouse, config, inspect(warehouse, target, former), table, str(table.origin))
+
+
+def adopt_lone_copy(warehouse: Warehouse, config: Config, target: Target, table: Table) -> None:
+    """Adds the source's column to a target that one source had to itself."""
+    state, suffix = inspect(warehouse, target), f".{table.name}"
+    if SOURCE in state.columns:
+        return
+    owner, conn_ids = state.recorded.owner, config.source.conn_ids
+    conn_id = (owner and owner.conn_id) or (None if conn_ids[1:] else conn_ids[0])  # format version 1 has none
+    if owner and conn_id and not owner.is_query and owner.source.endswith(suffix):
+        _relabel(warehouse, config, state, table, origin_name(conn_id, owner.source.removesuffix(suffix)))
+    elif any(warehouse.has_rows(each.sql) for each in state.tables):
+        raise OwnershipError(
+            f"Nothing says which source the rows of {target} came from. Nothing was written. Name another `target`, or "
+            f"add the column {SOURCE} {SOURCE_TYPE} and fill it with values such as '{table.origin}'."
+        )
+    else:
+        _relabel(warehouse, config, state, table, str(table.origin))
+
+
+def _relabel(warehouse: Warehouse, config: Config, state: TargetState, table: Table, origin: str) -> None:
+    """The source's mark or position goes with its rows."""
+    before, adding = state.recorded, [] if state.origin else [AddColumn(SOURCE, SOURCE_TYPE)]
+    alterations = {each: alter.plan_alteration(warehouse, each, held, adding) for each, held in state.tables.items()}
+    recorded = before.but(
+        origin=origin,
+        owner=owner_of(config, table),
+        key=_with_source(before.key),
+        history=before.history and before.history.but(key=_with_source(before.history.key)),
+    )
+    updates = [
+        Statement(f"UPDATE {each.sql} SET {quote(SOURCE)} = {literal(origin)} WHERE {state.own(table=each)}")
+        for each in state.tables
+    ]
+    record = Record(state, recorded, lambda _: Entry("schema", "adopted", note=state.origin))
+    companions = {each: alterations[companion_of(state.target, each)] for each in state.companions}
+    set_up(warehouse, state)
+    commit(warehouse, [Transaction(state, alterations[state.target], updates, [record], companions)])
+
+
+def _with_source(identity: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*identity, SOURCE))) if identity else ()
