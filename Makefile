@@ -53,8 +53,9 @@ test-celery: install ## Run the DAGs on Celery workers
 	@scripts/install-system-packages redis
 	ROWFERRY_LONG=1 $(BIN)/pytest tests/airflow/test_celery.py
 
-soak: install ## Run 850 random histories of changes, runs and failures
-	ROWFERRY_LONG=1 $(BIN)/pytest -n $(JOBS) --maxschedchunk 1 tests/faults/test_state_machine.py tests/faults/test_binlog_state_machine.py
+soak: install ## Run 950 random histories of changes, runs and failures
+	ROWFERRY_LONG=1 $(BIN)/pytest -n $(JOBS) --maxschedchunk 1 tests/faults/test_state_machine.py tests/faults/test_binlog_state_machine.py \
+	  tests/faults/test_source_histories.py
 
 chaos: install ## Kill `run` and `follow` at many points
 	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py

@@ -11,7 +11,7 @@ from benchmarks import binlog, race, tables
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
-PARTS = [*RACES, "binlog", "scale"]
+PARTS = [*RACES, "binlog", "scale", "tenants"]
 
 
 def main() -> None:
@@ -45,6 +45,10 @@ def main() -> None:
             print("| rowferry alone | Result |\n|---|---|")
             for what, result in Scale(sandbox, options.repeats).figures():
                 print(f"| {what} | {result} |", flush=True)
+        if "tenants" in options.only:
+            from benchmarks import tenants
+
+            print("", *tenants.report(sandbox, options.repeats), sep="\n")
     finally:
         sandbox.down()
 

@@ -1,10 +1,11 @@
-"""Shards on two Celery workers, with Redis and a PostgreSQL metadata database. `make test-celery` runs it."""
+"""Shards and many sources on two Celery workers, with Redis and PostgreSQL. `make test-celery` runs it."""
 
 import json
 import os
 import secrets
 from contextlib import ExitStack
 from functools import partial
+from itertools import count
 
 import psutil
 import psycopg
@@ -13,6 +14,7 @@ import pytest
 from rowferry.sandbox import airflow_services
 from rowferry.sandbox.processes import HOST, free_port, is_listening
 from tests.support.scheduler import QUICK_AND_QUIET, Airflow
+from tests.support.tenants import MODES
 
 pytestmark = pytest.mark.skipif(os.environ.get("ROWFERRY_LONG") != "1", reason="set ROWFERRY_LONG=1 to run it")
 
@@ -24,8 +26,8 @@ from datetime import timedelta
 from rowferry.airflow.factory import load_dags
 
 dags = load_dags({path!r}, default_args=dict(retry_delay=timedelta(seconds=1), retry_exponential_backoff=0))
-dags["test.t"].task_dict["extract_shard"].pool = "shards"
 """
+IN_A_POOL = 'dags["test.t"].task_dict["extract_shard"].pool = "shards"'
 
 
 class CeleryAirflow(Airflow):
@@ -74,13 +76,13 @@ def celery(sandbox, tmp_path):
 @pytest.mark.timeout(900)
 def test_shard_of_a_killed_worker_is_retried_alone(celery, replica, mysql, tmp_path):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, payload VARCHAR(300)); INSERT INTO t VALUES (1, '')")
-    while (count := mysql.rows("SELECT COUNT(*) FROM t")[0][0]) < ROWS:
-        mysql.run(f"INSERT INTO t SELECT id + {count}, REPEAT(SHA2(id, 256), 4) FROM t WHERE id <= {ROWS - count}")
+    while (rows := mysql.rows("SELECT COUNT(*) FROM t")[0][0]) < ROWS:
+        mysql.run(f"INSERT INTO t SELECT id + {rows}, REPEAT(SHA2(id, 256), 4) FROM t WHERE id <= {ROWS - rows}")
     mysql.run("ANALYZE TABLE t")
     # A read that reaches this row waits there for as long as the test holds the lock.
     gate = f"IF(id = {HELD_ROW}, GET_LOCK('{mysql.name}', 600) + RELEASE_LOCK('{mysql.name}'), 2) = 2"
     replica.configure(shards=4, where=gate, top={"schedule": None})
-    (tmp_path / "dags" / "dag.py").write_text(DAG_FILE.format(path=str(replica.path)))
+    (tmp_path / "dags" / "dag.py").write_text(DAG_FILE.format(path=str(replica.path)) + IN_A_POOL)
 
     def tasks(task_id):
         sql = "SELECT state, try_number, pid FROM task_instance WHERE task_id = ? ORDER BY map_index"
@@ -117,3 +119,32 @@ def test_shard_of_a_killed_worker_is_retried_alone(celery, replica, mysql, tmp_p
         return [each["facets"]["columnLineage"]["fields"] for event in events for each in event.get("outputs", ())]
 
     assert list(celery.wait_until(column_lineage, "OpenLineage's event")[0]) == ["id", "payload"]
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(("mode", "dag_id", "tasks"), [("upsert", "test.orders", 20), ("binlog", "test-binlog", 2)])
+def test_twenty_tenants_stay_equal(celery, tenants, second_server, tmp_path, mode, dag_id, tasks):
+    run_ids = map("run-{}".format, count())
+
+    def configure():
+        tenants.configure(tables={"orders": MODES[mode]}, top={"schedule": None})
+        (tmp_path / "dags" / "dag.py").write_text(DAG_FILE.format(path=str(tenants.replica.path)))
+        celery.env["AIRFLOW_CONN_SECOND"] = os.environ["AIRFLOW_CONN_SECOND"]
+        celery.start("api-server", "scheduler", "dag-processor", *WORKERS)
+        celery.wait_for_dags(dag_id)
+
+    def run():
+        celery.cli("dags", "trigger", dag_id, "--run-id", run_id := next(run_ids))
+        sql = "SELECT state FROM dag_run WHERE run_id = ? AND state IN ('success', 'failed')"
+        ((state,),) = celery.wait_until(lambda: celery.query(sql, run_id), "the run's end")
+        ledger = f"{tenants.warehouse.schema}._rowferry_ledger"
+        failures = f"SELECT origin FROM {ledger} WHERE kind = 'failure' AND finished_at > %s"
+        ((began,),) = celery.query("SELECT start_date FROM dag_run WHERE run_id = ?", run_id)
+        failed = {origin[-1] for (origin,) in tenants.warehouse.rows(failures, [began])}
+        assert state == ("failed" if failed else "success")
+        return failed
+
+    tenants.live_through_everything(second_server, configure, run)
+    extracts = celery.query("SELECT state FROM task_instance WHERE run_id = 'run-0' AND task_id = 'extract'")
+    assert extracts == [("success",)] * tasks
+    assert {each.outcome for each in tenants.call("verify")} == {"match"}

@@ -18,6 +18,10 @@ CREATE TABLE orders (
 INSERT INTO orders (note) SELECT CONCAT(RIGHT(DATABASE(), 2), n)
 FROM (SELECT 1 AS n UNION SELECT 2 UNION SELECT 3) AS ns
 """
+MIGRATION = """
+ALTER TABLE orders MODIFY id BIGINT AUTO_INCREMENT, MODIFY note VARCHAR(50), ADD tax DECIMAL(5,2) DEFAULT 0.19;
+INSERT INTO orders (id, note) VALUES (5000000000, REPEAT('é', 50))
+"""
 MODES = {
     "replace": {},
     "upsert": {"cursor": "upd"},
@@ -111,6 +115,40 @@ class Tenants:
             columns = ", ".join(row[0] for row in self.change([name], f"SHOW COLUMNS FROM {table}") if row[0] in held)
             ours = self.rows(name, columns, table, "_rowferry_deleted_at IS NULL")
             assert Counter(ours) == Counter(self.change([name], f"SELECT {columns} FROM {table}")), name
+
+    def live_through_everything(self, second, configure, run):
+        """Twenty tenants meet a rolling migration, a new one and a dead server. `run` returns those that failed."""
+        first_ten, last_ten = "abcdefghij", "klmnopqrst"
+        self.add(first_ten).add(last_ten, on="second")
+        configure()
+
+        def write_and_run(names, failing=""):
+            self.change(
+                names, "INSERT INTO orders (note) VALUES ('new'); UPDATE orders SET note = RIGHT(RAND(), 8) LIMIT 2"
+            )
+            assert run() == set(failing)
+            self.assert_equal(names)
+
+        write_and_run(first_ten + last_ten)
+        self.change("abckl", MIGRATION)
+        write_and_run(first_ten + last_ten)
+        self.add("u", f"{ORDERS}; {MIGRATION}").change("defghijm", MIGRATION)
+        self.change(last_ten, "INSERT INTO orders (note) VALUES ('unread')")
+        second.kill(grace_seconds=60)
+        write_and_run(first_ten + "u", failing=last_ten)
+        second.start()
+        self.servers["second"] = second.mysql
+        self.change("nopqrst", MIGRATION)
+        write_and_run(first_ten + last_ten + "u")
+        assert len(self.counts()) == 21
+
+
+@pytest.fixture
+def second_server(tenants, start_server):
+    server = start_server("--server-id=2")
+    tenants.connect("second", server.mysql, port=server.login["port"])
+    yield server
+    server.kill()
 
 
 @pytest.fixture

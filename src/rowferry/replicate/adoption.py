@@ -1,6 +1,9 @@
 """Gives rows that are already in a shared target to the source that now has them, when the user says so."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
 from rowferry.errors import OwnershipError
@@ -15,24 +18,31 @@ from rowferry.redshift.target import TargetState, companion_of, inspect, origins
 from rowferry.redshift.transaction import Record, Statement, Transaction, commit
 from rowferry.replicate.plan import owner_of
 
+HasLeft = Callable[[str, Table], bool]  # takes a connection's id
 
-def former_origins(warehouse: Warehouse, config: Config, target: Target, new: Sequence[Table]) -> dict[str, str]:
-    """Finds the new sources whose database has rows under a connection that the config no longer lists."""
-    listed = tuple(origin_name(each, "") for each in config.source.conn_ids)
-    unlisted = {each.partition("/")[2]: each for each in origins_in(warehouse, target) if not each.startswith(listed)}
-    return {table.id: unlisted[table.database] for table in new if table.database in unlisted}
+
+def former_origins(warehouse: Warehouse, target: Target, new: Sequence[Table], has_left: HasLeft) -> dict[str, str]:
+    """Finds the new sources that may have moved: the target has rows of their database from where it no longer is."""
+    held = map_reduce(origins_in(warehouse, target), lambda origin: origin.partition("/")[2])
+    return {
+        table.id: origin
+        for table in new
+        for origin in held.get(table.database, ())
+        if has_left(origin.partition("/")[0], table)
+    }
 
 
 def would_double(target: Target, table: Table, former: str) -> OwnershipError:
     return OwnershipError(
-        f"{target} has rows from {former}, whose connection the config no longer lists. Nothing from {table.origin} "
-        "was written, since each row might then be there twice. If it is the same database, run `rowferry run CONFIG "
-        "--adopt` once. If not, list the old connection again, or delete its rows in Redshift."
+        f"{target} has rows from {former}, which is no longer a source. Nothing from {table.origin} was written, since "
+        "each row might then be there twice. If it is the same database, run `rowferry run CONFIG --adopt` once. If "
+        "not, delete the old rows in Redshift, or give them another name."
     )
 
 
 def adopt_renamed(warehouse: Warehouse, config: Config, target: Target, table: Table, former: str) -> None:
-    _relabel(warehouse, config, inspect(warehouse, target, former), table, str(table.origin))
+    state = replace(inspect(warehouse, target, former), was_emptied=True)  # so the old name no longer counts as stale
+    _relabel(warehouse, config, state, table, str(table.origin))
 
 
 def adopt_lone_copy(warehouse: Warehouse, config: Config, target: Target, table: Table) -> None:

@@ -70,7 +70,11 @@ def _former_origins(
 ) -> dict[str, str]:
     new = [t for t, state in zip(own, states, strict=True) if not (state.has_rows or state.recorded.latest_read_at)]
     is_shared = SOURCE in states[0].columns
-    return adoption.former_origins(warehouse, steps.config, states[0].target, new) if new and is_shared else {}
+    return (
+        adoption.former_origins(warehouse, states[0].target, new, steps.source_columns.has_left)
+        if new and is_shared
+        else {}
+    )
 
 
 def _adopt(steps: Replicator, warehouse: Warehouse, own: Sequence[Table]) -> None:
