@@ -201,8 +201,7 @@ class Replication:
             statuses = table_statuses(self.servers, chosen, datetime.now(UTC))
         loaders = [ids.dag_id(config, table) for table in chosen]
         verifiers = sorted({ids.verify_dag_id(config, each.repair_schedule) for each in chosen if each.repair_schedule})
-        in_order = {id for id in loaders if ids.runs_in_order(config, id)}
-        found = read_schedules({*loaders, *verifiers}, in_order, catchup=config.catchup)
+        found = read_schedules(config, {*loaders, *verifiers})
         return Status(
             tables=[replace(each, dag=found.dags.get(id)) for each, id in zip(statuses, loaders, strict=True)],
             verify_dags=[found.dags[id] for id in verifiers if id in found.dags],

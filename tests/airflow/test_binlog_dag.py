@@ -66,7 +66,7 @@ def test_stopped_table_fails_the_run_after_the_others_commit_and_alerts_once(dag
     assert ids(replica) == [[1, 2], [1]]
     assert dags.tries(run) == {"extract": 1, "load": 1}
     assert not asset_events(dags, run)
-    assert not read_schedules([dag.dag_id], catchup=False).dags[dag.dag_id].stuck_behind
+    assert not read_schedules(replica.config, [dag.dag_id]).dags[dag.dag_id].stuck_behind
     ((table, note),) = failures(warehouse)
     assert table == "items" and "note" in note
     assert "1 of 2 tables cannot go on: items." in body(heard.mail[0])

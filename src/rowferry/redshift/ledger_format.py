@@ -59,7 +59,7 @@ MIGRATIONS = {  # by the version that each leads to
     2: Migration(_with_owner),
     3: Migration(
         lambda _, __, state: state | {"signature": state["shape"]},
-        lambda _, ledger: [sql("status_view", ledger.schema, has_origin=False)],
+        lambda warehouse, ledger: [sql("status_view", ledger.schema, has_origin(warehouse, ledger.schema))],
     ),
     4: Migration(statements=_adding_origin),
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),

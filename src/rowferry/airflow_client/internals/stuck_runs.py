@@ -19,6 +19,8 @@ from sqlalchemy import and_, func, make_url, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from rowferry.airflow_client.ids import runs_in_order
+from rowferry.config import Config
 from rowferry.errors import AccessError
 from rowferry.operate.status import DagState, FailedRun, Schedules
 
@@ -26,10 +28,10 @@ _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."
 
 
-def read_schedules(dag_ids: Collection[str], in_order: Collection[str], *, catchup: bool) -> Schedules:
+def read_schedules(config: Config, dag_ids: Collection[str]) -> Schedules:
     try:
         with _metadata() as session:
-            suspects = _suspects(session, list(in_order), catchup)
+            suspects = _suspects(session, [id for id in dag_ids if runs_in_order(config, id)], config.catchup)
             stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
             dags = session.execute(
                 select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))
