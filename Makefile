@@ -20,7 +20,7 @@ system:
 	@scripts/install-python-packages -r requirements.txt
 	@touch $@
 
-.venv/.project: .venv/.requirements pyproject.toml setup.py src/rowferry/mysql/_columns.c $(wildcard src/rowferry/binlog/native/*)
+.venv/.project: .venv/.requirements pyproject.toml setup.py $(wildcard src/rowferry/*/native/*)
 	@scripts/install-python-packages --no-deps --no-build-isolation --force-reinstall -e .
 	@touch $@
 

@@ -7,7 +7,10 @@ from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 SHIPPED_FOLDERS = ("dags", "sql", "iam")
-DECODER = Path("src/rowferry/binlog/native")
+NATIVE = {
+    "rowferry.mysql._columns": Path("src/rowferry/mysql/native"),
+    "rowferry.binlog._decoder": Path("src/rowferry/binlog/native"),
+}
 
 
 class BuildWithShippedFolders(build_py):
@@ -24,15 +27,15 @@ class BuildWithShippedFolders(build_py):
 setup(
     cmdclass={"build_py": BuildWithShippedFolders},
     ext_modules=[
-        Extension("rowferry.mysql._columns", ["src/rowferry/mysql/_columns.c"], libraries=["dl"], py_limited_api=True),
         Extension(
-            "rowferry.binlog._decoder",
-            sorted(map(str, DECODER.glob("*.c"))),
-            depends=sorted(map(str, DECODER.glob("*.h"))),
+            name,
+            sorted(map(str, folder.glob("*.c"))),
+            depends=sorted(map(str, folder.glob("*.h"))),
             libraries=["dl"],
             extra_compile_args=["-fvisibility=hidden"],
             py_limited_api=True,
-        ),
+        )
+        for name, folder in NATIVE.items()
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

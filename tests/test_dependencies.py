@@ -115,7 +115,7 @@ def test_the_only_private_attribute_in_use_is_the_one_that_the_architecture_page
         for node in nodes(path)
         if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.startswith("__")
         if node.attr not in documented and ast.unparse(node.value) not in ("self", "cls")
-    } == {"dump.py: connection._get_native_connection"}
+    } == {"link.py: connection._get_native_connection"}
 
 
 def test_replication_and_its_dags_need_no_optional_package(replica, t):

@@ -80,11 +80,19 @@ class OneServer:
             id: each for found in waiting.together(calls, config.source.max_connections) for id, each in found.items()
         }
 
-    def verify(self, chosen: Sequence[Table], *, repair: bool, allow_mass_delete: bool) -> Outcomes[Report]:
+    def verify(
+        self, chosen: Sequence[Table], *, repair: bool, allow_mass_delete: bool, next_slice: bool
+    ) -> Outcomes[Report]:
         def compare(table: Table, progress: Progress) -> Report:
             mend = partial(repair_in_group, self.steps, group_of(self.steps.config, [table]), table, allow_mass_delete)
             return verify(
-                self.steps, table, repair=repair, allow_mass_delete=allow_mass_delete, progress=progress, mend=mend
+                self.steps,
+                table,
+                repair=repair,
+                allow_mass_delete=allow_mass_delete,
+                progress=progress,
+                mend=mend,
+                next_slice=next_slice,
             )
 
         return self._for_each(chosen, compare)

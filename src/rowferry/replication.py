@@ -156,13 +156,21 @@ class Replication:
         return self._replicate(self._select(tables, sources), Wishes(self._interval(first, last)))
 
     def verify(
-        self, repair: bool = False, *, tables: Names = None, sources: Names = None, allow_mass_delete: bool = False
+        self,
+        repair: bool = False,
+        *,
+        tables: Names = None,
+        sources: Names = None,
+        allow_mass_delete: bool = False,
+        next_slice: bool = False,
     ) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
-        return self.verify_tables(self._select(tables, sources), repair, allow_mass_delete)
+        return self.verify_tables(self._select(tables, sources), repair, allow_mass_delete, next_slice)
 
-    def verify_tables(self, chosen: Sequence[Table], repair: bool, allow_mass_delete: bool = False) -> list[Report]:
-        """Does the same for tables that have just been found."""
+    def verify_tables(
+        self, chosen: Sequence[Table], repair: bool, allow_mass_delete: bool = False, next_slice: bool = True
+    ) -> list[Report]:
+        """Does the same for tables that have just been found, by default as the schedule does."""
 
         def reported(table: Table, why: Absence) -> Report | None:
             report = Report(source=table.source, target=self._target(table))
@@ -170,7 +178,7 @@ class Replication:
                 return report.but(error=str(why))
             return report.but(has_vanished=True, warnings=(in_words(table, why),)) if why == "vanished" else None
 
-        work = partial(OneServer.verify, repair=repair, allow_mass_delete=allow_mass_delete)
+        work = partial(OneServer.verify, repair=repair, allow_mass_delete=allow_mass_delete, next_slice=next_slice)
         return self._on_servers(chosen, work, reported)
 
     def erase(

@@ -2,17 +2,20 @@
 
 import json
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
 from rowferry.errors import DataError, TransientError
-from rowferry.verify import compare, repair, source_scan
+from rowferry.verify import buckets, compare, differences, repair, source_scan, target_scan
 
 
 @pytest.fixture(autouse=True)
 def several_queries_for_a_few_rows(monkeypatch):
     monkeypatch.setattr(source_scan, "ROWS_IN_A_QUERY", 3)
-    monkeypatch.setattr(compare, "ROWS_IN_A_REPLY", 2)
+    monkeypatch.setattr(target_scan, "ROWS_IN_A_REPLY", 2)
+    monkeypatch.setattr(differences, "ROWS_IN_A_PART", 2)
+    monkeypatch.setattr(buckets, "IDS_IN_A_BLOCK", 2)
     monkeypatch.setattr(repair, "KEYS_IN_A_QUERY", 2)
 
 
@@ -196,3 +199,71 @@ def test_command_exits_1_on_differences_and_0_once_they_are_repaired(replica, t)
     assert json.loads(repaired.stdout)[0]["examples"][0] == {"kind": "changed", "key": {"id": 4}, "columns": ["v"]}
     status = f"SELECT verification, differences FROM {replica.warehouse.schema}._rowferry_status"
     assert replica.warehouse.rows(status) == [("repaired", 3)]
+
+
+@pytest.mark.parametrize(
+    ("type", "ids"),
+    [
+        ("BIGINT", [-(2**63), -300, -1, 0, 2**40, 2**63 - 1]),
+        ("BIGINT UNSIGNED", [0, 2**63, 2**64 - 1]),
+        ("TINYINT", [-128, 5]),
+    ],
+)
+def test_both_sides_put_an_integer_key_in_the_same_bucket(replica, monkeypatch, type, ids):
+    replica.mysql.run(f"CREATE TABLE t (a {type}, b {type}, c {type}, d {type}, PRIMARY KEY (a, b, c, d))")
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(map(str, product(ids, repeat=4)))}")
+    replica.configure().run()
+    monkeypatch.delattr(source_scan.SourceScan, "fingerprints")  # which only a bucket that differs would need
+    assert replica.verify().rows_compared == len(ids) ** 4
+
+
+def test_the_target_is_scanned_once_for_all_the_rows_that_differ(replica, t, sql_log):
+    t.create().put_days(*range(1, 21))
+    replica.run()
+    replica.warehouse.run(f"UPDATE {replica.target()} SET v = 'other'")
+    sql_log.clear()
+    assert replica.verify().changed == 20
+    scans = [sql for sql in sql_log.look_ups + sql_log.redshift if replica.target() in sql and "SHA2" in sql]
+    assert len(scans) == 3  # the sums, the rows and the examples
+
+
+@pytest.mark.parametrize("mode", ["upsert", "binlog"])
+@pytest.mark.parametrize("key", ["id INT PRIMARY KEY", "id INT", "id VARCHAR(9) PRIMARY KEY"])
+def test_many_differing_rows_are_read_again_in_one_scan(replica, sql_log, monkeypatch, key, mode):
+    monkeypatch.setattr(repair, "FEW_KEYS", 5)
+    rows = ", ".join(f"({n}, 'v', '2026-01-01')" for n in range(100))
+    replica.mysql.run(f"CREATE TABLE t ({key}, v VARCHAR(9), upd DATE); INSERT INTO t VALUES {rows}")
+    replica.configure(mode=mode, cursor="upd", key="id").run()
+    target = replica.target()
+    replica.warehouse.run(
+        f"UPDATE {target} SET v = 'wrong' WHERE CAST(id AS INT) < 40; UPDATE {target} SET id = '100' WHERE id = '99'"
+    )
+    sql_log.clear()
+    report = replica.verify(repair=True)
+    assert (report.outcome, report.changed, report.missing, report.extra) == ("repaired", 40, 1, 1)
+    assert len([sql for sql in sql_log.mysql if sql.startswith("SELECT `id`, `v`")]) == 1
+    assert sorted(replica.rows("id, v")) == sorted(replica.mysql.rows("SELECT id, v FROM t"))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"id": "VARCHAR(9) PRIMARY KEY"}, {"mask": {"id": "hash"}}, {"mask": {"v": "hash"}}]
+)
+def test_slices_take_turns_and_only_a_whole_turn_gives_a_verdict(replica, t, monkeypatch, options):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret that is long enough")
+    t.create(verify_slices=3, **options).put_days(*range(1, 29))
+    replica.run()
+    t.delete(3, 10, 17)
+
+    def verdict():
+        return replica.warehouse.rows(
+            f"SELECT verification, differences FROM {replica.warehouse.schema}._rowferry_status"
+        )
+
+    reports = [replica.verify(repair=True, next_slice=True) for _ in range(2)]
+    assert verdict() == [(None, None)]
+    reports.append(replica.verify(repair=True, next_slice=True))
+    assert [each.slice for each in reports] == ["1/3", "2/3", "3/3"] and verdict() == [("repaired", 3)]
+    assert sum(each.rows_compared for each in reports) == 25 > max(each.rows_compared for each in reports)
+    replica.warehouse.run(f"DELETE FROM {replica.target()} WHERE upd > '2026-01-02'")
+    assert "only slice 1/3" in replica.call("verify", "--next-slice").out and verdict()[0][0] == "differs"
+    assert (replica.verify().slice, replica.verify().missing) == (None, 24)

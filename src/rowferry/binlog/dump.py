@@ -8,6 +8,7 @@ from rowferry.binlog.decoder import Report, microseconds_of
 from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
 from rowferry.mysql.errors import translate
+from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
 from rowferry.plan.log_position import LogPosition, Place
 
@@ -54,7 +55,7 @@ class Dump:
         )
 
         def send(connection: Any) -> None:
-            is_sent = _decoder.begin(decoder, connection._get_native_connection(), request, goal)
+            is_sent = _decoder.begin(decoder, native(connection), request, goal)
             if is_sent is None:
                 raise ConfigError(
                     "The client library that mysqlclient uses cannot read a binary log. Rebuild mysqlclient against "
@@ -70,7 +71,7 @@ class Dump:
         """Its outcome is "full", "reached" or "ended"; the others are raised."""
 
         def fill(connection: Any) -> Report:
-            report = Report(*_decoder.fill(decoder, connection._get_native_connection(), sequence, CHUNK_BYTES))
+            report = Report(*_decoder.fill(decoder, native(connection), sequence, CHUNK_BYTES))
             if report.outcome == "failed":
                 raise self._failure(report, connection.errno(), connection.error())
             return report

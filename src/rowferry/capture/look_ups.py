@@ -38,7 +38,8 @@ class LookUps:
     def add(self, keys: Sequence[RawColumn], sequence: Sequence[int]) -> bool:
         """Returns False, and adds nothing, if these rows are too many or cannot be found by key."""
         texts = list(zip(*(column.array.to_pylist() for column in keys), strict=True))
-        if len(self._wanted) + len(texts) > MAX_LOOK_UPS or not all(all(map(can_look_up, self._key, t)) for t in texts):
+        most = MAX_LOOK_UPS if self._described.key_is_indexed else KEYS_IN_A_QUERY  # each query would be a scan
+        if len(self._wanted) + len(texts) > most or not all(all(map(can_look_up, self._key, t)) for t in texts):
             return False
         try:
             self._wanted.update(zip(parse_keys(self._described, keys), zip(sequence, texts, strict=True), strict=True))
@@ -90,7 +91,10 @@ def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> lis
     if len(key) == 1 and type(keys[0][0]) is int:  # spares Redshift a hash of every key
         bucket, wanted = f"ABS(MOD({quote(key[0].name)}, {buckets}))", {abs(number) % buckets for (number,) in keys}
     else:
-        bucket, wanted = checksum.bucket(identity, buckets), {bucket_of(each, buckets) for each in by_identity}
+        bucket, wanted = (
+            f"MOD({checksum.number(identity)}, {buckets})",
+            {bucket_of(each, buckets) for each in by_identity},
+        )
     held = []
     for some in chunked(sorted(wanted), _BUCKETS_IN_A_QUERY):
         among = state.own(f"{bucket} IN ({', '.join(map(str, some))})")

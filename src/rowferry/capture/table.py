@@ -238,8 +238,8 @@ class CapturedTable(Subscriber):
             scanned_at = plan.read_time(comparison.warehouse_clock())
             found = comparison.differences(comparison.totals(no_progress).differing)
         with closing(found):
-            self._deleted = repair.stage_deleted_keys(self.files.area, self.files.folder, self.table, found, scanned_at)
-            conditions = repair.conditions_for_keys(self._described.layout, found)
+            self._deleted = repair.stage_deleted_keys(self.files.area, self.files.folder, plan, found, scanned_at)
+            conditions = repair.conditions_for(self._described, found)
             self.files.write_selected(self._described.stream(source, conditions), self._selected_as)
 
 

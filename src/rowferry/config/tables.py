@@ -50,6 +50,7 @@ class TableOptions(Section):
     shards: int = Field(1, ge=1, le=256, description="Key ranges that run as mapped Airflow tasks.")
     wait_for: fields.Names = Field((), description="DAGs whose run of the same day must succeed first.")
     verify_schedule: fields.Schedule = Field("0 0 * * 0", description="When verify-and-repair runs; null for never.")
+    verify_slices: int = Field(1, ge=1, le=1000, description="Each scheduled verify takes the next of so many slices.")
 
     @field_validator("keep_history")
     @classmethod

@@ -106,6 +106,8 @@ class Converter:
             value = chunk[self.layout.columns.index(column)].array[row].as_py()
             if value is None:
                 return "NULL"
+            if not isinstance(value, bytes):
+                return str(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
             text = str(self.mask_key.hash(value)) if column.mask else value[:100].decode(errors="replace")
             return text if text.isprintable() else repr(text)
 

@@ -36,6 +36,8 @@ class Decoded:
 
 
 def decode(raw: RawColumn, type: WarehouseType) -> Decoded:
+    if not raw.is_text:
+        return Decoded(raw.array)
     match type.form:
         case Form.NUMBER:
             return _decode_boolean(raw.array) if type == BOOLEAN else _decode_number(raw, type)

@@ -11,6 +11,7 @@ from rowferry.extract.convert import Converter, KeepOriginal
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress, write_parts
 from rowferry.mysql import catalog, queries
+from rowferry.mysql.formats import can_be_typed, format_of
 from rowferry.mysql.session import RawColumn, Source, all_of, quote
 from rowferry.plan.cursor import CursorColumn
 from rowferry.plan.layout import Layout, SourceTable
@@ -37,6 +38,11 @@ class DescribedTable:
         return self.catalog.is_unique(column.source.name for column in self.layout.key)
 
     @property
+    def key_is_indexed(self) -> bool:
+        """Whether MySQL can find a row by its key without a scan."""
+        return any(index.columns[0] == key.source.name for index in self.catalog.indexes for key in self.layout.key)
+
+    @property
     def comments(self) -> dict[str, str]:
         """Those of the copied columns by their names in Redshift, and the table's own under an empty name."""
         found = {"": self.catalog.comment} | {column.name: column.source.comment for column in self.layout.columns}
@@ -56,8 +62,12 @@ class DescribedTable:
             raise AlteredError(f"The columns of {self.table.source} changed just as it was being read. Run it again.")
 
     def stream(self, source: Source, conditions: Iterable[str | None]) -> Generator[list[RawColumn], None, None]:
-        where = self.table.where
-        return source.stream(queries.select(self.layout, self.relation, all_of(where, each)) for each in conditions)
+        is_typed, where = self.is_typed(source), self.table.where
+        selects = (queries.select(self.layout, self.relation, all_of(where, c), is_typed=is_typed) for c in conditions)
+        return source.stream(selects, list(map(format_of, self.layout.columns)) if is_typed else ())
+
+    def is_typed(self, source: Source) -> bool:
+        return can_be_typed(self.layout.columns) and source.can_prepare
 
     def check_cursor(self) -> None:
         """Checks the highest value: most of those that are no date sort after every window, and would go unread."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import ClassVar, Literal, Self
 
 from rowferry.errors import DataError
@@ -11,7 +12,7 @@ from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Frozen, RecordedState
-from rowferry.plan.types import BOOLEAN, Form, varchar
+from rowferry.plan.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.plan.window import Span
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
@@ -19,7 +20,7 @@ from rowferry.redshift.tombstones import KEY_HASH_LENGTH
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
 
-DELETED_KEY_COLUMNS = {"row_identity": varchar(KEY_HASH_LENGTH)}
+DELETED_KEY_COLUMNS = {"row_identity": varchar(KEY_HASH_LENGTH), "leading_key": varchar(MAX_TEXT_BYTES)}
 DELETED_KEYS_MANIFEST = "gone-manifest.json"
 
 
@@ -136,12 +137,23 @@ class UpsertKeys(Write):
     mode, relies_on_key = "upsert", True
 
     def statements(self, merge: Merge) -> list[Statement]:
-        rows = merge.rows
-        matched, first = merge.same_key(rows.key), rows.columns[rows.key[0]]
-        if rows.statistics.rows and first.form in (Form.NUMBER, Form.TIME) and first != BOOLEAN:
-            lowest, highest = merge.values.bounds(rows.key[0])  # Redshift skips blocks by constants, not by joins
-            matched += f" AND {merge.target.column(rows.key[0])} BETWEEN {lowest} AND {highest}"
-        return [*merge.yield_by_key(), *merge.upsert(merge.own(matched))]
+        return [*merge.yield_by_key(), *merge.upsert(merge.own(_same_key_in_bounds(merge)))]
+
+
+def _same_key_in_bounds(merge: Merge) -> str:
+    rows = merge.rows
+    matched, first = merge.same_key(rows.key), rows.columns[rows.key[0]]
+    if rows.statistics.rows and first.form in (Form.NUMBER, Form.TIME) and first != BOOLEAN:
+        lowest, highest = merge.values.bounds(rows.key[0])  # Redshift skips blocks by constants, not by joins
+        matched += f" AND {merge.target.column(rows.key[0])} BETWEEN {lowest} AND {highest}"
+    return matched
+
+
+def leading_key_as_text(value: str, held: WarehouseType) -> str | None:
+    """Returns SQL for the first column of a key, if its type can go through text and back unchanged."""
+    if held.form is Form.NUMBER and held != BOOLEAN:
+        return f"CAST({value} AS VARCHAR(48))"
+    return value if held.name == "VARCHAR" else None
 
 
 class DeletedKeys(Frozen):
@@ -149,13 +161,24 @@ class DeletedKeys(Frozen):
 
     rows: int
     scanned_at: datetime
+    has_leading_key: bool = False  # the files have that column, as all do since format version 7
+    joins_on: WarehouseType | None = None  # its type in the target, if no row lacks it
 
     def copying(self, rows: StagedRows, names: TemporaryNames) -> Copy:
-        return Copy(names("gone"), DELETED_KEY_COLUMNS, f"{rows.folder}/{DELETED_KEYS_MANIFEST}", self.rows)
+        columns = dict(islice(DELETED_KEY_COLUMNS.items(), 1 + self.has_leading_key))
+        return Copy(names("gone"), columns, f"{rows.folder}/{DELETED_KEYS_MANIFEST}", self.rows)
 
     def retiring(self, merge: Merge) -> list[Statement]:
-        is_listed = f"{merge.held_hash(merge.rows.key)} IN (SELECT row_identity FROM {quote(merge.names('gone'))})"
-        return merge.retire(is_listed, self.scanned_at)
+        gone, hashed, name = quote(merge.names("gone")), merge.held_hash(merge.rows.key), merge.rows.key[0]
+        if not (self.joins_on and self.joins_on.form is merge.state.columns[name].form):
+            return merge.retire(f"{hashed} IN (SELECT row_identity FROM {gone})", self.scanned_at)
+        staged = f"{gone}.leading_key"
+        joined = f"{merge.target.column(name)} = " + (
+            staged if self.joins_on.form is Form.TEXT else f"CAST({staged} AS {self.joins_on})"
+        )
+        # The CASE keeps the planner from joining on the hash too, for which it would hash every row.
+        is_listed = f"{joined} AND CASE WHEN {joined} THEN {hashed} = {gone}.row_identity END"
+        return merge.retire(is_listed, self.scanned_at, using=gone)
 
 
 class RepairKeys(Write):
@@ -169,7 +192,11 @@ class RepairKeys(Write):
             listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
             statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
-        return statements + merge.upsert(merge.own(merge.same_hash(merge.rows.key)))
+        rows = merge.rows  # an unchecked key may hold a zero date, which is NULL here and equals nothing
+        is_never_null = rows.must_check_key or all(type.form is not Form.TIME for type in rows.key_columns.values())
+        return statements + merge.upsert(
+            merge.own(_same_key_in_bounds(merge) if is_never_null else merge.same_hash(rows.key))
+        )
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         return None

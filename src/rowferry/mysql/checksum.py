@@ -19,8 +19,8 @@ def summand(digest: str) -> str:
     return _hex_prefix(digest, checksum.SUM_DIGITS)
 
 
-def bucket(identity: str, buckets: int) -> str:
-    return f"MOD({_hex_prefix(identity, checksum.BUCKET_DIGITS)}, {buckets})"
+def number(identity: str) -> str:
+    return _hex_prefix(identity, checksum.BUCKET_DIGITS)
 
 
 def hash_input(column: Column) -> str:

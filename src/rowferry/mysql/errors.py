@@ -27,6 +27,7 @@ _LIMIT_CURES = {
     1040: _FEWER,
     1203: _FEWER,
     1226: _FEWER,
+    1461: "Other sessions have used up `max_prepared_stmt_count`. Run it again.",
     1205: "Another session holds a lock on the table for longer than `lock_wait_timeout`. Run it again.",
     1969: "The server enforces `max_statement_time`. Lift it for the connection's user.",
     3024: "The server enforces `max_execution_time`. Lift it for the connection's user.",

@@ -74,6 +74,11 @@ class MySqlLink(link.Link):
                     other.query(f"KILL {session[0]:d}")
 
 
+def native(connection: Any) -> Any:
+    """The client library's own connection, for the C code."""
+    return connection._get_native_connection()
+
+
 def _close(connection: Any) -> None:
     with suppress(MySQLdb.Error):
         connection.close()

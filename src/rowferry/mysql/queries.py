@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from rowferry.errors import AccessError
+from rowferry.mysql.formats import PACKED_TYPES, Kind, format_of
 from rowferry.mysql.session import Source, all_of, quote
 from rowferry.plan.cursor import Cursor, CursorColumn
 from rowferry.plan.layout import Column, Layout
@@ -22,8 +23,16 @@ def value_of(column: Column) -> str:
     return f"CONCAT({value})" if column.mask == "hash" and column.rule.type.form is Form.FLOAT else value
 
 
-def select(layout: Layout, relation: str, condition: str = "TRUE") -> str:
-    return f"SELECT {', '.join(map(value_of, layout.columns))} FROM {relation} WHERE {condition}"
+def select(layout: Layout, relation: str, condition: str = "TRUE", *, is_typed: bool = False) -> str:
+    values = map(_typed_value_of if is_typed else value_of, layout.columns)
+    return f"SELECT {', '.join(values)} FROM {relation} WHERE {condition}"
+
+
+def _typed_value_of(column: Column) -> str:
+    kind = format_of(column).kind
+    if kind is Kind.BYTES and column.source.data_type in PACKED_TYPES:
+        return f"CONCAT({value_of(column)})"
+    return value_of(column) if kind in (Kind.BYTES, Kind.DECIMAL) else quote(column.source.name)
 
 
 def in_spans(cursor: Cursor, spans: Sequence[Span], *, undated: bool = True) -> str | None:

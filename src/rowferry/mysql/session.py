@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from importlib.resources import files
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
 
 from rowferry.connections import Connections
+from rowferry.errors import AlteredError
 from rowferry.mysql import _columns
 from rowferry.mysql.errors import translate
-from rowferry.mysql.link import MySqlLink
+from rowferry.mysql.formats import Format
+from rowferry.mysql.link import MySqlLink, native
 
 CHUNK_BYTES = 4 << 20
 _CHUNK_CELLS = 1 << 20
@@ -24,6 +27,7 @@ _UNWANTED_MODES = {
     *("NO_ZERO_DATE", "NO_ZERO_IN_DATE", "PAD_CHAR_TO_FULL_LENGTH", "EMPTY_STRING_IS_NULL", "ONLY_FULL_GROUP_BY"),
     *("TRADITIONAL", "ANSI", "ORACLE", "MAXDB", ""),
 }
+_Fetched = tuple[int, bool, list[Any]]  # the number of rows, whether they are the last, and the columns' buffers
 
 
 def quote(*names: str) -> str:
@@ -40,10 +44,14 @@ def all_of(*conditions: str | None) -> str:
 
 @dataclass(frozen=True)
 class RawColumn:
-    """A column as the server's text, in Arrow's layout."""
+    """A column as the server's text or, from the binary protocol, as values that need no parsing."""
 
-    array: pa.BinaryArray
+    array: pa.Array
     data: bytes
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.array.type == pa.binary())
 
     @classmethod
     def of(cls, array: pa.BinaryArray) -> "RawColumn":
@@ -53,6 +61,7 @@ class RawColumn:
 class Source(MySqlLink):
     def __init__(self, connections: Connections, conn_id: str) -> None:
         super().__init__(connections, conn_id, _set_up)
+        self._probed: tuple[Any, bool] | None = None
 
     def rows(self, sql: str, parameters: Sequence[Any] | None = None) -> list[tuple[Any, ...]]:
         def fetch(cursor: Any) -> list[tuple[Any, ...]]:
@@ -74,26 +83,71 @@ class Source(MySqlLink):
             self.close()
             raise
 
-    def stream(self, queries: Iterable[str]) -> Generator[list[RawColumn], None, None]:
-        """Yields the queries' rows a few megabytes at a time. Raises unless the server confirms the end of each."""
+    @property
+    def can_prepare(self) -> bool:
+        """Whether the binary protocol can be used. A proxy may lack it, and `max_prepared_stmt_count` may forbid it."""
+
+        def attempt(connection: Any) -> bool:
+            if not (self._probed and self._probed[0] is connection):
+                try:
+                    _columns.fetch_typed(_execute("SELECT 'a' LIMIT 0", [Format()], connection), CHUNK_BYTES)
+                    self._probed = connection, True
+                except RuntimeError:
+                    self._probed = connection, False
+            return self._probed[1]
+
+        return self.call(attempt)
+
+    def stream(self, queries: Iterable[str], formats: Sequence[Format] = ()) -> Generator[list[RawColumn], None, None]:
+        """Yields the queries' rows a few megabytes at a time. Raises unless the server confirms the end of each.
+
+        With `formats`, it uses the binary protocol.
+        """
+        begin, fetch = (self._begin_typed, self._fetch_typed) if formats else (self._begin_text, self._fetch_text)
         for query in queries:
             try:
-                result, ended = self.call(partial(_begin, query)), False
+                result, ended = self.call(partial(begin, query, formats)), False
                 while not ended:
-                    chunk, ended = self.call(partial(self._next_chunk, result), "send more rows")
-                    if chunk:
-                        yield chunk
-                    del chunk
+                    count, ended, buffers = self.call(partial(fetch, result), "send more rows")
+                    if count:
+                        yield [
+                            raw_column(count, *each) for each in zip(buffers, formats or repeat(Format()), strict=False)
+                        ]
+                    del buffers
             except BaseException:
                 self.close()  # otherwise, freeing the result would first read all the remaining rows
                 raise
 
-    def _next_chunk(self, result: Any, connection: Any) -> tuple[list[RawColumn], bool]:
+    def _begin_text(self, query: str, _: object, connection: Any) -> Any:
+        connection.query(query)
+        return connection.use_result()
+
+    def _fetch_text(self, result: Any, connection: Any) -> _Fetched:
         width = result.num_fields()
-        count, ended, buffers = _columns.fetch(connection, result, width, _CHUNK_CELLS // width, CHUNK_BYTES)
+        count, ended, buffers = _columns.fetch_text(connection, result, width, _CHUNK_CELLS // width, CHUNK_BYTES)
         if ended and connection.errno():
             raise translate(self.conn_id, connection.errno(), connection.error())
-        return [raw_column(count, each) for each in buffers if count], ended
+        return count, ended, buffers
+
+    def _begin_typed(self, query: str, formats: Sequence[Format], connection: Any) -> Any:
+        with self._statement_errors():
+            return _execute(query, formats, connection)
+
+    def _fetch_typed(self, statement: Any, _: object) -> _Fetched:
+        with self._statement_errors():
+            return _columns.fetch_typed(statement, CHUNK_BYTES)
+
+    @contextmanager
+    def _statement_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise translate(self.conn_id, error.args[0], error.args[1].decode(errors="replace")) from None
+        except ValueError:
+            raise AlteredError(
+                f"MySQL connection '{self.conn_id}' sent a value that is not of its column's type, as after an ALTER "
+                "TABLE. Nothing was published; run it again."
+            ) from None
 
 
 def _set_up(connection: Any) -> None:
@@ -106,10 +160,12 @@ def _set_up(connection: Any) -> None:
         cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
 
-def _begin(query: str, connection: Any) -> Any:
-    connection.query(query)
-    return connection.use_result()
+def _execute(query: str, formats: Sequence[Format], connection: Any) -> object:
+    described = [(int(each.kind), each.size, each.scale) for each in formats]
+    return _columns.execute(connection, native(connection), query, described, _CHUNK_CELLS // len(formats))
 
 
-def raw_column(count: int, buffers: tuple[bytes, bytes, bytes]) -> RawColumn:
-    return RawColumn(pa.Array.from_buffers(pa.binary(), count, [pa.py_buffer(each) for each in buffers]), buffers[2])
+def raw_column(count: int, buffers: tuple[bytes, bytes | None, bytes], format: Format | None = None) -> RawColumn:
+    type = format.arrow if format and buffers[1] is None else pa.binary()
+    present = [pa.py_buffer(each) for each in buffers if each is not None]
+    return RawColumn(pa.Array.from_buffers(type, count, present), buffers[2])

@@ -149,7 +149,7 @@ def describe_load(
         schema_changes=tuple(map(str, changes)),
         dropped_columns=plan.dropped_columns,
         held_back_columns=described.held_back,
-        mysql_sql=queries.select(described.layout, described.relation, plan.among),
+        mysql_sql=queries.select(described.layout, described.relation, plan.among, is_typed=described.is_typed(source)),
         set_up_sql=tuple(set_up),
         redshift_sql=(*script, *temporary.dropping(batch.write.temporary_tables(batch, names))),
     )

@@ -8,11 +8,10 @@ Each value becomes a text token, according to the form of its type:
     text     its length in bytes, a colon and its UTF-8; if it is long, the hash of its UTF-8
     binary   the hashes of its hex, slice by slice, since Redshift's text is too short for all of it
 
-The hash is SHA-256, the only one that every MySQL and Redshift have. Calls cost more than bytes, so a row of short
-values needs just two: its digest is the hash of all its tokens, and its identity is the digest of its key (or of the
-whole row if it has no key). Neither is ever stored.
+The hash is SHA-256, the only one that every MySQL and Redshift have. A row's digest is the hash of all its tokens, and
+its identity is the digest of its key (or of the whole row if it has no key). Neither is ever stored.
 
-Rows fall into buckets by identity and not by key range, so it does not matter that the two engines sort differently.
+Each database computes them from what it stores, so a fault in reading or loading cannot hide itself.
 """
 
 import hashlib
@@ -41,19 +40,8 @@ class Subtotal(NamedTuple):
     bucket: int
     rows: int
     total: int  # the sum of summand_of(digest) over the rows
-    identity: str | None = None  # set if all these rows have the same identity
-    cursor: Sequence[Any] = ()
-
-
-class Fingerprint(NamedTuple):
-    """The hashes of one row, with the few values needed to name it, date it and find it again."""
-
-    identity: str
-    digest: str
-    name: Sequence[Any]  # the values of the layout's naming columns
-    cursor: Sequence[Any]
-    is_recent: bool = False
-    key: Sequence[str | None] = ()  # for finding the row: its key's literals in MySQL, or the key's hash in Redshift
+    identity: str | None = None  # set if all these rows have the same identity, and are recent
+    written: datetime | None = None
 
 
 def bucket_of(identity: str, buckets: int) -> int:

@@ -57,8 +57,8 @@ def summand(digest: str) -> str:
     return f"CAST({_hex_prefix(digest, checksum.SUM_DIGITS)} AS DECIMAL(38,0))"
 
 
-def bucket(identity: str, buckets: int) -> str:
-    return f"MOD({_hex_prefix(identity, checksum.BUCKET_DIGITS)}, {buckets})"
+def number(identity: str) -> str:
+    return _hex_prefix(identity, checksum.BUCKET_DIGITS)
 
 
 def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseType) -> str:

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from more_itertools import constrained_batches
-
 from rowferry import waiting
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
-from rowferry.extract.pipeline import Progress
+from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, quote
 from rowferry.plan.checksum import Subtotal
 from rowferry.redshift.session import Warehouse
 from rowferry.replicate import Plan
 from rowferry.retries import with_retries
+from rowferry.verify.buckets import Buckets, Slice, prime_from
 from rowferry.verify.differences import Differences
 from rowferry.verify.logged import excuse_changed_rows
 from rowferry.verify.pending import Pending, SourceClock, recent_from
@@ -28,7 +27,6 @@ from rowferry.verify.target_scan import TargetScan
 ROWS_IN_A_BUCKET = 500
 MAX_BUCKETS = 20_000
 MAX_PENDING_LEFT_OUT = 25_000  # if more rows than this are recent, the slower `differences` finds the pending ones
-ROWS_IN_A_REPLY = 250_000  # Redshift's driver holds a whole reply in memory
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Totals:
     pending: Pending | None  # None if there were too many recent rows to look up
     target_rows: int
     purged: int  # target rows that are older than the source's oldest
-    differing: dict[int, int]  # the number of target rows in each bucket whose sums differ
+    differing: dict[int, int]  # the number of rows, on its fuller side, in each bucket whose sums differ
 
 
 class _Sums:
@@ -56,7 +54,9 @@ class _Sums:
 
 
 class Comparison:
-    def __init__(self, source: Source, warehouse: Warehouse, plan: Plan, buckets: int | None = None) -> None:
+    def __init__(
+        self, source: Source, warehouse: Warehouse, plan: Plan, buckets: int | None = None, slice: Slice | None = None
+    ) -> None:
         described, state = plan.described, plan.state
         self._plan, self._mysql, self._warehouse = plan, source, warehouse
         self._layout = described.layout
@@ -67,7 +67,9 @@ class Comparison:
                 )
         described.check_cursor()
         if buckets is None:
-            buckets = min(queries.estimate_rows(source, described.relation) // ROWS_IN_A_BUCKET + 16, MAX_BUCKETS)
+            rows = queries.estimate_rows(source, described.relation) // (slice.of if slice else 1)
+            buckets = prime_from(min(rows // ROWS_IN_A_BUCKET + 16, MAX_BUCKETS))
+        self._buckets = Buckets(self._layout, state.columns, buckets, slice)
         table, cursor = described.table, self._layout.cursor
         self.warehouse_clock = lambda: with_retries(warehouse.clock)  # the session may have been ended while it idled
         self.buckets, self.now = buckets, _credible_now(source.clock(), self.warehouse_clock())
@@ -80,29 +82,29 @@ class Comparison:
         elif self._layout.id_cursor and (id_mark := state.recorded.id_mark_for(plan.signature)):
             recent = f"{quote(self._layout.id_cursor.source.name)} > {id_mark.highest}"
         purged = self._by_day.older_than(described.oldest_cursor(source)) if self._by_day else None
-        self._source = SourceScan(source, described, buckets, recent)
+        self._source = SourceScan(source, described, self._buckets, recent, self._written_by)
         self._target = TargetScan(
             warehouse,
             state.target,
             state.columns,
             self._layout,
-            buckets,
+            self._buckets,
             purged,
             with_flagged=table.deletes == "remove",
         )
 
-    def totals(self, progress: Progress) -> Totals:
+    def totals(self, progress: Progress, among: Collection[int] | None = None) -> Totals:
         """Sums both sides at once. A concurrent load can only make a bucket differ, which `differences` resolves."""
         source, target = _Sums(), _Sums()
-        recent: dict[str | None, Subtotal] = {}
+        recent: dict[str, Subtotal] = {}
         pending: Pending | None = Pending()
 
         def add_up_source() -> None:
             nonlocal pending
-            for each in self._source.subtotals():
+            for each in self._source.subtotals(among):
                 progress(each.rows)
                 source.add(each)
-                if each.identity is None or not self._written_by(each.cursor):
+                if each.identity is None:
                     continue
                 if twin := recent.get(each.identity):
                     recent[each.identity] = twin._replace(rows=twin.rows + each.rows, total=twin.total + each.total)
@@ -112,29 +114,33 @@ class Comparison:
                     pending = None
 
         def add_up_target() -> None:
-            for each in self._target.subtotals():
+            for each in self._target.subtotals(among):
                 target.add(each)
 
         waiting.together([add_up_source, add_up_target])
-        sizes, source_rows = target.rows.copy(), source.rows.total()
+        sizes, source_rows, target_rows = target.rows | source.rows, source.rows.total(), target.rows.total()
         if pending and recent:
-            copies = self._target.subtotals_of(list(filter(None, recent)))
+            copies = self._target.subtotals_of({identity: each.bucket for identity, each in recent.items()})
             for identity, each in recent.items():
-                copy = copies.get(str(identity), Subtotal(each.bucket, 0, 0))
+                copy = copies.get(identity, Subtotal(each.bucket, 0, 0))
                 if (copy.rows, copy.total) != (each.rows, each.total):
                     source.add(each, sign=-1)
                     target.add(copy, sign=-1)
-                    pending.add(each.rows, self._written_by(each.cursor))
+                    pending.add(each.rows, each.written)
         differing = {bucket: sizes[bucket] for bucket in range(self.buckets) if source[bucket] != target[bucket]}
-        return Totals(source_rows, pending, sizes.total(), self._target.purged_rows(), differing)
+        return Totals(source_rows, pending, target_rows, self._target.purged_rows(), differing)
+
+    def still_differing(self, buckets: dict[int, int]) -> dict[int, int]:
+        return self.totals(no_progress, buckets).differing if buckets else {}
 
     def differences(self, buckets: dict[int, int]) -> Differences:
         """Compares the buckets row by row, target first, so that a row loaded meanwhile is pending and not changed."""
-        found = Differences(keyed=bool(self._layout.key), dated_by=self._by_day)
-        for some in constrained_batches(buckets, ROWS_IN_A_REPLY, get_len=buckets.__getitem__, strict=False):
-            found.add(self._target.fingerprints(some), in_source=False)
-        if buckets:
-            found.add(self._source.fingerprints(buckets), in_source=True, written_by=self._written_by)
+        in_mysql = self._buckets.mysql_condition(buckets) if buckets else "FALSE"
+        keyed, rows = bool(self._layout.key), sum(buckets.values())
+        found = Differences(keyed=keyed, dated_by=self._by_day, expected_rows=rows, in_mysql=in_mysql)
+        for spill, scan in ((found.target, self._target), (found.source, self._source)) if buckets else ():
+            for fingerprints in scan.fingerprints(buckets):
+                spill.add(fingerprints)
         return found
 
     def excuse_logged(self, connections: Connections, found: Differences, *, all_if_lost: bool) -> str | None:
@@ -153,22 +159,21 @@ class Comparison:
         return self._clock.written_by(cursor_values) if self._clock else self._plan.state.recorded.latest_read_at
 
     def examples(self, found: Differences, kinds: Collection[str]) -> list[Example]:
-        taken: Counter[str] = Counter()
-        chosen = []
-        for each in found:
-            taken[each.kind] += 1
-            if each.kind in kinds and taken[each.kind] <= MAX_EXAMPLES:
-                chosen.append(each)
-        changed = [each for each in chosen if each.kind == "changed"]
-        theirs = self._source.tokens([key for each in changed for key in each.source_keys[:1]]) if changed else {}
-        ours = self._target.tokens([each.identity for each in changed]) if changed else {}
+        chosen = found.first(kinds, MAX_EXAMPLES)
+        changed = [each.row for each in chosen if each.kind == "changed"]
+        theirs = self._source.tokens(changed) if changed else {}
+        held = {each.identity: each.bucket for each in chosen if each.bucket is not None}
+        ours, names = self._target.details(held) if held else {}, [each.name for each in self._layout.naming_columns]
         examples = []
-        for each in sorted(chosen, key=lambda each: (each.kind, [(len(str(v)), str(v)) for v in each.name])):
-            left, right = theirs.get(each.identity, {}), ours.get(each.identity, {})
-            names = (column.name for column in self._layout.naming_columns)
-            columns = tuple(name for name in right if left.get(name, right[name]) != right[name])
-            examples.append(Example(kind=each.kind, key=dict(zip(names, each.name, strict=True)), columns=columns))
-        return examples
+        for each in chosen:
+            name, right = ours.get(each.identity, ([None] * len(names), {}))  # a load may have removed it since
+            name, left = (
+                name if "key_hash" in each.row else self._source.name_of(each.row),
+                theirs.get(each.identity, {}),
+            )
+            columns = tuple(column for column in right if left.get(column, right[column]) != right[column])
+            examples.append(Example(kind=each.kind, key=dict(zip(names, name, strict=True)), columns=columns))
+        return sorted(examples, key=lambda each: (each.kind, [(len(str(v)), str(v)) for v in each.key.values()]))
 
 
 def _credible_now(source_clock: datetime, warehouse_clock: datetime) -> datetime:

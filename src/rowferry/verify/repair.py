@@ -3,34 +3,33 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-import pyarrow as pa
 from more_itertools import chunked
 
-from rowferry.config import Table
+from rowferry.extract.table import DescribedTable
 from rowferry.load import guards
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import DELETED_KEY_COLUMNS, DELETED_KEYS_MANIFEST, DeletedKeys, RepairKeys
 from rowferry.mysql import queries, ranges
-from rowferry.plan.layout import Layout
 from rowferry.plan.window import spans_of
 from rowferry.replicate import Plan, Replicator, Result
 from rowferry.retries import with_retries
 from rowferry.staging.area import StagingArea
 from rowferry.staging.parts import PartWriter
-from rowferry.verify.differences import Difference
+from rowferry.verify.differences import Differences
 
 KEYS_IN_A_QUERY = 1000
-_HASHES_IN_A_WRITE = 100_000
+FEW_KEYS, FEW_UNINDEXED_KEYS = 1000, 20
+_ROWS_FOR_THE_COST_OF_A_KEY = 4
 
 
 def repair(
     replicator: Replicator,
     plan: Plan,
-    found: Iterable[Difference],
+    found: Differences,
     scanned_at: datetime,
     newest_in_source: datetime | None,
 ) -> Result:
-    """Iterates `found` twice. It must come from a complete scan; `newest_in_source` is as of that scan's start."""
+    """`found` must come from a complete scan; `newest_in_source` is as of that scan's start."""
     table, layout = plan.described.table, plan.described.layout
     if not (layout.key or layout.cursor):
         return replicator.run(table)  # with no key and no cursor, only a full copy can repair it
@@ -41,31 +40,37 @@ def repair(
     conditions: Iterable[str | None]
     with area.discarded_on_failure(batch.folder):
         if isinstance(write := batch.write, ReplaceDays):
-            days = {day for each in found if each.kind != "extra" or table.deletes != "keep" for day in each.days}
+            days = found.days(of_extra_rows=table.deletes != "keep")
             spans = spans_of(filter(None, days), write.cursor.zone)
             conditions = [queries.in_spans(write.cursor, spans, undated=None in days)]
             write = write.but(repaired_days=tuple(days))
         else:
-            conditions = conditions_for_keys(layout, found)
-            deleted = stage_deleted_keys(area, batch.folder, table, found, scanned_at)
+            conditions = conditions_for(plan.described, found)
+            deleted = stage_deleted_keys(area, batch.folder, plan, found, scanned_at)
             write = RepairKeys(deleted=deleted)
         extraction = replicator.read(plan.described, batch, conditions)
         return replicator.load(table, replicator.seal(table, batch.but(write=write), [extraction]))
 
 
-def conditions_for_keys(layout: Layout, found: Iterable[Difference]) -> Iterator[str]:
-    """Yields MySQL conditions for the missing and the changed rows."""
-    for some in chunked((key for each in found for key in each.source_keys), KEYS_IN_A_QUERY):
-        yield ranges.any_of_keys([column.source for column in layout.key], some)
+def conditions_for(described: DescribedTable, found: Differences) -> Iterator[str]:
+    """Yields MySQL conditions for the missing and the changed rows: by key, or for their buckets in one scan."""
+    count, is_indexed = found.count_to_read(), described.key_is_indexed
+    by_key_up_to = max(FEW_KEYS, found.source.rows // _ROWS_FOR_THE_COST_OF_A_KEY) if is_indexed else FEW_UNINDEXED_KEYS
+    if count > by_key_up_to:
+        yield found.in_mysql
+        return
+    for some in chunked(found.source_keys(), KEYS_IN_A_QUERY):
+        yield ranges.any_of_keys([column.source for column in described.layout.key], some)
 
 
 def stage_deleted_keys(
-    area: StagingArea, folder: str, table: Table, found: Iterable[Difference], scanned_at: datetime
+    area: StagingArea, folder: str, plan: Plan, found: Differences, scanned_at: datetime
 ) -> DeletedKeys | None:
-    rows, hashes = 0, (each.key_hash for each in found if each.kind == "extra" and table.deletes != "keep")
+    rows = unjoinable = 0
     with PartWriter(area.bucket, f"{folder}/gone") as writer:
-        for some in chunked(hashes, _HASHES_IN_A_WRITE):
-            writer.write(pa.table([some], names=list(DELETED_KEY_COLUMNS)))
-            rows += len(some)
+        for keys in found.extra_keys() if plan.described.table.deletes != "keep" else ():
+            writer.write(keys.select(["key_hash", "leading"]).rename_columns(list(DELETED_KEY_COLUMNS)))
+            rows, unjoinable = rows + len(keys), unjoinable + keys["leading"].null_count
     area.write_manifest(f"{folder}/{DELETED_KEYS_MANIFEST}", writer.files)
-    return DeletedKeys(rows=rows, scanned_at=scanned_at) if rows else None
+    joins_on = None if unjoinable else plan.state.columns[plan.described.layout.key[0].name]
+    return DeletedKeys(rows=rows, scanned_at=scanned_at, has_leading_key=True, joins_on=joins_on) if rows else None

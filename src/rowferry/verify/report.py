@@ -26,6 +26,7 @@ class Example(Frozen):
 class Report(Frozen):
     source: str
     target: str
+    slice: str | None = None  # such as "3/7", if only those rows were compared
     rows_compared: int = 0
     pending: int = 0  # source rows written since the last run, which a later run will load
     seconds_behind: int = 0  # the age of the oldest of them
@@ -100,5 +101,6 @@ class Report(Frozen):
     def summary(self) -> str:
         """Counts only, so that it may go into logs, mail and chat."""
         counts = ", ".join(f"{getattr(self, name):,} {name}" for name in ("missing", "extra", "changed", "pending"))
-        summary = f"{self.target}: {self.outcome} ({self.rows_compared:,} rows compared; {counts})"
+        name = f"{self.target}, slice {self.slice}" if self.slice else self.target
+        summary = f"{name}: {self.outcome} ({self.rows_compared:,} rows compared; {counts})"
         return "; ".join(filter(None, (summary, self.history_fault, self.lag)))

@@ -1,17 +1,25 @@
 """Checksums a MySQL table in short queries, one range of an index at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowferry.extract.decode import decode
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import checksum, queries, ranges
-from rowferry.mysql.session import Source, all_of
+from rowferry.mysql.session import RawColumn, Source, all_of
 from rowferry.plan import checksum as common
-from rowferry.plan.checksum import Fingerprint, Subtotal
+from rowferry.plan.checksum import Subtotal
+from rowferry.plan.cursor import CursorColumn
 from rowferry.plan.layout import Column
-from rowferry.plan.types import Form
+from rowferry.plan.types import TIMESTAMPTZ, Form
+from rowferry.verify.buckets import Buckets
 
 ROWS_IN_A_QUERY = 50_000
 _SHOWN_CHARACTERS = 200
@@ -21,39 +29,75 @@ _SHOWN_CHARACTERS = 200
 class SourceScan:
     source: Source
     described: DescribedTable
-    buckets: int
+    buckets: Buckets
     is_recent: str  # an SQL condition for the rows that may have been written since the last run
+    written_by: Callable[[Sequence[Any]], datetime | None]  # takes such a row's cursor values
 
-    def subtotals(self) -> Iterator[Subtotal]:
+    def subtotals(self, among: Collection[int] | None) -> Iterator[Subtotal]:
         """Yields partial sums, possibly many per bucket. Each recent row gets a subtotal of its own."""
         if self.described.layout.hashed:
-            for row in self._fingerprints("TRUE"):
-                bucket, identity = common.bucket_of(row.identity, self.buckets), row.identity if row.is_recent else None
-                yield Subtotal(bucket, 1, common.summand_of(row.digest), identity, row.cursor)
+            for rows in self.fingerprints(among):
+                columns = (rows[name].to_pylist() for name in ("bucket", "identity", "digest", "written"))
+                for bucket, identity, digest, written in zip(*columns, strict=True):
+                    yield Subtotal(bucket, 1, common.summand_of(digest), identity if written else None, written)
             return
         identity, digest = self._plain_digests
         selected = [
-            f"{checksum.bucket(identity, self.buckets)} AS _rowferry_bucket, COUNT(*), SUM({checksum.summand(digest)})",
-            f"IF({self.is_recent}, {identity}, NULL) AS _rowferry_recent",
-            *(f"MIN({name})" for name in self._cursor_names),
+            f"{self.buckets.in_mysql} AS _rowferry_bucket, COUNT(*), SUM({checksum.summand(digest)})",
+            f"IF({self.is_recent}, UNHEX({identity}), NULL) AS _rowferry_recent",
+            *(f"MIN({queries.cursor_name(column)})" for column in self._cursor_columns),
         ]
-        for bucket, count, total, recent, *cursor in self._rows(
-            ", ".join(selected), "TRUE", "GROUP BY _rowferry_bucket, _rowferry_recent"
-        ):
-            yield Subtotal(int(bucket), count, int(total), recent, cursor)
+        for query in self._queries(selected, among):
+            for bucket, count, total, recent, *cursor in self.source.each_row(f"{query} GROUP BY 1, _rowferry_recent"):
+                written = self.written_by(cursor) if recent else None
+                yield Subtotal(int(bucket), count, int(total), recent.hex() if written else None, written)
 
-    def fingerprints(self, buckets: Collection[int]) -> Iterator[Fingerprint]:
-        layout = self.described.layout
-        if common.split_hashed(layout.identity)[1]:
-            return (
-                row for row in self._fingerprints("TRUE") if common.bucket_of(row.identity, self.buckets) in buckets
-            )
-        in_buckets = f"{checksum.bucket(self._plain_digests[0], self.buckets)} IN ({', '.join(map(str, buckets))})"
-        return self._fingerprints(in_buckets)
+    def fingerprints(self, among: Collection[int] | None) -> Iterator[pa.Table]:
+        """Yields the rows of these buckets, as `Differences` takes them."""
+        layout, (identity, digest) = self.described.layout, self._plain_digests
+        by_name = {column.name: column for column in layout.columns}
+        dating = [by_name[column.target] for column in self._cursor_columns]
+        groups: list[Sequence[str | None]] = [
+            [identity, digest if layout.hashed else f"LEFT({digest}, {common.SUM_DIGITS})"],
+            [f"IF({self.is_recent}, 1, NULL)", self.buckets.in_mysql if layout.hashed else None],
+            [checksum.hash_input(column) for column in common.split_hashed(layout.columns)[1]],
+            [self._shown(column) for column in layout.naming_columns],
+            [ranges.literal_of(column.source) for column in layout.key],
+            [queries.value_of(column) for column in dating],
+        ]
+        selected = [each or "NULL" for group in groups for each in group]
+        with closing(self.source.stream(self._queries(selected, among))) as chunks:
+            for chunk in map(iter, chunks):
+                digests, (is_recent, bucket), secrets, shown, key, raw_cursor = (
+                    [next(chunk) for _ in g] for g in groups
+                )
+                cursor = [decode(raw, column.type).array for raw, column in zip(raw_cursor, dating, strict=True)]
+                rows = pa.table(
+                    dict(zip(("identity", "digest"), map(_text, digests), strict=True))
+                    | {"written": self._written(is_recent.array.is_valid(), cursor)}
+                    | _numbered("name", [each.array for each in shown])
+                    | _numbered("key", list(map(_text, key)))
+                    | _numbered("cursor", cursor if layout.window_cursor else [])
+                )
+                yield self._with_hashed(rows, secrets, bucket, among) if layout.hashed else rows
 
-    def tokens(self, keys: Sequence[Sequence[str | None]]) -> dict[str, dict[str, str]]:
-        """The hash of each column's token in the rows with these keys, by identity."""
+    def name_of(self, fingerprint: dict[str, Any]) -> list[Any]:
+        """Returns the values by which a report names the row."""
+
+        def shown(column: Column, text: bytes | None) -> Any:
+            if text is None or column.mask:
+                return self.described.mask_key.hash(text)
+            if column.type.form is Form.FLOAT:
+                return float(text)
+            is_integer = column.type.form is Form.NUMBER and column.source.data_type != "decimal"
+            return int(text) if is_integer else text.decode(errors="replace")
+
+        return [shown(each, fingerprint[f"name_{n}"]) for n, each in enumerate(self.described.layout.naming_columns)]
+
+    def tokens(self, fingerprints: Sequence[dict[str, Any]]) -> dict[str, dict[str, str]]:
+        """The hash of each column's token in these rows, by identity."""
         layout = self.described.layout
+        keys = [[each[f"key_{number}"] for number in range(len(layout.key))] for each in fingerprints]
         plain, hashed = common.split_hashed(layout.columns)
         selected = [self._plain_digests[0], *(checksum.digest([c], unfit_is_null=layout.set_aside) for c in plain)]
         condition = all_of(self.described.table.where, ranges.any_of_keys([c.source for c in layout.key], keys))
@@ -68,37 +112,38 @@ class SourceScan:
             found[self._finished(identity, layout.identity, hashed_tokens)] = tokens
         return found
 
-    def _fingerprints(self, condition: str) -> Iterator[Fingerprint]:
-        layout = self.described.layout
-        groups = [
-            [*self._plain_digests, self.is_recent],
-            [checksum.hash_input(column) for column in common.split_hashed(layout.columns)[1]],
-            [self._shown(column) for column in layout.naming_columns],
-            [ranges.literal_of(column.source) for column in layout.key],
-            self._cursor_names,
-        ]
-        for row in self._rows(", ".join(each for group in groups for each in group), condition):
-            values = iter(row)
-            (identity, digest, is_recent), secret, shown, key, dating = (
-                [next(values) for _ in group] for group in groups
-            )
-            tokens = self._hashed_tokens(secret)
-            yield Fingerprint(
-                identity=self._finished(identity, layout.identity, tokens),
-                digest=self._finished(digest, layout.columns, tokens),
-                name=[
-                    self.described.mask_key.hash(value) if column.mask else value
-                    for column, value in zip(layout.naming_columns, shown, strict=True)
-                ],
-                cursor=dating,
-                is_recent=bool(is_recent),
-                key=key,
-            )
+    def _written(self, is_recent: pa.Array, cursor: Sequence[pa.Array]) -> pa.Array:
+        recent = [column.filter(is_recent).to_pylist() for column in cursor]
+        times = [self.written_by([column[row] for column in recent]) for row in range(is_recent.true_count)]
+        nulls = pa.nulls(len(is_recent), TIMESTAMPTZ.arrow)
+        return pc.replace_with_mask(nulls, is_recent, pa.array(times, nulls.type)) if times else nulls
 
-    def _rows(self, selected: str, condition: str, tail: str = "") -> Iterator[tuple[Any, ...]]:
-        for each in self._ranges:
-            where = all_of(each, self.described.table.where, condition)
-            yield from self.source.each_row(f"SELECT {selected} FROM {self.described.relation} WHERE {where} {tail}")
+    def _with_hashed(
+        self, rows: pa.Table, secrets: Sequence[RawColumn], bucket: RawColumn, among: Collection[int] | None
+    ) -> pa.Table:
+        """Completes the digests here, since MySQL must not see the key of the masks."""
+        layout, plain = self.described.layout, (rows[name].to_pylist() for name in ("identity", "digest"))
+        finished = []
+        for identity, digest, number, *values in zip(
+            *plain, *(e.array.to_pylist() for e in (bucket, *secrets)), strict=True
+        ):
+            tokens = self._hashed_tokens(values)
+            identity, digest = (
+                self._finished(identity, layout.identity, tokens),
+                self._finished(digest, layout.columns, tokens),
+            )
+            number = int(number) if number else self.buckets.of_identity(identity, among)
+            finished.append({"identity": identity, "digest": digest[: common.SUM_DIGITS], "bucket": number})
+        found = pa.Table.from_pylist(finished, pa.schema({"identity": "string", "digest": "string", "bucket": "int64"}))
+        rows = pa.table(
+            {name: (found if name in found.column_names else rows)[name] for name in (*rows.column_names, "bucket")}
+        )
+        return rows.filter(rows["bucket"].is_valid())
+
+    def _queries(self, selected: Sequence[str], among: Collection[int] | None) -> list[str]:
+        described, wanted = self.described, self.buckets.mysql_condition(among)
+        start = f"SELECT {', '.join(selected)} FROM {described.relation}"
+        return [f"{start} WHERE {all_of(each, described.table.where, wanted)}" for each in self._ranges]
 
     @cached_property
     def _ranges(self) -> list[str]:
@@ -115,9 +160,8 @@ class SourceScan:
         return identity, digest
 
     @property
-    def _cursor_names(self) -> list[str]:
-        cursor = self.described.layout.cursor
-        return [queries.cursor_name(column) for column in cursor.columns] if cursor else []
+    def _cursor_columns(self) -> Sequence[CursorColumn]:
+        return cursor.columns if (cursor := self.described.layout.cursor) else ()
 
     def _shown(self, column: Column) -> str:
         if column.mask:
@@ -138,3 +182,11 @@ class SourceScan:
         return common.with_hashed(
             plain_digest, [token for name, token in hashed_tokens.items() if name in among], common.hash_of
         )
+
+
+def _text(column: RawColumn) -> pa.Array:
+    return column.array.view(pa.string())
+
+
+def _numbered(prefix: str, arrays: Sequence[pa.Array]) -> dict[str, pa.Array]:
+    return {f"{prefix}_{number}": array for number, array in enumerate(arrays)}

@@ -1,11 +1,20 @@
 """Checksums the live rows of a target, in the few large queries that suit Redshift."""
 
-from collections.abc import Collection, Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+from more_itertools import constrained_batches
+
+from rowferry.load import temporary
+from rowferry.load.temporary import TemporaryNames
+from rowferry.load.writes import leading_key_as_text
 from rowferry.names import DELETED_AT, SOURCE
-from rowferry.plan.checksum import Fingerprint, Subtotal, bucket_of
+from rowferry.plan.checksum import SUM_DIGITS, Subtotal
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import Form
@@ -14,8 +23,12 @@ from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import of_sources
 from rowferry.retries import with_retries
+from rowferry.verify.buckets import Buckets
 
+ROWS_IN_A_REPLY = 250_000  # Redshift's driver holds a whole reply in memory
 _SHOWN_CHARACTERS = 200
+_IDENTITY_DIGITS = 64
+_NO_TEXT = "CAST(NULL AS VARCHAR(1))"
 
 
 @dataclass
@@ -24,51 +37,97 @@ class TargetScan:
     target: Target
     columns: Columns
     layout: Layout
-    buckets: int
+    buckets: Buckets
     purged: Span | None  # for a `window` table, the dates that the source has purged
     with_flagged: bool  # under `deletes: remove`, flagged rows are compared too, and count as differences
 
-    def subtotals(self) -> list[Subtotal]:
-        bucket = checksum.bucket(self._digest(self.layout.identity), self.buckets)
-        rows = self._rows(f"SELECT {bucket}, {self._sums} FROM {self._compared_rows} GROUP BY 1")
+    def subtotals(self, among: Collection[int] | None) -> list[Subtotal]:
+        rows = self._rows(f"SELECT {self.buckets.in_redshift}, {self._sums} FROM {self._rows_in(among)} GROUP BY 1")
         return [Subtotal(bucket, count, int(total)) for bucket, count, total in rows]
 
-    def subtotals_of(self, identities: Collection[str]) -> dict[str, Subtotal]:
-        """Returns a subtotal for each of these identities that the target has."""
-        identity = self._digest(self.layout.identity)
-        chosen = f"{identity} IN ({', '.join(map(literal, identities))})"
-        rows = self._rows(f"SELECT {identity}, {self._sums} FROM {self._compared_rows} AND {chosen} GROUP BY 1")
-        return {each: Subtotal(bucket_of(each, self.buckets), count, int(total)) for each, count, total in rows}
+    def subtotals_of(self, buckets: Mapping[str, int]) -> dict[str, Subtotal]:
+        """Takes the bucket of each of some identities, and returns a subtotal for each that the target has."""
+        rows = self._rows(f"SELECT {self._identity}, {self._sums} FROM {self._rows_with(buckets)} GROUP BY 1")
+        return {each: Subtotal(buckets[each], count, int(total)) for each, count, total in rows}
 
-    def fingerprints(self, buckets: Collection[int]) -> Iterator[Fingerprint]:
-        layout, identity = self.layout, self._digest(self.layout.identity)
-        key_hash = self._key_hash if layout.key else "NULL"
-        shown = [self._shown(column) for column in layout.naming_columns]
-        dating = [quote(column.target) for column in (layout.cursor.columns if layout.cursor else ())]
-        for each, digest, key, *values in self._rows(
-            f"SELECT {', '.join([identity, self._row_digest, key_hash, *shown, *dating])} FROM {self._compared_rows} "
-            f"AND {checksum.bucket(identity, self.buckets)} IN ({', '.join(map(str, buckets))})"
-        ):
-            yield Fingerprint(each, digest, name=values[: len(shown)], cursor=values[len(shown) :], key=[key])
+    def fingerprints(self, sizes: Mapping[int, int]) -> Iterator[pa.Table]:
+        """Takes the number of rows in some buckets, and yields those rows as `Differences` takes them."""
+        layout, key = self.layout, self.layout.key
+        digests = f"{self._identity} || SUBSTRING({self._row_digest}, 1, {SUM_DIGITS})"
+        digests += f" || {self._key_hash}" if key else ""
+        leading = key and leading_key_as_text(quote(key[0].name), self.columns[key[0].name])
+        dating = [column.target for column in (layout.window_cursor.columns if layout.window_cursor else ())]
+        selected = [
+            f"{self.buckets.in_redshift} AS bucket",
+            f"{digests} AS digests",
+            f"{leading or _NO_TEXT} AS key_text",
+        ]
+        selected += (f"{quote(name)} AS cursor_{number}" for number, name in enumerate(dating))
+        for rows in filter(None, self._in_pages(f"SELECT {', '.join(selected)} FROM {self._rows_in(sizes)}", sizes)):
+            bucket, joined, texts, *cursor = zip(*rows, strict=True)
+            cut, ends = partial(pc.utf8_slice_codeunits, pa.array(joined)), _IDENTITY_DIGITS + SUM_DIGITS
+            arrays = {
+                "identity": cut(0, _IDENTITY_DIGITS),
+                "digest": cut(_IDENTITY_DIGITS, ends),
+                "key_hash": cut(ends),
+            }
+            arrays |= {"bucket": pa.array(bucket, pa.int64()), "leading": pa.array(texts, pa.string())}
+            for number, (name, values) in enumerate(zip(dating, cursor, strict=True)):
+                held = self.columns[name]
+                arrays[f"cursor_{number}"] = pa.array(values, pa.string() if held.form is Form.TEXT else held.arrow)
+            yield pa.table(arrays)
 
-    def tokens(self, identities: Collection[str]) -> dict[str, dict[str, str]]:
-        """The hash of each column's token in these rows, by identity."""
-        columns, identity = self.layout.columns, self._digest(self.layout.identity)
+    def details(self, buckets: Mapping[str, int]) -> dict[str, tuple[list[Any], dict[str, str]]]:
+        """For each of some identities, the values that name its row, and the hash of each column's token."""
+        columns, shown = self.layout.columns, list(map(self._shown, self.layout.naming_columns))
         tokens = [
             checksum.digest(checksum.CHECKSUM, {c.name: self.columns[c.name]}, quote, source_types={c.name: c.type})
             for c in columns
         ]
-        rows = self._rows(
-            f"SELECT {identity}, {', '.join(tokens)} FROM {self._compared_rows} "
-            f"AND {identity} IN ({', '.join(map(literal, identities))})"
-        )
-        return {row[0]: dict(zip((column.name for column in columns), row[1:], strict=True)) for row in rows}
+        return {
+            identity: (
+                json.loads(json.dumps(values[: len(shown)], default=str)),
+                dict(zip((column.name for column in columns), values[len(shown) :], strict=True)),
+            )
+            for identity, *values in self._rows(
+                f"SELECT {', '.join([self._identity, *shown, *tokens])} FROM {self._rows_with(buckets)}"
+            )
+        }
 
     def purged_rows(self) -> int:
         if self.purged is None:
             return 0
-        condition = f"{quote(DELETED_AT)} IS NULL AND {self._is_purged}"
+        condition = f"{quote(DELETED_AT)} IS NULL AND {self._is_purged} AND {self.buckets.redshift_condition(None)}"
         return self._rows(f"SELECT COUNT(*) FROM {self.target.sql} WHERE {self._own(condition)}")[0][0]
+
+    def _in_pages(self, query: str, sizes: Mapping[int, int]) -> Iterator[list[tuple[Any, ...]]]:
+        """Scans the target once. If that gives too much for one reply, it goes to a temporary table first."""
+        pages = list(constrained_batches(sorted(sizes), ROWS_IN_A_REPLY, get_len=sizes.__getitem__, strict=False))
+        if len(pages) == 1:
+            yield self._rows(query)
+            return
+        table = TemporaryNames()("values")
+        try:
+            with_retries(
+                lambda: self.warehouse.execute(f"CREATE TEMP TABLE {quote(table)} SORTKEY (bucket) AS {query}")
+            )
+            for page in pages:
+                yield self.warehouse.rows(f"SELECT * FROM {quote(table)} WHERE bucket BETWEEN {page[0]} AND {page[-1]}")
+        finally:
+            temporary.drop(self.warehouse, [table])
+
+    def _rows_in(self, buckets: Collection[int] | None) -> str:
+        return f"{self._compared_rows} AND {self.buckets.redshift_condition(buckets)}"
+
+    def _rows_with(self, buckets: Mapping[str, int]) -> str:
+        """The buckets spare most rows the hash of their identity."""
+        among = f"{self._identity} IN ({', '.join(map(literal, buckets))})"
+        in_buckets = self.buckets.redshift_condition(set(buckets.values()))
+        return f"{self._compared_rows} AND CASE WHEN {in_buckets} THEN {among} END"
+
+    @property
+    def _identity(self) -> str:
+        return self._digest(self.layout.identity)
 
     def _rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Runs a query with retries, since the idle session may have been closed during a long scan of MySQL."""

@@ -1,8 +1,7 @@
 """One verification of one table, from the comparison to the ledger entry."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -14,12 +13,13 @@ from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import held_back, no_longer_copied
 from rowferry.names import DELETED_AT
 from rowferry.plan.schedule import due_at, is_overdue
-from rowferry.redshift import ledger, summaries
+from rowferry.redshift import summaries
 from rowferry.replicate import Plan, Replicator, Result
 from rowferry.retries import with_retries
+from rowferry.verify import record
 from rowferry.verify import repair as repairing
+from rowferry.verify.buckets import Slice
 from rowferry.verify.compare import Comparison
-from rowferry.verify.differences import Difference
 from rowferry.verify.history import HistoryFaults, history_faults, is_kept
 from rowferry.verify.pending import Pending
 from rowferry.verify.report import Report
@@ -35,6 +35,7 @@ def verify(
     allow_mass_delete: bool = False,
     progress: Progress = no_progress,
     mend: Callable[[], Result] | None = None,
+    next_slice: bool = False,
 ) -> Report:
     """A `binlog` table needs `mend` to be repaired, since its rows may change only together with its position."""
     began = time.monotonic()
@@ -50,7 +51,9 @@ def verify(
             "`rowferry run` hides them."
         )
     kinds = ("missing", "changed") if table.deletes == "keep" else ("missing", "changed", "extra")
-    with _comparing(replicator, plan) as comparison:
+    with replicator.warehouse() as warehouse:
+        slice = with_retries(lambda: record.next_slice(warehouse, plan)) if next_slice else None
+    with _comparing(replicator, plan, slice) as comparison:
         totals = comparison.totals(progress)
         scanned_at = plan.read_time(comparison.warehouse_clock())
         found = comparison.differences(totals.differing)
@@ -59,11 +62,13 @@ def verify(
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples = comparison.examples(found, kinds)
     with closing(found):
-        history = _history_faults(replicator, plan)
-        counts, pending = _count(found), totals.pending if totals.pending and not asks_log else found.pending()
+        history = _history_faults(replicator, plan, slice)
+        counts, pending = found.summary()
+        pending = totals.pending if totals.pending and not asks_log else pending
         report = Report(
             source=table.source,
             target=str(plan.state.target),
+            slice=str(slice) if slice else None,
             rows_compared=totals.source_rows - pending.rows,
             pending=pending.rows + pending.deletes,
             awaited_mend=awaited_mend if pending.oldest else None,
@@ -88,30 +93,35 @@ def verify(
                 # Recheck with the old mark. If the repair moved it back, rows it got wrong would count as pending.
                 mended = replace(plan, state=replace(replicator.plan(table).state, recorded=plan.state.recorded))
                 with (
-                    _comparing(replicator, mended, comparison.buckets) as again,
-                    closing(again.differences(totals.differing)) as left,
+                    _comparing(replicator, mended, slice, comparison.buckets) as again,
+                    closing(again.differences(again.still_differing(totals.differing))) as left,
                 ):
                     again.excuse_logged(replicator.connections, left, all_if_lost=not allow_mass_delete)
-                    left_counts = _count(left)
+                    left_counts, _ = left.summary()
                 report = report.but(
                     repair=result,
                     left_after_repair=sum(left_counts[kind] for kind in kinds)
-                    + sum(_history_faults(replicator, mended)),
+                    + sum(_history_faults(replicator, mended, slice)),
                     warnings=tuple(dict.fromkeys((*report.warnings, *result.warnings))),
                 )
         finally:  # record the findings even if the repair failed
             report = report.but(seconds=round(time.monotonic() - began, 3))
-            _record(replicator, plan, report)
+            with waiting.tidying_up(), replicator.warehouse() as warehouse:
+                with_retries(lambda: record.record(warehouse, plan, report, slice))
     return report
 
 
 @contextmanager
-def _comparing(replicator: Replicator, plan: Plan, buckets: int | None = None) -> Iterator[Comparison]:
+def _comparing(
+    replicator: Replicator, plan: Plan, slice: Slice | None, buckets: int | None = None
+) -> Iterator[Comparison]:
     with replicator.source() as source, replicator.warehouse() as warehouse:
-        yield Comparison(source, warehouse, plan, buckets)
+        yield Comparison(source, warehouse, plan, buckets, slice)
 
 
-def _history_faults(replicator: Replicator, plan: Plan) -> HistoryFaults:
+def _history_faults(replicator: Replicator, plan: Plan, slice: Slice | None) -> HistoryFaults:
+    if slice and slice.number < slice.of:
+        return HistoryFaults()
     with replicator.warehouse() as warehouse:
         return with_retries(lambda: history_faults(warehouse, plan))
 
@@ -138,13 +148,6 @@ def _warnings(plan: Plan) -> Iterator[str]:
         yield "the connection's user has grants on single columns. Any others are neither copied nor compared."
 
 
-def _count(found: Iterable[Difference]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for each in found:
-        counts[each.kind] += each.rows
-    return counts
-
-
 def _check_not_most_of_table(report: Report, target_rows: int) -> None:
     touched = report.extra + report.changed
     if 2 * (touched if touched >= _FEWEST_ROWS_TO_DOUBT else report.extra) > target_rows:
@@ -153,20 +156,3 @@ def _check_not_most_of_table(report: Report, target_rows: int) -> None:
             f"longer has {report.extra:,}, and has other values for {report.changed:,}. Nothing was changed. Check "
             "that the source is the right one; if it is, run `rowferry verify --repair --allow-mass-delete`."
         )
-
-
-def _record(replicator: Replicator, plan: Plan, report: Report) -> None:
-    entry = ledger.Entry(
-        kind="verify",
-        outcome=report.outcome,
-        mode=plan.described.table.mode,
-        source=report.source,
-        seconds=report.seconds,
-        rows_read=report.rows_compared,
-        differences=report.differences,
-        note=report.summary,
-        origin=plan.state.origin,
-    )
-    with waiting.tidying_up(), replicator.warehouse() as warehouse:
-        row = ledger.Row(replace(entry, finished_at=with_retries(warehouse.clock)))
-        with_retries(lambda: ledger.record(warehouse, plan.state.target, [row]))

@@ -30,12 +30,15 @@ def verify_tables(
     allow_mass_delete: Annotated[
         bool, typer.Option("--allow-mass-delete", help="Let a repair delete or overwrite most of a table.")
     ] = False,
+    next_slice: Annotated[bool, typer.Option("--next-slice", help="Take one of a table's `verify_slices`.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Compare source and warehouse, row for row. Exits 1 if differences remain, or rows are overdue."""
     reports = call_and_report(
         config_path,
-        lambda it: it.verify(repair, tables=names, sources=sources, allow_mass_delete=allow_mass_delete),
+        lambda it: it.verify(
+            repair, tables=names, sources=sources, allow_mass_delete=allow_mass_delete, next_slice=next_slice
+        ),
         lambda reports, _: _print_reports(reports),
         as_json=as_json,
     )
@@ -59,7 +62,7 @@ def _print_reports(reports: Sequence["Report"]) -> None:
 
 
 def _notes(report: "Report") -> list[str]:
-    notes = []
+    notes = [f"only slice {report.slice} was compared."] if report.slice else []
     for kind in ("missing", "extra", "changed"):
         shown = [str(example) for example in report.examples if example.kind == kind][:_SHOWN_OF_EACH_KIND]
         more = getattr(report, kind) - len(shown)

@@ -1,0 +1,46 @@
+"""Keeps rows in a temporary file, in parts by their identity, so that any number of them can be matched in memory."""
+
+import tempfile
+from collections import defaultdict
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MAX_PARTS = 16**3
+_PREFIXES = [f"{number:03x}" for number in range(MAX_PARTS)]
+
+
+class Spill:
+    def __init__(self, parts: int) -> None:
+        self._parts, self._file = parts, tempfile.TemporaryFile()  # noqa: SIM115 - see `close`
+        self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._schema = pa.schema({"identity": pa.string()})
+        self.rows = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, rows: pa.Table) -> None:
+        """All must have one schema, with the column `identity`."""
+        self._schema, self.rows = rows.schema, self.rows + len(rows)
+        if self._parts == 1:
+            return self._write(0, rows)
+        prefix = pc.index_in(pc.utf8_slice_codeunits(rows["identity"], 0, 3), pa.array(_PREFIXES))
+        part = pc.divide(pc.multiply(prefix, self._parts), MAX_PARTS)
+        order, start = pc.sort_indices(part), 0
+        rows = rows.take(order)
+        for counted in pc.value_counts(part.take(order)).to_pylist():
+            self._write(counted["values"], rows.slice(start, counted["counts"]))
+            start += counted["counts"]
+        return None
+
+    def part(self, number: int) -> pa.Table:
+        batches = []
+        for offset, size in self._places[number]:
+            self._file.seek(offset)
+            batches.append(pa.ipc.read_record_batch(self._file.read(size), self._schema))
+        return pa.Table.from_batches(batches, self._schema)
+
+    def _write(self, part: int, rows: pa.Table) -> None:
+        for batch in rows.to_batches():
+            self._places[part].append((self._file.seek(0, 2), self._file.write(batch.serialize())))
