@@ -10,6 +10,7 @@ from typing import TypeVar
 from rowferry import waiting
 from rowferry.capture.group import Capture, repair_in_group
 from rowferry.capture.options import Options, Outcomes, rounds
+from rowferry.capture.unchanged import Sifted, sift
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import Progress
@@ -65,6 +66,9 @@ class OneServer:
     def run(self, chosen: Sequence[Table], wishes: Wishes) -> Outcomes[Result]:
         config = self.steps.config
         polled = [] if config.consistent else [table for table in chosen if not table.follows_log]
+        alone = [table for table in polled if not table.origin]
+        is_ordinary = alone and not (wishes.reload or wishes.adopt)
+        sifted = sift(self.steps, alone, wishes.interval, self.timeout) if is_ordinary else Sifted({}, {})
 
         def run_group(group: Sequence[Table]) -> Outcomes[Result]:
             with self._in_group(group, chosen, wishes) as options:
@@ -72,13 +76,15 @@ class OneServer:
 
         def run_alone(table: Table) -> Outcomes[Result]:
             run = partial(self.steps.run, interval=wishes.interval, reload=wishes.reload, adopt=wishes.adopt)
-            return {table.id: self._attempt(table, lambda table, progress: run(table, progress=progress))}
+            plan = sifted.plans.get(table.id)
+            return {table.id: self._attempt(table, lambda table, progress: run(table, progress=progress, plan=plan))}
 
         groups = filter(None, (group_of(config, chosen), polled if config.source.has_many else ()))
-        calls = [partial(run_group, each) for each in groups] + [partial(run_alone, t) for t in polled if not t.origin]
-        return {
-            id: each for found in waiting.together(calls, config.source.max_connections) for id, each in found.items()
-        }
+        calls = [partial(run_group, each) for each in groups] + [
+            partial(run_alone, t) for t in alone if t.id not in sifted.unchanged
+        ]
+        found = waiting.together(calls, config.source.max_connections)
+        return {**sifted.unchanged, **{id: each for some in found for id, each in some.items()}}
 
     def verify(
         self, chosen: Sequence[Table], *, repair: bool, allow_mass_delete: bool, next_slice: bool
@@ -108,7 +114,7 @@ class OneServer:
         with ExitStack() as stack, waiting.deadline(self.timeout, subject):
             shown = {table.target: table for table in group}
             progress = {target: stack.enter_context(self.display(table)) for target, table in shown.items()}
-            yield Options(reload, adopt, deleting, progress=progress, interval=wishes.interval)
+            yield Options(reload, adopt, deleting, progress=progress, interval=wishes.interval, spares_unchanged=True)
 
     def _for_each(self, tables: Sequence[Table], work: Callable[[Table, Progress], Outcome]) -> Outcomes[Outcome]:
         calls = [partial(self._attempt, table, work) for table in tables]

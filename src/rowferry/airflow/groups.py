@@ -16,6 +16,7 @@ from rowferry.airflow.runs import backfill_goes_on, interval_of
 from rowferry.capture.group import Capture
 from rowferry.capture.options import Options, Outcomes, errors_among
 from rowferry.capture.staged_group import StagedGroup
+from rowferry.capture.unchanged import sift
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
@@ -28,17 +29,20 @@ def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict
     """Stages the tables that can go on, and returns totals. Unless none can, the load fails for the others."""
     skip_unless_due(tables := group.tables_in(steps.config), context)
     capture, bucket = capture_for(steps, context), steps.config.staging.bucket
-    staged = capture.extract(tables)
+    polled = [] if steps.config.consistent else [table for table in tables if not table.follows_log]
+    unchanged = sift(steps, polled, interval_of(context, steps.config), steps.config.timeout).unchanged
+    staged = capture.extract([table for table in tables if table.id not in unchanged])
+    unchanged |= capture.unchanged
     batches = [each for each in staged.values() if isinstance(each, Batch)]
     with capture.discarded_on_failure(staged):
         if failure := _recorded_failure(capture, staged):
-            if not batches:
+            if not (batches or unchanged):
                 raise failure
             log.error("%s", failure)
-        folder = StagedGroup.save(steps, staged, columns_in(capture)).folder
+        folder = StagedGroup.save(steps, staged, columns_in(capture), unchanged).folder
         handover.announce(context, repr(group), bucket, folder)
     rows = sum(batch.statistics.rows for batch in batches)
-    log.info("Staged %s rows of %s of %s tables.", f"{rows:,}", len(batches), len(staged))
+    log.info("Staged %s rows of %s of %s tables.", f"{rows:,}", len(batches), len(tables))
     return {"rows": rows, "bytes": sum(batch.size for batch in batches), "url": f"s3://{bucket}/{folder}/"}
 
 
@@ -54,7 +58,9 @@ def load(
     if outcomes is None:
         log.info("This run's staged rows are gone or out of date, so every table is read again.")
         outcomes, columns = capture.run(tables), columns_in(capture)
-    loaded = [lineage.Loaded(result, columns[name]) for name, result in outcomes.items() if isinstance(result, Result)]
+    loaded = [
+        lineage.Loaded(result, columns.get(name, ())) for name, result in outcomes.items() if isinstance(result, Result)
+    ]
     return loaded, _recorded_failure(capture, outcomes)
 
 
@@ -75,7 +81,7 @@ def totals(results: Sequence[Result]) -> dict[str, Any]:
 
 
 def capture_for(steps: Replicator, context: Context) -> Capture:
-    return Capture(steps, Options(interval=interval_of(context, steps.config)))
+    return Capture(steps, Options(interval=interval_of(context, steps.config), spares_unchanged=True))
 
 
 def columns_in(capture: Capture) -> Mapping[str, Sequence[lineage.Column]]:
@@ -87,14 +93,14 @@ def _load_staged(capture: Capture, staged: StagedGroup, tables: Sequence[Table])
     try:
         if staged.table_ids != {table.id for table in tables}:
             raise BatchGoneError("The group's tables have changed since these rows were staged.")
-        outcomes = capture.load(staged.outcomes(steps, tables))
+        outcomes = capture.load(staged.outcomes(steps, [t for t in tables if t.id not in staged.unchanged]))
     except RowferryError as error:
         if not error.retryable:  # a retry takes the same batches
             staged.discard_batches(steps, staged.table_ids)
             staged.remove(steps)
         raise
     staged.remove(steps)
-    return outcomes
+    return {**staged.unchanged, **outcomes}
 
 
 def _recorded_failure(capture: Capture, outcomes: Mapping[str, object]) -> RowferryError | None:

@@ -19,7 +19,7 @@ from rowferry.capture.staged_group import StagedGroup
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
-from rowferry.replicate import Replicator, Result, shared_targets
+from rowferry.replicate import Replicator, Result, targets
 from rowferry.replicate.servers import Servers, in_words
 from rowferry.retries import outcome_of
 
@@ -37,7 +37,7 @@ def share_out(servers: Servers, group: ConfiguredGroup, context: Context) -> lis
     everywhere, shares = len({table.origin for own in by_server.values() for table in own}), []
     for steps, own in by_server.items():
         databases = sorted({table.database for table in own})
-        shared_targets.made_ready(steps, own)  # or each task would hide a column, and discard the others' files
+        targets.made_ready(steps, own)  # or each task would hide a column, and discard the others' files
         tasks = max(steps.config.source.max_tasks * len(databases) // everywhere, 1)
         tasks = 1 if all(table.follows_log for table in own) else min(tasks, len(databases))
         shares += [{"conn_id": steps.conn_id, "databases": list(some)} for some in distribute(tasks, databases)]

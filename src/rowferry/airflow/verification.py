@@ -82,7 +82,7 @@ class VerifyMatchingOperator(VerifyOperator):
 
 def _loaded(replication: "Replication", tables: Sequence[Table]) -> list[Table]:
     """Leaves out those that are still to have their first run."""
-    from rowferry.redshift.target import inspect_sources
+    from rowferry.redshift.inspection import inspect_sources
     from rowferry.retries import with_retries
 
     found = []

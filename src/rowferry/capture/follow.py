@@ -16,7 +16,7 @@ from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
-from rowferry.replicate import Replicator, Result, shared_targets
+from rowferry.replicate import Replicator, Result, targets
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
@@ -164,7 +164,7 @@ class Follower:
 
     def _planned(self, server: LogServer, memories: dict[str, _Memory]) -> Outcomes[Followed]:
         unplanned = [t for t in self._tables if t.id in memories and not memories[t.id].plan_until]
-        states = shared_targets.made_ready(self._capture.steps, unplanned)
+        states = targets.made_ready(self._capture.steps, unplanned)
         fresh = self._capture.plan(server, unplanned, states) if unplanned else {}
         for name, new in fresh.items():
             memory, old = memories[name], memories[name].followed

@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
-from rowferry.capture import requests
+from rowferry.capture import requests, unchanged
 from rowferry.capture.followed import Followed
 from rowferry.capture.options import Options, Outcomes, Value, by_source, errors_among, rounds
 from rowferry.capture.polled import PolledTables
@@ -24,11 +24,15 @@ from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.plan.state import Checkpoint
-from rowferry.replicate import Plan, Replicator, Result, shared_targets
-from rowferry.replicate.shared_targets import States
+from rowferry.replicate import Plan, Replicator, Result, targets
+from rowferry.replicate.targets import States
 from rowferry.retries import outcome_of, with_retries
 
 ATTEMPTS_AFTER_OTHER_LOADS = 10
+
+
+def _always(followed: Followed) -> bool:
+    return True
 
 
 class Capture:
@@ -38,6 +42,7 @@ class Capture:
         self._tables = {table.id: table for table in tables or steps.config.tables}
         self._is_consistent, self._has_many = steps.config.consistent, steps.config.source.has_many
         self.plans: dict[str, Plan] = {}  # of the last extract
+        self.unchanged: dict[str, Result] = {}  # the tables for which that needed no batch
 
     def new_source(self) -> Source:
         """A connection for the group's snapshot. It is not the pool's, which the readers of key ranges may fill."""
@@ -62,7 +67,8 @@ class Capture:
 
     def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Stages a batch for each table that can go on. Raises for a fault that is not one table's."""
-        self.plans, states = {}, shared_targets.made_ready(self.steps, tables, self._options.adopt)
+        self.plans, self.unchanged = {}, {}
+        states = targets.made_ready(self.steps, tables, self._options.adopt)
         followed = [table for table in tables if table.follows_log]
         if self._is_consistent and len(followed) < len(tables):
             calls = [partial(self._extract_at_one_instant, own, states) for own in by_source(tables)]
@@ -101,7 +107,7 @@ class Capture:
         self,
         server: LogServer,
         planned: Outcomes[Followed],
-        is_due: Callable[[Followed], bool] = lambda _: True,
+        is_due: Callable[[Followed], bool] = _always,
         beside: Beside | None = None,
     ) -> tuple[Outcomes[Batch], dict[str, Checkpoint]]:
         """Returns the batches, and the checkpoints of the unchanged tables for which no batch `is_due`."""
@@ -191,7 +197,7 @@ class Capture:
         staged: Outcomes[Batch] = {}
         try:
             with self.discarded_on_failure(staged := self.extract(tables)):
-                outcomes = self.load(staged)
+                outcomes = self.load(staged) | self.unchanged
         except RowferryError as error:
             outcomes = {table.id: error for table in tables}
         return outcomes | errors_among(self._leave_requests(staged, outcomes))
@@ -215,7 +221,12 @@ class Capture:
             server = LogServer.of(source)
             planned = self.plan(server, tables, states)
             self.plans |= {id: each.plan for id, each in planned.items() if isinstance(each, Followed)}
-            return self.stage(server, planned, beside=beside)[0]
+            may_spare = self._options.spares_unchanged and not (beside or self._has_many)
+            is_due = partial(unchanged.needs_new_checkpoint, server.identity, server.end()) if may_spare else _always
+            staged, quiet = self.stage(server, planned, is_due, beside)
+        with self.discarded_on_failure(staged):
+            self.unchanged = unchanged.record(self.steps, [(self.plans[id], 0) for id in quiet]) if quiet else {}
+        return staged
 
     def _extract_at_one_instant(self, tables: Sequence[Table], states: States) -> Outcomes[Batch]:
         """Takes the tables of one source."""

@@ -26,6 +26,7 @@ class Options:
     repair: Collection[str] = ()
     progress: Mapping[str, Progress] = field(default_factory=dict)  # by target
     interval: Interval | None = None
+    spares_unchanged: bool = False  # a `binlog` table with no changes may keep its checkpoint, and need no load
 
 
 def errors_among(outcomes: Mapping[str, object]) -> dict[str, RowferryError]:

@@ -11,7 +11,7 @@ from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.replicate import Plan, Replicator
-from rowferry.replicate.shared_targets import States
+from rowferry.replicate.targets import States
 from rowferry.retries import outcome_of
 
 

@@ -6,9 +6,10 @@ A batch loads only from the position at which it began, so a slow one would neve
 from rowferry.config import Table
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
+from rowferry.redshift.inspection import inspect
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
-from rowferry.redshift.target import TargetChangedError, inspect
+from rowferry.redshift.target import TargetChangedError
 from rowferry.redshift.transaction import Transaction, commit
 from rowferry.replicate import Plan, Replicator
 from rowferry.retries import until_first, with_retries

@@ -11,7 +11,7 @@ from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
 from rowferry.names import OWN_PREFIX, slug
 from rowferry.plan.state import Frozen
-from rowferry.replicate import Replicator
+from rowferry.replicate import Replicator, Result
 from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, MANIFEST
 
@@ -19,18 +19,26 @@ from rowferry.staging.rows import FORMAT_VERSION, MANIFEST
 class StagedGroup(Frozen):
     format_version: int = FORMAT_VERSION
     folder: str
-    batch_folders: dict[str, str]  # these three are by the table's id
+    batch_folders: dict[str, str]  # these four are by the table's id
     errors: dict[str, str]  # without their private parts
     columns: Mapping[str, Sequence[dict[str, Any]]]  # for lineage
+    unchanged: Mapping[str, Result] = {}  # the tables that need no load
 
     @classmethod
-    def save(cls, steps: Replicator, staged: Outcomes[Batch], columns: Mapping[str, Sequence[dict[str, Any]]]) -> Self:
+    def save(
+        cls,
+        steps: Replicator,
+        staged: Outcomes[Batch],
+        columns: Mapping[str, Sequence[dict[str, Any]]],
+        unchanged: Mapping[str, Result] = {},
+    ) -> Self:
         area = _area(steps)
         group = cls(
             folder=area.new_folder(),
             batch_folders={name: each.folder for name, each in staged.items() if isinstance(each, Batch)},
             errors={name: each.shareable for name, each in staged.items() if isinstance(each, RowferryError)},
             columns=columns,
+            unchanged=unchanged,
         )
         area.write(f"{group.folder}/{DESCRIPTION}", group)
         return group
@@ -41,7 +49,7 @@ class StagedGroup(Frozen):
 
     @property
     def table_ids(self) -> set[str]:
-        return {*self.batch_folders, *self.errors}
+        return {*self.batch_folders, *self.errors, *self.unchanged}
 
     def outcomes(self, steps: Replicator, tables: Sequence[Table]) -> Outcomes[Batch]:
         """Returns what the extract gave for each table. Raises BatchGoneError unless every batch is still there."""

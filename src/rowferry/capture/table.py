@@ -30,7 +30,7 @@ from rowferry.load.plan import pending_changes
 from rowferry.load.writes import DeletedKeys
 from rowferry.mysql.session import RawColumn, Source
 from rowferry.plan.state import Checkpoint
-from rowferry.redshift.target import inspect
+from rowferry.redshift.inspection import inspect
 from rowferry.replicate import Plan, Replicator
 from rowferry.retries import with_retries
 from rowferry.verify import repair

@@ -19,10 +19,11 @@ from rowferry.mysql import ranges
 from rowferry.mysql.session import all_of, quote
 from rowferry.plan.window import TICK
 from rowferry.redshift import tombstones
+from rowferry.redshift.inspection import inspect
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetChangedError, TargetState, inspect
+from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.redshift.transaction import RowCounts, Statement, Transaction, commit
 from rowferry.replicate import Replicator
 from rowferry.retries import until_first, with_retries

@@ -15,6 +15,7 @@ from rowferry.mysql.formats import can_be_typed, format_of
 from rowferry.mysql.session import RawColumn, Source, all_of, quote
 from rowferry.plan.cursor import CursorColumn
 from rowferry.plan.layout import Layout, SourceTable
+from rowferry.plan.mysql_types import INTEGER_TYPES
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction
 
@@ -36,6 +37,12 @@ class DescribedTable:
     @property
     def key_is_unique(self) -> bool:
         return self.catalog.is_unique(column.source.name for column in self.layout.key)
+
+    @property
+    def key_is_plain(self) -> bool:
+        """Whether MySQL guarantees that the key, as it arrives, is unique and never NULL."""
+        key = self.layout.key
+        return self.key_is_unique and all(c.source.data_type in INTEGER_TYPES and not c.source.nullable for c in key)
 
     @property
     def key_is_indexed(self) -> bool:

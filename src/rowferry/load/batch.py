@@ -50,6 +50,7 @@ def _to_version_3(old: dict[str, Any]) -> dict[str, Any]:
     lists = {"hash": old["hashed"], "null": old["nulled"], "exclude": old["excluded"]}
     return {
         "write": old | {"way": way, "repaired_days": days, "deleted": old["gone"]},
+        "cursor": None,
         "hidden": {name: how for how, names in lists.items() for name in names},
         "coverage": old["coverage"] and old["coverage"] | {"signature": old["coverage"]["shape"]},
     }

@@ -19,7 +19,7 @@ def plan_comments(
 ) -> tuple[list[Statement], str]:
     """Returns the statements, and what to record. A column that was `altered` may have lost its comment."""
     target, before = state.target, state.recorded.comments
-    now = "".join(_digest(*each) for each in list((comments or {}).items())[:_MOST_REMEMBERED])
+    now = digests_of(comments or {})
     if comments is None or (now == before and state.columns and not (comments.keys() & altered)):
         return [], before
     if state.columns and target.table in catalog.tables_of_others(warehouse, target.schema):
@@ -31,6 +31,10 @@ def plan_comments(
             subject = f"COLUMN {target.column(name)}" if name else f"TABLE {target.sql}"
             statements.append(Statement(f"COMMENT ON {subject} IS {_text(new)}"))
     return statements, now
+
+
+def digests_of(comments: Mapping[str, str]) -> str:
+    return "".join(_digest(*each) for each in list(comments.items())[:_MOST_REMEMBERED])
 
 
 def _digest(name: str, comment: str) -> str:

@@ -13,10 +13,11 @@ from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource, TemporaryNames
 from rowferry.plan.types import Form, WarehouseType
 from rowferry.redshift import catalog, ddl, ledger
+from rowferry.redshift.inspection import inspect
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetChangedError, inspect
+from rowferry.redshift.target import TargetChangedError
 from rowferry.redshift.transaction import commit
 from rowferry.retries import until_first, with_retries
 
@@ -55,6 +56,7 @@ def _prepare_and_commit(warehouse: Warehouse, loads: Sequence["_Load"]) -> None:
     entries = commit(warehouse, [plan.rows for plan in plans.values()]) if plans else []
     for (each, plan), (entry,) in zip(plans.items(), entries, strict=True):
         changes = [*each.changes, *map(str, plan.rows.alteration.changes)]
+        each.temporary_tables = [name for name in each.temporary_tables if name not in plan.dropped]
         each.result = Result.of(each.batch, plan.rows.after, entry, changes)
 
 
@@ -71,9 +73,10 @@ class _Load:
 
     def prepare(self) -> LoadPlan | None:
         """Checks and copies the batch, and returns its plan. Returns None if the batch is already loaded."""
-        warehouse, state = self.warehouse, inspect(self.warehouse, self.target)
+        warehouse, state = self.warehouse, inspect(self.warehouse, self.target, known_head=self.batch.head_before)
         batch = self.batch = with_credible_time(self.batch, state.now)
-        if state.sequence and ledger.loaded_batches(warehouse, self.target, [batch.id]):
+        may_be_loaded = state.sequence and not (state.head and state.head == batch.head_before)
+        if may_be_loaded and ledger.loaded_batches(warehouse, self.target, [batch.id]):
             self.result = Result.of(batch, state, entry_of(batch, "already loaded", Counter()))
             return None
         guards.check_may_write(state, batch)

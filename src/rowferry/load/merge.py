@@ -9,9 +9,11 @@ from more_itertools import map_reduce
 
 from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
+from rowferry.plan.cursor import CursorColumn
 from rowferry.plan.schema import Columns
 from rowferry.plan.types import WarehouseType
-from rowferry.redshift import checksum, ddl
+from rowferry.plan.window import TICK, Span
+from rowferry.redshift import checksum, ddl, ledger
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of, of_sources
 from rowferry.redshift.transaction import Statement
@@ -125,6 +127,40 @@ class Merge:
             Statement(f"DELETE FROM {self.table} USING {control.sql} WHERE {is_deleted}"),
         ]
 
+    def spare_unchanged(self, matched: str) -> list[Statement]:
+        """Returns a DELETE of the staged rows that a run has read again, and that the target has as they are."""
+        rows, marks = self.rows, [part.mark_before for part in self.parts]
+        if not (rows.cursor and rows.statistics.rows and any(marks) and self.state.has_rows):
+            return []
+        read_before = rows.cursor.within(
+            [Span(None, max(filter(None, marks)) + TICK)], self._staged_cursor, undated=True
+        )
+        held, staged = (
+            checksum.digest(
+                checksum.CHECKSUM, {name: types[name] for name in rows.columns}, refer, source_types=rows.columns
+            )
+            for refer, types in ((self.target.column, self.state.columns), (self.staged, rows.columns))
+        )
+        same_key = self.same_key(rows.key)
+        # The CASE keeps the planner from joining on the digests too, for which it would hash every row.
+        is_same = f"{matched} AND NOT {self.is_flagged} AND CASE WHEN {same_key} THEN {held} = {staged} END"
+        return [
+            Statement(f"DELETE FROM {self.table} USING {self.target.sql} WHERE {read_before} AND {self.own(is_same)}")
+        ]
+
+    def spans_spared_later(self) -> list[Span]:
+        return ledger.spans_read_after(self.warehouse, self.target, self.rows.origin, self.rows.read_at)
+
+    def yield_to_spared(self) -> list[Statement]:
+        """A row that a later run has spared kept its read time. A staged one with its cursor value is no newer."""
+        cursor = self.rows.cursor
+        if not (self.is_overtaken and cursor and (spans := self.spans_spared_later())):
+            return []
+        same_row = f"{self.same_key(self.rows.key)} AND {self.same_hash([each.target for each in cursor.columns])}"
+        same_row += f" AND NOT {self.is_flagged}"
+        read_later = cursor.within(spans, self._staged_cursor, undated=True)
+        return [Statement(f"DELETE FROM {self.table} USING {self.target.sql} WHERE {same_row} AND {read_later}")]
+
     def super_values(self, refer: Refer) -> dict[str, str]:
         """Every load fills the SUPER columns that the target has, whatever its config says, so that none goes stale."""
         beside = {name: super_name(name) for name in self.rows.columns if super_name(name) in self.state.columns}
@@ -172,6 +208,9 @@ class Merge:
                 condition = f"{is_live} AND {condition}"
                 sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {condition}"
         return [Statement(sql, "gone", counting(table, f"{f', {using}' if using else ''} WHERE {condition}"))]
+
+    def _staged_cursor(self, column: CursorColumn) -> str:
+        return self.staged(column.target)
 
     def _converted(self, name: str) -> str:
         return ddl.converted(self.staged(name), self.rows.columns[name], self.state.columns[name])

@@ -1,6 +1,6 @@
 """Decides every statement of a load, and changes nothing. `rowferry plan` prints what `rowferry run` executes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,16 +11,17 @@ from rowferry.load import companions
 from rowferry.load.batch import Batch
 from rowferry.load.comments import plan_comments
 from rowferry.load.merge import Merge, Values
-from rowferry.load.temporary import TemporaryNames
+from rowferry.load.temporary import TemporaryNames, dropping
 from rowferry.names import super_name
 from rowferry.plan import ownership
 from rowferry.plan.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
 from rowferry.plan.state import RecordedState
 from rowferry.redshift import alter, ddl, tombstones
 from rowferry.redshift.alter import Alteration
+from rowferry.redshift.inspection import other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse, quote
-from rowferry.redshift.target import TargetState, other_sources
+from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Record, RowCounts, Statement, Transaction, altered
 
 
@@ -36,6 +37,7 @@ class LoadPlan:
     schema: Transaction | None  # commits first, since ALTER TABLE keeps readers out until it does
     rows: Transaction
     check_in_advance: Callable[[], None] = lambda: None  # lets `rowferry plan` predict a refusal at commit time
+    dropped: Collection[str] = ()  # the temporary tables, which end with the transaction, and so need no commit
 
 
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
@@ -89,6 +91,7 @@ def plan_rows(
     if expired := tombstones.newest_expired(warehouse, state):
         statements.append(Statement(tombstones.pruning(state.target, expired)))
         shared["pruned_until"] = max(expired, before.pruned_until or expired)
+    statements += map(Statement, dropping(dropped := batch.write.temporary_tables(batch, names)))
 
     def record(part: Part) -> Record:
         def conclude(counts: RowCounts) -> Entry:
@@ -101,7 +104,7 @@ def plan_rows(
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
     rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected)
-    return LoadPlan(None, rows, partial(batch.write.check_removals, merge, None))
+    return LoadPlan(None, rows, partial(batch.write.check_removals, merge, None), dropped)
 
 
 def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:

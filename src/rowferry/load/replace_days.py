@@ -131,6 +131,8 @@ class ReplaceDays(Write):
         covered, since = merge.by_source(lambda part: dates_of(part).condition(cursor, held)), Dates()
         if merge.is_overtaken:
             since = tombstones.dates_replaced_after(merge.warehouse, merge.target, rows.read_at, zone)
+            if unchanged := merge.spans_spared_later():
+                since = Dates((*since.spans, *unchanged), undated=True)
             covered += f" AND NOT COALESCE({since.condition(cursor, held)}, FALSE) AND {merge.not_read_later}"
         # A row that was flagged before MySQL purged its day counts as deleted, not purged.
         is_old = merge.by_source(lambda part: cursor.within([cursor.older_than(part.oldest_in_source)], held))

@@ -26,10 +26,11 @@ from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource, TemporaryNames
 from rowferry.plan.schema import Change
 from rowferry.redshift import ledger
+from rowferry.redshift.inspection import inspect_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetChangedError, inspect_sources
+from rowferry.redshift.target import TargetChangedError
 from rowferry.redshift.transaction import Transaction, commit
 from rowferry.retries import outcome_of, until_first, with_retries
 from rowferry.staging.area import StagingArea
@@ -105,6 +106,7 @@ class _SharedLoad:
         self._made: list[Change] = []
         self._made_for: dict[str | None, list[str]] = {}
         self.temporary_tables: list[str] = []
+        self._dropped: set[str] = set()  # by the planned transactions
         self.outcomes: ByOrigin = {}
 
     @property
@@ -133,6 +135,7 @@ class _SharedLoad:
                 return self._planned(fitting, superseded)
 
     def note_results(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
+        self.temporary_tables = [name for name in self.temporary_tables if name not in self._dropped]
         for record, entry in zip(transaction.records, entries, strict=True):
             origin = record.before.origin
             after, changes = transaction.after_for(record), self._made_for.get(origin, ())
@@ -196,7 +199,7 @@ class _SharedLoad:
         self._made_for.setdefault(group.batch.origin, []).extend(map(str, schema.alteration.changes))
 
     def _planned(self, groups: Sequence[Group], superseded: Sequence[Part]) -> list[Transaction]:
-        planned: list[Transaction] = []
+        planned, self._dropped = list[Transaction](), set()
 
         def in_turn(parts: Sequence[Part]) -> Sequence[Part]:
             if not planned:
@@ -207,7 +210,9 @@ class _SharedLoad:
         for group in groups:
             batch = group.batch.but(comments=None) if planned else group.batch  # the majority's are carried over
             names, values = self._copied[group.id], self._copy(group)
-            planned.append(plan_rows(self._warehouse, in_turn(group.parts), batch, names, values, self._made).rows)
+            plan = plan_rows(self._warehouse, in_turn(group.parts), batch, names, values, self._made)
+            planned.append(plan.rows)
+            self._dropped.update(plan.dropped)
         for part in superseded:
             planned.append(plan_superseded(*in_turn([part])[0]).rows)
         return planned

@@ -137,7 +137,9 @@ class UpsertKeys(Write):
     mode, relies_on_key = "upsert", True
 
     def statements(self, merge: Merge) -> list[Statement]:
-        return [*merge.yield_by_key(), *merge.upsert(merge.own(_same_key_in_bounds(merge)))]
+        matched = _same_key_in_bounds(merge)
+        sparing = [*merge.yield_by_key(), *merge.yield_to_spared(), *merge.spare_unchanged(matched)]
+        return [*sparing, *merge.upsert(merge.own(matched))]
 
 
 def _same_key_in_bounds(merge: Merge) -> str:

@@ -20,7 +20,7 @@ from rowferry.redshift import alter, catalog
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target
 from rowferry.redshift.target import control_of
-from rowferry.replicate import Plan, shared_targets
+from rowferry.replicate import Plan, targets
 from rowferry.replicate.servers import Servers
 from rowferry.staging.area import StagingArea
 
@@ -82,7 +82,7 @@ class Doctor:
         return not barred
 
     def _targets(self, described: Sequence[DescribedTable]) -> None:
-        states, exists = shared_targets.inspected(self.replicator, [each.table for each in described]), {}
+        states, exists = targets.inspected(self.replicator, [each.table for each in described]), {}
         for table in (each.table for each in described):
             with self.findings.trying("Targets"):
                 plan = self.servers.of(table).plan(table, state=states.get(table.id))

@@ -19,7 +19,7 @@ from rowferry.mysql.session import Source
 from rowferry.operate import preview, survey
 from rowferry.operate.preview import TOO_MANY_ROWS, Preview, describe_load, planned_folder
 from rowferry.plan.state import Checkpoint
-from rowferry.replicate import Plan, Replicator, shared_targets
+from rowferry.replicate import Plan, Replicator, targets
 from rowferry.retries import outcome_of, with_retries
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.rows import Statistics
@@ -62,7 +62,7 @@ class DryCapture(Capture):
     def _previews(self, tables: Sequence[Table]) -> Outcomes[Preview]:
         with self.new_source() as source:
             server = LogServer.of(source)
-            planned = self.plan(server, tables, shared_targets.inspected(self.steps, tables))
+            planned = self.plan(server, tables, targets.inspected(self.steps, tables))
             followed = {name: each for name, each in planned.items() if isinstance(each, Followed)}
             unread = {name: reason for name, each in followed.items() if (reason := self._why_unread(source, each))}
             to_read = {name: each for name, each in planned.items() if name not in unread}

@@ -151,5 +151,5 @@ def describe_load(
         held_back_columns=described.held_back,
         mysql_sql=queries.select(described.layout, described.relation, plan.among, is_typed=described.is_typed(source)),
         set_up_sql=tuple(set_up),
-        redshift_sql=(*script, *temporary.dropping(batch.write.temporary_tables(batch, names))),
+        redshift_sql=tuple(script),
     )

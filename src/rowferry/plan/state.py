@@ -211,6 +211,14 @@ class RecordedState(SourceState):
         """Forgets the columns and the history that have been dropped in the warehouse."""
         return self.but(signature=self.signature.limited_to(columns), history=self.history if has_history else None)
 
+    def confirmed(self, read_at: datetime | None, whole_at: datetime | None) -> "RecordedState":
+        """Counts as loaded the reads that found nothing to change, so that no earlier one can undo what they saw."""
+        latest, replaced = (
+            max(filter(None, pair), default=None)
+            for pair in ((self.latest_read_at, read_at), (self.replaced_at, whole_at))
+        )
+        return self.but(latest_read_at=latest, replaced_at=replaced)
+
     def has_later_than(self, read_at: datetime) -> bool:
         return self.latest_read_at is not None and self.latest_read_at > read_at
 

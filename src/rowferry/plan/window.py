@@ -49,6 +49,17 @@ class Span:
         ]
 
 
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """Returns the fewest spans that cover these."""
+    found: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.lower or BEGINNING - TICK):
+        if found and not (span.lower and found[-1].upper and span.lower > found[-1].upper):
+            last = found.pop()
+            span = Span(last.lower, last.upper and span.upper and max(last.upper, span.upper))
+        found.append(span)
+    return found
+
+
 def from_wall_clock(wall: datetime, zone: ZoneInfo) -> datetime:
     """Converts a local time to UTC, choosing the earlier instant if a clock change makes it ambiguous."""
     wall = min(max(wall, datetime.combine(FIRST_DAY, time())), datetime.combine(LAST_DAY, time()))

@@ -4,17 +4,20 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
+from importlib.resources import files
 from typing import Any
 
 from more_itertools import chunked
 
 from rowferry.errors import RowferryError
 from rowferry.plan.state import RecordedState, Signature
+from rowferry.plan.window import Span, joined
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin
 from rowferry.redshift.session import Target, Warehouse, quote
 
 _LONGEST_NOTE = 1000  # characters
 _ENTRIES_IN_AN_INSERT = 100  # of the longest states, which stay within Redshift's 16 MB for a statement
+_LATEST = files(__package__).joinpath("latest.sql").read_text()
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Row:
     entry: Entry
     sequence: int | None = None
     state: RecordedState | None = None
+    mark: datetime | None = None  # where there is no state
 
 
 @dataclass(frozen=True)
@@ -56,16 +60,38 @@ class Latest:
     recorded: RecordedState = field(default_factory=RecordedState)
     written_at: datetime | None = None
     format_version: int = FORMAT_VERSION
+    has_failed_since: bool = False
+    unchanged_at: datetime | None = None  # since then, a polling run found nothing to load, and recorded no state
+    unchanged_whole_at: datetime | None = None  # the same, of a run in `replace` mode
 
 
-def read_latest(warehouse: Warehouse, target: Target) -> Latest:
-    for version, sequence, state, written_at in warehouse.rows(
-        f"SELECT format_version, sequence, state, finished_at FROM {quote(target.schema, LEDGER)} "
-        "WHERE table_name = %s AND state IS NOT NULL ORDER BY sequence DESC LIMIT 1",
-        [target.table],
-    ):
-        return Latest(sequence, read_state(warehouse, target, version, state), written_at.replace(tzinfo=UTC), version)
-    return Latest()
+def read_latest(warehouse: Warehouse, schema: str, tables: Sequence[str]) -> dict[str, Latest]:
+    """Leaves out the tables that have no entry with a state."""
+    found = warehouse.rows(_LATEST.format(ledger=quote(schema, LEDGER), tables=_places(tables)), [*tables, *tables])
+    return {
+        table: Latest(
+            sequence,
+            read_state(warehouse, Target(schema, table), version, state),
+            written_at.replace(tzinfo=UTC),
+            version,
+            bool(has_failed),
+            *(time and time.replace(tzinfo=UTC) for time in unchanged),
+        )
+        for table, sequence, version, state, written_at, has_failed, *unchanged in found
+    }
+
+
+def spans_read_after(warehouse: Warehouse, target: Target, origin: str | None, instant: datetime) -> list[Span]:
+    """Returns the windows of later runs that may have left rows as they were, with no sign of it in the target."""
+    found = warehouse.rows(
+        f"SELECT DISTINCT read_from, read_until FROM {quote(target.schema, LEDGER)} WHERE table_name = %s "
+        "AND (mode = 'upsert' OR mode = 'window' AND batch_id IS NULL) "
+        "AND kind = 'run' AND outcome = 'loaded' AND read_at > %s AND read_at <= SYSDATE"
+        + " AND origin = %s"
+        * bool(origin),
+        [target.table, _as_text(instant), *filter(None, [origin])],
+    )
+    return joined(Span(*(each and each.replace(tzinfo=UTC) for each in row)) for row in found)
 
 
 def read_sources(
@@ -126,20 +152,27 @@ def loaded_batches(warehouse: Warehouse, target: Target, batch_ids: Collection[s
 
 
 def record(warehouse: Warehouse, target: Target, rows: Sequence[Row]) -> None:
-    for some in chunked((_values(target, row) for row in rows), _ENTRIES_IN_AN_INSERT):
+    record_all(warehouse, target.schema, [(target.table, row) for row in rows])
+
+
+def record_all(warehouse: Warehouse, schema: str, rows: Sequence[tuple[str, Row]]) -> None:
+    """Takes each row with the name of its target."""
+    for some in chunked((_values(*each) for each in rows), _ENTRIES_IN_AN_INSERT):
         names = list(dict.fromkeys(name for values in some for name in values))
         lists = (", ".join("%s" if name in values else "NULL" for name in names) for values in some)
         warehouse.execute(
-            f"INSERT INTO {quote(target.schema, LEDGER)} ({', '.join(map(quote, names))}) "
+            f"INSERT INTO {quote(schema, LEDGER)} ({', '.join(map(quote, names))}) "
             f"VALUES {', '.join(f'({each})' for each in lists)}",
             [values[name] for values in some for name in names if name in values],
         )
 
 
-def _values(target: Target, row: Row) -> dict[str, str]:
+def _values(table: str, row: Row) -> dict[str, str]:
     entry, state = row.entry, row.state
-    values = {"format_version": FORMAT_VERSION, "table_name": target.table, **asdict(entry), "sequence": row.sequence}
-    values |= {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {}
+    values = {"format_version": FORMAT_VERSION, "table_name": table, **asdict(entry), "sequence": row.sequence}
+    values |= (
+        {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {"mark": row.mark}
+    )
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     return {name: _as_text(value) for name, value in values.items() if value is not None}
 

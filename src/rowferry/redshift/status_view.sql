@@ -1,6 +1,6 @@
 CREATE OR REPLACE VIEW {status} AS
 WITH loads AS (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC) AS age,
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC, finished_at DESC) AS age,
            MAX(CASE WHEN origin IS NULL THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS last_alone,
            MAX(sequence) OVER (PARTITION BY table_name) AS last_of_all
     FROM {ledger} WHERE kind IN ('run', 'reload', 'query')

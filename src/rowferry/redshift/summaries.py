@@ -78,20 +78,20 @@ def read_summaries(warehouse: Warehouse, schema: str, runs_each: int) -> dict[Pl
         return [(row[:2], *map(_in_utc, row[2:])) for row in warehouse.rows(query)]
 
     summaries: dict[Place, Summary] = defaultdict(Summary)
-    last_runs = {}
+    last_runs, in_order = {}, "sequence DESC, finished_at"
     states = newest(["sequence", "format_version", "state"], "state IS NOT NULL", "sequence")
     for place, _, version, state in states:
         summaries[place].recorded = read_state(warehouse, Target(schema, place[0]), version, state)
     owners = {place[0]: summaries[place].recorded.owner for place, *_ in sorted(states, key=itemgetter(1))}
     for (table, _), summary in summaries.items():
         summary.recorded = summary.recorded.but(owner=owners[table])
-    runs = newest(["sequence", *Run.__dataclass_fields__], "kind IN ('run', 'reload')", "sequence", runs_each)
+    runs = newest(["sequence", *Run.__dataclass_fields__], "kind IN ('run', 'reload')", in_order, runs_each)
     fresh = {row[:2]: _in_utc(row[2]) for row in warehouse.rows(sql("freshness", schema, is_migrated))}
     for place, sequence, *values in runs:
         last_runs[place] = sequence
         summaries[place].runs.append(Run(*values))
         summaries[place].fresh_as_of = fresh.get(place)
-    failures = newest(["sequence", "finished_at", "note"], "kind = 'failure'", "sequence DESC, finished_at")
+    failures = newest(["sequence", "finished_at", "note"], "kind = 'failure'", in_order)
     for place, sequence, *values in failures:
         if sequence >= last_runs.get(place, 0):
             summaries[place].failure = Failure(*values)

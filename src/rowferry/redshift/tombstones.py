@@ -48,7 +48,7 @@ def for_dates(target: Target, dates: Dates, read_at: datetime) -> list[str]:
 
 
 def newest_expired(warehouse: Warehouse, state: TargetState) -> datetime | None:
-    if not state.has_control:
+    if not (state.oldest_tombstone and state.oldest_tombstone < state.now - LIFETIME):
         return None
     sql = f"SELECT MAX(read_at) FROM {control_of(state.target).sql} WHERE read_at < {literal(state.now - LIFETIME)}"
     ((newest,),) = warehouse.rows(sql)

@@ -12,8 +12,9 @@ from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
 from rowferry.plan.state import RecordedState, SourceState
 from rowferry.redshift import alter, ledger
 from rowferry.redshift.alter import Alteration
+from rowferry.redshift.inspection import without_rows
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetChangedError, TargetState, companion_of, control_of, read_head, without_rows
+from rowferry.redshift.target import TargetChangedError, TargetState, companion_of, control_of
 
 RowCounts = Counter[str | None]
 
@@ -98,6 +99,7 @@ def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[li
     Those of one target must each begin in the state that the one before leaves.
     """
     heads = {each.before.target: each.before.head for each in reversed(transactions)}
+    last_heads = {each.before.target: each.head for each in transactions}
     for each in transactions:
         with blaming(each.before.target.table):
             for table, alteration in each.alterations.items():
@@ -107,8 +109,7 @@ def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[li
         for target in sorted(heads):
             warehouse.lock(control_of(target), holder=f"another load of {target}")
         for target, head in heads.items():
-            if read_head(warehouse, target) != head:
-                raise TargetChangedError(target)
+            _replace_head(warehouse, target, head, last_heads[target])
         entries = [_execute(warehouse, each) for each in transactions]
         for each, concluded in zip(transactions, entries, strict=True):
             _record(warehouse, each, concluded)  # last, since writing the shared ledger holds up other tables
@@ -116,6 +117,17 @@ def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[li
         for table, alteration in each.alterations.items():
             alter.run_after(warehouse, each.before.target, table, alteration)
     return entries
+
+
+def _replace_head(warehouse: Warehouse, target: Target, old: str | None, new: str) -> None:
+    control = control_of(target).sql
+    if old:
+        is_replaced = warehouse.execute(f"UPDATE {control} SET head = %s WHERE head = %s", [new, old])
+    else:
+        is_taken = warehouse.has_rows(control, "head IS NOT NULL")
+        is_replaced = not is_taken and warehouse.execute(f"INSERT INTO {control} (head) VALUES (%s)", [new])
+    if not is_replaced:
+        raise TargetChangedError(target)
 
 
 def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entry]:
@@ -137,15 +149,10 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
 
 
 def _record(warehouse: Warehouse, transaction: Transaction, entries: Sequence[ledger.Entry]) -> None:
-    state, control = transaction.before, control_of(transaction.before.target).sql
-    pairs = list(zip(transaction.records, entries, strict=True))
+    state, pairs = transaction.before, list(zip(transaction.records, entries, strict=True))
     settling = {record.before.origin: entry for record, entry in pairs if entry.outcome in ("loaded", "erased")}
     doubtful = [origin for origin, entry in settling.items() if entry.rows_gone or not entry.rows_written]
     emptiness = dict.fromkeys(settling, False) | dict.fromkeys(without_rows(warehouse, state.target, doubtful), True)
-    if state.head is None:
-        warehouse.execute(f"INSERT INTO {control} (head) VALUES (%s)", [transaction.head])
-    else:
-        warehouse.execute(f"UPDATE {control} SET head = %s WHERE head IS NOT NULL", [transaction.head])
     rows = [(ledger.Entry("schema", "corrected"), state.recorded.with_source(each)) for each in transaction.corrected]
     for record, entry in pairs:
         before, recorded = record.before, record.recorded

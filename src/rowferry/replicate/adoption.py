@@ -11,10 +11,11 @@ from rowferry.names import SOURCE, origin_name
 from rowferry.plan.layout import SOURCE_TYPE
 from rowferry.plan.schema import AddColumn
 from rowferry.redshift import alter
+from rowferry.redshift.inspection import inspect, origins_in
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetState, companion_of, inspect, origins_in
+from rowferry.redshift.target import TargetState, companion_of
 from rowferry.redshift.transaction import Record, Statement, Transaction, commit
 from rowferry.replicate.plan import owner_of
 

@@ -16,7 +16,8 @@ def record(warehouse: Warehouse, config: Config, target: Target, failed: Sequenc
     failed = [(table, error) for table, error in failed if not isinstance(error, OwnershipError)]
     if warehouse.is_unreachable or not failed:
         return
-    latest, now = ledger.read_latest(warehouse, target), warehouse.clock()
+    latest = ledger.read_latest(warehouse, target.schema, [target.table]).get(target.table, ledger.Latest())
+    now = warehouse.clock()
     entries = [
         Entry("failure", "failed", mode=t.mode, source=t.source, finished_at=now, note=error.shareable, origin=t.origin)
         for t, error in failed

@@ -22,9 +22,10 @@ from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.types import DATE, Form, WarehouseType
 from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.errors import StatementError
+from rowferry.redshift.inspection import other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
-from rowferry.redshift.target import TargetState, companion_of, other_sources
+from rowferry.redshift.target import TargetState, companion_of
 from rowferry.redshift.transaction import Record, Statement, Transaction, commit
 from rowferry.staging.area import Originals, StagingArea
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 
 from more_itertools import map_reduce
@@ -25,9 +25,10 @@ from rowferry.mysql import queries, ranges
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import slug
 from rowferry.plan.window import Interval
+from rowferry.redshift.inspection import inspect
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.set_up import set_up
-from rowferry.redshift.target import TargetChangedError, TargetState, inspect
+from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.replicate import failures, hiding
 from rowferry.replicate.listing import list_sources
 from rowferry.replicate.plan import Plan, make_plan
@@ -39,6 +40,7 @@ from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction, batch_id
 
 ROWS_WORTH_SPLITTING = 100_000  # for an incremental read; a full read is always split if that is configured
+_OLDEST_PLAN = timedelta(seconds=10)
 
 
 class Replicator:
@@ -115,10 +117,13 @@ class Replicator:
         reload: bool = False,
         adopt: bool = False,
         progress: Progress = no_progress,
+        plan: Plan | None = None,
     ) -> Result:
-        """Plans, extracts and loads one table. With no interval, it reads up to now."""
+        """Plans, extracts and loads one table. With no interval, it reads up to now. A recent `plan` is reused."""
         with self.recording_failure(table):
-            batch = self.extract(self.with_ids(self.plan(table, interval, reload=reload, adopt=adopt)), progress)
+            if not (plan and datetime.now(UTC) - plan.started_at < _OLDEST_PLAN):
+                plan = self.plan(table, interval, reload=reload, adopt=adopt)
+            batch = self.extract(self.with_ids(plan), progress)
             with self.area(table).discarded_on_failure(batch.folder):
                 return self.load(table, batch)
 

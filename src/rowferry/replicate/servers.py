@@ -16,7 +16,7 @@ from rowferry.names import origin_name
 from rowferry.plan.ownership import is_same_source
 from rowferry.redshift import ledger
 from rowferry.redshift.target import TargetState
-from rowferry.replicate import shared_targets
+from rowferry.replicate import targets
 from rowferry.replicate.plan import owner_of
 from rowferry.replicate.replicator import Replicator
 from rowferry.retries import with_retries
@@ -153,7 +153,7 @@ def _missed(steps: Replicator, loaded: Sequence[Table]) -> Iterator[tuple[Table,
         if not table.pattern and table.id not in present:
             yield table, "absent"
     gone = [table for table in loaded if table.id not in present]
-    states = shared_targets.inspected(steps, gone)
+    states = targets.inspected(steps, gone)
     for table in gone:
         state = states[table.id]
         owner = state.recorded.owner if isinstance(state, TargetState) and state.has_rows else None

@@ -9,6 +9,7 @@ from pydantic import AliasChoices, Field
 from rowferry.config.fields import Deletes
 from rowferry.config.tables import Hiding, hiding_digest
 from rowferry.names import SET_ASIDE, Companion, companions_for, super_name
+from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Coverage, Frozen, Owner
 from rowferry.plan.types import SUPER, WarehouseType
 from rowferry.plan.window import Span
@@ -58,6 +59,8 @@ class StagedRows(Extraction):
     source_clock: datetime | None = None  # MySQL's time at `read_at`
     coverage: Coverage | None = None
     mark_before: datetime | None = None
+    head_before: str | None = None  # while the target has this head, nothing has been committed since the plan
+    cursor: Cursor | None = None
 
     columns: dict[str, WarehouseType]  # in the files' order
     key: tuple[str, ...] = ()

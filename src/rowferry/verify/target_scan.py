@@ -45,6 +45,10 @@ class TargetScan:
         rows = self._rows(f"SELECT {self.buckets.in_redshift}, {self._sums} FROM {self._rows_in(among)} GROUP BY 1")
         return [Subtotal(bucket, count, int(total)) for bucket, count, total in rows]
 
+    def total_query(self, condition: str) -> str:
+        """Returns a query for the number of the rows that meet the condition, and their sum."""
+        return f"SELECT {self._sums} FROM {self._compared_rows} AND {condition}"
+
     def subtotals_of(self, buckets: Mapping[str, int]) -> dict[str, Subtotal]:
         """Takes the bucket of each of some identities, and returns a subtotal for each that the target has."""
         rows = self._rows(f"SELECT {self._identity}, {self._sums} FROM {self._rows_with(buckets)} GROUP BY 1")
@@ -163,7 +167,7 @@ class TargetScan:
 
     @property
     def _sums(self) -> str:
-        return f"COUNT(*), SUM({checksum.summand(self._row_digest)})"
+        return f"COUNT(*) AS row_count, SUM({checksum.summand(self._row_digest)}) AS total"
 
     @property
     def _row_digest(self) -> str:

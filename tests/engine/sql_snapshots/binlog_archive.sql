@@ -16,6 +16,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -31,10 +32,9 @@ CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
 ) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 4;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";
 
 -- changes: MySQL
 
@@ -50,6 +50,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 CREATE TEMP TABLE "_rowferry_departed" AS SELECT * FROM (SELECT *, LEAD(_rowferry_is_delete) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next_is_delete, ROW_NUMBER() OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_rank FROM (SELECT *, LEAD(_rowferry_change) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next, LEAD(_rowferry_committed_at) OVER (PARTITION BY "id" ORDER BY _rowferry_change) AS _rowferry_next_at FROM "_rowferry_rows" WHERE _rowferry_change > 0 AND "id" IN (SELECT "id" FROM "_rowferry_rows" WHERE _rowferry_is_delete)) AS paired WHERE _rowferry_next IS NULL OR _rowferry_next > 0 AND _rowferry_committed_at IS NOT NULL AND (NOT _rowferry_is_delete OR _rowferry_next_at IS NULL OR _rowferry_next_at <> _rowferry_committed_at)) AS steps WHERE CASE WHEN _rowferry_is_delete THEN _rowferry_rank = 1 ELSE COALESCE(_rowferry_next_is_delete, _rowferry_change <= 0) END;
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT <time>, "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t", (SELECT * FROM "_rowferry_departed") AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND _rowferry_is_delete;
 DELETE FROM "_rowferry_rows" USING (SELECT "_rowferry_rows"."id" AS term_0, MAX("_rowferry_rows"."_rowferry_change") AS number FROM "_rowferry_rows" WHERE NOT "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id") AS latest WHERE "_rowferry_rows"."id" = latest.term_0 AND "_rowferry_rows"."_rowferry_change" < latest.number;
@@ -60,12 +61,11 @@ INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM (SELECT * FROM "_rowferry_deleted") AS "_rowferry_rows" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = "_rowferry_rows"."id";
 INSERT INTO "raw"."t_deleted" ("id", "v", "upd", "_rowferry_deleted_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM (SELECT * FROM "_rowferry_departed") AS "_rowferry_rows" WHERE NOT _rowferry_is_delete AND TRUE;
 DELETE FROM "raw"."t" USING (SELECT * FROM "_rowferry_departed") AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
-COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_deleted";
 DROP TABLE IF EXISTS "_rowferry_departed";
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;
 
 -- a mend: MySQL
 
@@ -79,18 +79,19 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 CREATE TEMP TABLE "_rowferry_gone" (
-    "row_identity" VARCHAR(32) ENCODE ZSTD
+    "row_identity" VARCHAR(32) ENCODE ZSTD,
+    "leading_key" VARCHAR(65535) ENCODE ZSTD
 );
 COPY "_rowferry_gone" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/gone-manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
-UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) IN (SELECT row_identity FROM "_rowferry_gone");
+UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM "_rowferry_gone" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) AND CASE WHEN "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) THEN MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) = "_rowferry_gone".row_identity END;
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
-COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_gone";
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;

@@ -16,6 +16,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -25,10 +26,9 @@ CREATE TABLE IF NOT EXISTS "raw"."t" (
 ) DISTKEY ("id") SORTKEY ("id");
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 4;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";
 
 -- changes: MySQL
 
@@ -44,17 +44,17 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" USING (SELECT "_rowferry_rows"."id" AS term_0, MAX("_rowferry_rows"."_rowferry_change") AS number FROM "_rowferry_rows" WHERE TRUE GROUP BY "_rowferry_rows"."id") AS latest WHERE "_rowferry_rows"."id" = latest.term_0 AND "_rowferry_rows"."_rowferry_change" < latest.number;
 CREATE TEMP TABLE "_rowferry_deleted" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete" GROUP BY "_rowferry_rows"."id";
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_is_delete";
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DELETE FROM "raw"."t" USING (SELECT * FROM "_rowferry_deleted") AS "_rowferry_rows" WHERE ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = "_rowferry_rows"."id";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
-COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_deleted";
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;
 
 -- a mend: MySQL
 
@@ -68,16 +68,17 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "_rowferry_committed_at" TIMESTAMP
 ) DISTKEY ("id");
 CREATE TEMP TABLE "_rowferry_gone" (
-    "row_identity" VARCHAR(32) ENCODE ZSTD
+    "row_identity" VARCHAR(32) ENCODE ZSTD,
+    "leading_key" VARCHAR(65535) ENCODE ZSTD
 );
 COPY "_rowferry_gone" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/gone-manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
 DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
-DELETE FROM "raw"."t" WHERE ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) IN (SELECT row_identity FROM "_rowferry_gone");
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
-COMMIT;
+DELETE FROM "raw"."t" USING "_rowferry_gone" WHERE ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) AND CASE WHEN "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) THEN MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N')) = "_rowferry_gone".row_identity END;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_gone";
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;

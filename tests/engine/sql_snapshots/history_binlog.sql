@@ -16,6 +16,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -55,10 +56,9 @@ INSERT INTO "raw"."t_history" ("id", "v", "upd", "_rowferry_valid_from", "_rowfe
 DROP TABLE "_rowferry_steps";
 DELETE FROM "raw"."t_deleted" WHERE _rowferry_deleted_at < <time>;
 DELETE FROM "raw"."t_history" WHERE _rowferry_valid_to < <time>;
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";
 
 -- changes: MySQL
 
@@ -74,6 +74,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 CREATE TEMP TABLE "_rowferry_steps" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -97,9 +98,8 @@ INSERT INTO "raw"."t_deleted" ("id", "v", "upd", "_rowferry_deleted_at") SELECT 
 DELETE FROM "raw"."t" USING (SELECT * FROM "_rowferry_departed") AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t_deleted" WHERE _rowferry_deleted_at < <time>;
 DELETE FROM "raw"."t_history" WHERE _rowferry_valid_to < <time>;
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
-COMMIT;
 DROP TABLE IF EXISTS "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_deleted";
 DROP TABLE IF EXISTS "_rowferry_departed";
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+COMMIT;

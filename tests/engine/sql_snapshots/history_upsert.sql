@@ -13,6 +13,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -52,10 +53,9 @@ INSERT INTO "raw"."t_history" ("id", "v", "upd", "_rowferry_valid_from", "_rowfe
 DROP TABLE "_rowferry_steps";
 DELETE FROM "raw"."t_deleted" WHERE _rowferry_deleted_at < <time>;
 DELETE FROM "raw"."t_history" WHERE _rowferry_valid_to < <time>;
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";
 
 -- changes: MySQL
 SELECT `id`, `v`, `upd` FROM `shop`.`t` WHERE (((`upd` >= '2026-01-02 11:00:00') OR (`upd` IS NULL OR `upd` < '0001-01-01 00:00:00')));
@@ -69,6 +69,8 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
+DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE (("_rowferry_rows"."upd" >= '0001-01-01 00:00:00' AND "_rowferry_rows"."upd" < '2026-01-02 12:00:00.000001') OR ("_rowferry_rows"."upd" IS NULL OR "_rowferry_rows"."upd" < '0001-01-01 00:00:00')) AND "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1 AND NOT "raw"."t"."_rowferry_deleted_at" IS NOT NULL AND CASE WHEN "raw"."t"."id" = "_rowferry_rows"."id" THEN SHA2(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N') || '|' || COALESCE(CASE WHEN OCTET_LENGTH("raw"."t"."v") > 1000 THEN SHA2("raw"."t"."v", 256) ELSE CAST(OCTET_LENGTH("raw"."t"."v") AS VARCHAR(48)) || ':' || "raw"."t"."v" END, 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000'), 256) = SHA2(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR(48)), 'N') || '|' || COALESCE(CASE WHEN OCTET_LENGTH("_rowferry_rows"."v") > 1000 THEN SHA2("_rowferry_rows"."v", 256) ELSE CAST(OCTET_LENGTH("_rowferry_rows"."v") AS VARCHAR(48)) || ':' || "_rowferry_rows"."v" END, 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000'), 256) END;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 UPDATE "raw"."t_history" SET _rowferry_valid_to = GREATEST("raw"."t_history"."_rowferry_valid_from", <time>), _rowferry_gap_after = TRUE FROM "raw"."t" WHERE "raw"."t_history"."_rowferry_valid_to" IS NULL AND "raw"."t_history"."id" = "raw"."t"."id" AND NOT "raw"."t"."_rowferry_deleted_at" IS NULL;
@@ -85,7 +87,6 @@ INSERT INTO "raw"."t_history" ("id", "v", "upd", "_rowferry_valid_from", "_rowfe
 DROP TABLE "_rowferry_steps";
 DELETE FROM "raw"."t_deleted" WHERE _rowferry_deleted_at < <time>;
 DELETE FROM "raw"."t_history" WHERE _rowferry_valid_to < <time>;
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head IS NOT NULL;
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_from", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";

@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS "raw"."_rowferry_ledger" (
 ) SORTKEY (table_name, sequence);
 CREATE OR REPLACE VIEW "raw"."_rowferry_status" AS
 WITH loads AS (
-    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC) AS age,
+    SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC, finished_at DESC) AS age,
            MAX(CASE WHEN origin IS NULL THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS last_alone,
            MAX(sequence) OVER (PARTITION BY table_name) AS last_of_all
     FROM "raw"."_rowferry_ledger" WHERE kind IN ('run', 'reload', 'query')
@@ -74,6 +74,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
+INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -89,7 +90,6 @@ CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
 ) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
+DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
-DROP TABLE IF EXISTS "_rowferry_rows";

@@ -1,30 +1,33 @@
-"""Does once for a shared target what would otherwise be done for each of its sources, before any of them is read."""
+"""Does once for a run's targets what would otherwise be done for each table, or for each source of a shared one."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from more_itertools import map_reduce
+from more_itertools import chunked, map_reduce
 
 from rowferry import waiting
 from rowferry.config import Table
 from rowferry.errors import RowferryError
 from rowferry.names import SOURCE
+from rowferry.redshift.inspection import inspect_all, inspect_sources
 from rowferry.redshift.session import Warehouse, literal
-from rowferry.redshift.target import TargetChangedError, TargetState, inspect_sources
+from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.replicate import adoption
 from rowferry.replicate.replicator import Replicator
 from rowferry.retries import outcome_of, until_first, with_retries
+
+_TARGETS_AT_ONCE = 100
 
 States = dict[str, TargetState | RowferryError]  # by the table's id
 
 
 def inspected(steps: Replicator, tables: Sequence[Table]) -> States:
-    """Looks at the targets of those tables that share one, and changes nothing."""
-    return _for_each_target(steps, tables, partial(_inspected, steps))
+    """Looks at the tables' targets, and changes nothing. A table that is left out has to look for itself."""
+    return _of_one_source(steps, tables) | _for_each_target(steps, tables, partial(_inspected, steps))
 
 
 def made_ready(steps: Replicator, tables: Sequence[Table], adopt: Collection[str] = ()) -> States:
-    """Also adopts the rows that are there, and hides newly hidden columns."""
+    """In a shared target, also adopts the rows that are there, and hides newly hidden columns."""
 
     def make_ready(own: Sequence[Table]) -> States:
         if adopting := [table for table in own if table.id in adopt]:
@@ -33,7 +36,18 @@ def made_ready(steps: Replicator, tables: Sequence[Table], adopt: Collection[str
         states = _inspected(steps, own)
         return _inspected(steps, own) if _hide(steps, own, states, adopt) else states
 
-    return _for_each_target(steps, tables, make_ready)
+    return _of_one_source(steps, tables) | _for_each_target(steps, tables, make_ready)
+
+
+def _of_one_source(steps: Replicator, tables: Sequence[Table]) -> States:
+    states: States = {}
+    for some in chunked((table for table in tables if not table.origin), _TARGETS_AT_ONCE):
+        with steps.warehouse() as warehouse:
+            look = partial(inspect_all, warehouse, {steps.target(table): [None] for table in some})
+            found = outcome_of(partial(with_retries, look))  # a lasting fault may be only one table's
+        if not isinstance(found, RowferryError):
+            states |= {table.id: found[steps.target(table)][0] for table in some}
+    return states
 
 
 def _for_each_target(steps: Replicator, tables: Sequence[Table], work: Callable[[Sequence[Table]], States]) -> States:
