@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+from importlib import import_module
 from pathlib import Path
 
 import MySQLdb
@@ -11,7 +12,8 @@ from benchmarks import binlog, race, tables
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
-PARTS = [*RACES, "binlog", "scale", "tenants"]
+IN_THIS_PROCESS = "scale", "proof", "bill", "tenants"
+PARTS = [*RACES, "binlog", *IN_THIS_PROCESS]
 
 
 def main() -> None:
@@ -32,23 +34,19 @@ def main() -> None:
         peers = options.dir.resolve() / "peers"
         for table in (RACES[name] for name in options.only if name in RACES):
             table.ensure(mysql)
-            results = race.race(sandbox, race.contenders(race.install_peers(peers)), table, options.repeats)
+            field = race.contenders(race.install_peers(peers)) + race.IN_FRESH_TASKS * (table is tables.ORDERS)
+            results = race.race(sandbox, field, table, options.repeats)
             print(race.as_markdown(table, results), end="\n\n", flush=True)
             if options.chart and table is tables.ORDERS:
                 options.chart.write_text(race.as_svg(table, results))
         if "binlog" in options.only:
             for paragraph in binlog.report(sandbox, race.install_peers(peers), options.repeats):
                 print(paragraph, end="\n\n", flush=True)
-        if "scale" in options.only:
-            from benchmarks.scale import Scale  # imports Airflow, which must find the sandbox's settings
-
-            print("| rowferry alone | Result |\n|---|---|")
-            for what, result in Scale(sandbox, options.repeats).figures():
-                print(f"| {what} | {result} |", flush=True)
-        if "tenants" in options.only:
-            from benchmarks import tenants
-
-            print("", *tenants.report(sandbox, options.repeats), sep="\n")
+        for name in (each for each in IN_THIS_PROCESS if each in options.only):
+            # These import Airflow, which must find the sandbox's settings.
+            bench = import_module("benchmarks.workbench").Workbench(sandbox, options.repeats)
+            for line in (*import_module(f"benchmarks.{name}").report(bench), ""):
+                print(line, flush=True)
     finally:
         sandbox.down()
 

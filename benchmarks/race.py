@@ -11,7 +11,12 @@ from benchmarks.tables import BenchTable
 from rowferry.sandbox.instance import Sandbox
 
 OURS = Contender("rowferry", "with_rowferry", Path(sys.executable))
-FLOOR = Contender("Floor: rows received and dropped", "floor", OURS.python)
+FLOORS = [Contender(f"Floor, {each} protocol", f"floor:{each}", OURS.python) for each in ("binary", "text")]
+IN_FRESH_TASKS = [
+    Contender("rowferry, in a fresh task", "in_a_fresh_task:rowferry.airflow,with_rowferry", OURS.python),
+    Contender("Stock operator, in a fresh task", "in_a_fresh_task:with_stock_operator", OURS.python),
+]
+_NOT_IN_THE_CHART = ("Floor", "readers", "fresh task")
 
 
 def install_peers(peers_folder: Path) -> Path:
@@ -28,7 +33,7 @@ def install_peers(peers_folder: Path) -> Path:
 
 def contenders(python: Path) -> list[Contender]:
     return [
-        FLOOR,
+        *FLOORS,
         OURS,
         Contender("rowferry, `readers: 2`", "with_rowferry:2", OURS.python),
         Contender("ConnectorX to Parquet", "with_connectorx", python),
@@ -39,7 +44,7 @@ def contenders(python: Path) -> list[Contender]:
 
 
 def race(sandbox: Sandbox, field: Sequence[Contender], table: BenchTable, repeats: int) -> dict[str, Measurement]:
-    measure(sandbox, FLOOR, table, table.rows)  # warms the server's cache
+    measure(sandbox, FLOORS[0], table, table.rows)  # warms the server's cache
     return in_turns(sandbox, field, table, table.rows, repeats)
 
 
@@ -61,7 +66,7 @@ def as_markdown(table: BenchTable, results: dict[str, Measurement]) -> str:
 
 def as_svg(table: BenchTable, results: dict[str, Measurement]) -> str:
     shown = {
-        name.replace("`", ""): each for name, each in results.items() if "readers" not in name and name != FLOOR.name
+        name.replace("`", ""): each for name, each in results.items() if not any(map(name.count, _NOT_IN_THE_CHART))
     }
     scale = 380 / max(each.seconds for each in shown.values())
     height = 56 + 30 * len(shown)

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import MySQLdb
-
 from benchmarks import tables, target
 from benchmarks.statements import counting_statements
+from benchmarks.workbench import Workbench
 from rowferry import Replication
 from rowferry.airflow.connections import AirflowConnections
 from rowferry.config import Config
@@ -20,10 +19,11 @@ ROWS, CHANGED_ROWS = 100, 5
 _MODES = {"upsert": {"cursor": "updated_at", "lookback": 0}, "binlog": {"mode": "binlog"}}
 
 
-def report(sandbox: Sandbox, repeats: int) -> Iterator[str]:
+def report(bench: Workbench) -> Iterator[str]:
+    sandbox, repeats = bench.sandbox, bench.repeats
     yield "| Mode | Run | Sources | Seconds | For each source | COPYs | Commits | Other statements |"
     yield "|---|---|--:|--:|--:|--:|--:|--:|"
-    cursor = MySQLdb.connect(**sandbox.login("mysql"), charset="utf8mb4", autocommit=True).cursor()
+    cursor = bench.mysql.cursor()
     _ensure_tenants(cursor)
     for mode, options in _MODES.items():
         runs = {count: [list(_runs(sandbox, cursor, count, options)) for _ in range(repeats)] for count in COUNTS}
@@ -59,7 +59,7 @@ def _runs(sandbox: Sandbox, cursor: Any, count: int, options: dict[str, Any]) ->
                 began = time.perf_counter()
                 results = replication.run()
                 seconds = time.perf_counter() - began
-            if len(results) != count or any(not rows <= each.rows_written <= 2 * rows for each in results):
+            if len(results) != count or any(each.rows_written != rows for each in results):
                 raise SystemExit(f"{count} sources gave {Counter(each.rows_written for each in results)}")
             yield seconds, counted
             for database in databases:

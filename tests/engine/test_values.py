@@ -251,6 +251,33 @@ def test_server_settings_change_neither_values_nor_the_number_of_rows(replica, s
     assert arrived(replica) == ["a", "", "\\"]
 
 
+@pytest.mark.parametrize("prepared_statements", [0, 100])
+def test_the_text_protocol_and_the_binary_one_give_the_same_values(replica, server_setting, prepared_statements):
+    cases = {
+        "BIGINT UNSIGNED": (2**64 - 1, 2**64 - 1),
+        "INT(6) UNSIGNED ZEROFILL": (42, 42),
+        "DECIMAL(30,10)": ("-0.0000000001", Decimal("-1e-10")),
+        "DOUBLE": ("5e-324", 5e-324),
+        "DATETIME(3)": ("'9999-12-31 23:59:59.999'", datetime(9999, 12, 31, 23, 59, 59, 999000)),
+        "DATE": ("'0000-00-00'", None),
+        "YEAR": (1901, 1901),
+        "TIME(1)": ("'-838:59:58.5'", "-838:59:58.5"),
+        "TEXT": ("REPEAT('é', 600)", "é" * 600),
+    }
+    names = [f"c{number}" for number in range(len(cases))]
+    literals, expected = zip(*cases.values(), strict=True)
+    replica.mysql.run(
+        f"{LAX} CREATE TABLE t (id BIGINT PRIMARY KEY, {', '.join(map('{} {}'.format, names, cases))});"
+        f"INSERT INTO t VALUES (1, {', '.join(map(str, literals))}); INSERT INTO t (id) VALUES (2)"
+    )
+    server_setting("max_prepared_stmt_count", prepared_statements)
+    executed = "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'"
+    before = replica.mysql.rows(executed)
+    replica.configure().run()
+    assert (replica.mysql.rows(executed) != before) == bool(prepared_statements)
+    assert replica.rows(", ".join(["id", *names])) == [(1, *expected), (2, *[None] * len(cases))]
+
+
 def test_awkward_names_all_load(replica):
     names = ["order", "Mixed Case", 'a"b', "50%", "%s", "{{x}}", "{}", "xmin", "주문", "it's", "a`b", "가" * 60]
     table = 'Order "50%" {{x}} 주문'
