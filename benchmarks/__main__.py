@@ -8,7 +8,7 @@ from pathlib import Path
 
 import MySQLdb
 
-from benchmarks import binlog, race, tables
+from benchmarks import binlog, race, tables, target
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
@@ -31,6 +31,7 @@ def main() -> None:
         mysql = MySQLdb.connect(**sandbox.login("mysql"), charset="utf8mb4")
         machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
         print(f"{machine}, {mysql.get_server_info()}\n")
+        target.forget(sandbox)
         peers = options.dir.resolve() / "peers"
         for table in (RACES[name] for name in options.only if name in RACES):
             table.ensure(mysql)

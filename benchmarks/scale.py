@@ -17,6 +17,7 @@ def report(bench: Workbench) -> Iterator[str]:
 
 
 def _extracts(bench: Workbench) -> Iterator[Figure]:
+    bench.forget()
     for table in (tables.ORDERS, tables.MANY_ORDERS, tables.MEGABYTES):
         table.ensure(bench.mysql)
         result = in_turns(bench.sandbox, [OURS], table, table.rows, bench.repeats)[OURS.name]

@@ -15,7 +15,7 @@ from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import Progress
 from rowferry.operate.log_preview import DryCapture
-from rowferry.operate.preview import Preview, preview
+from rowferry.operate.preview import Preview, of_unchanged, preview
 from rowferry.plan.window import Interval
 from rowferry.replicate import Replicator, Result
 from rowferry.verify import Report, verify
@@ -48,13 +48,15 @@ class OneServer:
     display: Display
 
     def plan(self, chosen: Sequence[Table], wishes: Wishes, *, check_all: bool) -> Outcomes[Preview]:
-        group, logged = group_of(self.steps.config, chosen), dict[str, Preview | RowferryError]()
+        group, foreseen = group_of(self.steps.config, chosen), dict[str, Preview | RowferryError]()
         with self._in_group(group, chosen, wishes) as options:
             for followed in rounds([table for table in group if table.follows_log]):
-                logged |= DryCapture(self.steps, options, check_all=check_all).preview(followed)
+                foreseen |= DryCapture(self.steps, options, check_all=check_all).preview(followed)
+        sifted = self._sifted(chosen, wishes)
+        foreseen |= {id: of_unchanged(sifted.plans[id], rows) for id, rows in sifted.unchanged.items()}
 
         def look(table: Table, progress: Progress) -> Preview:
-            if isinstance(outcome := logged.get(table.id), RowferryError):
+            if isinstance(outcome := foreseen.get(table.id), RowferryError):
                 raise outcome
             reload, adopt = table.id in options.reload, table.id in options.adopt
             return outcome or preview(
@@ -66,9 +68,8 @@ class OneServer:
     def run(self, chosen: Sequence[Table], wishes: Wishes) -> Outcomes[Result]:
         config = self.steps.config
         polled = [] if config.consistent else [table for table in chosen if not table.follows_log]
-        alone = [table for table in polled if not table.origin]
-        is_ordinary = alone and not (wishes.reload or wishes.adopt)
-        sifted = sift(self.steps, alone, wishes.interval, self.timeout) if is_ordinary else Sifted({}, {})
+        sifted = self._sifted(chosen, wishes)
+        unchanged = sifted.record(self.steps, self.timeout)
 
         def run_group(group: Sequence[Table]) -> Outcomes[Result]:
             with self._in_group(group, chosen, wishes) as options:
@@ -81,10 +82,10 @@ class OneServer:
 
         groups = filter(None, (group_of(config, chosen), polled if config.source.has_many else ()))
         calls = [partial(run_group, each) for each in groups] + [
-            partial(run_alone, t) for t in alone if t.id not in sifted.unchanged
+            partial(run_alone, t) for t in polled if not (t.origin or t.id in unchanged)
         ]
         found = waiting.together(calls, config.source.max_connections)
-        return {**sifted.unchanged, **{id: each for some in found for id, each in some.items()}}
+        return {**unchanged, **{id: each for some in found for id, each in some.items()}}
 
     def verify(
         self, chosen: Sequence[Table], *, repair: bool, allow_mass_delete: bool, next_slice: bool
@@ -102,6 +103,12 @@ class OneServer:
             )
 
         return self._for_each(chosen, compare)
+
+    def _sifted(self, chosen: Sequence[Table], wishes: Wishes) -> Sifted:
+        alone = [table for table in chosen if not (table.follows_log or table.origin)]
+        if self.steps.config.consistent or wishes.reload or wishes.adopt or not alone:
+            return Sifted({}, {})
+        return sift(self.steps, alone, wishes.interval, self.timeout)
 
     @contextmanager
     def _in_group(self, group: Sequence[Table], chosen: Sequence[Table], wishes: Wishes) -> Iterator[Options]:

@@ -307,5 +307,5 @@ def test_one_day_upsert_examines_only_that_day_and_bounds_its_delete(replica, t)
     before = rows_examined()
     assert replica.run("2026-01-02").rows_read == 26
     assert rows_examined() - before < 1000
-    (delete,) = (sql for sql in statements if sql.startswith("DELETE"))
-    assert delete.endswith('"id" BETWEEN 8782 AND 8807')
+    of_unchanged, of_old_rows = (sql for sql in statements if sql.startswith("DELETE"))
+    assert '"id" BETWEEN 8782 AND 8807' in of_unchanged and of_old_rows.endswith('"id" BETWEEN 8782 AND 8807')

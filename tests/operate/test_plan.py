@@ -51,6 +51,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
             sql_log.clear()
             (result,) = replication.run(*day, **options)
         executed, *lock_holders = sql_log.by_session.values()
+        assert plan.is_unchanged == all("_rowferry_ledger" in sql for sql in executed)
         assert all(sql.split()[0] in ("BEGIN", "LOCK", "COMMIT") for each in lock_holders for sql in each)
         executed = [
             re.sub(r'(?<="id" )BETWEEN \d+ AND \d+', "BETWEEN <lowest staged key> AND <highest staged key>", sql)
@@ -73,10 +74,12 @@ def planned_then_run(replica, sql_log, monkeypatch):
 def test_the_plan_is_what_the_run_executes(replica, t, planned_then_run, mode, id):
     t.create(mode=mode, id=id, **({"key": "id"} if mode == "upsert" else {})).put_days(1, 2, 3)
     assert planned_then_run("2026-01-02").creates_table
-    planned_then_run("2026-01-03")
+    replica.mysql.run("UPDATE t SET v = 'new' WHERE id = 3")
+    assert [planned_then_run("2026-01-03").is_unchanged for _ in range(2)] == [False, True]
     replica.mysql.run("ALTER TABLE t ADD price DECIMAL(6,2), MODIFY v VARCHAR(40)")
     assert len(planned_then_run("2026-01-03").schema_changes) == 2
     replica.warehouse.run(f"ALTER TABLE {replica.target()} ADD COLUMN remark VARCHAR(10)")
+    replica.mysql.run("UPDATE t SET v = 'newer' WHERE id = 3")
     planned_then_run()
     replica.mysql.run("ALTER TABLE t MODIFY price VARCHAR(10)")
     assert "rebuild column price" in planned_then_run(reload=True).schema_changes[0]
@@ -187,6 +190,7 @@ def test_the_plan_refuses_the_binlog_tables_that_the_run_does(followed, mysql, c
 def test_the_plan_of_a_run_that_finds_no_rows_has_no_copy(replica, t, planned_then_run):
     t.create().put_days(5)
     replica.run()
+    replica.mysql.run("ALTER TABLE t COMMENT 'A reason to load'")
     assert not any(sql.startswith("COPY") for sql in planned_then_run("2026-01-02").redshift_sql)
 
 

@@ -24,7 +24,7 @@ def test_sources_with_the_same_keys_share_a_target_and_one_copy_and_commit(tenan
     sql_log.clear()
     results = tenants.sync()
     assert (count(sql_log, "COPY"), count(sql_log, "COMMIT")) == (1, 1)
-    written = {"binlog": [1, 2, 1], "ids": [1, 2, 0]}.get(mode, [4, 5, 3])
+    written = {"binlog": [1, 2, 1], "upsert": [1, 2, 1], "ids": [1, 2, 0]}.get(mode, [4, 5, 3])
     assert [each.rows_written for each in results.values()] == written
     assert {each.outcome for each in tenants.call("verify")} == {"match"}
 

@@ -45,6 +45,7 @@ def test_follow_goes_on_while_a_server_is_dead_and_finds_who_comes_and_goes(tena
 
     with tenants.replication() as it, closing(it.follow(is_stopped=lambda: time.monotonic() > give_up_at)) as loads:
         wait_for("abxy")
+        second_server.mysql.run("FLUSH ENGINE LOGS")  # the tests' servers may lose their last second's commits
         second_server.kill()
         wait_for("xy", "failed")
         tenants.change("a", "DELETE FROM orders WHERE id = 1")

@@ -30,7 +30,8 @@ def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict
     skip_unless_due(tables := group.tables_in(steps.config), context)
     capture, bucket = capture_for(steps, context), steps.config.staging.bucket
     polled = [] if steps.config.consistent else [table for table in tables if not table.follows_log]
-    unchanged = sift(steps, polled, interval_of(context, steps.config), steps.config.timeout).unchanged
+    timeout = steps.config.timeout
+    unchanged = sift(steps, polled, interval_of(context, steps.config), timeout).record(steps, timeout)
     staged = capture.extract([table for table in tables if table.id not in unchanged])
     unchanged |= capture.unchanged
     batches = [each for each in staged.values() if isinstance(each, Batch)]
@@ -100,7 +101,7 @@ def _load_staged(capture: Capture, staged: StagedGroup, tables: Sequence[Table])
             staged.remove(steps)
         raise
     staged.remove(steps)
-    return {**staged.unchanged, **outcomes}
+    return capture.with_waiting({**staged.unchanged, **outcomes})
 
 
 def _recorded_failure(capture: Capture, outcomes: Mapping[str, object]) -> RowferryError | None:

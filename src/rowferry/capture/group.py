@@ -149,6 +149,13 @@ class Capture:
             on_failure.pop_all()
         return staged, quiet
 
+    def due_in_a_run(self, server: LogServer) -> Callable[[Followed], bool]:
+        """Returns a test of whether to load a table for which the log has no change."""
+        has_polled_beside = self._is_consistent and not all(table.follows_log for table in self._tables.values())
+        if self._has_many or has_polled_beside or not self._options.spares_unchanged:
+            return _always
+        return partial(unchanged.needs_new_checkpoint, server.identity, server.end())
+
     def load(self, staged: Outcomes[Batch]) -> Outcomes[Result]:
         """Commits the batches together, without those that are refused. Raises for a fault that is not one table's."""
         left = dict(staged)
@@ -197,7 +204,7 @@ class Capture:
         staged: Outcomes[Batch] = {}
         try:
             with self.discarded_on_failure(staged := self.extract(tables)):
-                outcomes = self.load(staged) | self.unchanged
+                outcomes = self.with_waiting(self.load(staged) | self.unchanged)
         except RowferryError as error:
             outcomes = {table.id: error for table in tables}
         return outcomes | errors_among(self._leave_requests(staged, outcomes))
@@ -221,9 +228,7 @@ class Capture:
             server = LogServer.of(source)
             planned = self.plan(server, tables, states)
             self.plans |= {id: each.plan for id, each in planned.items() if isinstance(each, Followed)}
-            may_spare = self._options.spares_unchanged and not (beside or self._has_many)
-            is_due = partial(unchanged.needs_new_checkpoint, server.identity, server.end()) if may_spare else _always
-            staged, quiet = self.stage(server, planned, is_due, beside)
+            staged, quiet = self.stage(server, planned, self.due_in_a_run(server), beside)
         with self.discarded_on_failure(staged):
             self.unchanged = unchanged.record(self.steps, [(self.plans[id], 0) for id in quiet]) if quiet else {}
         return staged

@@ -46,32 +46,32 @@ _Total = tuple[int, int]  # rows, and the sum of their digests
 
 @dataclass(frozen=True)
 class Sifted:
-    unchanged: dict[str, Result]  # both are by the table's id
-    plans: dict[str, Plan]  # of those that could be planned
+    plans: dict[str, Plan]  # by the table's id, of those that could be planned
+    unchanged: dict[str, int]  # the rows that were compared, of those that need no load
+
+    def record(self, steps: Replicator, timeout: timedelta) -> dict[str, Result]:
+        """Returns the results of the unchanged tables. If the ledger does not take them, they are left to load."""
+        found = [(self.plans[id], rows) for id, rows in self.unchanged.items()]
+        return (_briefly(timeout, partial(record, steps, found)) if found else None) or {}
 
 
 def sift(steps: Replicator, tables: Sequence[Table], interval: Interval | None, timeout: timedelta) -> Sifted:
     """Takes polled tables of one source. Leaves any fault for the table's own run to meet again and to report."""
-    longest = min(LONGEST_LOOK, timeout / 4)
-
-    def briefly(step: Callable[[], Value]) -> Value | None:
-        with waiting.deadline(longest):
-            outcome = outcome_of(step, RowferryError)
-        return None if isinstance(outcome, RowferryError) else outcome
 
     def look(table: Table) -> tuple[Plan, _Total | None]:
         plan = steps.plan(table, interval, state=states[table.id])
         with steps.source() as source:
             return plan, _source_total(source, plan) if is_as_recorded(plan) else None
 
-    states = briefly(partial(targets.inspected, steps, tables)) or {}
-    calls = [partial(briefly, partial(look, t)) for t in tables if isinstance(states.get(t.id), TargetState)]
+    states = _briefly(timeout, partial(targets.inspected, steps, tables)) or {}
+    calls = [partial(_briefly, timeout, partial(look, t)) for t in tables if isinstance(states.get(t.id), TargetState)]
     looked = list(filter(None, waiting.together(calls, steps.config.source.max_connections)))
     totals = [(plan, total) for plan, total in looked if total]
-    found = (briefly(partial(_equal_in_target, steps, some)) or [] for some in chunked(totals, _TABLES_IN_A_QUERY))
-    unchanged = [each for some in found for each in some]
-    results = briefly(partial(record, steps, unchanged)) if unchanged else None
-    return Sifted(results or {}, {plan.described.table.id: plan for plan, _ in looked})
+    found = (
+        _briefly(timeout, partial(_equal_in_target, steps, some)) or [] for some in chunked(totals, _TABLES_IN_A_QUERY)
+    )
+    unchanged = {plan.described.table.id: rows for some in found for plan, rows in some}
+    return Sifted({plan.described.table.id: plan for plan, _ in looked}, unchanged)
 
 
 def is_as_recorded(plan: Plan) -> bool:
@@ -113,6 +113,12 @@ def record(steps: Replicator, unchanged: Collection[tuple[Plan, int]]) -> dict[s
         id, area = plan.described.table.id, steps.area(plan.described.table)
         results[id] = results[id].warning_of(area.clean_up(None, steps.config.staging.abandon_after))
     return results
+
+
+def _briefly(timeout: timedelta, step: Callable[[], Value]) -> Value | None:
+    with waiting.deadline(min(LONGEST_LOOK, timeout / 4)):
+        outcome = outcome_of(step, RowferryError)
+    return None if isinstance(outcome, RowferryError) else outcome
 
 
 def _source_total(source: Source, plan: Plan) -> _Total | None:

@@ -17,7 +17,7 @@ from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.operate import preview, survey
-from rowferry.operate.preview import TOO_MANY_ROWS, Preview, describe_load, planned_folder
+from rowferry.operate.preview import TOO_MANY_ROWS, Preview, describe_load, of_unchanged, planned_folder
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan, Replicator, targets
 from rowferry.retries import outcome_of, with_retries
@@ -66,14 +66,14 @@ class DryCapture(Capture):
             followed = {name: each for name, each in planned.items() if isinstance(each, Followed)}
             unread = {name: reason for name, each in followed.items() if (reason := self._why_unread(source, each))}
             to_read = {name: each for name, each in planned.items() if name not in unread}
-            staged = self.stage(server, to_read)[0] if to_read else {}
+            staged, quiet = self.stage(server, to_read, self.due_in_a_run(server)) if to_read else ({}, {})
             staged |= {name: self._estimated(server, followed[name]) for name in unread}
             return {
                 name: self._described(source, followed[name], each, unread.get(name))
                 if isinstance(each, Batch)
                 else each
                 for name, each in staged.items()
-            }
+            } | {name: of_unchanged(followed[name].plan, 0) for name in quiet}
 
     def _why_unread(self, source: Source, followed: Followed) -> str | None:
         if followed.obstacle and followed.plan.exposures:

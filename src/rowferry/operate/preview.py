@@ -43,6 +43,7 @@ class Preview:
     estimated_rows: int = 0
     values_checked: bool = False  # the rows were read, so their number is exact and Redshift can hold each value
     not_checked_because: str | None = None
+    is_unchanged: bool = False  # the target has these rows already, so nothing would be loaded
     creates_table: bool = False
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
@@ -108,6 +109,25 @@ def preview(
             read = Extraction(statistics=Statistics(rows=rows), oldest_in_source=described.oldest_cursor(source))
             reason = TOO_MANY_ROWS
         return describe_load(steps, source, plan, batch.made_of([read]), reason)
+
+
+def of_unchanged(plan: Plan, rows: int) -> Preview:
+    table, stored = plan.described.table, plan.state.recorded.checkpoint
+    position = str(stored.position) if stored else None
+    return Preview(
+        source=table.source,
+        target=str(plan.state.target),
+        mode=table.mode,
+        read_from=plan.span.lower,
+        read_until=plan.span.upper,
+        from_position=position,
+        to_position=position,
+        estimated_rows=rows,
+        values_checked=True,
+        is_unchanged=True,
+        dropped_columns=plan.dropped_columns,
+        held_back_columns=plan.described.held_back,
+    )
 
 
 def planned_folder(steps: Replicator, plan: Plan) -> str:

@@ -38,7 +38,7 @@ def plan(
     """Show what a run would read, change and execute, and fail where it would. Changes nothing."""
 
     def show(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
-        _print_sql([own[0] for own in by_target(each for each in previews if not (each.error or no_sql))])
+        _print_sql([own[0] for own in by_target(each for each in previews if each.redshift_sql and not no_sql)])
         _print_summary(previews, zone)
 
     options = {"reload": reload, "adopt": adopt, "allow_mass_delete": allow_mass_delete, "check_all": check_all}
@@ -99,6 +99,8 @@ def _notes(each: "Preview") -> Iterator[str]:
         *map(no_longer_copied, each.dropped_columns),
         *map(held_back, each.held_back_columns),
     )
+    if each.is_unchanged:
+        yield "it has not changed, so nothing would be loaded"
     if each.mend:
         yield f"would be {each.mend}"
     if each.not_checked_because:
