@@ -1,6 +1,7 @@
 """Starts a sandbox of its own, builds the tables once, and prints the figures as Markdown."""
 
 import argparse
+import compileall
 import os
 import platform
 from importlib import import_module
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import MySQLdb
 
+import rowferry
 from benchmarks import binlog, race, tables, target
 from rowferry.sandbox.instance import Sandbox
 
@@ -24,6 +26,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="write the chart of `orders` to this SVG file")
     options = parser.parse_args()
 
+    compileall.compile_dir(Path(rowferry.__file__).parent, quiet=1)  # as pip has done for the peers
     sandbox = Sandbox(options.dir / "sandbox")
     sandbox.up()
     try:

@@ -13,7 +13,7 @@ from rowferry.sandbox.instance import Sandbox
 OURS = Contender("rowferry", "with_rowferry", Path(sys.executable))
 FLOORS = [Contender(f"Floor, {each} protocol", f"floor:{each}", OURS.python) for each in ("binary", "text")]
 IN_FRESH_TASKS = [
-    Contender("rowferry, in a fresh task", "in_a_fresh_task:rowferry.airflow,with_rowferry", OURS.python),
+    Contender("rowferry, in a fresh task", "in_a_fresh_task:rowferry.airflow.factory,with_rowferry", OURS.python),
     Contender("Stock operator, in a fresh task", "in_a_fresh_task:with_stock_operator", OURS.python),
 ]
 _NOT_IN_THE_CHART = ("Floor", "readers", "fresh task")

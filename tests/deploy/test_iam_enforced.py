@@ -14,9 +14,15 @@ from rowferry.mysql import session
 from rowferry.producers.settings import Settings
 from rowferry.producers.storage import locate
 from rowferry.replicate.query import extract_query, load_query
+from rowferry.staging import parts
 from rowferry.staging.area import StagingArea
 
 MULTIPART_ROWS = 200
+
+
+@pytest.fixture(autouse=True)
+def files_as_of_a_huge_table(monkeypatch):
+    monkeypatch.setattr(parts, "FIRST_FILE_BYTES", parts.LARGEST_FILE_BYTES)
 
 
 def fill(mysql, rows=2):

@@ -124,12 +124,13 @@ def test_s3_goes_away_during_the_upload(replica, loaded, relay):
 
 def test_large_read_is_uploaded_in_parts_and_several_files(replica, t, monkeypatch, s3):
     monkeypatch.setattr(upload, "UPLOAD_BYTES", 5 << 20)
-    monkeypatch.setattr(parts, "FILE_BYTES", 9 << 20)
+    monkeypatch.setattr(parts, "FIRST_FILE_BYTES", 4 << 20)
+    monkeypatch.setattr(parts, "FILES_OF_A_SIZE", 1)
     t.create(v="BLOB").put_many(40_000, v="RANDOM_BYTES(1000)")
     batch = replica.extract()
     tags = [s3.head_object(Bucket=replica.sandbox.bucket, Key=file.key)["ETag"] for file in batch.files]
     assert len(tags) > 2
-    assert any("-" in tag for tag in tags)
+    assert {"-" in tag for tag in tags} == {False, True}
     replica.load(batch)
     assert count(replica) == (40_000, 40_000)
 

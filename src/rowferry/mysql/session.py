@@ -18,7 +18,7 @@ from rowferry.mysql.errors import translate
 from rowferry.mysql.formats import Format
 from rowferry.mysql.link import MySqlLink, native
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 3 << 20
 _CHUNK_CELLS = 1 << 20
 _MULTI_STATEMENTS_OFF = 1
 _SETTINGS = files(__package__).joinpath("session.sql").read_text()

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.upload import StagedFile, Upload
 
-FILE_BYTES = 128 << 20  # COPY does not split smaller files: each goes to one slice
+# COPY gives each file to one slice, so even a modest batch should have many. The first take one request each.
+FIRST_FILE_BYTES, LARGEST_FILE_BYTES = 8 << 20, 128 << 20
+FILES_OF_A_SIZE = 100  # then the size doubles, which keeps the manifest of a huge table short
 
 
 class Encoder(Protocol):
@@ -60,7 +62,7 @@ class PartWriter:
             self._open = upload, self._format.encoder(upload, rows.schema)
         upload, encoder = self._open
         encoder.write_table(rows)
-        if upload.tell() >= FILE_BYTES:
+        if upload.tell() >= min(FIRST_FILE_BYTES << len(self.files) // FILES_OF_A_SIZE, LARGEST_FILE_BYTES):
             self.finish()
         else:
             upload.send_if_full()
