@@ -1,5 +1,6 @@
 """Runs rowferry in this process, against the benchmark's sandbox."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -35,9 +36,9 @@ class Workbench:
         runs = []
         for _ in range(self.repeats):
             prepare()
-            began, cpu_before = time.perf_counter(), time.process_time()
+            began, cpu_before = time.perf_counter(), _cpu_seconds()
             work()
-            runs.append((time.perf_counter() - began, time.process_time() - cpu_before))
+            runs.append((time.perf_counter() - began, _cpu_seconds() - cpu_before))
         return Times(*map(statistics.median, zip(*runs, strict=True)))
 
     def forget(self) -> None:
@@ -47,3 +48,8 @@ class Workbench:
         cursor = self.mysql.cursor()
         cursor.execute("SHOW GLOBAL STATUS LIKE 'Handler_read%'")
         return sum(int(count) for _, count in cursor.fetchall())
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of the commands that it has run."""
+    return sum(os.times()[:4])

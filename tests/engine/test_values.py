@@ -1,6 +1,7 @@
 """Values that other tools change on the way. Each arrives exactly, or is refused; and verification agrees."""
 
 import json
+import math
 import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from rowferry.errors import ConfigError, DataError
+from rowferry.mysql import checksum
+from rowferry.plan.checksum import token_of
+from rowferry.plan.types import Form
 from tests.support.replica import quoted
 
 LAX = "SET SESSION sql_mode = 'ALLOW_INVALID_DATES';"
@@ -98,12 +102,17 @@ def test_double_with_declared_decimals_is_not_rounded_for_display(replica):
 @settings(max_examples=4, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=100, max_size=100))
 def test_any_double_arrives_and_its_last_bit_is_checked(replica, values):
-    values += [5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, -1.0, 0.5, 2.0**53, 2.0**0.5]
+    values += [5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, -1.0, 0.5, -0.5, -1.5, 2.0**53, 2.0**0.5]
+    values += [sign * math.nextafter(2.0**n, to) for n in (-10, 52) for to in (0, 2.0**n, 1e99) for sign in (1, -1)]
     replica.mysql.run("DROP TABLE IF EXISTS t")
     fill(replica, "DOUBLE", *(f"{value:.17e}" for value in values))
     assert arrived(replica) == values
-    replica.mysql.run(f"UPDATE t SET v = 1.4142135623730954e0 WHERE id = {len(values)}")
-    assert [example.key for example in replica.verify().examples] == [{"id": len(values)}]
+    column = replica.replicator.plan(replica.table()).described.layout.columns[1]
+    tokens = replica.mysql.rows(f"SELECT {checksum.token(column, unfit_is_null=False)} FROM t ORDER BY id")
+    assert tokens == [(token_of(value, Form.FLOAT),) for value in values]
+    neighbours = ", ".join(f"({id}, {math.nextafter(v, 0 if v else 1):.17e})" for id, v in enumerate(values, 1))
+    replica.mysql.run(f"REPLACE INTO t VALUES {neighbours}")
+    assert replica.verify().changed == len(values)
 
 
 def test_time_beyond_a_day_is_exact_text(replica):

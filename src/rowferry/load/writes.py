@@ -154,7 +154,7 @@ def _same_key_in_bounds(merge: Merge) -> str:
 def leading_key_as_text(value: str, held: WarehouseType) -> str | None:
     """Returns SQL for the first column of a key, if its type can go through text and back unchanged."""
     if held.form is Form.NUMBER and held != BOOLEAN:
-        return f"CAST({value} AS VARCHAR(48))"
+        return f"CAST({value} AS VARCHAR)"
     return value if held.name == "VARCHAR" else None
 
 

@@ -49,8 +49,11 @@ def _token(column: Column, value: str, unfit_is_null: bool) -> str:
         case Form.NUMBER:
             text = f"CONCAT({value})"
         case Form.FLOAT:
-            exponent, mantissa = checksum.float_parts(value, lambda number: f"{number}e0")
-            text = f"IF({value} = 0, '0', CONCAT(CAST({mantissa} AS SIGNED), 'p', CAST({exponent} AS SIGNED)))"
+            exponent, mantissa = checksum.float_parts(value, _double)
+            is_ordinary, whole, fraction = checksum.ordinary_float(value, _double)
+            short_cut = f"CONCAT(CAST({whole} AS SIGNED), 'f', CAST({fraction} AS SIGNED))"
+            parts = f"CONCAT(CAST({mantissa} AS SIGNED), 'p', CAST({exponent} AS SIGNED))"
+            text = f"CASE WHEN {is_ordinary} THEN {short_cut} WHEN {value} = 0 THEN '0' ELSE {parts} END"
         case Form.TIME:
             printed = 10 if column.type == DATE else 19 + (column.source.scale and column.source.scale + 1)
             text = f"CONCAT({value}, '{checksum.NULL_TIME_TOKEN[printed:]}')"
@@ -100,6 +103,10 @@ def _start(stored: str, column: Column) -> str:
     *later, earliest = range(column.type.size, column.type.size - BYTES_PER_CHARACTER, -1)
     cases = (f"WHEN ASCII(SUBSTRING({stored}, {end + 1}, 1)) >> 6 <> {CONTINUATION_BITS} THEN {end}" for end in later)
     return f"LEFT({stored}, CASE {' '.join(cases)} ELSE {earliest} END)"
+
+
+def _double(number: str) -> str:
+    return f"{number}e0"
 
 
 def _utf8(value: str) -> str:

@@ -3,7 +3,8 @@
 Each value becomes a text token, according to the form of its type:
 
     number   its digits, without trailing zeros after the decimal point
-    float    sign, binary exponent and whole mantissa, since no two engines print floats alike
+    float    two integers, since no two engines print floats alike: its floor and its fraction or, if it is very small
+             or large, its mantissa and binary exponent
     time     YYYY-MM-DD HH:MM:SS.ffffff, in UTC for instants
     text     its length in bytes, a colon and its UTF-8; if it is long, the hash of its UTF-8
     binary   the hashes of its hex, slice by slice, since Redshift's text is too short for all of it
@@ -31,6 +32,8 @@ SUM_DIGITS = 15  # hex digits taken from a digest: the most that fit a signed 64
 BUCKET_DIGITS = 7
 BINARY_SLICE = 32_000
 LONGEST_PLAIN_TEXT = 1000  # so that a group of tokens fits Redshift's longest text
+_FRACTION_BITS = 62
+_ORDINARY_FLOATS = 2.0 ** (52 - _FRACTION_BITS), 2**52  # the last bit of a smaller one would fall off the fraction
 _GROUP = 50  # tokens for each hash, which also keeps expressions shallow
 
 HashOfJoined = Callable[[Sequence[str]], str]
@@ -85,6 +88,8 @@ def token_of(value: Any, form: Form) -> str:
         case Form.NUMBER:
             digits = f"{Decimal(value):f}"
             return digits.rstrip("0").rstrip(".") if "." in digits else digits
+        case Form.FLOAT if _ORDINARY_FLOATS[0] <= abs(value) <= _ORDINARY_FLOATS[1]:
+            return f"{math.floor(value)}f{int(abs(value) % 1 * 2**_FRACTION_BITS)}"
         case Form.FLOAT:
             exponent = max(math.frexp(value)[1] - 1, -1022)
             return f"{int(math.ldexp(value, 52 - exponent))}p{exponent}" if value else "0"
@@ -98,6 +103,13 @@ def token_of(value: Any, form: Form) -> str:
 
 def binary_slices(size: int) -> range:
     return range(1, size + 1, BINARY_SLICE)
+
+
+def ordinary_float(value: str, as_double: Callable[[str], str]) -> tuple[str, str, str]:
+    """Returns SQL for whether a double's floor and the fraction of its size are exact in 64 bits, and for those two."""
+    lowest, highest, scale = (as_double(str(each)) for each in (*_ORDINARY_FLOATS, 2**_FRACTION_BITS))
+    size = f"ABS({value})"
+    return f"{size} BETWEEN {lowest} AND {highest}", f"FLOOR({value})", f"(({size} - FLOOR({size})) * {scale})"
 
 
 def float_parts(value: str, as_double: Callable[[str], str]) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from rowferry.redshift.session import quote
 @dataclass(frozen=True)
 class Hash:
     call: str  # with {} for its argument
-    keeps_short_text: bool
+    takes_short_cuts: bool  # for short texts, and floats of ordinary size
 
     def of(self, text: str) -> str:
         return self.call.format(text)
@@ -23,9 +23,9 @@ class Hash:
 
 
 # The hash that is compared with MySQL's.
-CHECKSUM = Hash("SHA2({}, 256)", keeps_short_text=True)
+CHECKSUM = Hash("SHA2({}, 256)", takes_short_cuts=True)
 # The hash by which loads match rows, only in Redshift. Tombstones and staged repairs store it, so it cannot change.
-KEY_HASH = Hash("MD5({})", keeps_short_text=False)
+KEY_HASH = Hash("MD5({})", takes_short_cuts=False)
 
 
 def digest(
@@ -71,16 +71,19 @@ def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseTy
             text = _text(value)
         case Form.FLOAT:
             exponent, mantissa = checksum.float_parts(_double(value), _double)
-            parts = f"{_text(f'CAST({mantissa} AS BIGINT)')} || 'p' || {_text(f'CAST({exponent} AS BIGINT)')}"
+            parts = f"{_integer_text(mantissa)} || 'p' || {_integer_text(exponent)}"
             # MySQL has neither infinity nor NaN, so any distinct token makes such a value show as a difference.
             not_finite = f"ABS({value}) >= " + _double("'Infinity'")
-            text = f"CASE WHEN {value} = 0 THEN '0' WHEN {not_finite} THEN 'x' ELSE {parts} END"
+            is_ordinary, whole, fraction = checksum.ordinary_float(_double(value), _double)
+            short_cut = f"WHEN {is_ordinary} THEN {_integer_text(whole)} || 'f' || {_integer_text(fraction)} "
+            cases = f"WHEN {value} = 0 THEN '0' WHEN {not_finite} THEN 'x' ELSE {parts}"
+            text = f"CASE {short_cut * hash.takes_short_cuts}{cases} END"
         case Form.TIME:
             return f"COALESCE(TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.US'), '{checksum.NULL_TIME_TOKEN}')"
         case Form.TEXT:
             value = f"RTRIM({value})" if type.name == "CHAR" else value
             text, length = hash.of(value), f"OCTET_LENGTH({value})"
-            if hash.keeps_short_text:
+            if hash.takes_short_cuts:
                 is_long = f"{length} > {checksum.LONGEST_PLAIN_TEXT}"
                 text = f"CASE WHEN {is_long} THEN {text} ELSE {_text(length)} || ':' || {value} END"
         case Form.BINARY | Form.OTHER:
@@ -95,7 +98,11 @@ def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseTy
 
 
 def _text(number: str) -> str:
-    return f"CAST({number} AS VARCHAR(48))"
+    return f"CAST({number} AS VARCHAR)"
+
+
+def _integer_text(double: str) -> str:
+    return _text(f"CAST({double} AS BIGINT)")
 
 
 def _double(value: str) -> str:

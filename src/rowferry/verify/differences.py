@@ -49,9 +49,11 @@ class Differences:
         self._count = min(expected_rows // ROWS_IN_A_PART + 1, MAX_PARTS)
         self.source, self.target, self._excused = (Spill(self._count) for _ in range(3))
         self._all_written: datetime | None = None
-        self._last: tuple[int, _Part] | None = None
+        self._matches: list[Spill] = []  # the tables of each `_Part`, once all have been matched
+        self._pending: list[Pending] = []
 
     def close(self) -> None:
+        self._forget_matches()
         for spill in (self.source, self.target, self._excused):
             spill.close()
 
@@ -60,10 +62,11 @@ class Differences:
         listed = pa.array(list(identities), pa.string())
         times = pa.repeat(pa.scalar(written, TIMESTAMPTZ.arrow), len(listed))
         self._excused.add(pa.table({"identity": listed, "written": times}))
-        self._last = None
+        self._forget_matches()
 
     def excuse_all(self, written: datetime) -> None:
-        self._all_written, self._last = written, None
+        self._all_written = written
+        self._forget_matches()
 
     def summary(self) -> tuple[Counter[str], Pending]:
         """Counts the rows of each kind, and the recent changes that the target does not have."""
@@ -115,10 +118,21 @@ class Differences:
         return None
 
     def _parts(self) -> Iterator[_Part]:
-        for number in range(self._count):
-            if not (self._last and self._last[0] == number):
-                self._last = number, self._matched(number)
-            yield self._last[1]
+        if not self._matches:
+            self._matches = [Spill(self._count) for _ in range(3)]
+            for number in range(self._count):
+                part = self._matched(number)
+                self._pending.append(part.pending)
+                for spill, rows in zip(self._matches, (part.differing, part.source, part.target), strict=True):
+                    spill.add_to_part(number, rows)
+        for number, pending in enumerate(self._pending):
+            differing, source, target = (spill.part(number) for spill in self._matches)
+            yield _Part(differing, source, target, pending)
+
+    def _forget_matches(self) -> None:
+        for spill in self._matches:
+            spill.close()
+        self._matches, self._pending = [], []
 
     def _matched(self, number: int) -> _Part:
         source, target = self.source.part(number), self.target.part(number)
@@ -149,8 +163,8 @@ def _unequal(source: pa.Table, target: pa.Table, keyed: bool) -> pa.Table:
     surplus = pc.subtract(versions["in_source"], versions["in_target"])
     for kind, rows in (("missing", surplus), ("extra", pc.negate(surplus))):
         versions = versions.append_column(kind, pc.max_element_wise(rows, 0))
-    versions = _among(versions, versions["identity"].filter(pc.not_equal(surplus, 0)))
     found = _grouped(versions, ["identity"], in_source="sum", in_target="sum", missing="sum", extra="sum")
+    found = found.filter(pc.field("missing") + pc.field("extra") > 0)
     is_changed = pc.and_(pc.greater(pc.min_element_wise(found["in_source"], found["in_target"]), 0), keyed)
     kinds = {kind: pc.if_else(is_changed, 0, found[kind]) for kind in ("missing", "extra")}
     kinds["changed"] = is_changed.cast(pa.int64())

@@ -34,6 +34,10 @@ class Spill:
             start += counted["counts"]
         return None
 
+    def add_to_part(self, part: int, rows: pa.Table) -> None:
+        self._schema, self.rows = rows.schema, self.rows + len(rows)
+        self._write(part, rows)
+
     def part(self, number: int) -> pa.Table:
         batches = []
         for offset, size in self._places[number]:

@@ -65,7 +65,7 @@ BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."_rowferry_read_at" > <time>;
-DELETE FROM "_rowferry_rows" USING "raw"."_rowferry_lock_t" WHERE "raw"."_rowferry_lock_t"."read_at" > <time> AND "raw"."_rowferry_lock_t"."claim" = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR(48)), 'N'));
+DELETE FROM "_rowferry_rows" USING "raw"."_rowferry_lock_t" WHERE "raw"."_rowferry_lock_t"."read_at" > <time> AND "raw"."_rowferry_lock_t"."claim" = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N'));
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND MD5(COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND NOT "raw"."t"."_rowferry_deleted_at" IS NOT NULL AND (("_rowferry_rows"."upd" >= '2026-01-01 23:00:00' AND "_rowferry_rows"."upd" < '2026-01-04 00:00:00') OR ("_rowferry_rows"."upd" IS NULL OR "_rowferry_rows"."upd" < '0001-01-01 00:00:00'));
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 2 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";

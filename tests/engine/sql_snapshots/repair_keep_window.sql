@@ -11,7 +11,7 @@ COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch 
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
-DELETE FROM "raw"."t" WHERE (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-03 00:00:00')) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR(48)), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) IN (SELECT MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR(48)), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) FROM "_rowferry_rows");
+DELETE FROM "raw"."t" WHERE (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-03 00:00:00')) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) IN (SELECT MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) FROM "_rowferry_rows");
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e3075b63236000/e3076f80fac000') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e3076f80fac000', <time>);
