@@ -40,7 +40,7 @@ def report(bench: Workbench) -> Iterator[str]:
 class _Commands:
     def __init__(self, bench: Workbench, table: tables.BenchTable, options: dict[str, Any]) -> None:
         table.ensure(bench.mysql)
-        self._path = bench.sandbox.folder / "proof.yaml"
+        self._path = bench.sandbox.dir / "proof.yaml"
         self._path.write_text(json.dumps(target.config(bench.sandbox, {table.name: options})))
 
     def call(self, command: str, *options: str) -> dict[str, Any]:
