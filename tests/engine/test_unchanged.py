@@ -42,6 +42,7 @@ def test_unchanged_tables_cost_one_round_of_look_ups_and_stay_fresh(replica, sql
     assert run(replica) == [0] * 6
     assert len(sql_log.look_ups) <= 5 and [sql.split()[0] for sql in sql_log.redshift] == ["INSERT"]
     assert fresh_as_of() > before and replica.call("status").status == 0
+    assert replica.call("run").out.count(" unchanged") == 6
 
 
 @pytest.mark.parametrize("mode", ["replace", "upsert", "window"])
@@ -94,3 +95,17 @@ def test_a_late_batch_does_not_undo_a_row_that_a_later_run_found_unchanged(repli
     run(replica)
     replica.load(late)
     assert_equal(replica)
+
+
+@pytest.mark.parametrize("mode", ["replace", "upsert"])
+@pytest.mark.parametrize("on_unfit", ["set_aside", "truncate"])
+def test_a_change_that_only_the_original_shows_is_loaded(replica, mode, on_unfit):
+    start(replica, MODES[mode] | {"on_unfit": on_unfit})
+    replica.mysql.run("ALTER TABLE t MODIFY v MEDIUMTEXT")
+    longest = "REPEAT('x', 65535)"
+    for value in ("NULL", "'\\0a'", "'\\0b'", "NULL", longest, *(f"CONCAT({longest}, {n})" for n in (1, 2)), longest):
+        before = replica.rows("id, v, _rowferry_set_aside")
+        replica.mysql.run(f"UPDATE t SET v = {value} WHERE id = 1")
+        run(replica)
+        assert replica.rows("id, v, _rowferry_set_aside") != before, value
+    assert run(replica) == [0]

@@ -21,7 +21,8 @@ from rowferry.load.comments import digests_of
 from rowferry.load.plan import entry_of, pending_changes
 from rowferry.load.result import Result
 from rowferry.mysql import checksum, queries
-from rowferry.mysql.session import Source, quote
+from rowferry.mysql.session import Source, all_of, quote
+from rowferry.names import SET_ASIDE
 from rowferry.plan.log_position import Place
 from rowferry.plan.schema import AddColumn
 from rowferry.plan.window import Interval
@@ -105,7 +106,7 @@ def record(steps: Replicator, unchanged: Collection[tuple[Plan, int]]) -> dict[s
     for plan, compared in unchanged:
         state, batch = plan.state, plan.batch("")
         entry = replace(entry_of(batch, "loaded", Counter()), batch_id=None, rows_read=compared, read_at=state.clock)
-        results[plan.described.table.id] = Result.of(batch, state, entry)
+        results[plan.described.table.id] = Result.of(batch, state, entry).but(is_unchanged=True)
         rows.append((state.target.table, ledger.Row(replace(entry, note="unchanged"), state.sequence, mark=plan.mark)))
     with steps.warehouse() as warehouse:
         with_retries(lambda: ledger.record_all(warehouse, steps.config.target.schema_name, rows))
@@ -135,9 +136,14 @@ def _source_total(source: Source, plan: Plan) -> _Total | None:
     described.check_cursor()
     if plan.mark and described.newest_cursor(source, plan.state.now) != plan.mark:
         return None
-    total = f"SUM({checksum.summand(checksum.digest(layout.columns, unfit_is_null=layout.set_aside))})"
-    ((rows, total),) = source.rows(f"SELECT COUNT(*), {total} FROM {described.relation} WHERE {plan.among}")
-    return rows, int(total or 0)
+    total = f"SUM({checksum.summand(checksum.digest(layout.columns, unfit_is_null=False))})"
+    # A checksum does not cover the originals that are set aside, so a table that has such values is simply read.
+    fits = (checksum.fits(column, queries.value_of(column)) for column in layout.columns if layout.set_aside)
+    unfit = f"MAX(NOT ({all_of(*fits)}))"
+    ((rows, total, has_unfit),) = source.rows(
+        f"SELECT COUNT(*), {total}, {unfit} FROM {described.relation} WHERE {plan.among}"
+    )
+    return None if has_unfit else (rows, int(total or 0))
 
 
 def _equal_in_target(steps: Replicator, totals: Sequence[tuple[Plan, _Total]]) -> list[tuple[Plan, int]]:
@@ -158,4 +164,6 @@ def _total_query(warehouse: Warehouse, plan: Plan) -> str:
     window = (
         cursor.within([plan.span], lambda column: redshift.quote(column.target), undated=True) if cursor else "TRUE"
     )
+    if layout.set_aside:
+        window = f"({window}) AND {redshift.quote(SET_ASIDE)} IS NULL"
     return scan.total_query("FALSE" if layout.id_cursor else window)

@@ -93,7 +93,8 @@ def print_results(results: Sequence["Result"], zone: ZoneInfo) -> None:
             rows, seconds = sum(each.rows_read for each in done), max(each.seconds for each in done)
             figures = [reads.pop() if len(reads) == 1 else "what each lacked", f"{rows:,}", f"{seconds:.1f} s"]
         style = "red" if any(each.error for each in own) else "green" if done == own else "yellow"
-        grid.add_row(own[0].target, own[0].mode, *figures, Text(counted([each.outcome for each in own]), style))
+        outcomes = ["unchanged" if each.is_unchanged else each.outcome for each in own]
+        grid.add_row(own[0].target, own[0].mode, *figures, Text(counted(outcomes), style))
     out.print(grid)
     for note in (note for own in by_target(results) for note in notes_on(own, remarks_on)):
         out.print(note, soft_wrap=True)

@@ -16,6 +16,7 @@ class Result(Frozen):
     target: str
     mode: str
     outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent"]
+    is_unchanged: bool = False  # the target had all that was read, so there was no batch
     read_from: datetime | None = None
     read_until: datetime | None = None
     read_above_id: int | None = None
