@@ -1,5 +1,7 @@
 """Sources that come, go and fail, and targets that were someone else's."""
 
+from contextlib import closing
+
 import pytest
 
 from rowferry.config import load_config
@@ -183,3 +185,14 @@ def test_each_command_folds_a_targets_sources_into_one_row(tenants, init):
     assert done.status == 1 and "2 ok, 1 vanished" in done.out and f"{tenants.origin('c')}.orders" in done.out
     assert "no longer in MySQL" in tenants.replica.call("doctor").out
     assert "No source 'z'" in tenants.replica.call("run", "--source", "z").err
+
+
+def test_sources_that_differ_only_in_case_are_refused_and_the_others_go_on(tenants):
+    results = tenants.add("aAb").configure().run()
+    assert "differ only in letter case" in results["a"].error and results["A"].error == results["a"].error
+    assert tenants.counts() == {"b": 3}
+    with tenants.configure("binlog").replication() as it, closing(it.follow()) as loads:
+        seen = {}
+        while "b" not in seen:
+            seen |= tenants.by_tenant(next(loads))
+    assert (seen["a"].outcome, seen["b"].outcome, tenants.counts()) == ("failed", "loaded", {"b": 3})

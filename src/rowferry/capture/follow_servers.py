@@ -13,7 +13,7 @@ from rowferry.capture.follow import FIRST_PAUSE_SECONDS, follow
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
 from rowferry.replicate import Replicator, Result
-from rowferry.replicate.servers import Absence, Servers
+from rowferry.replicate.servers import Absence, Servers, told_apart_only_by_case
 
 _POLL_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 60
@@ -37,15 +37,19 @@ def follow_servers(
     def keep_following(steps: Replicator) -> None:
         tables = [table for table in choose(servers.config) if servers.of(table) is steps]
         known = {table.id: table for table in tables if servers.absences.get(table.id) not in ("vanished", "absent")}
+        refused: set[str] = set()
 
         def find_tables() -> Sequence[Table]:
             with waiting.deadline(timeout, "the list of tables", has_ended):
                 found = {table.id: table for table in choose(steps.find_tables())}
             if gone := [table for id, table in known.items() if id not in found and id not in servers.absences]:
                 news.put([(table, "vanished") for table in gone])
+            twins = {table.id: (table, why) for table, why in told_apart_only_by_case(steps.config.tables)}
+            news.put([each for id, each in twins.items() if id in found and id not in refused])
+            refused.update(twins)
             known.clear()
             known.update(found)
-            return list(found.values())
+            return [table for id, table in found.items() if id not in twins]
 
         pause = FIRST_PAUSE_SECONDS
         while not has_ended():

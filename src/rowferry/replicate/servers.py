@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
-from rowferry.errors import AccessError, RowferryError, StoppedError, TransientError
+from rowferry.errors import AccessError, ConfigError, RowferryError, StoppedError, TransientError
 from rowferry.load.result import Result
 from rowferry.names import origin_name
 from rowferry.plan.ownership import is_same_source
@@ -62,6 +62,7 @@ class Servers:
             missed += ((each, outage) for each in known or _stand_ins(steps)) if outage else _missed(steps, known)
         if not any(outages):
             missed += _named_in_vain(self.all, [*present, *(each for each, why in missed if why == "vanished")])
+        missed += told_apart_only_by_case(present)
         self.absences = {table.id: why for table, why in missed}
         tables = {table.id: table for table in (*present, *(table for table, _ in missed))}
         self._of_all = self._of_all.holding(tables.values())
@@ -172,3 +173,15 @@ def _named_in_vain(servers: Sequence[Replicator], found: Sequence[Table]) -> Ite
                 yield _at(entry, conn_id, database), AccessError(f"No server has the database '{database}'. {cure}")
         if not entry.pattern and entry.label not in labels:
             yield _at(entry, conn_id, entry.database), AccessError(f"No source has the table {entry.source}. {cure}")
+
+
+def told_apart_only_by_case(present: Sequence[Table]) -> Iterator[tuple[Table, Absence]]:
+    """A case-insensitive Redshift database would take each one's rows for the other's."""
+    for twins in map_reduce(present, lambda table: (table.target, str(table.origin).casefold())).values():
+        if len(origins := {str(table.origin) for table in twins}) > 1:
+            names = " and ".join(sorted(origins))
+            error = ConfigError(
+                f"The sources {names} differ only in letter case, which Redshift may ignore. Rename one, or list the "
+                "others by name and give it a config and a schema of its own."
+            )
+            yield from ((table, error) for table in twins)
