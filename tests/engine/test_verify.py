@@ -14,6 +14,7 @@ from rowferry.verify import buckets, compare, differences, repair, source_scan, 
 def several_queries_for_a_few_rows(monkeypatch):
     monkeypatch.setattr(source_scan, "ROWS_IN_A_QUERY", 3)
     monkeypatch.setattr(target_scan, "ROWS_IN_A_REPLY", 2)
+    monkeypatch.setattr(target_scan, "LINES_IN_A_VALUE", 1)
     monkeypatch.setattr(differences, "ROWS_IN_A_PART", 2)
     monkeypatch.setattr(buckets, "IDS_IN_A_BLOCK", 2)
     monkeypatch.setattr(repair, "KEYS_IN_A_QUERY", 2)

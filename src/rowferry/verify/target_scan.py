@@ -1,13 +1,14 @@
 """Checksums the live rows of a target, in the few large queries that suit Redshift."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 from more_itertools import constrained_batches
 
 from rowferry.load import temporary
@@ -26,6 +27,7 @@ from rowferry.retries import with_retries
 from rowferry.verify.buckets import Buckets
 
 ROWS_IN_A_REPLY = 250_000  # Redshift's driver holds a whole reply in memory
+LINES_IN_A_VALUE = 400  # of at most 160 bytes, and LISTAGG gives 65,535
 _SHOWN_CHARACTERS = 200
 _IDENTITY_DIGITS = 64
 _NO_TEXT = "CAST(NULL AS VARCHAR(1))"
@@ -67,19 +69,20 @@ class TargetScan:
             f"{leading or _NO_TEXT} AS key_text",
         ]
         selected += (f"{quote(name)} AS cursor_{number}" for number, name in enumerate(dating))
-        for rows in filter(None, self._in_pages(f"SELECT {', '.join(selected)} FROM {self._rows_in(sizes)}", sizes)):
-            bucket, joined, texts, *cursor = zip(*rows, strict=True)
-            cut, ends = partial(pc.utf8_slice_codeunits, pa.array(joined)), _IDENTITY_DIGITS + SUM_DIGITS
-            arrays = {
+        types = {"bucket": pa.int64(), "digests": pa.string(), "leading": pa.string()}
+        for number, held in enumerate(self.columns[name] for name in dating):
+            types[f"cursor_{number}"] = pa.string() if held.form is Form.TEXT else held.arrow
+        has_free_text = dating or (leading and self.columns[key[0].name].form is Form.TEXT)
+        fetch = partial(_row_by_row if has_free_text else _as_csv, self.warehouse, pa.schema(types))
+        query = f"SELECT {', '.join(selected)} FROM {self._rows_in(sizes)}"
+        for rows in filter(None, self._in_pages(query, sizes, fetch)):
+            cut, ends = partial(pc.utf8_slice_codeunits, rows["digests"]), _IDENTITY_DIGITS + SUM_DIGITS
+            hashes = {
                 "identity": cut(0, _IDENTITY_DIGITS),
                 "digest": cut(_IDENTITY_DIGITS, ends),
                 "key_hash": cut(ends),
             }
-            arrays |= {"bucket": pa.array(bucket, pa.int64()), "leading": pa.array(texts, pa.string())}
-            for number, (name, values) in enumerate(zip(dating, cursor, strict=True)):
-                held = self.columns[name]
-                arrays[f"cursor_{number}"] = pa.array(values, pa.string() if held.form is Form.TEXT else held.arrow)
-            yield pa.table(arrays)
+            yield pa.table(hashes | {name: rows[name] for name in types if name != "digests"})
 
     def details(self, buckets: Mapping[str, int]) -> dict[str, tuple[list[Any], dict[str, str]]]:
         """For each of some identities, the values that name its row, and the hash of each column's token."""
@@ -104,11 +107,11 @@ class TargetScan:
         condition = f"{quote(DELETED_AT)} IS NULL AND {self._is_purged} AND {self.buckets.redshift_condition(None)}"
         return self._rows(f"SELECT COUNT(*) FROM {self.target.sql} WHERE {self._own(condition)}")[0][0]
 
-    def _in_pages(self, query: str, sizes: Mapping[int, int]) -> Iterator[list[tuple[Any, ...]]]:
+    def _in_pages(self, query: str, sizes: Mapping[int, int], fetch: Callable[[str], pa.Table]) -> Iterator[pa.Table]:
         """Scans the target once. If that gives too much for one reply, it goes to a temporary table first."""
         pages = list(constrained_batches(sorted(sizes), ROWS_IN_A_REPLY, get_len=sizes.__getitem__, strict=False))
         if len(pages) == 1:
-            yield self._rows(query)
+            yield with_retries(partial(fetch, query))
             return
         table = TemporaryNames()("values")
         try:
@@ -116,7 +119,7 @@ class TargetScan:
                 lambda: self.warehouse.execute(f"CREATE TEMP TABLE {quote(table)} SORTKEY (bucket) AS {query}")
             )
             for page in pages:
-                yield self.warehouse.rows(f"SELECT * FROM {quote(table)} WHERE bucket BETWEEN {page[0]} AND {page[-1]}")
+                yield fetch(f"SELECT * FROM {quote(table)} WHERE bucket BETWEEN {page[0]} AND {page[-1]}")
         finally:
             temporary.drop(self.warehouse, [table])
 
@@ -185,3 +188,23 @@ class TargetScan:
     def _shown(self, column: Column) -> str:
         name = quote(column.name)
         return f"SUBSTRING({name}, 1, {_SHOWN_CHARACTERS})" if column.type.form is Form.TEXT else name
+
+
+def _row_by_row(warehouse: Warehouse, schema: pa.Schema, query: str) -> pa.Table:
+    columns = list(zip(*warehouse.rows(query), strict=True))
+    return pa.table(columns, schema=schema) if columns else schema.empty_table()
+
+
+def _as_csv(warehouse: Warehouse, schema: pa.Schema, query: str) -> pa.Table:
+    """Fetches hundreds of fingerprints in each value, since the driver decodes rows one by one, in Python."""
+    line = "CAST(bucket AS VARCHAR) || ',' || digests || ',' || COALESCE(key_text, '')"
+    group = f"(ROW_NUMBER() OVER (PARTITION BY bucket) - 1) / {LINES_IN_A_VALUE}"
+    numbered = f"SELECT bucket, {line} AS csv_line, {group} AS line_group FROM ({query}) AS fingerprints"
+    values = warehouse.rows(f"SELECT LISTAGG(csv_line, ';') FROM ({numbered}) AS numbered GROUP BY bucket, line_group")
+    if not values:
+        return schema.empty_table()
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(";".join(value for (value,) in values).replace(";", "\n").encode()),
+        pyarrow.csv.ReadOptions(column_names=schema.names, use_threads=False),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+    ).combine_chunks()
