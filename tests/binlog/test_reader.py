@@ -290,8 +290,8 @@ def test_large_transaction_comes_in_bounded_chunks(log, is_compressed):
     with log.compressing() if is_compressed else nullcontext():
         log.mysql.run(sql)
     *earlier, last = [(chunk.changes[0].columns[1], reader.position.place) for chunk in reader.read(log.end())]
-    assert len(earlier) == 2
-    assert all(len(column.data) < 4.3e6 and place == start for column, place in earlier)
+    assert len(earlier) == 3
+    assert all(len(column.data) < 3.3e6 and place == start for column, place in earlier)
     assert b"".join(column.data for column, _ in (*earlier, last)) == b"x" * 10_000_000 + b"y" * 17_000_000
     assert reader.position.place == log.end()
     log.rotate()  # so that no other test searches a long file

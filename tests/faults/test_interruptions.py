@@ -142,15 +142,17 @@ def test_serialization_failure_is_retried_but_not_for_ever(replica, t, monkeypat
     execute, rival, interferences = Warehouse.execute, replica.warehouse.connect().cursor(), []
 
     def execute_after_a_rival(self, sql, *more):
-        if sql.startswith("DELETE") and interferences:
+        if sql.startswith(f'DELETE FROM "{replica.warehouse.schema}"."t"') and interferences:
             rival.execute(f"UPDATE {replica.target()} SET v = '{interferences.pop()}'")
         return execute(self, sql, *more)
 
     monkeypatch.setattr(Warehouse, "execute", execute_after_a_rival)
     interferences += ["a", "b"]
+    replica.mysql.run("UPDATE t SET v = 'y'")
     replica.run("2026-01-01", "2026-01-02")
-    assert (interferences, replica.rows("id, v")) == ([], [(1, "x"), (2, "x")])
+    assert (interferences, replica.rows("id, v")) == ([], [(1, "y"), (2, "y")])
     interferences += ["a", "b", "c", "d"]
+    replica.mysql.run("UPDATE t SET v = 'z'")
     with pytest.raises(ConflictError, match="1023"):
         replica.run()
     assert interferences == ["a"]

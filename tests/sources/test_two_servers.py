@@ -35,6 +35,7 @@ def test_follow_goes_on_while_a_server_is_dead_and_finds_who_comes_and_goes(tena
     monkeypatch.setattr(follow, "SECONDS_BETWEEN_SEARCHES", 0)
     monkeypatch.setattr(follow, "_REST", 0)
     monkeypatch.setattr(follow_servers, "FIRST_PAUSE_SECONDS", 0.2)
+    second_server.mysql.run("SET GLOBAL innodb_flush_log_at_trx_commit = 1")  # or the kill may lose its last commits
     tenants.add("ab").add("xy", on="second").configure("binlog")
     give_up_at = time.monotonic() + 120
 
@@ -45,7 +46,6 @@ def test_follow_goes_on_while_a_server_is_dead_and_finds_who_comes_and_goes(tena
 
     with tenants.replication() as it, closing(it.follow(is_stopped=lambda: time.monotonic() > give_up_at)) as loads:
         wait_for("abxy")
-        second_server.mysql.run("FLUSH ENGINE LOGS")  # the tests' servers may lose their last second's commits
         second_server.kill()
         wait_for("xy", "failed")
         tenants.change("a", "DELETE FROM orders WHERE id = 1")

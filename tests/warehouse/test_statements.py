@@ -29,7 +29,8 @@ def test_the_checksum_of_text_is_that_of_its_bytes(warehouse):
 
 def test_the_logarithm_of_zero_is_never_taken(warehouse):
     warehouse.run("CREATE TABLE t (n INTEGER, v DOUBLE PRECISION); INSERT INTO t VALUES (1, 0), (2, -3), (3, NULL)")
-    assert digests(warehouse, v=DOUBLE) == [sha256("0"), sha256(f"{-3 * 2**51}p1"), sha256("N")]
+    warehouse.run(f"INSERT INTO t VALUES (4, {-3 * 2**60})")
+    assert digests(warehouse, v=DOUBLE) == list(map(sha256, ["0", "-3f0", "N", f"{-3 * 2**51}p61"]))
 
 
 def test_not_exists_may_be_correlated_by_a_hash(warehouse):

@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
     PyObject *connection; /* which the handle points into */
-    void *handle;
+    void *native, *handle;
     Py_ssize_t count, max_rows;
     Field *fields;
     Bind *binds;
@@ -53,8 +53,8 @@ static struct {
     int (*prepare)(void *, const char *, unsigned long), (*execute)(void *), (*fetch)(void *);
     int (*fetch_column)(void *, Bind *, unsigned, unsigned long);
     char (*bind_result)(void *, Bind *), (*close)(void *);
-    unsigned (*field_count)(void *), (*error_code)(void *);
-    const char *(*error_text)(void *);
+    unsigned (*field_count)(void *), (*error_code)(void *), (*connection_error_code)(void *);
+    const char *(*error_text)(void *), *(*connection_error_text)(void *);
 } stmt;
 
 bool typed_rows_bind(void *library) {
@@ -65,7 +65,9 @@ bool typed_rows_bind(void *library) {
            (stmt.close = dlsym(library, "mysql_stmt_close")) &&
            (stmt.field_count = dlsym(library, "mysql_stmt_field_count")) &&
            (stmt.error_code = dlsym(library, "mysql_stmt_errno")) &&
-           (stmt.error_text = dlsym(library, "mysql_stmt_error"));
+           (stmt.error_text = dlsym(library, "mysql_stmt_error")) &&
+           (stmt.connection_error_code = dlsym(library, "mysql_errno")) &&
+           (stmt.connection_error_text = dlsym(library, "mysql_error"));
 }
 
 static Bind bind_of(Field *field) {
@@ -142,7 +144,8 @@ static Outcome fill(Statement *statement, size_t max_bytes, Py_ssize_t *rows) {
         if (!column_begin(&statement->fields[i].column, statement->max_rows)) return OUT_OF_MEMORY;
     for (size_t bytes = 0; *rows < statement->max_rows && bytes < max_bytes; ++*rows) {
         int status = stmt.fetch(statement->handle);
-        if (status != FETCHED && status != FETCHED_IN_PART) return status == NO_MORE_ROWS ? ENDED : FAILED;
+        if (status != FETCHED && status != FETCHED_IN_PART)
+            return status == NO_MORE_ROWS && !stmt.connection_error_code(statement->native) ? ENDED : FAILED;
         bytes = 0;
         for (unsigned i = 0; i < statement->count; i++) {
             Field *field = &statement->fields[i];
@@ -185,15 +188,19 @@ static void destroy(PyObject *capsule) {
 static PyObject *raise_for(Statement *statement, Outcome outcome) {
     if (outcome == OUT_OF_MEMORY) return PyErr_NoMemory();
     if (outcome == UNEXPECTED) return PyErr_Format(PyExc_ValueError, "a column is not of its type");
-    PyObject *failure = Py_BuildValue("Iy", stmt.error_code(statement->handle), stmt.error_text(statement->handle));
+    /* MariaDB's library leaves an error among the rows on the connection alone. */
+    void *handle = statement->handle, *native = statement->native;
+    PyObject *failure = stmt.error_code(handle)
+                            ? Py_BuildValue("Iy", stmt.error_code(handle), stmt.error_text(handle))
+                            : Py_BuildValue("Iy", stmt.connection_error_code(native), stmt.connection_error_text(native));
     close_handle(statement); /* no rows are left after an error, and the connection may be used again */
     if (failure) PyErr_SetObject(PyExc_RuntimeError, failure);
     Py_XDECREF(failure);
     return NULL;
 }
 
-static Outcome start(Statement *statement, void *native, const char *sql, Py_ssize_t length) {
-    void *handle = statement->handle = stmt.init(native);
+static Outcome start(Statement *statement, const char *sql, Py_ssize_t length) {
+    void *handle = statement->handle = stmt.init(statement->native);
     if (!handle) return OUT_OF_MEMORY;
     if (stmt.prepare(handle, sql, (unsigned long)length) || stmt.execute(handle)) return FAILED;
     if (stmt.field_count(handle) != statement->count) return UNEXPECTED;
@@ -221,12 +228,13 @@ PyObject *typed_rows_execute(PyObject *module, PyObject *args) {
     void *native = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule));
     Statement *statement = native ? calloc(1, sizeof(Statement)) : NULL;
     if (!statement) return native ? PyErr_NoMemory() : NULL;
-    *statement = (Statement){.connection = Py_NewRef(connection), .count = PyList_Size(formats), .max_rows = max_rows};
+    *statement = (Statement){
+        .connection = Py_NewRef(connection), .native = native, .count = PyList_Size(formats), .max_rows = max_rows};
     PyObject *result = PyCapsule_New(statement, CAPSULE, destroy);
     Outcome outcome = FULL;
     if (result && describe(statement, formats)) {
         Py_BEGIN_ALLOW_THREADS
-        outcome = start(statement, native, sql, length);
+        outcome = start(statement, sql, length);
         Py_END_ALLOW_THREADS
         if (outcome == FULL) return result;
         raise_for(statement, outcome);
