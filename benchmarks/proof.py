@@ -1,4 +1,4 @@
-"""What it costs to prove a copy right and to repair it, beside loading it again. It runs the commands themselves."""
+"""What it costs to prove a copy right and to repair it, beside loading it again."""
 
 import json
 import subprocess
@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks import tables, target
 from benchmarks.target import SCHEMA
 from benchmarks.workbench import Times, Workbench
+from rowferry import Replication
 
 _OPTIONS = {"cursor": "updated_at", "deletes": "remove"}
 _FEW_FAULTS = (
@@ -24,12 +25,16 @@ Case = tuple[str, Sequence[str], int]  # its name, the statements that damage th
 
 def report(bench: Workbench) -> Iterator[str]:
     bench.forget()
-    yield "| Command | Rows | Seconds | Times the reload's | rowferry's CPU seconds |\n|---|--:|--:|--:|--:|"
+    yield "| Work | Rows | Seconds | Times the reload's | rowferry's CPU seconds |\n|---|--:|--:|--:|--:|"
     few = "`verify --repair` of a changed, a missing and an extra row", _FEW_FAULTS, 3
-    yield from _beside_a_reload(bench, tables.ORDERS, [("`verify`", (), 0), few])
+    yield from _beside_a_reload(bench, _Calls(bench, tables.ORDERS), [("`verify`", (), 0), few])
     some = tables.orders(500_000, "some_orders")
-    all_faulty = [f"UPDATE {SCHEMA}.{some.name} SET amount = amount + 0.01"]
-    yield from _beside_a_reload(bench, some, [("`verify --repair` when every row differs", all_faulty, some.rows)])
+    every = (
+        "`verify --repair` when every row differs",
+        [f"UPDATE {SCHEMA}.{some.name} SET amount = amount + 1"],
+        some.rows,
+    )
+    yield from _beside_a_reload(bench, _Commands(bench, some), [every])
     yield "\n| Repair of every other row, by a key with no index | Rows that MySQL examined | For each row |"
     yield "|---|--:|--:|"
     for rows in (2_000, 20_000, 200_000):
@@ -38,23 +43,35 @@ def report(bench: Workbench) -> Iterator[str]:
 
 
 class _Commands:
-    def __init__(self, bench: Workbench, table: tables.BenchTable, options: dict[str, Any]) -> None:
+    """Starts a process for each, as a user does."""
+
+    def __init__(self, bench: Workbench, table: tables.BenchTable, options: dict[str, Any] = _OPTIONS) -> None:
         table.ensure(bench.mysql)
-        self._path = bench.sandbox.dir / "proof.yaml"
+        self.table, self._path = table, bench.sandbox.dir / "proof.yaml"
         self._path.write_text(json.dumps(target.config(bench.sandbox, {table.name: options})))
 
-    def call(self, command: str, *options: str) -> dict[str, Any]:
-        words = [sys.executable, "-m", "rowferry", command, self._path, "--json", *options]
+    def call(self, command: str, **options: bool) -> dict[str, Any]:
+        flags = [f"--{name.replace('_', '-')}" for name, is_on in options.items() if is_on]
+        words = [sys.executable, "-m", "rowferry", command, self._path, "--json", *flags]
         return json.loads(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout)[0]
 
     def verify(self, differing: int) -> None:
-        found = self.call("verify", *(["--repair", "--allow-mass-delete"] if differing else []))
+        found = self.call("verify", repair=bool(differing), allow_mass_delete=bool(differing))
         counted = sum(found[kind] for kind in ("missing", "extra", "changed"))
         if (counted, found["outcome"]) != (differing, "repaired" if differing else "match"):
             raise SystemExit(f"verify should have found {differing:,} rows, and reported {found}")
 
 
-def _beside_a_reload(bench: Workbench, table: tables.BenchTable, cases: Sequence[Case]) -> Iterator[str]:
+class _Calls(_Commands):
+    """Calls the Python API, which leaves out the time to start."""
+
+    def call(self, command: str, **options: bool) -> dict[str, Any]:
+        with Replication(self._path) as replication:
+            (result,) = getattr(replication, command)(**options)
+        return dict(result) | {"outcome": result.outcome}
+
+
+def _beside_a_reload(bench: Workbench, commands: _Commands, cases: Sequence[Case]) -> Iterator[str]:
     def line(name: str, times: Times) -> str:
         share = times.seconds / reload.seconds
         return f"| {name} | {table.rows:,} | {times.seconds:.1f} | {share:.2f} | {times.cpu_seconds:.1f} |"
@@ -62,9 +79,9 @@ def _beside_a_reload(bench: Workbench, table: tables.BenchTable, cases: Sequence
     def prepare(*faults: str) -> None:  # without a VACUUM, each figure would include the dead rows of those before it
         target.execute(bench.sandbox, *faults, f"VACUUM {SCHEMA}.{table.name}")
 
-    commands = _Commands(bench, table, _OPTIONS)
+    table = commands.table
     commands.call("run")
-    reload = bench.times(partial(commands.call, "run", "--reload"), prepare)
+    reload = bench.times(partial(commands.call, "run", reload=True), prepare)
     yield line("`run --reload`", reload)
     for name, faults, differing in cases:
         yield line(name, bench.times(partial(commands.verify, differing), partial(prepare, *faults)))
@@ -73,7 +90,7 @@ def _beside_a_reload(bench: Workbench, table: tables.BenchTable, cases: Sequence
 def _examined_without_an_index(bench: Workbench, rows: int) -> int:
     model = tables.orders(rows, f"unindexed_{rows}")
     table = replace(model, columns=model.columns | {"id": ("BIGINT NOT NULL", "seq")})
-    commands = _Commands(bench, table, _OPTIONS | {"key": ["id"]})
+    commands = _Calls(bench, table, _OPTIONS | {"key": ["id"]})
     commands.call("run")
     target.execute(bench.sandbox, f"DELETE FROM {SCHEMA}.{table.name} WHERE MOD(id, 2) = 1")
     before = bench.rows_examined()
