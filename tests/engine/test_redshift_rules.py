@@ -143,3 +143,13 @@ def test_a_cancelled_statement_is_not_sent_again(replica, t, warehouse, loader):
     done = replica.call("run", env=loader.env)
     warehouse.run("ROLLBACK")
     assert done.status == 1 and "`statement_timeout` or a query monitoring rule" in done.err
+
+
+def test_a_query_can_be_repeated_after_another_session_has_changed_its_columns(replica, t):
+    t.create().put_days(1)
+    replica.run()
+    with replica.replicator.warehouse() as warehouse:
+        query = f"SELECT * FROM {replica.target()}"
+        (before,) = warehouse.rows(query)
+        replica.warehouse.run(f"ALTER TABLE {replica.target()} ADD COLUMN remark VARCHAR(10)")
+        assert warehouse.rows(query) == [(*before, None)]
