@@ -16,6 +16,7 @@ from rowferry.capture.follow import follow
 from rowferry.capture.follow_servers import follow_servers
 from rowferry.capture.options import Outcomes, errors_among
 from rowferry.config import Config, Table, fields, load_config
+from rowferry.config.models import Names
 from rowferry.connections import Connections
 from rowferry.erase.eraser import Erasure, erase
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
@@ -33,7 +34,6 @@ from rowferry.verify import Report
 __all__ = ["Check", "Erasure", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
 
 Day = date | str
-Names = Sequence[str] | str | None
 Outcome = TypeVar("Outcome")
 
 
@@ -140,7 +140,7 @@ class Replication:
             return ()
 
         if self.config.source.has_many:
-            if missed := [(table, self.servers.absences[table.id]) for table in followed() if self._has_left(table)]:
+            if missed := [(t, self.servers.absences[t.id]) for t in followed() if self.servers.lacks(t)]:
                 yield [self._result(*each) for each in missed]
             for news in follow_servers(self.servers, among, interval, self._timeout, is_stopped):
                 yield [self._result(*each) for each in news]
@@ -271,9 +271,6 @@ class Replication:
                 [errors[t.id] for t in self.config.tables if t.id in errors], [*filter(None, outcomes)]
             )
         return list(filter(None, outcomes))
-
-    def _has_left(self, table: Table) -> bool:
-        return self.servers.absences.get(table.id) in ("vanished", "absent")
 
     def _result(self, table: Table, outcome: Result | Absence) -> Result:
         return outcome if isinstance(outcome, Result) else result_of(table, self._target(table), outcome)

@@ -36,7 +36,7 @@ def follow_servers(
 
     def keep_following(steps: Replicator) -> None:
         tables = [table for table in choose(servers.config) if servers.of(table) is steps]
-        known = {table.id: table for table in tables if servers.absences.get(table.id) not in ("vanished", "absent")}
+        known = {table.id: table for table in tables if not servers.lacks(table)}
         refused: set[str] = set()
 
         def find_tables() -> Sequence[Table]:

@@ -1,8 +1,8 @@
 """The steps of a run of tables that commit together: plan, extract and load."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -27,6 +27,7 @@ from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan, Replicator, Result, targets
 from rowferry.replicate.targets import States
 from rowferry.retries import outcome_of, with_retries
+from rowferry.staging.area import discarding_on_failure
 
 ATTEMPTS_AFTER_OTHER_LOADS = 10
 
@@ -171,15 +172,8 @@ class Capture:
                 left[error.table] = error
         return self._without(staged, left, {})
 
-    @contextmanager
-    def discarded_on_failure(self, staged: Outcomes[Batch]) -> Iterator[None]:
-        try:
-            yield
-        except Exception as failure:
-            with waiting.tidying_up():
-                for warning in self._discard(staged):
-                    failure.add_note(warning)
-            raise
+    def discarded_on_failure(self, staged: Outcomes[Batch]) -> AbstractContextManager[None]:
+        return discarding_on_failure(partial(self._discard, staged))
 
     def record_failures(self, outcomes: Mapping[str, object]) -> None:
         """Writes them to the ledger, so that `status` names the tables."""

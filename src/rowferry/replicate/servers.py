@@ -86,6 +86,10 @@ class Servers:
             raise AccessError(f"No source has the table '{table.name}' now, so its key is unknown. Erase by hand.")
         return like if why else None
 
+    def lacks(self, table: Table) -> bool:
+        """Whether the table is not in MySQL, as opposed to being out of reach."""
+        return self.absences.get(table.id) in ("vanished", "absent")
+
     def absences_among(self, tables: Sequence[Table]) -> dict[str, Absence]:
         return {table.id: self.absences[table.id] for table in tables if table.id in self.absences}
 

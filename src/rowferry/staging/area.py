@@ -11,8 +11,9 @@ import logging
 import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -52,15 +53,8 @@ class StagingArea:
             raise RowferryError(f"{self.bucket.url(key)} was staged by a newer rowferry. Upgrade this one.")
         return model.model_validate(document)
 
-    @contextmanager
-    def discarded_on_failure(self, folder: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as failure:
-            with waiting.tidying_up():
-                for warning in self.discard(folder):
-                    failure.add_note(warning)
-            raise
+    def discarded_on_failure(self, folder: str) -> AbstractContextManager[None]:
+        return discarding_on_failure(partial(self.discard, folder))
 
     def discard(self, folder: str) -> list[str]:
         """Removes one batch without listing the others. Returns a warning if its files had to be left."""
@@ -146,3 +140,15 @@ class Originals:
     def remove(self, columns: Iterable[str]) -> None:
         for column in columns:
             self._bucket.delete([key for key, _ in self._bucket.listing(f"{self._root}/{slug(column)}/")])
+
+
+@contextmanager
+def discarding_on_failure(discard: Callable[[], Iterable[str]]) -> Iterator[None]:
+    """`discard` returns warnings, which become notes on the failure."""
+    try:
+        yield
+    except Exception as failure:
+        with waiting.tidying_up():
+            for warning in discard():
+                failure.add_note(warning)
+        raise
