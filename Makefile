@@ -35,6 +35,7 @@ down: ## Stop them
 	@[ ! -d .sandbox ] || $(BIN)/rowferry sandbox down
 
 test: install ## Run the tests
+	@scripts/install-system-packages chromium
 	$(BIN)/pytest -n $(JOBS) --dist loadfile
 
 test-mysql84: install ## Run the tests on the MySQL 8.4 that ROWFERRY_MYSQLD names

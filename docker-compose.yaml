@@ -132,7 +132,7 @@ services:
     healthcheck:
       <<: *checked
       # This also creates the bucket, which moto forgets when it stops.
-      test: [CMD, curl, --fail, --silent, --request, PUT, --data, "", "http://127.0.0.1:5000/rowferry-sandbox"]
+      test: [CMD, curl, --fail, --silent, --request, PUT, --data, "", "http://127.0.0.1:5000/rowferry-local"]
 
   redshift:
     build: .

@@ -16,7 +16,9 @@ with DAG(
     catchup=False,
     default_args={"retries": 2, "execution_timeout": timedelta(hours=1)},
     tags=["rowferry", "by hand"],
-    doc_md=__doc__,
+    description=__doc__,
+    doc_md="An example of a hand-written DAG. Each run replaces `by_hand.nps_replace` with the result of its query. "
+    "Run `nps_responses` first, which creates `prod.nps`.",
 ):
     extract = SqlToS3Operator(
         task_id="extract",

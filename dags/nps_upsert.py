@@ -16,7 +16,11 @@ with DAG(
     catchup=False,
     default_args={"depends_on_past": True, "retries": 2, "execution_timeout": timedelta(hours=1)},
     tags=["rowferry", "by hand"],
-    doc_md=__doc__,
+    description=__doc__,
+    doc_md="An example of a hand-written DAG. The run of 5 January begins on the 6th, and merges the rows of the 5th "
+    "into `by_hand.nps_upsert` by `id`. Run `nps_responses` first, which creates `prod.nps`.\n\n"
+    "Its days load in order, so in the **Backfill** form set **Reprocess Behavior** to **Missing and Errored Runs** "
+    "or **All Runs**.",
 ):
     extract = SqlToS3Operator(
         task_id="extract",

@@ -40,8 +40,8 @@ for inherited in [name for name in os.environ if name.startswith(("AIRFLOW_", "A
     del os.environ[inherited]
 os.environ.update(
     airflow_services.airflow_env(SANDBOX_DIR / "airflow", shipped_path("dags"), port=1, secret="0" * 64),
-    AWS_ACCESS_KEY_ID="sandbox",
-    AWS_SECRET_ACCESS_KEY="sandbox",
+    AWS_ACCESS_KEY_ID="not-a-real-key",
+    AWS_SECRET_ACCESS_KEY="not-a-real-key",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_ENDPOINT_URL="http://127.0.0.1:1",
     AWS_EC2_METADATA_DISABLED="true",

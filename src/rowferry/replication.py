@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeVar
 
 from rowferry import waiting
-from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.process import connections_of_this_process
 from rowferry.capture.follow import follow
 from rowferry.capture.follow_servers import follow_servers
@@ -26,7 +24,7 @@ from rowferry.one_server import OneServer, Wishes, group_of
 from rowferry.operate.checks import Check, Findings
 from rowferry.operate.doctor import Doctor
 from rowferry.operate.preview import Preview
-from rowferry.operate.status import Status, TableStatus, table_statuses, with_loaded_tables
+from rowferry.operate.status import Status, TableStatus, read_statuses
 from rowferry.plan.window import Interval
 from rowferry.replicate.servers import Absence, Servers, in_words, result_of
 from rowferry.verify import Report
@@ -201,21 +199,10 @@ class Replication:
 
     def status(self, *, tables: Names = None, sources: Names = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""
-        from rowferry.airflow_client.internals.stuck_runs import read_schedules
+        from rowferry.airflow_client.internals.stuck_runs import with_dag_states
 
         with waiting.deadline(self._timeout):
-            config = with_loaded_tables(self.servers)
-            chosen = [each for each in config.select(tables, sources) if self.servers.absences.get(each.id) != "absent"]
-            statuses = table_statuses(self.servers, chosen, datetime.now(UTC))
-        loaders = [ids.dag_id(config, table) for table in chosen]
-        verifiers = sorted({ids.verify_dag_id(config, each.repair_schedule) for each in chosen if each.repair_schedule})
-        found = read_schedules(config, {*loaders, *verifiers})
-        return Status(
-            tables=[replace(each, dag=found.dags.get(id)) for each, id in zip(statuses, loaders, strict=True)],
-            verify_dags=[found.dags[id] for id in verifiers if id in found.dags],
-            airflow_problem=found.problem,
-            unknown_dags=[id for id in dict.fromkeys(loaders) if id not in found.dags],
-        )
+            return with_dag_states(self.config, read_statuses(self.servers, tables, sources))
 
     def doctor(
         self, *, tables: Names = None, sources: Names = None, on_check: Callable[[Check], None] = lambda check: None

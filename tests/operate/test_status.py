@@ -49,6 +49,8 @@ def test_a_table_is_overdue_by_its_own_schedule(orders, warehouse):
     assert done.status == 1 and "overdue; the load of" in done.out
     assert status_of(orders.configure(cursor="upd", top={"schedule": "@hourly", "overdue_after": "4h"}))[0] == 0
     assert status_of(orders.configure(cursor="upd", top={"schedule": None}))[0] == 0
+    assert status_of(orders.configure(cursor="upd", schedule="@hourly", top={"schedule": None}))[0] == 1
+    assert status_of(orders.configure(cursor="upd", schedule=None, top={"schedule": "@hourly"}))[0] == 0
 
 
 @pytest.mark.parametrize("mode", ["upsert", "window"])
@@ -72,9 +74,8 @@ def test_a_backfill_of_an_old_day_does_not_make_a_table_fresh(orders, mode):
     ],
 )
 def test_when_a_load_is_due(orders, top, now, due):
-    assert due_at(orders.configure(top=top).config, datetime.fromisoformat(now)) == (
-        due and datetime.fromisoformat(due)
-    )
+    found = due_at(orders.configure(top=top).config, orders.table(), datetime.fromisoformat(now))
+    assert found == (due and datetime.fromisoformat(due))
 
 
 def test_a_ledger_that_may_not_be_read_is_not_taken_for_none(orders, loader):

@@ -1,6 +1,7 @@
 """What all of our operators share."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import jinja2
 from airflow.sdk import BaseOperator, Context
 
-from rowferry.airflow import templating
+from rowferry.airflow import metrics, templating
 from rowferry.airflow.execution import task_connections
+from rowferry.airflow_client.ids import is_loaded_alone
 from rowferry.config import Config, Table, load_config
 from rowferry.errors import ConfigError, RowferryError
 
@@ -22,11 +24,33 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class ConfiguredTable:
-    """One table of a config. Its repr is short and stable, since Airflow stores a mapped task's arguments as text."""
+class Configured(ABC):
+    """What one task copies. Its repr is short and stable, since Airflow stores a mapped task's arguments as text.
 
-    def __init__(self, config: Config, table: Table) -> None:
-        self.config, self.table, self.entries = config, table, (table,)
+    :param schedules: those of all the DAGs that load the config, by id, if the factory has made this one.
+    """
+
+    def __init__(self, config: Config, entries: Sequence[Table], schedules: Mapping[str, str | None] = {}) -> None:
+        self.config, self.entries, self.schedules = config, entries, schedules
+
+    @property
+    def is_from_factory(self) -> bool:
+        return bool(self.schedules)
+
+    @property
+    def schedule(self) -> str | None:
+        return self.entries[0].schedule
+
+    @abstractmethod
+    def tables_in(self, config: Config) -> list[Table]: ...
+
+
+class ConfiguredTable(Configured):
+    """One table of one source."""
+
+    @property
+    def table(self) -> Table:
+        return self.entries[0]
 
     def __repr__(self) -> str:
         return f"{self.table.source} -> {self.config.target.schema_name}.{self.table.target}"
@@ -35,11 +59,8 @@ class ConfiguredTable:
         return [self.table]
 
 
-class ConfiguredGroup:
+class ConfiguredGroup(Configured):
     """The tables that one task takes and commits together. Patterns among its `entries` are matched when it runs."""
-
-    def __init__(self, config: Config, entries: Sequence[Table]) -> None:
-        self.config, self.entries = config, entries
 
     def __repr__(self) -> str:
         kind = "binary log" if all(each.follows_log for each in self.entries) else "tables"
@@ -50,16 +71,17 @@ class ConfiguredGroup:
         return [table for table in config.tables if (table.pattern or table.label) in labels]
 
 
-def tables_to_copy(config: Config | Path | str, table: Table | str | None) -> ConfiguredTable | ConfiguredGroup:
+def tables_to_copy(config: Configured | Config | Path | str, table: Table | str | None) -> Configured:
     """Resolves an operator's `config` and `table`. A `binlog` table, a pattern or many sources make a group."""
+    if isinstance(config, Configured):
+        return config
     config = config if isinstance(config, Config) else load_config(config)
     if isinstance(table, str):
         table = config.entry(table)
     if config.consistent:
         return ConfiguredGroup(config, config.entries)
     if table:
-        is_group = table.follows_log or table.pattern or config.source.has_many
-        return ConfiguredGroup(config, [table]) if is_group else ConfiguredTable(config, table)
+        return (ConfiguredTable if is_loaded_alone(config, table) else ConfiguredGroup)(config, [table])
     if followed := [each for each in config.entries if each.follows_log]:
         return ConfiguredGroup(config, followed)
     raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
@@ -68,7 +90,8 @@ def tables_to_copy(config: Config | Path | str, table: Table | str | None) -> Co
 class RowferryOperator(BaseOperator):
     """Base operator. With `configured`, no field is templated; without it, templates can use `execution_date`."""
 
-    configured: ConfiguredTable | ConfiguredGroup | None = None
+    configured: Configured | None = None
+    changes_status = False  # even if it succeeds
     _is_killed = False
 
     def on_kill(self) -> None:
@@ -88,9 +111,20 @@ class RowferryOperator(BaseOperator):
 
             assert self.configured
             with Replication(self.configured.config, connections=connections, timeout=self._timeout) as replication:
-                return work(replication)
+                try:
+                    result = work(replication)
+                except RowferryError:
+                    self._send_metrics(replication.servers)
+                    raise
+                if self.changes_status:
+                    self._send_metrics(replication.servers)
+                return result
 
         return self.run_engine(opened)
+
+    def _send_metrics(self, servers: "Servers") -> None:
+        assert self.configured
+        metrics.gauge(servers, self.configured.tables_in(servers.config))
 
     def run_step(self, step: Callable[["Replicator"], Result]) -> Result:
         """Runs one step of a run of one source."""

@@ -3,9 +3,33 @@
 import re
 from collections.abc import Sequence
 
-from rowferry.airflow.lineage import table_asset
+from rowferry.airflow.assets import table_asset
+from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable
+from rowferry.airflow.config_asset import config_asset
+from rowferry.airflow_client.ids import runs_in_order
 from rowferry.config import Config, Table
 from rowferry.config.fields import Mode
+
+_NAMES_IN_A_LINE = 3
+_GOES_ON = "A failed run need not be cleared: the next one reads what it missed. Only one run is active at a time."
+_IN_ORDER = (
+    "Any task may be cleared, in any order. A run waits for the one before it, so clear a failed day first. Unpausing "
+    "starts the latest scheduled run, and a run that you trigger then waits for that one, unless you leave its "
+    "**Logical Date** empty."
+)
+_BACKFILL_IN_ORDER = (
+    "In the **Backfill** form, set **Reprocess Behavior** to **Missing and Errored Runs**, or to **All Runs** to read "
+    "loaded days again. Airflow refuses its default, **Missing Runs**, and **Run Backwards**, since the days load "
+    "in order."
+)
+
+
+def in_a_line(configured: Configured) -> str:
+    config, entries = configured.config, configured.entries
+    more = f" and {len(entries) - _NAMES_IN_A_LINE:,} more" * (len(entries) > _NAMES_IN_A_LINE)
+    sources = ", ".join(each.source for each in entries[:_NAMES_IN_A_LINE]) + more
+    target = config.target.schema_name + f".{entries[0].target}" * (not entries[1:] and not entries[0].pattern)
+    return f"Copies {sources} to {target} in Redshift ({', '.join(dict.fromkeys(each.mode for each in entries))})"
 
 
 def _of_mode(mode: Mode) -> str:
@@ -22,8 +46,8 @@ def _of_mode(mode: Mode) -> str:
             return "Each run loads the inserts, updates and deletes up to the binary log's present end."
 
 
-def of_table(config: Config, table: Table) -> str:
-    target = config.target
+def of_table(configured: ConfiguredTable) -> str:
+    config, table, target = configured.config, configured.table, configured.config.target
     facts = {
         "Mode": [table.mode],
         "Cursor": table.cursor,
@@ -33,7 +57,7 @@ def of_table(config: Config, table: Table) -> str:
         "Masked": list(table.mask),
         "Waits for": table.wait_for,
         "Time zone": [config.timezone],
-        "Asset": [table_asset(target.schema_name, table.target, target.conn_id).uri],
+        "Asset": [table_asset(config, table.target).uri],
     }
     return "\n".join(
         [
@@ -42,20 +66,20 @@ def of_table(config: Config, table: Table) -> str:
             "",
             *(f"- {name}: {', '.join(map(_code, values))}" for name, values in facts.items() if values),
             "",
-            "Any task may be cleared, in any order. A run waits for the one before it, so clear a failed day first.",
-            f"To change this DAG, edit the config named {_code(config.name)}.",
+            _IN_ORDER if runs_in_order(config, table) else _GOES_ON,
+            *_on_running(configured),
         ]
     )
 
 
-def of_group(config: Config, tables: Sequence[Table]) -> str:
-    target = config.target
+def of_group(group: ConfiguredGroup) -> str:
+    config, tables, target = group.config, group.entries, group.config.target
     others = "all the others wait for it" if config.consistent else "the others are still loaded"
 
     def line(table: Table) -> str:
         if table.pattern:
             return f"- every table that matches {_code(table.source)}"
-        asset = table_asset(target.schema_name, table.target, target.conn_id).uri
+        asset = table_asset(config, table.target).uri
         return f"- {_code(table.source)} to {_code(f'{target.schema_name}.{table.target}')}, asset {_code(asset)}"
 
     return "\n".join(
@@ -68,16 +92,34 @@ def of_group(config: Config, tables: Sequence[Table]) -> str:
             *["Each table takes the rows of all sources. `find_sources` lists them in each run."]
             * config.source.has_many,
             f"If a table cannot go on, {others}, and the run fails.",
-            "A failed run need not be cleared: the next one goes on from where each table stands.",
-            f"To change this DAG, edit the config named {_code(config.name)}.",
+            _GOES_ON,
+            *_on_running(group),
         ]
     )
 
 
-def of_verification(tables: Sequence[Table]) -> str:
+def _on_running(configured: Configured) -> list[str]:
+    config, entries = configured.config, configured.entries
+    dating = (
+        "A run is dated by the start of the interval that it reads, and begins when that has ended: on a daily "
+        f"schedule, the run of 5 January begins on the 6th ({_code(config.timezone)}). A backfill makes a run for each "
+        "interval that starts between its **From** and **To**, both included. A run with no date reads up to now."
+    )
+    paragraphs = [
+        *[dating] * any(each.cursor or each.wait_for for each in entries),
+        *[_BACKFILL_IN_ORDER] * runs_in_order(config, entries[0]),
+        "To rebuild a copy from MySQL, trigger the DAG with **Reload**.",
+        f"When all tables of the config have loaded, the asset {_code(config_asset(config).uri)} gets an event. To "
+        f"change this DAG, edit the config named {_code(config.name)}.",
+    ]
+    return [f"\n{each}" for each in paragraphs]
+
+
+def of_verification(config: Config, tables: Sequence[Table]) -> str:
     return "\n".join(
         [
-            "Compares each table with its copy by checksum, and loads again the rows that differ.",
+            f"Compares each table with its copy in {_code(config.target.schema_name)} by checksum, and loads again the "
+            "rows that differ. A table that has not been loaded yet is skipped.",
             "",
             *(f"- {_code(table.source)}, with `deletes: {table.deletes}`" for table in tables),
         ]

@@ -8,6 +8,7 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowFailException
 
 from rowferry import waiting
+from rowferry.airflow_client.internals.task_log import in_full, without_traceback
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 
@@ -25,6 +26,11 @@ class GroupFailedError(RowferryError):
         self.retryable = any(error.retryable for error in errors.values())
 
 
+def failure(cause_and_cure: str) -> BaseException:
+    """Returns an exception that fails the task with no retry."""
+    return without_traceback(AirflowFailException(cause_and_cure))
+
+
 @contextmanager
 def task_connections(
     timeout: timedelta | None, is_killed: Callable[[], bool] = lambda: False, **s3_options: Any
@@ -38,5 +44,6 @@ def task_connections(
             yield TaskConnections(**s3_options)
     except RowferryError as error:
         if error.retryable:
+            without_traceback(error)
             raise
-        raise AirflowFailException(str(error)) from error
+        raise failure(in_full(error)) from error

@@ -1,32 +1,36 @@
-"""Builds a config's DAGs: one per polled table or pattern, one for the binary log, and one per repair schedule.
+"""Builds a config's DAGs: one per polled table or pattern, and one per schedule for the binary log and for repairs.
 
 Opens no connection.
 """
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pendulum
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, BaseOperator, CronDataIntervalTimetable, CronTriggerTimetable, get_parsing_context
+from more_itertools import map_reduce
 
 from rowferry import extras
 from rowferry.airflow import descriptions
 from rowferry.airflow.alerts import Alerter
-from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable
+from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
-from rowferry.airflow.sensors import LONGEST_WAIT, ProducerSensor
+from rowferry.airflow.reloads import params_of
+from rowferry.airflow.sensors import ProducerSensor
 from rowferry.airflow.shards import ShardOperator, SplitOperator
 from rowferry.airflow.shares import ExtractShareOperator, FindSourcesOperator
 from rowferry.airflow.verification import VerifyMatchingOperator, VerifyOperator
+from rowferry.airflow.waits import LONGEST_WAIT
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table, load_config
 from rowferry.errors import ConfigError
 from rowferry.names import slug
+from rowferry.plan.schedule import is_more_than_daily
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +38,7 @@ _LONGEST_TAG = 100
 _LONGEST_RETRY_DELAY = timedelta(minutes=30)
 _LONGEST_RUN = timedelta(days=36500)
 # The next run cannot start meanwhile, and may be due in a minute.
-_GROUP_RETRY_DELAYS = {"retry_delay": timedelta(seconds=10), "max_retry_delay": timedelta(minutes=1)}
+_SHORT_RETRY_DELAYS = {"retry_delay": timedelta(seconds=10), "max_retry_delay": timedelta(minutes=1)}
 
 
 def load_dags(
@@ -62,28 +66,29 @@ def check_configs(path: Path | str) -> None:
 
 
 def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, only: str | None = None) -> list[DAG]:
-    to_verify: dict[str, list[Table]] = defaultdict(list)
-    to_load: dict[str, list[Table]] = defaultdict(list)
-    for entry in config.entries:
-        to_load[ids.dag_id(config, entry)].append(entry)
-        if entry.repair_schedule:
-            to_verify[entry.repair_schedule].append(entry)
-    given = dict(default_args or {})
-    task_args = _task_args(config) | given
-    return [
-        *(
-            _table_dag(config, entries[0], task_args)
-            if ids.runs_in_order(config, dag_id)
-            else _group_dag(dag_id, config, entries, _group_task_args(config) | given)
-            for dag_id, entries in to_load.items()
-            if only in (None, dag_id)
-        ),
-        *(
-            _verify_dag(config, schedule, tables, task_args)
-            for schedule, tables in to_verify.items()
-            if only in (None, ids.verify_dag_id(config, schedule))
-        ),
-    ]
+    to_load = map_reduce(config.entries, partial(ids.dag_id, config))
+    to_verify = map_reduce(
+        (each for each in config.entries if each.repair_schedule), lambda each: str(each.repair_schedule)
+    )
+    schedules, given, dags = {id: own[0].schedule for id, own in to_load.items()}, dict(default_args or {}), []
+    for dag_id, entries in to_load.items():
+        if only in (None, dag_id) and ids.is_loaded_alone(config, entries[0]):
+            dags.append(_table_dag(dag_id, ConfiguredTable(config, entries, schedules), given))
+        elif only in (None, dag_id):
+            dags.append(_group_dag(dag_id, ConfiguredGroup(config, entries, schedules), given))
+    if only is None:
+        _keep_for_the_page(config, min(dags, key=lambda dag: dag.dag_id))
+    for schedule, tables in to_verify.items():
+        if only in (None, ids.verify_dag_id(config, schedule)):
+            dags.append(_verify_dag(config, schedule, tables, _task_args(config) | given))
+    return dags
+
+
+def _keep_for_the_page(config: Config, dag: DAG) -> None:
+    """The API server sees no DAG files, so the config travels to it in one serialized task."""
+    load: Any = dag.task_dict["load"]
+    load.doc_json = config.to_json()
+    load.doc_md = "Commits the staged rows in Redshift."  # or OpenLineage would publish the config as the task's text
 
 
 def _read(path: Path) -> tuple[list[Config], list[str]]:
@@ -119,6 +124,12 @@ def _fit_for_airflow(file: Path, config: Config) -> Config:
             f"{file}: tables.{waiting.label}: mode `binlog` cannot take `wait_for`, since its runs have no day and "
             "load whatever is committed. Remove it, or set `wait_for: []` if it comes from `defaults`."
         )
+    for table in (each for each in config.entries if not ids.is_loaded_alone(config, each)):
+        if (own := config.listed_tables[table.label]) and own.depends_on_past:
+            raise ConfigError(
+                f"{file}: tables.{table.label}: `depends_on_past` is for a DAG of one table from one source. This "
+                "table's runs go on from where the last one stopped. Remove it."
+            )
     if config.alerts.slack_conn_id:  # fail now, rather than lose an alert later
         extras.require("slack", f"{file}: alerts.slack_conn_id")
     return config
@@ -138,15 +149,11 @@ def _task_args(config: Config) -> dict[str, Any]:
     return arguments
 
 
-def _group_task_args(config: Config) -> dict[str, Any]:
-    arguments = _task_args(config) | _GROUP_RETRY_DELAYS
+def _frequent_task_args(config: Config) -> dict[str, Any]:
+    arguments = _task_args(config) | _SHORT_RETRY_DELAYS
     if "on_failure_callback" in arguments:
         arguments["on_failure_callback"] = Alerter(config.alerts).on_new_failure
     return arguments
-
-
-def _timetable(config: Config) -> CronDataIntervalTimetable | None:
-    return CronDataIntervalTimetable(config.schedule, config.timezone) if config.schedule else None
 
 
 def _new_dag(dag_id: str, config: Config, kind: str, task_args: Mapping[str, Any], **arguments: Any) -> DAG:
@@ -159,26 +166,44 @@ def _new_dag(dag_id: str, config: Config, kind: str, task_args: Mapping[str, Any
     )
 
 
-def _table_dag(config: Config, table: Table, task_args: Mapping[str, Any]) -> DAG:
-    configured = ConfiguredTable(config, table)
-    in_order: dict[str, Any] = {"depends_on_past": True, "ignore_first_depends_on_past": True}
-    with _new_dag(
-        ids.dag_id(config, table),
+def _loading_dag(dag_id: str, configured: Configured, task_args: Mapping[str, Any], **arguments: Any) -> DAG:
+    config, (kind, *other_modes) = configured.config, {each.mode for each in configured.entries}
+    return _new_dag(
+        dag_id,
         config,
-        table.mode,
+        "consistent" if other_modes else kind,
         task_args,
-        schedule=_timetable(config),
-        catchup=config.catchup,
-        dagrun_timeout=_longest_run(config, table),
-        description=f"Copies {configured}",
+        schedule=CronDataIntervalTimetable(configured.schedule, config.timezone) if configured.schedule else None,
+        params=params_of(configured),
+        description=descriptions.in_a_line(configured),
+        **arguments,
+    )
+
+
+def _table_dag(dag_id: str, configured: ConfiguredTable, given: Mapping[str, Any]) -> DAG:
+    config, table = configured.config, configured.table
+    in_order = ids.runs_in_order(config, table)
+    task_args = (
+        _task_args(config) if in_order or not is_more_than_daily(table.schedule) else _frequent_task_args(config)
+    )
+    steps = 2 + (-(-table.shards // config.source.max_connections) if table.shards > 1 else 0)
+    longest = _longest_run(config, steps, task_args["max_retry_delay"], waits=in_order or bool(table.wait_for))
+    slots: dict[str, Any] = {} if in_order else {"max_active_runs": 1}  # or a second run would read the same gap
+    with _loading_dag(
+        dag_id, configured, {**task_args, **given}, catchup=config.catchup, dagrun_timeout=longest, **slots
     ) as dag:
-        dag.doc_md = descriptions.of_table(config, table)
+        dag.doc_md = descriptions.of_table(configured)
         # The task ids are the same with and without shards, or `depends_on_past` would wait for a task that is gone.
         # `wait_for_downstream` makes each extract wait for the previous run's load, so it starts from the new mark.
+        shared: dict[str, Any] = {
+            "config": configured,
+            "depends_on_past": in_order,
+            "ignore_first_depends_on_past": True,
+        }
         extract = (SplitOperator if table.shards > 1 else SqlToS3Operator)(
-            task_id="extract", config=config, table=table, wait_for_downstream=True, **in_order
+            task_id="extract", wait_for_downstream=in_order, **shared
         )
-        load = S3ToRedshiftOperator(task_id="load", config=config, table=table, **in_order)
+        load = S3ToRedshiftOperator(task_id="load", **shared)
         extract >> load
         if table.shards > 1:
             (
@@ -187,51 +212,36 @@ def _table_dag(config: Config, table: Table, task_args: Mapping[str, Any]) -> DA
                 ).expand(shard=extract.output)
                 >> load
             )
-        _wait_for(table.wait_for, config, extract)
+        _wait_for(configured, extract)
     return dag
 
 
-def _longest_run(config: Config, table: Table) -> timedelta:
-    """Returns a timeout that only a run stuck behind a failed one reaches, so such runs cannot hold every slot."""
-    steps = 2 + (-(-table.shards // config.source.max_connections) if table.shards > 1 else 0)
-    return min(LONGEST_WAIT + steps * _longest_task(config, _LONGEST_RETRY_DELAY), _LONGEST_RUN)
+def _longest_run(config: Config, steps: int, retry_delay: timedelta, *, waits: bool) -> timedelta:
+    """Only a stuck run reaches it: any run may have a whole table to copy, and Airflow ends a late one silently."""
+    return min(LONGEST_WAIT * waits + steps * (config.retries + 1) * (config.timeout + retry_delay), _LONGEST_RUN)
 
 
-def _longest_task(config: Config, retry_delay: timedelta) -> timedelta:
-    return (config.retries + 1) * (config.timeout + retry_delay)
-
-
-def _group_dag(dag_id: str, config: Config, entries: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
-    modes, producers = {each.mode for each in entries}, [name for each in entries for name in each.wait_for]
-    # No shorter, since any run may have a whole table to copy, and Airflow ends a late run without an alert.
+def _group_dag(dag_id: str, group: ConfiguredGroup, given: Mapping[str, Any]) -> DAG:
+    config, task_args = group.config, _frequent_task_args(group.config)
     steps = 2 + (1 + -(-config.source.max_tasks // config.source.max_connections)) * config.source.has_many
-    longest = steps * _longest_task(config, _GROUP_RETRY_DELAYS["max_retry_delay"]) + LONGEST_WAIT * bool(producers)
-    with _new_dag(
+    waits = any(each.wait_for for each in group.entries)
+    with _loading_dag(
         dag_id,
-        config,
-        entries[0].mode if len(modes) == 1 else "consistent",
-        task_args,
-        schedule=_timetable(config),
-        catchup=config.catchup and any(each.cursor for each in entries),
+        group,
+        {**task_args, **given},
+        catchup=config.catchup and any(each.cursor for each in group.entries),
         max_active_runs=1,
-        dagrun_timeout=min(longest, _LONGEST_RUN),
-        description=f"Copies {ConfiguredGroup(config, entries)}",
+        dagrun_timeout=_longest_run(config, steps, task_args["max_retry_delay"], waits=waits),
     ) as dag:
-        dag.doc_md = descriptions.of_group(config, entries)
+        dag.doc_md = descriptions.of_group(group)
         # A run goes on from the stored marks and positions, so it makes up for any that failed.
-        table = None if entries[0].follows_log else entries[0]
-        shared: dict[str, Any] = {
-            "config": config,
-            "table": table,
-            "depends_on_past": False,
-            "wait_for_downstream": False,
-        }
+        shared: dict[str, Any] = {"config": group, "depends_on_past": False, "wait_for_downstream": False}
         if config.source.has_many:
-            _wait_for(producers, config, _share_tasks(ConfiguredGroup(config, entries), shared))
+            _wait_for(group, _share_tasks(group, shared))
         else:
             extract = SqlToS3Operator(task_id="extract", **shared)
             extract >> S3ToRedshiftOperator(task_id="load", **shared)
-            _wait_for(producers, config, extract)
+            _wait_for(group, extract)
     return dag
 
 
@@ -252,9 +262,9 @@ def _share_tasks(group: ConfiguredGroup, load_args: Mapping[str, Any]) -> BaseOp
     return find
 
 
-def _wait_for(producers: Iterable[str], config: Config, extract: BaseOperator) -> None:
-    for producer in dict.fromkeys(producers):
-        ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, config=config) >> extract
+def _wait_for(configured: Configured, extract: BaseOperator) -> None:
+    for producer in dict.fromkeys(name for each in configured.entries for name in each.wait_for):
+        ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, configured=configured) >> extract
 
 
 def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
@@ -267,14 +277,14 @@ def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_arg
         catchup=False,
         max_active_runs=1,
         max_active_tasks=config.source.max_connections,
-        description=f"Verifies and repairs the tables of {config.name}",
+        description=f"Compares the tables of {config.name} with their copies, and repairs what differs",
     ) as dag:
-        dag.doc_md = descriptions.of_verification(tables)
+        dag.doc_md = descriptions.of_verification(config, tables)
         for table in tables:
             if table.pattern or config.source.has_many:
                 VerifyMatchingOperator(
                     task_id=slug(table.pattern or table.target), configured=ConfiguredGroup(config, [table])
                 )
             else:
-                VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, table))
+                VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, [table]))
     return dag

@@ -10,7 +10,8 @@ from airflow.providers.amazon.aws.hooks.redshift_sql import RedshiftSQLHook
 from airflow.sdk import BaseHook, Context
 from airflow.sdk.exceptions import AirflowNotFoundException
 
-from rowferry.airflow import handover
+from rowferry.airflow import handover, reports
+from rowferry.airflow.assets import Counts
 from rowferry.airflow_client.connections import DEFAULT_AWS_CONN_ID
 from rowferry.connections import Connections
 from rowferry.errors import BatchGoneError, ConfigError, RowferryError
@@ -70,8 +71,8 @@ def extract(operator: Any, context: Context, connections: Connections) -> Batch:
     return batch
 
 
-def load(operator: Any, context: Context, connections: Connections) -> tuple[Result, Batch | None]:
-    """Loads what was staged upstream. Returns the result and the batch (None if already loaded and removed)."""
+def load(operator: Any, context: Context, connections: Connections) -> tuple[Result, Batch | None, Counts]:
+    """Loads what was staged upstream. The batch that it returns is None if that was already loaded and removed."""
     staged = handover.staged_upstream(context)
     mine = handover.choose(context, staged, operator.address)
     if mine is None:
@@ -87,9 +88,10 @@ def load(operator: Any, context: Context, connections: Connections) -> tuple[Res
 
     with Warehouse(connections, operator.redshift_conn_id, aws_conn_id) as warehouse:
         result, batch = _publish(operator, warehouse, area_of(mine), mine, aws_conn_id)
-    for each in handover.release(context, mine, [each for each in staged if each.address.startswith("s3://")]):
-        result = result.warning_of(area_of(each).clean_up(each.folder, ABANDON_AFTER))
-    return result, batch
+        for each in handover.release(context, mine, [each for each in staged if each.address.startswith("s3://")]):
+            result = result.warning_of(area_of(each).clean_up(each.folder, ABANDON_AFTER))
+        (counts,) = reports.report(warehouse, _target(operator).schema, [result]).values()
+    return result, batch, counts
 
 
 def _publish(
@@ -107,7 +109,7 @@ def _publish(
     result = load_query(
         warehouse,
         target,
-        batch,
+        batch.but(counts_effect=True),
         CopySource(staged.bucket, _role(operator)),
         mode,
         key=_names(operator.upsert_keys or _primary_key(operator, target, aws_conn_id)) if mode == "upsert" else (),

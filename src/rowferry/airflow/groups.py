@@ -1,7 +1,6 @@
 """The work of the two operators on a group of tables, which are committed together."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,12 +11,13 @@ from airflow.sdk.exceptions import AirflowSkipException
 from rowferry.airflow import handover, lineage
 from rowferry.airflow.base import ConfiguredGroup
 from rowferry.airflow.execution import GroupFailedError
+from rowferry.airflow.reloads import check_reload, to_reload
 from rowferry.airflow.runs import backfill_goes_on, interval_of
 from rowferry.capture.group import Capture
 from rowferry.capture.options import Options, Outcomes, errors_among
 from rowferry.capture.staged_group import StagedGroup
 from rowferry.capture.unchanged import sift
-from rowferry.config import Table
+from rowferry.config import Config, Table
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
 from rowferry.replicate import Replicator, Result
@@ -27,11 +27,12 @@ log = logging.getLogger(__name__)
 
 def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict[str, Any]:
     """Stages the tables that can go on, and returns totals. Unless none can, the load fails for the others."""
-    skip_unless_due(tables := group.tables_in(steps.config), context)
-    capture, bucket = capture_for(steps, context), steps.config.staging.bucket
-    polled = [] if steps.config.consistent else [table for table in tables if not table.follows_log]
+    tables = tables_due(steps.config, group, context)
+    capture, bucket = capture_for(steps, group, context), steps.config.staging.bucket
+    reloaded = to_reload(context, group, tables)
+    polled = [] if steps.config.consistent else [t for t in tables if not (t.follows_log or t.id in reloaded)]
     timeout = steps.config.timeout
-    unchanged = sift(steps, polled, interval_of(context, steps.config), timeout).record(steps, timeout)
+    unchanged = sift(steps, polled, interval_of(context, group), timeout).record(steps, timeout)
     staged = capture.extract([table for table in tables if table.id not in unchanged])
     unchanged |= capture.unchanged
     batches = [each for each in staged.values() if isinstance(each, Batch)]
@@ -51,7 +52,7 @@ def load(
     steps: Replicator, group: ConfiguredGroup, context: Context
 ) -> tuple[list[lineage.Loaded], RowferryError | None]:
     """Returns the tables that were committed, and the failure of those that could not go on."""
-    capture, tables, outcomes = capture_for(steps, context), group.tables_in(steps.config), None
+    capture, tables, outcomes = capture_for(steps, group, context), group.tables_in(steps.config), None
     if announced := handover.choose(context, handover.staged_upstream(context), repr(group)):
         with suppress(BatchGoneError):
             staged = StagedGroup.open(steps, announced.folder)
@@ -65,24 +66,19 @@ def load(
     return loaded, _recorded_failure(capture, outcomes)
 
 
-def skip_unless_due(tables: Sequence[Table], context: Context) -> None:
+def tables_due(config: Config, group: ConfiguredGroup, context: Context) -> list[Table]:
+    """With no table, the run still goes on, since the config's asset waits for every DAG."""
+    check_reload(context, group, tables := group.tables_in(config))
     if not tables:
-        raise AirflowSkipException("No table matches the pattern yet.")
+        log.info("No table matches the pattern yet.")
     if not any(table.cursor for table in tables) and backfill_goes_on(context):
         raise AirflowSkipException("These tables have no days, so they are read once, in the last run of the backfill.")
+    return tables
 
 
-def totals(results: Sequence[Result]) -> dict[str, Any]:
-    """Returns a summary whose size does not grow with the number of tables."""
-    counted = ("rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside")
-    return {
-        "tables": dict(Counter(result.outcome for result in results)),
-        **{name: sum(getattr(result, name) for result in results) for name in counted},
-    }
-
-
-def capture_for(steps: Replicator, context: Context) -> Capture:
-    return Capture(steps, Options(interval=interval_of(context, steps.config), spares_unchanged=True))
+def capture_for(steps: Replicator, group: ConfiguredGroup, context: Context) -> Capture:
+    reload = to_reload(context, group, group.tables_in(steps.config))
+    return Capture(steps, Options(reload, interval=interval_of(context, group), spares_unchanged=True))
 
 
 def columns_in(capture: Capture) -> Mapping[str, Sequence[lineage.Column]]:

@@ -1,15 +1,13 @@
-"""Describes tables as Airflow assets and OpenLineage datasets. OpenLineage is imported only when it is used."""
+"""Describes tables as OpenLineage datasets. OpenLineage is imported only when it is used."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import quote
 
-from airflow.sdk import Asset, AssetAlias, BaseHook, Context
+from airflow.sdk import BaseHook
 from more_itertools import map_reduce
 
-from rowferry.config import Config, Table
-from rowferry.names import column_name, slug
+from rowferry.names import column_name
 
 if TYPE_CHECKING:
     from rowferry.load.batch import Batch
@@ -23,23 +21,6 @@ class Loaded(NamedTuple):
     result: "Result"
     columns: Sequence[Column]
     dataset: tuple[str, str] | None = None  # the connection and the table, of one of many sources
-
-
-def table_asset(schema: str, table: str, conn_id: str = "redshift_default") -> Asset:
-    """Returns the table's asset, named by connection id because the host cannot be looked up at parse time."""
-    return Asset("rowferry://" + "/".join(quote(part, safe="") for part in (conn_id, schema.lower(), table.lower())))
-
-
-def outlet_of(config: Config, entry: Table) -> Asset | AssetAlias:
-    """A pattern's tables are not known at parse time, so an alias stands for them."""
-    asset = table_asset(config.target.schema_name, entry.target, config.target.conn_id)
-    return AssetAlias(f"rowferry {config.name} {slug(entry.pattern)}") if entry.pattern else asset
-
-
-def announce_matched(context: Context, config: Config, tables: Sequence[Table]) -> None:
-    for table in {each.target: each for each in tables if each.pattern}.values():
-        asset = table_asset(config.target.schema_name, table.target, config.target.conn_id)
-        context["outlet_events"][outlet_of(config, table)].add(asset)
 
 
 def columns_of(plan: "Plan") -> list[Column]:

@@ -12,7 +12,7 @@ from more_itertools import distribute, map_reduce
 from rowferry.airflow import handover, lineage
 from rowferry.airflow.base import ConfiguredGroup
 from rowferry.airflow.execution import GroupFailedError
-from rowferry.airflow.groups import capture_for, columns_in, skip_unless_due
+from rowferry.airflow.groups import capture_for, columns_in, tables_due
 from rowferry.capture.group import Capture
 from rowferry.capture.options import Outcomes, errors_among, rounds
 from rowferry.capture.staged_group import StagedGroup
@@ -32,7 +32,7 @@ Columns = dict[str, Sequence[lineage.Column]]  # by the table's id
 
 def share_out(servers: Servers, group: ConfiguredGroup, context: Context) -> list[Share]:
     """A server's `binlog` tables stay together, so that its log is read once."""
-    skip_unless_due(tables := group.tables_in(servers.config), context)
+    tables = tables_due(servers.config, group, context)
     by_server = map_reduce((table for table in tables if table.id not in servers.absences), servers.of)
     everywhere, shares = len({table.origin for own in by_server.values() for table in own}), []
     for steps, own in by_server.items():
@@ -47,17 +47,18 @@ def share_out(servers: Servers, group: ConfiguredGroup, context: Context) -> lis
 
 def extract_share(steps: Replicator, group: ConfiguredGroup, databases: Sequence[str], context: Context) -> Totals:
     columns: Columns = {}
-    staged = _extract(steps, group.tables_in(steps.find_tables(databases)), context, columns)
+    tables = group.tables_in(steps.find_tables(databases))
+    staged = _extract(capture_for(steps, group, context), tables, columns)
     return _hand_over(steps, group, staged, columns, context)
 
 
 def extract_all(servers: Servers, group: ConfiguredGroup, context: Context) -> Totals:
     """For a hand-written DAG, which has one extract."""
     columns: Columns = {}
-    skip_unless_due(tables := group.tables_in(servers.config), context)
+    tables = tables_due(servers.config, group, context)
 
     def extract(steps: Replicator, own: Sequence[Table]) -> Outcomes[Batch]:
-        staged = outcome_of(partial(_extract, steps, own, context, columns), RowferryError)
+        staged = outcome_of(partial(_extract, capture_for(steps, group, context), own, columns), RowferryError)
         return {} if isinstance(staged, RowferryError) else staged  # the load tries again, and reports it
 
     return _hand_over(servers.first, group, servers.on_each(tables, extract), columns, context)
@@ -74,7 +75,7 @@ def load(
 
     def read_again(steps: Replicator, own: Sequence[Table]) -> Outcomes[Result]:
         log.info("%s tables of '%s' have no staged rows that can be loaded, and are read now.", len(own), steps.conn_id)
-        found = (capture := capture_for(steps, context)).run(own)
+        found = (capture := capture_for(steps, group, context)).run(own)
         columns.update(columns_in(capture))
         return found
 
@@ -97,8 +98,8 @@ def load(
     return loaded, failure
 
 
-def _extract(steps: Replicator, tables: Sequence[Table], context: Context, columns: Columns) -> Outcomes[Batch]:
-    capture, staged = capture_for(steps, context), dict[str, Batch | RowferryError]()
+def _extract(capture: Capture, tables: Sequence[Table], columns: Columns) -> Outcomes[Batch]:
+    staged: Outcomes[Batch] = {}
     with capture.discarded_on_failure(staged):
         for some in rounds(tables):
             staged |= capture.extract(some)

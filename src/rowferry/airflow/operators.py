@@ -15,8 +15,9 @@ from airflow.providers.amazon.aws.transfers import s3_to_redshift, sql_to_s3
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
 
-from rowferry.airflow import arguments, handover, lineage, templating
-from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable, RowferryOperator, tables_to_copy
+from rowferry.airflow import arguments, assets, config_asset, handover, lineage, templating
+from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable, RowferryOperator, tables_to_copy
+from rowferry.airflow.reloads import to_reload
 from rowferry.airflow.runs import backfill_goes_on, interval_of
 from rowferry.config import Config, Table
 from rowferry.errors import BatchGoneError, ConfigError, DataError, OwnershipError, SchemaError
@@ -61,7 +62,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         s3_key: str | None = None,
         sql_conn_id: str | None = None,
         pd_kwargs: dict[str, Any] | None = None,
-        config: Config | Path | str | None = None,
+        config: Configured | Config | Path | str | None = None,
         table: Table | str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -108,11 +109,14 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
     def plan(self, replicator: "Replicator", context: Context) -> "Plan":
         assert isinstance(self.configured, ConfiguredTable)
         table = self.configured.table
+        reload = bool(to_reload(context, self.configured, [table]))
         if not table.cursor and backfill_goes_on(context):
             raise AirflowSkipException("The whole table is copied once, on the last day of the backfill.")
-        plan = replicator.with_ids(replicator.plan(table, interval_of(context, replicator.config)))
+        plan = replicator.with_ids(replicator.plan(table, interval_of(context, self.configured), reload=reload))
         start = f"id {plan.ids.above}" if plan.ids.above else plan.span.lower or "its start"
-        self.log.info("Reading %s from %s to %s", table.source, start, plan.span.upper or "now")
+        self.log.info(
+            "%s %s from %s to %s", "Reloading" if reload else "Reading", table.source, start, plan.span.upper or "now"
+        )
         return plan
 
     def _extract(self, replicator: "Replicator", context: Context) -> "Batch":
@@ -150,7 +154,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
     :param adopt: lets the task write to a table that another source has loaded, or that does not look like a copy.
     """
 
-    rowferry_role = "load"
+    rowferry_role, changes_status = "load", True
     address = property(_address)
     template_fields: Sequence[str] = (*s3_to_redshift.S3ToRedshiftOperator.template_fields, "iam_role")
     _columns: Sequence[lineage.Column] = ()
@@ -165,7 +169,7 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
         iam_role: str | None = None,
         allow_empty: bool | None = None,
         adopt: bool | None = None,
-        config: Config | Path | str | None = None,
+        config: Configured | Config | Path | str | None = None,
         **kwargs: Any,
     ) -> None:
         stock: dict[str, Any] = {"table": table, "s3_bucket": s3_bucket, "s3_key": s3_key}
@@ -188,40 +192,38 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
         super().__init__(table=table.target, s3_bucket=staging.bucket, s3_key=staging.prefix, **kwargs)
         self.iam_role, self.allow_empty = target.iam_role, table.allow_empty
         self.configured, self.template_fields = configured, ()
-        self.add_outlets([lineage.outlet_of(configured.config, each) for each in configured.entries])
+        self.add_outlets([assets.outlet_of(configured.config, each) for each in configured.entries])
+        if configured.is_from_factory:
+            self.add_inlets([config_asset.config_asset(configured.config)])  # for its state store
+            self.add_outlets([config_asset.config_outlet(configured.config)])
 
     def execute(self, context: Context) -> Any:
-        if isinstance(group := self.configured, ConfiguredGroup):
-            return self.run_on_servers(lambda servers: self._load_group(servers, group, context))
-        if self.configured:
-            result = self.run_step(lambda replicator: self._load(replicator, context))
+        if configured := self.configured:
+            return self.run_on_servers(lambda servers: self._load_configured(servers, configured, context))
+        return self.run_engine(lambda connections: self._load_query(connections, context), verify=self.verify)
+
+    def _load_configured(self, servers: "Servers", configured: Configured, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import groups, many_sources, reports
+
+        for steps in servers.all:
+            steps.counts_effects = True
+        if not isinstance(configured, ConfiguredGroup):
+            self._loaded, failure = [lineage.Loaded(self._load(servers.first, context), self._columns)], None
+        elif configured.config.source.has_many:
+            self._loaded, failure = many_sources.load(servers, configured, context)
         else:
-            result = self.run_engine(lambda connections: self._load_query(connections, context), verify=self.verify)
-        self._report([lineage.Loaded(result, self._columns)])
-        return result.model_dump(mode="json")
-
-    def _report(self, loaded: Sequence[lineage.Loaded]) -> None:
-        self._loaded = loaded
-        for result, _, dataset in loaded:
-            name = f"{result.target} from {result.source}" if dataset else result.target
-            self.log.info("%s: %s, %s rows written", name, result.outcome, f"{result.rows_written:,}")
-            for change in result.schema_changes:
-                self.log.info("Schema change: %s", change)
-            for warning in result.warnings:
-                self.log.warning("%s: %s", name, warning)
-
-    def _load_group(self, servers: "Servers", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import groups, many_sources
-
-        has_many = group.config.source.has_many
-        loaded, failure = (
-            many_sources.load(servers, group, context) if has_many else groups.load(servers.first, group, context)
-        )
-        self._report(loaded)
+            self._loaded, failure = groups.load(servers.first, configured, context)
+        config, results = servers.config, [each.result for each in self._loaded]
+        with servers.first.warehouse() as warehouse:
+            counts = reports.report(warehouse, config.target.schema_name, results)
         if failure:
             raise failure
-        lineage.announce_matched(context, servers.config, group.tables_in(servers.config))
-        return groups.totals([each.result for each in loaded])
+        assets.announce_loads(context, config, configured.tables_in(config), counts)
+        if configured.is_from_factory:
+            config_asset.note_load(context, configured, reports.counts_of(results))
+        if isinstance(configured, ConfiguredTable):
+            return results[0].model_dump(mode="json") | counts[configured.table.target]
+        return reports.summary_of(results)
 
     def _load(self, replicator: "Replicator", context: Context) -> "Result":
         from rowferry.replicate import shards
@@ -241,17 +243,18 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
                 replicator.area(table).clean_up(staged.folder)  # so that clearing this task rereads the fixed source
                 raise
         self.log.info("This run's staged rows are gone, so %s is read again.", table.source)
-        return replicator.run(table, interval_of(context, replicator.config))
+        reload = bool(to_reload(context, self.configured, [table]))
+        return replicator.run(table, interval_of(context, self.configured), reload=reload)
 
-    def _load_query(self, connections: "Connections", context: Context) -> "Result":
+    def _load_query(self, connections: "Connections", context: Context) -> dict[str, Any]:
         from rowferry.airflow import free_form
 
         arguments.check_load(self, rendered=True)
         if self.copy_options:
             self.log.info("Typed Parquet takes the place of the file, so `copy_options` have nothing to describe.")
-        result, batch = free_form.load(self, context, connections)
-        self._columns = lineage.staged_columns(batch, self.column_list) if batch else ()
-        return result
+        result, batch, counts = free_form.load(self, context, connections)
+        self._loaded = [lineage.Loaded(result, lineage.staged_columns(batch, self.column_list) if batch else ())]
+        return result.model_dump(mode="json") | counts
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         return lineage.of_load(self, self._loaded) if self._loaded else None

@@ -5,24 +5,24 @@ from datetime import datetime
 from airflow.sdk import Context
 from croniter import croniter
 
+from rowferry.airflow.base import Configured
 from rowferry.airflow_client.internals.other_runs import latest_run_before
-from rowferry.config import Config
 from rowferry.plan.window import TICK, Interval
 
 _DAILY = "0 0 * * *"
 
 
-def interval_of(context: Context, config: Config) -> Interval | None:
+def interval_of(context: Context, configured: Configured) -> Interval | None:
     """Returns the interval that contains the logical date, or None (meaning up to now) if the run has no date."""
-    run, cron = context["dag_run"], config.schedule or _DAILY
+    run, cron, zone = context["dag_run"], configured.schedule or _DAILY, configured.config.zone
     if run.logical_date is None:
         return None
     start, end = run.data_interval_start, run.data_interval_end
     if not (start and end and start <= run.logical_date < end):
         # A manual run's interval may not contain its date, and a plain cron schedule gives an empty interval.
-        times = croniter(cron, run.logical_date.astimezone(config.zone))
+        times = croniter(cron, run.logical_date.astimezone(zone))
         end, start = times.get_next(datetime), times.get_prev(datetime)
-    return Interval.of_schedule(start, end, cron, config.zone)
+    return Interval.of_schedule(start, end, cron, zone)
 
 
 def backfill_goes_on(context: Context) -> bool:

@@ -7,14 +7,17 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from airflow.sdk import BaseSensorOperator, Context
-from airflow.sdk.exceptions import AirflowException, AirflowRuntimeError
+from airflow.sdk.exceptions import AirflowRuntimeError
 
+from rowferry.airflow.base import Configured
 from rowferry.airflow.runs import interval_of
+from rowferry.airflow.waits import SENSOR_ARGUMENTS, gives_up_at, not_yet
+from rowferry.airflow_client.ids import runs_in_order
 from rowferry.airflow_client.internals.other_runs import latest_run_before
-from rowferry.config import Config
+from rowferry.airflow_client.internals.task_log import without_traceback
+from rowferry.errors import TransientError
 from rowferry.plan.window import Interval, day_of, end_of, start_of
 
-LONGEST_WAIT = timedelta(days=1)
 _LONGEST_ZONE_SHIFT = timedelta(hours=12)  # how long after our day the producer's same day may end
 
 
@@ -54,36 +57,70 @@ def _filled_by(run: Any) -> Interval | None:
 
 
 class ProducerSensor(BaseSensorOperator):
-    """Waits for the producer's run. It frees its worker between pokes, and needs no triggerer."""
+    """Waits for the producer's run."""
 
-    def __init__(self, *, producer: str, config: Config, **kwargs: Any) -> None:
-        # The first pause is 15 s or more: Airflow fails a sensor that is due before its last exit is reported.
-        waiting = {"poke_interval": 30, "exponential_backoff": True, "max_wait": 300, "timeout": LONGEST_WAIT}
-        super().__init__(**{"mode": "reschedule", **waiting, **kwargs})
-        self.producer, self.config = producer, config
+    def __init__(self, *, producer: str, configured: Configured, **kwargs: Any) -> None:
+        super().__init__(**SENSOR_ARGUMENTS | kwargs)
+        self.producer, self.configured = producer, configured
 
     def poke(self, context: Context) -> bool:
-        interval = interval_of(context, self.config)
+        if awaited := self._awaited_producer(context):
+            return not_yet(context, awaited)
+        # `depends_on_past` would hold the next task without a word. At the deadline, it is left to do so.
+        if (awaited := self._awaited_earlier_run(context)) and datetime.now(UTC) < gives_up_at(context):
+            self.log.info("%s", awaited)
+            return False
+        return True
+
+    def _awaited_producer(self, context: Context) -> str | None:
+        interval, zone, producer = interval_of(context, self.configured), self.configured.config.zone, self.producer
         if interval is None or interval.end > datetime.now(UTC):
             self.log.info("This run is for no finished day, so it takes the rows that are there now.")
-            return True
-        day = day_of(interval.start, self.config.zone)
-        run = run_for(interval, self.config.zone, partial(latest_run_before, self.producer))
+            return None
+        day, run = day_of(interval.start, zone), run_for(interval, zone, partial(latest_run_before, producer))
         if run is None:
-            self.log.info(
-                "%s has no run for %s yet%s.", self.producer, day, ", and is paused" * self._is_paused(context)
+            return (
+                f"{producer} has no run for {day} yet.{self._if_paused(context)} Airflow starts only the latest day "
+                f"by itself. For an earlier one, backfill it or run `airflow dags trigger {producer} --logical-date "
+                f"{day}`. If the table was filled some other way, mark this task as successful."
             )
-            return False
-        if run.state == "failed":
-            # A retryable failure, so that there is time to clear the producer's run.
-            raise AirflowException(f"Run {run.run_id} of {self.producer} failed. Clear it, and then this task.")
-        self.log.info("Run %s of %s is %s.", run.run_id, self.producer, run.state.value)
-        return bool(run.state == "success")
+        if run.state == "failed":  # retried, so that there is time to clear the producer's run
+            raise without_traceback(
+                TransientError(f"Run {run.run_id} of {producer} failed. Clear it, and then this task.")
+            )
+        said = f"Run {run.run_id} of {producer} is {run.state.value}."
+        if run.state != "success":
+            return said + self._if_paused(context)
+        self.log.info("%s", said)
+        return None
 
-    def _is_paused(self, context: Context) -> bool:
+    def _awaited_earlier_run(self, context: Context) -> str | None:
+        run, config = context["dag_run"], self.configured.config
+        if not (run.run_type == "manual" and run.logical_date and runs_in_order(config, self.configured.entries[0])):
+            return None
+        earlier = latest_run_before(run.dag_id, run.logical_date)
+        while earlier and config.catchup and earlier.run_type == "manual":  # as `depends_on_past` does
+            earlier = latest_run_before(run.dag_id, earlier.logical_date)
+        if not earlier or earlier.state == "success":
+            return None
+        states = context["ti"].get_task_states(dag_id=run.dag_id, run_ids=[earlier.run_id]).get(earlier.run_id, {})
+        if all(states.get(task_id) in ("success", "skipped") for task_id in ("extract", "load")):
+            return None
+        if earlier.state == "failed":
+            cause = "That run has failed; mend the cause in its log, and clear it."
+        elif states.get(self.task_id) not in ("success", "skipped"):
+            cause = f"That run is waiting for {self.producer}, and its log says more.{self._if_paused(context)}"
+        else:
+            cause = "That run has not ended yet."
+        return (
+            f"This run is blocked by the run {earlier.run_id}, since the days load in order. {cause} To load at once, "
+            "trigger this DAG with an empty logical date."
+        )
+
+    def _if_paused(self, context: Context) -> str:
         try:
-            return context["ti"].get_dag(self.producer).is_paused
+            is_paused = context["ti"].get_dag(self.producer).is_paused
         except AirflowRuntimeError:
-            raise AirflowException(
-                f"Airflow knows no DAG '{self.producer}'. Correct `wait_for` in the config."
-            ) from None
+            unknown = TransientError(f"Airflow knows no DAG '{self.producer}'. Correct `wait_for` in the config.")
+            raise without_traceback(unknown) from None
+        return f" {self.producer} is paused: run `airflow dags unpause {self.producer}`." * is_paused

@@ -3,8 +3,9 @@
 import jinja2
 import pendulum
 from airflow.sdk import Context
-from airflow.sdk.exceptions import AirflowFailException
 from jinja2 import nodes
+
+from rowferry.airflow.execution import failure
 
 _RUN_ATTRIBUTES = {"logical_date", "data_interval_start", "data_interval_end"}
 _DATE_VARIABLES = {*_RUN_ATTRIBUTES, "execution_date", "ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz"}
@@ -33,8 +34,8 @@ def uses_date(template: str, environment: jinja2.Environment) -> bool:
     )
 
 
-def no_date_error(context: Context) -> AirflowFailException:
-    return AirflowFailException(
+def no_date_error(context: Context) -> BaseException:
+    return failure(
         "This task's templates use the run's date, and the run was triggered without one. Name the day to load: "
         f"airflow dags trigger {context['dag_run'].dag_id} --logical-date YYYY-MM-DD"
     )
@@ -43,7 +44,7 @@ def no_date_error(context: Context) -> AirflowFailException:
 def check_day_has_ended(context: Context) -> None:
     run = context["dag_run"]
     if run.run_type == "scheduled" and run.data_interval_start == run.data_interval_end:
-        raise AirflowFailException(
+        raise failure(
             "The query uses the run's date, but this DAG's schedule has no data interval, so that date is the day "
             "that has just begun and most of its rows would never be loaded. Give the DAG "
             'schedule=CronDataIntervalTimetable("0 0 * * *", timezone="UTC"), from airflow.sdk.'

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
-from more_itertools import map_reduce
 
+from rowferry.airflow import assets
 from rowferry.airflow.alerts import Alerter
-from rowferry.airflow.base import ConfiguredGroup, ConfiguredTable, RowferryOperator
+from rowferry.airflow.base import Configured, RowferryOperator
 from rowferry.airflow.execution import GroupFailedError
 from rowferry.config import Table
 from rowferry.errors import RowferryError, TablesFailedError
+from rowferry.operate.folding import by_target
 
 if TYPE_CHECKING:
     from rowferry.replication import Replication, Report
@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 class VerifyOperator(RowferryOperator):
     """Repairs differences and sends an alert about them. Fails if any remain, or if rows are overdue."""
 
-    configured: ConfiguredTable | ConfiguredGroup
+    configured: Configured
+    changes_status = True
 
-    def __init__(self, *, configured: ConfiguredTable | ConfiguredGroup, **kwargs: Any) -> None:
+    def __init__(self, *, configured: Configured, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.configured = configured
+        self.add_outlets([assets.repairs_of(configured.config)])
 
     def execute(self, context: Context) -> dict[str, Any]:
         def verify(replication: "Replication") -> "Report":
@@ -44,7 +46,11 @@ class VerifyOperator(RowferryOperator):
         return self.with_replication(verify).model_dump(mode="json", exclude={"examples"})  # examples hold keys
 
     def _announce(self, context: Context, reports: Sequence["Report"]) -> None:
-        has_many = self.configured.config.source.has_many
+        config, has_many = self.configured.config, self.configured.config.source.has_many
+        for own in by_target(each for each in reports if each.repair and (each.missing or each.changed or each.extra)):
+            kinds = {"rows_new": "missing", "rows_changed": "changed", "rows_deleted": "extra"}
+            counts = {name: sum(getattr(each, kind) for each in own) for name, kind in kinds.items()}
+            assets.announce_repair(context, config, own[0].target.removeprefix(f"{config.target.schema_name}."), counts)
         for report in (each for each in reports if not each.error):
             self.log.info("%s", f"{report.source} in " * has_many + report.summary)
             for warning in report.warnings:
@@ -54,7 +60,7 @@ class VerifyOperator(RowferryOperator):
         ]:
             title = f"{context['ti'].dag_id}: differences found and repaired"
             text = f"{len(repaired):,} tables. " * bool(repaired[1:]) + ". ".join(repaired)
-            Alerter(self.configured.config.alerts).send(context, title, text)
+            Alerter(config.alerts).send(context, title, text)
 
 
 class VerifyMatchingOperator(VerifyOperator):
@@ -82,19 +88,17 @@ class VerifyMatchingOperator(VerifyOperator):
 
 def _loaded(replication: "Replication", tables: Sequence[Table]) -> list[Table]:
     """Leaves out those that are still to have their first run."""
-    from rowferry.redshift.inspection import inspect_sources
-    from rowferry.retries import with_retries
+    from rowferry.replicate import targets
 
-    found = []
-    with replication.steps.warehouse() as warehouse:
-        for own in map_reduce(tables, lambda table: table.target).values():
-            target, origins = replication.steps.target(own[0]), [table.origin for table in own]
-            for table, state in zip(
-                own, with_retries(partial(inspect_sources, warehouse, target, origins)), strict=True
-            ):
-                has_run = state.recorded.latest_read_at if table.origin else state.columns or state.sequence
-                found += [table] * bool(has_run or isinstance(replication.servers.absences.get(table.id), Exception))
-    return found
+    states, absences = targets.inspected(replication.steps, tables), replication.servers.absences
+
+    def has_run(table: Table) -> bool:
+        state = states.get(table.id)
+        if state is None or isinstance(state, RowferryError) or isinstance(absences.get(table.id), RowferryError):
+            return True  # the verification meets the same fault, and reports it
+        return bool(state.recorded.latest_read_at if table.origin else state.columns or state.sequence)
+
+    return list(filter(has_run, tables))
 
 
 def _fault_in(report: "Report") -> RowferryError | None:

@@ -1,7 +1,10 @@
-"""The ids that the factory gives its DAGs. Does not import Airflow, so that the command line can use it."""
+"""The ids that the factory gives its DAGs, and which of them run in order. Does not import Airflow."""
 
 from rowferry.config import Config, Table
 from rowferry.names import digest, slug
+from rowferry.plan.schedule import is_more_than_daily
+
+CONFIG_ASSETS = "rowferry://config/"  # followed by the config's name
 
 
 def dag_id(config: Config, table: Table) -> str:
@@ -9,13 +12,20 @@ def dag_id(config: Config, table: Table) -> str:
     if config.consistent and not all(each.follows_log for each in config.entries):
         return f"{slug(config.name)}-consistent"
     if table.follows_log:
-        return f"{slug(config.name)}-binlog"
+        suffix = "" if table.schedule == config.table_defaults.schedule else f"-{digest(table.schedule)}"
+        return f"{slug(config.name)}-binlog{suffix}"
     return f"{slug(config.name)}-{slug(table.pattern)}" if table.pattern else f"{config.name}.{slug(table.target)}"
 
 
-def runs_in_order(config: Config, dag_id: str) -> bool:
-    """Whether a failed run holds back the next, as it does only in the DAG of a single table with one source."""
-    return "." in dag_id and not config.source.has_many
+def is_loaded_alone(config: Config, table: Table) -> bool:
+    """Whether its DAG has just this table, from one source."""
+    return not (config.consistent or config.source.has_many or table.follows_log or table.pattern)
+
+
+def runs_in_order(config: Config, table: Table) -> bool:
+    """Whether a run of its DAG waits for the one before, so that a failed run holds back the next."""
+    wanted = not is_more_than_daily(table.schedule) if table.depends_on_past is None else table.depends_on_past
+    return wanted and is_loaded_alone(config, table)
 
 
 def verify_dag_id(config: Config, schedule: str) -> str:

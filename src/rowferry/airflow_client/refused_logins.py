@@ -20,13 +20,15 @@ from rowferry.redshift.login import SECONDS_FOR_A_TURN
 
 
 class TaskConnections(AirflowConnections):
+    variables: Any = Variable
+
     def log_in_to_redshift(self, connection: Connection, aws_conn_id: str | None) -> Any:
         if connection.extra_dejson.get("iam"):  # its password is new each time
             return super().log_in_to_redshift(connection, aws_conn_id)
         name, fingerprint = f"rowferry_refused_login_{connection.conn_id}", _fingerprint(connection)
         with _turn_on_this_machine():
             with self.airflow_lock:
-                refused = Variable.get(name, default=None)
+                refused = self.variables.get(name, None)
             if refused == fingerprint:
                 raise LoginRefusedError(
                     f"Redshift has refused the login of connection '{connection.conn_id}', and more attempts would "
@@ -37,11 +39,13 @@ class TaskConnections(AirflowConnections):
                 opened = super().log_in_to_redshift(connection, aws_conn_id)
             except LoginRefusedError:
                 with self.airflow_lock, suppress(AirflowRuntimeError):
-                    Variable.set(name, fingerprint, "Until this connection changes, rowferry's tasks do not use it.")
+                    self.variables.set(
+                        name, fingerprint, "Until this connection changes, rowferry's tasks do not use it."
+                    )
                 raise
             if refused:
                 with self.airflow_lock, suppress(AirflowRuntimeError):
-                    Variable.delete(name)
+                    self.variables.delete(name)
             return opened
 
 

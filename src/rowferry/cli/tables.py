@@ -16,9 +16,9 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from rowferry.cli.options import open_replication
-from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.console import err, out, print_error, print_json
 from rowferry.errors import TablesFailedError
+from rowferry.operate.folding import by_target, counted, notes_on
 
 if TYPE_CHECKING:
     from rowferry.config import Table

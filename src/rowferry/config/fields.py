@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from croniter import CroniterError, croniter
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 from pytimeparse.timeparse import timeparse
 
 _LONGEST_DURATION = timedelta(days=36500)
@@ -134,6 +134,7 @@ OneOrSeveral = Annotated[
 Duration = Annotated[
     timedelta,
     BeforeValidator(_duration),
+    PlainSerializer(lambda duration: f"{duration.total_seconds():f}s", when_used="json"),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"const": 0}], "examples": ["30m", "1h", "2d"]}),
 ]
 Day = Annotated[date, BeforeValidator(lambda value: parse_day(value) if isinstance(value, str) else value)]

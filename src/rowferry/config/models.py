@@ -55,6 +55,9 @@ class Config(Section):
     start_date: fields.Day = Field(date(2000, 1, 1), description="The first day that Airflow may run.")
     timezone: fields.Timezone = Field("UTC", description="Where days begin, and the zone of DATE and DATETIME cursors.")
     catchup: bool = Field(False, description="Have Airflow run each missed interval; no row depends on it.")
+    depends_on_past: bool | None = Field(
+        None, description="A table's run waits for the one before; by default unless it runs more than once a day."
+    )
     retries: int = Field(3, ge=0, le=100, description="How often Airflow repeats a task that may work next time.")
     timeout: fields.Duration = Field(
         timedelta(hours=6),
@@ -90,9 +93,14 @@ class Config(Section):
     @cached_property
     def entries(self) -> tuple[Table, ...]:
         """The named tables and the patterns, as the file has them."""
-        return tuple(
-            resolve_table(label, own, self.defaults, self.source.label) for label, own in self.listed_tables.items()
-        )
+        defaults, database = self.table_defaults, self.source.label
+        return tuple(resolve_table(label, own, defaults, database) for label, own in self.listed_tables.items())
+
+    @cached_property
+    def table_defaults(self) -> TableOptions:
+        """`defaults`, with the keys that may also stand at the top level."""
+        unset = {"schedule", "depends_on_past"} - self.defaults.model_fields_set
+        return self.defaults.model_copy(update={key: getattr(self, key) for key in unset})
 
     @cached_property
     def named_tables(self) -> tuple[Table, ...]:
@@ -192,6 +200,10 @@ class Config(Section):
             taken.update(targets[database].values())
         return targets
 
+    def to_json(self) -> str:
+        """Returns the file's keys, with its variables filled in, as `model_validate_json` reads them."""
+        return self.model_dump_json(by_alias=True, exclude_unset=True)
+
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
@@ -223,6 +235,16 @@ class Config(Section):
                         f"table '{other}' would be loaded into '{name}', where '{table.label}' keeps its past rows. "
                         f"Give one of them another `target`, or for '{table.label}' {WITHOUT_COMPANION[companion]}"
                     )
+        return self
+
+    @model_validator(mode="after")
+    def _consistent_tables_share_a_schedule(self) -> Self:
+        first, *others = self.entries
+        if self.consistent and (other := next((each for each in others if each.schedule != first.schedule), None)):
+            raise ValueError(
+                f"tables '{first.label}' and '{other.label}' have different schedules, and `consistent` loads them "
+                "together. Set `schedule` only at the top level, or move one of them to another config"
+            )
         return self
 
     @model_validator(mode="after")

@@ -48,6 +48,8 @@ class TableOptions(Section):
     sortkey: fields.Names = Field((), description="The sort key of a new table; by default the key or the cursor.")
     readers: int = Field(1, ge=1, le=64, description="Key ranges that one process reads at once, each in a snapshot.")
     shards: int = Field(1, ge=1, le=256, description="Key ranges that run as mapped Airflow tasks.")
+    schedule: fields.Schedule = Field(None, description="When Airflow loads the table; by default the config's.")
+    depends_on_past: bool | None = Field(None, description="As at the top level, for this table.")
     wait_for: fields.Names = Field((), description="DAGs whose run of the same day must succeed first.")
     verify_schedule: fields.Schedule = Field("0 0 * * 0", description="When verify-and-repair runs; null for never.")
     verify_slices: int = Field(1, ge=1, le=1000, description="Each scheduled verify takes the next of so many slices.")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from rowferry.errors import DataError
-from rowferry.load import companions
+from rowferry.load import companions, effect
 from rowferry.load.batch import Batch
 from rowferry.load.comments import plan_comments
 from rowferry.load.merge import Merge, Values
@@ -181,4 +181,5 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         zero_dates=batch.statistics.zero_dates,
         values_set_aside=batch.statistics.set_aside,
         note=batch.write.remark,
+        effect=effect.of_counts(counts) if batch.counts_effect else None,
     )

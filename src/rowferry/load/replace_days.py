@@ -10,6 +10,7 @@ from functools import partial
 from typing import Literal
 
 from rowferry.errors import BatchGoneError, DataError, SchemaError
+from rowferry.load import effect
 from rowferry.load.merge import Merge, counting
 from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import Write, after_load
@@ -153,9 +154,14 @@ class ReplaceDays(Write):
         return tuple(comparable), False
 
     def _replace(self, merge: Merge, scope: _Scope) -> list[Statement]:
-        rows, names, statements = merge.rows, scope.identity, []
+        rows, names = merge.rows, scope.identity
+        matched = f"{merge.same_hash(names)} AND {scope.covered}"
+        if scope.is_keyed:
+            statements = effect.comparing_by_key(merge, names, matched)
+        else:
+            statements = effect.comparing_whole_rows(merge, names, scope.covered)
         if scope.is_keyed and merge.keeps_own_values:
-            statements += merge.update_then_insert(names, f"{merge.same_hash(names)} AND {scope.covered}")
+            statements += merge.update_then_insert(names, matched)
         elif rows.statistics.rows:
             staged = f"{merge.held_hash(names)} IN (SELECT {merge.staged_hash(names)} FROM {merge.table})"
             statements += [

@@ -5,9 +5,11 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from rowferry.load.batch import Batch
 from rowferry.plan.state import Frozen
-from rowferry.redshift.ledger import Entry
+from rowferry.redshift.ledger import Effect, Entry
 from rowferry.redshift.target import TargetState
 
 
@@ -33,6 +35,7 @@ class Result(Frozen):
     warnings: tuple[str, ...] = ()
     seconds: float = 0
     error: str | None = None
+    effect: Effect | None = Field(default=None, exclude=True)  # if the batch asked for it
 
     @classmethod
     def of(cls, batch: Batch, after: TargetState, entry: Entry, changes: Iterable[str] = ()) -> "Result":

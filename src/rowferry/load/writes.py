@@ -7,9 +7,10 @@ from itertools import islice
 from typing import ClassVar, Literal, Self
 
 from rowferry.errors import DataError
-from rowferry.load import archive
+from rowferry.load import archive, effect
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
+from rowferry.names import SET_ASIDE
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Frozen, RecordedState
 from rowferry.plan.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
@@ -119,7 +120,15 @@ class ReplaceAll(Write):
             new = merge.update_then_insert(merge.rows.key, matched)
         else:
             new = Append().statements(merge)
-        return [*merge.yield_by_key(), Statement(f"DELETE FROM {merge.target.sql} WHERE {merge.own(old)}"), *new]
+        if merge.rows.key:
+            same_key = (
+                merge.same_key(merge.rows.key) if _has_no_null_key(merge.rows) else merge.same_hash(merge.rows.key)
+            )
+            comparing = effect.comparing_by_key(merge, merge.rows.key, same_key)
+        else:
+            comparing = effect.comparing_whole_rows(merge, merge.rows.columns.keys() - {SET_ASIDE}, merge.own())
+        replacing = [Statement(f"DELETE FROM {merge.target.sql} WHERE {merge.own(old)}"), *new]
+        return [*merge.yield_by_key(), *comparing, *effect.counting_around(merge, replacing)]
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         if state.has_rows and not (rows.statistics.rows or self.allow_empty):
@@ -139,7 +148,13 @@ class UpsertKeys(Write):
     def statements(self, merge: Merge) -> list[Statement]:
         matched = _same_key_in_bounds(merge)
         sparing = [*merge.yield_by_key(), *merge.yield_to_spared(), *merge.spare_unchanged(matched)]
-        return [*sparing, *merge.upsert(merge.own(matched))]
+        comparing = effect.comparing_by_key(merge, merge.rows.key, merge.own(matched))
+        return [*sparing, *comparing, *merge.upsert(merge.own(matched))]
+
+
+def _has_no_null_key(rows: StagedRows) -> bool:
+    """An unchecked key may hold a zero date, which is NULL here and equals nothing."""
+    return rows.must_check_key or all(type.form is not Form.TIME for type in rows.key_columns.values())
 
 
 def _same_key_in_bounds(merge: Merge) -> str:
@@ -194,11 +209,8 @@ class RepairKeys(Write):
             listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
             statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
-        rows = merge.rows  # an unchecked key may hold a zero date, which is NULL here and equals nothing
-        is_never_null = rows.must_check_key or all(type.form is not Form.TIME for type in rows.key_columns.values())
-        return statements + merge.upsert(
-            merge.own(_same_key_in_bounds(merge) if is_never_null else merge.same_hash(rows.key))
-        )
+        matched = _same_key_in_bounds(merge) if _has_no_null_key(merge.rows) else merge.same_hash(merge.rows.key)
+        return statements + merge.upsert(merge.own(matched))
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         return None

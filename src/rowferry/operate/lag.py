@@ -65,7 +65,7 @@ def log_statuses(steps: Replicator, checkpoints: Mapping[str, Checkpoint]) -> di
                 _note_expiries(steps, server, settings.retention(), checkpoints, statuses)
             _note_lags(steps, server, checkpoints, statuses)
     except RowferryError as error:
-        problem = str(error)
+        problem = error.shareable
         if isinstance(error, StoppedError):
             problem = f"MySQL did not answer, or send all of its log, within {waiting.in_words(LONGEST_STEP)}."
         unknown = (name for name, each in statuses.items() if each.lag_seconds is None and not each.problem)
@@ -88,7 +88,7 @@ def _note_lags(
         except RowferryError as error:
             if error.retryable:
                 raise
-            statuses[table.id] = replace(statuses[table.id], problem=str(error))
+            statuses[table.id] = replace(statuses[table.id], problem=error.shareable)
     with _briefly():
         # With no clock to date them after, changes keep the times that the log gives them.
         subscribers = [(first, checkpoints[name].but(clock=None)) for name, first in firsts.items()]

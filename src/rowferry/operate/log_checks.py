@@ -24,7 +24,7 @@ def examine_log(findings: Findings, steps: Replicator, described: Sequence[Descr
             _settings(findings, settings, server)
         with findings.trying("Log retention"):
             retention = settings.retention()
-            if advice := settings.on_retention(retention, steps.config.schedule):
+            if advice := settings.on_retention(retention, *{each.table.schedule for each in described}):
                 findings.warn("Log retention", advice.message, advice.statements)
             else:
                 findings.ok("Log retention", str(retention))

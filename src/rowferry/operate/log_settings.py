@@ -110,7 +110,7 @@ class LogSettings:
         expires = age and self.values.get("binlog_expire_logs_auto_purge") != "OFF"
         return Retention(age=age if expires else None, size=int(self.values.get("binlog_space_limit", 0)) or None)
 
-    def on_retention(self, retention: Retention, schedule: str | None) -> Advice | None:
+    def on_retention(self, retention: Retention, *schedules: str | None) -> Advice | None:
         """The log should outlast one missed run, and an outage of a day."""
         if not retention.is_known:
             return Advice(
@@ -118,7 +118,7 @@ class LogSettings:
                 f"long enough. Set `{_RDS_RETENTION}`, and let the user read it:",
                 (self._keeping(_ADVISED_RETENTION), granting(self.source, "SELECT ON mysql.rds_configuration")),
             )
-        needed = max(2 * _longest_gap(schedule), _DAY)
+        needed = max([_DAY, *(2 * _longest_gap(each) for each in schedules)])
         if retention.age is None or retention.age >= needed:
             return None
         most = {"RDS": _MOST_ON_RDS, "Aurora": _MOST_ON_AURORA, None: timedelta.max}[self.service]

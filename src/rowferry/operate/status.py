@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from functools import cache, partial
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
+from rowferry.config.models import Names
 from rowferry.errors import OwnershipError, RowferryError, TransientError
 from rowferry.names import READ_AT, without_ours
 from rowferry.operate.lag import LogStatus, log_statuses
@@ -103,6 +103,13 @@ def with_loaded_tables(servers: Servers) -> Config:
     return steps.config
 
 
+def read_statuses(servers: Servers, tables: Names = None, sources: Names = None) -> list[tuple[Table, TableStatus]]:
+    """Returns the chosen tables with their statuses, which have no `dag` yet."""
+    config = with_loaded_tables(servers)
+    chosen = [each for each in config.select(tables, sources) if servers.absences.get(each.id) != "absent"]
+    return list(zip(chosen, table_statuses(servers, chosen, datetime.now(UTC)), strict=True))
+
+
 def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
     config, schema = servers.config, servers.config.target.schema_name
     if not (by_target := map_reduce(tables, lambda table: table.target)):
@@ -111,9 +118,15 @@ def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> 
     with servers.first.warehouse() as warehouse:
         columns = catalog.columns_of(warehouse, schema, *by_target)
         has_ledger = summaries.has_ledger(warehouse, schema)
-        found = summaries.read_summaries(warehouse, schema, RECENT_RUNS) if has_ledger else {}
+        found = summaries.read_summaries(warehouse, schema, RECENT_RUNS, by_target) if has_ledger else {}
+        copies = [table for table in tables if READ_AT in columns.get(table.target, ())]
+        refusals = {t.id: _refusal(config, t, columns[t.target], found.get(_place(t), Summary())) for t in copies}
+        counts = summaries.count_rows(
+            warehouse, schema, {t.target: columns[t.target] for t in copies if not refusals[t.id]}
+        )
         for name, own in by_target.items():
-            stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), found, now)
+            pasts = {t.id: _past(t, found.get(_place(t), Summary()), refusals, counts, now) for t in own}
+            stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), pasts, now)
 
     def logs_of(steps: Replicator, own: Sequence[Table]) -> dict[str, LogStatus]:
         checkpoints = {table.id: stored[table.id][1].recorded.checkpoint for table in own if table.follows_log}
@@ -126,7 +139,7 @@ def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> 
 
 def _with_absence(status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
     if isinstance(absence, RowferryError):
-        return replace(status, state="failed", failure=Failure(now, str(absence)))
+        return replace(status, state="failed", failure=Failure(now, absence.shareable))
     return replace(status, state="vanished", failure=None) if absence else status
 
 
@@ -137,31 +150,33 @@ def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: da
     return replace(status, log=log, fresh_as_of=past.fresh_as_of, state=_state(past, status.due_at))
 
 
+def _place(table: Table) -> Place:
+    return table.target, table.origin
+
+
+def _past(
+    table: Table, past: Summary, refusals: Mapping[str, str | None], counts: Mapping[Place, Counts], now: datetime
+) -> tuple[Summary, Counts]:
+    """Keeps of the ledger's summary what the target bears out. `refusals` has the tables whose target is a copy."""
+    if refusal := refusals.get(table.id):
+        return Summary(failure=Failure(now, refusal)), Counts()  # the ledger's history belongs to another source
+    own = counts.get(_place(table), Counts())
+    is_emptied = _had_rows(table, past) and not (own.rows or own.flagged_rows)
+    return Summary(runs=past.runs, failure=past.failure) if table.id not in refusals or is_emptied else past, own
+
+
 def _stored_statuses(
     warehouse: Warehouse,
     config: Config,
     tables: Sequence[Table],
     columns: Collection[str],
-    found: Mapping[Place, Summary],
+    pasts: Mapping[str, tuple[Summary, Counts]],
     now: datetime,
 ) -> dict[str, tuple[TableStatus, Summary]]:
     """Takes the tables of one target. Returns each one's status by Redshift alone, and the summary that it rests on."""
-    target, due = Target(config.target.schema_name, tables[0].target), due_at(config, now)
+    target, due = Target(config.target.schema_name, tables[0].target), due_at(config, tables[0], now)
     hidden = tables[0].without_unlisted(without_ours(columns)).hidden
-    counted = cache(partial(summaries.count_rows, warehouse, target, columns))
-    pasts, counts = {}, {}
-    for table in tables:
-        past = found.get((target.table, table.origin), Summary())
-        if READ_AT not in columns:  # never loaded, or dropped since
-            past = Summary(runs=past.runs, failure=past.failure)
-        elif refusal := _refusal(config, table, target, [name for name in columns if name not in hidden], past):
-            past = Summary(failure=Failure(now, refusal))  # the ledger's history belongs to another source
-        else:
-            own = counts[table.id] = counted().get(table.origin, Counts())
-            if _had_rows(table, past) and not (own.rows or own.flagged_rows):  # emptied by hand
-                past = Summary(runs=past.runs, failure=past.failure)
-        pasts[table.origin] = past
-    signatures = {origin: past.recorded.signature for origin, past in pasts.items()}
+    signatures = {table.origin: pasts[table.id][0].recorded.signature for table in tables}
     copied = ledger.copied_columns(warehouse, target, without_ours(columns), signatures)
 
     def status_of(table: Table, past: Summary, own: Counts) -> TableStatus:
@@ -183,7 +198,7 @@ def _stored_statuses(
             verification=past.verification,
         )
 
-    return {t.id: (status_of(t, pasts[t.origin], counts.get(t.id, Counts())), pasts[t.origin]) for t in tables}
+    return {t.id: (status_of(t, *pasts[t.id]), pasts[t.id][0]) for t in tables}
 
 
 def _had_rows(table: Table, past: Summary) -> bool:
@@ -194,7 +209,12 @@ def _had_rows(table: Table, past: Summary) -> bool:
     )
 
 
-def _refusal(config: Config, table: Table, target: Target, in_clear: Collection[str], past: Summary) -> str | None:
+def _refusal(config: Config, table: Table, columns: Collection[str], past: Summary) -> str | None:
+    target, hidden = (
+        Target(config.target.schema_name, table.target),
+        table.without_unlisted(without_ours(columns)).hidden,
+    )
+    in_clear = [name for name in columns if name not in hidden]
     try:
         ownership.check_rows_are_told_apart(str(target), in_clear, writer := owner_of(config, table))
         ownership.check_owner(str(target), past.recorded, writer, in_clear=in_clear, appends=False)

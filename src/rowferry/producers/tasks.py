@@ -7,10 +7,10 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import CronDataIntervalTimetable, get_current_context, task
+from airflow.sdk import CronDataIntervalTimetable, Param, get_current_context, task
 
 from rowferry.airflow.execution import task_connections
-from rowferry.errors import ConfigError
+from rowferry.airflow.waits import SENSOR_ARGUMENTS, not_yet
 from rowferry.producers.settings import Settings
 
 _EVERY_DAG: dict[str, Any] = {
@@ -23,12 +23,13 @@ _EVERY_DAG: dict[str, Any] = {
 DAILY = {**_EVERY_DAG, "schedule": CronDataIntervalTimetable("0 0 * * *", timezone="UTC")}
 # Unpaused from the start, since a paused DAG would leave triggered runs queued forever.
 TRIGGERED = {**_EVERY_DAG, "schedule": None, "is_paused_upon_creation": False}
-_WAITING: dict[str, Any] = {
-    "mode": "reschedule",
-    "poke_interval": 10,
-    "exponential_backoff": True,
-    "max_wait": timedelta(minutes=5),
-    "timeout": timedelta(days=1),
+FILE_TO_TAKE = {
+    "day": Param(
+        None, "By default, the latest day that has a file.", type=["null", "string"], format="date", title="Day"
+    ),
+    "path": Param(
+        None, "The file that the step before wrote, if its day has several.", type=["null", "string"], title="Path"
+    ),
 }
 
 
@@ -45,15 +46,11 @@ def _day() -> date:
     return (run.logical_date or run.run_after).astimezone(UTC).date()
 
 
-def _path(given: str | None) -> str:
-    run = get_current_context()["dag_run"]
-    path = given or (run.conf or {}).get("path")
-    if not path or not isinstance(path, str):
-        raise ConfigError(
-            f"{run.dag_id} was given no path. Trigger sensor_extract, which passes it on, or trigger this DAG with "
-            'the conf {"path": "<the file that the step before wrote>"}.'
-        )
-    return path
+def _chosen_file(settings: Settings, extension: str) -> str:
+    from rowferry.producers.sensors import steps
+
+    params = get_current_context()["params"]
+    return params.get("path") or steps.file_of(settings, params.get("day"), extension)
 
 
 def hand_over(path: Any, to: str) -> TriggerDagRunOperator:
@@ -92,7 +89,7 @@ def transform_readings(path: str | None = None) -> str:
     from rowferry.producers.sensors import steps
 
     with _settings() as settings:
-        return steps.transform(settings, _path(path)).path
+        return steps.transform(settings, path or _chosen_file(settings, "json")).path
 
 
 @task(task_id="load")
@@ -100,17 +97,20 @@ def load_readings(path: str | None = None) -> None:
     from rowferry.producers.sensors import steps
 
     with _settings() as settings:
-        steps.load(settings, _path(path))
+        steps.load(settings, path or _chosen_file(settings, "csv"))
 
 
-@task.sensor(**_WAITING)
+@task.sensor(**SENSOR_ARGUMENTS)
 def wait_for_file() -> bool:
     from rowferry.producers.history.places import places
 
     with _settings() as settings:
         file = places(settings, _day()).day_file
-        print(f"Looking for {file}")
-        return file.exists()
+        return file.exists() or not_yet(
+            get_current_context(),
+            f"There is no file at {file} yet. Put it there with `rowferry produce history FILE --date {_day()} "
+            "--place-only`; to try the DAG, write `--sample` for FILE.",
+        )
 
 
 @task(task_id="create_tables")
@@ -145,12 +145,16 @@ def mark_done(imported: dict[str, Any]) -> None:
         tables.mark_imported(settings, _day(), tables.Staged(**imported))
 
 
-@task.sensor(**_WAITING)
+@task.sensor(**SENSOR_ARGUMENTS)
 def wait_for_import() -> bool:
     from rowferry.producers.history.places import is_imported
 
     with _settings() as settings:
-        return is_imported(settings, _day())
+        return is_imported(settings, _day()) or not_yet(
+            get_current_context(),
+            f"The history of {_day()} has not been imported yet. Unpause command_history_import, and for an earlier "
+            f"day run `airflow dags trigger command_history_import --logical-date {_day()}`.",
+        )
 
 
 @task

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from more_itertools import chunked
 
@@ -13,11 +13,19 @@ from rowferry.errors import RowferryError
 from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.window import Span, joined
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin
-from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _LONGEST_NOTE = 1000  # characters
 _ENTRIES_IN_AN_INSERT = 100  # of the longest states, which stay within Redshift's 16 MB for a statement
 _LATEST = files(__package__).joinpath("latest.sql").read_text()
+
+
+class Effect(NamedTuple):
+    """The rows that a load has added, changed and deleted. The ledger does not store them."""
+
+    new: int = 0
+    changed: int = 0
+    deleted: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class Entry:
     differences: int | None = None
     note: str | None = None
     origin: str | None = None
+    effect: Effect | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,9 @@ class Latest:
 
 def read_latest(warehouse: Warehouse, schema: str, tables: Sequence[str]) -> dict[str, Latest]:
     """Leaves out the tables that have no entry with a state."""
-    found = warehouse.rows(_LATEST.format(ledger=quote(schema, LEDGER), tables=_places(tables)), [*tables, *tables])
+    found = warehouse.rows(
+        _LATEST.format(ledger=quote(schema, LEDGER), tables=placeholders(tables)), [*tables, *tables]
+    )
     return {
         table: Latest(
             sequence,
@@ -99,7 +110,7 @@ def read_sources(
 ) -> dict[str, RecordedState]:
     """Returns the newest state of these sources of a shared target, or of all. Its shared part may be out of date."""
     states = f"{quote(target.schema, LEDGER)} WHERE table_name = %s AND state IS NOT NULL"
-    chosen = "IS NOT NULL" if origins is None else f"IN ({_places(origins)})"
+    chosen = "IS NOT NULL" if origins is None else f"IN ({placeholders(origins)})"
     found = warehouse.rows(
         f"SELECT origin, format_version, state FROM {states} "
         f"AND sequence IN (SELECT MAX(sequence) FROM {states} AND origin {chosen} GROUP BY origin)",
@@ -148,7 +159,7 @@ def copied_columns(
 
 def loaded_batches(warehouse: Warehouse, target: Target, batch_ids: Collection[str]) -> set[str]:
     sql = f"SELECT batch_id FROM {quote(target.schema, LEDGER)} WHERE table_name = %s AND batch_id IN "
-    return {id for (id,) in warehouse.rows(f"{sql}({_places(batch_ids)})", [target.table, *batch_ids])}
+    return {id for (id,) in warehouse.rows(f"{sql}({placeholders(batch_ids)})", [target.table, *batch_ids])}
 
 
 def record(warehouse: Warehouse, target: Target, rows: Sequence[Row]) -> None:
@@ -174,11 +185,7 @@ def _values(table: str, row: Row) -> dict[str, str]:
         {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {"mark": row.mark}
     )
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
-    return {name: _as_text(value) for name, value in values.items() if value is not None}
-
-
-def _places(values: Collection[str]) -> str:
-    return ", ".join(["%s"] * len(values))
+    return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
 
 
 def _as_text(value: Any) -> str:

@@ -1,6 +1,6 @@
 """One connection to Redshift, in autocommit mode, with explicit transactions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,6 +15,10 @@ from rowferry.redshift.errors import redshift_errors
 
 def quote(*names: str) -> str:
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def placeholders(values: Collection[object]) -> str:
+    return ", ".join(["%s"] * len(values))
 
 
 def literal(value: str | datetime) -> str:

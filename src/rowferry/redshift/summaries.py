@@ -1,17 +1,22 @@
 """What the ledger says of each table in a schema, and the counts of a target's rows, for `rowferry status`."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from itertools import starmap
 from operator import itemgetter
 from typing import Any
+
+from more_itertools import chunked
 
 from rowferry.names import DELETED_AT, SET_ASIDE, SOURCE
 from rowferry.plan.state import RecordedState
 from rowferry.redshift.ledger import read_state
 from rowferry.redshift.ledger_format import LEDGER, entries, has_origin, sql
-from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.session import Target, Warehouse, placeholders, quote
+
+_TARGETS_IN_A_QUERY = 100
 
 Place = tuple[str, str | None]  # a target's name and an origin
 
@@ -67,15 +72,19 @@ def has_ledger(warehouse: Warehouse, schema: str) -> bool:
     return bool(warehouse.rows("SELECT 1 FROM pg_tables WHERE schemaname = %s AND tablename = %s", [schema, LEDGER]))
 
 
-def read_summaries(warehouse: Warehouse, schema: str, runs_each: int) -> dict[Place, Summary]:
-    """Returns a summary for each source of each target, using six queries however many there are."""
+def read_summaries(
+    warehouse: Warehouse, schema: str, runs_each: int, tables: Collection[str] = ()
+) -> dict[Place, Summary]:
+    """Returns a summary for each source of these targets, or of all, using six queries however many there are."""
     is_migrated = has_origin(warehouse, schema)
-    ledger = entries(schema, is_migrated)
+    ledger, chosen = entries(schema, is_migrated), f"table_name IN ({placeholders(tables)})" if tables else "TRUE"
 
     def newest(columns: Collection[str], condition: str, order: str, count: int = 1) -> list[tuple[Any, ...]]:
         listed = ", ".join(map(quote, columns))
-        query = _NEWEST.format(columns=listed, order=order, ledger=ledger, condition=condition, count=count)
-        return [(row[:2], *map(_in_utc, row[2:])) for row in warehouse.rows(query)]
+        query = _NEWEST.format(
+            columns=listed, order=order, ledger=ledger, condition=f"{condition} AND {chosen}", count=count
+        )
+        return [(row[:2], *map(_in_utc, row[2:])) for row in warehouse.rows(query, [*tables] or None)]
 
     summaries: dict[Place, Summary] = defaultdict(Summary)
     last_runs, in_order = {}, "sequence DESC, finished_at"
@@ -86,7 +95,8 @@ def read_summaries(warehouse: Warehouse, schema: str, runs_each: int) -> dict[Pl
     for (table, _), summary in summaries.items():
         summary.recorded = summary.recorded.but(owner=owners[table])
     runs = newest(["sequence", *Run.__dataclass_fields__], "kind IN ('run', 'reload')", in_order, runs_each)
-    fresh = {row[:2]: _in_utc(row[2]) for row in warehouse.rows(sql("freshness", schema, is_migrated))}
+    freshness = f"SELECT * FROM ({sql('freshness', schema, is_migrated)}) AS freshness WHERE {chosen}"
+    fresh = {row[:2]: _in_utc(row[2]) for row in warehouse.rows(freshness, [*tables] or None)}
     for place, sequence, *values in runs:
         last_runs[place] = sequence
         summaries[place].runs.append(Run(*values))
@@ -110,12 +120,25 @@ def freshness_of(warehouse: Warehouse, target: Target, origin: str | None) -> da
     return next((_in_utc(instant) for (instant,) in warehouse.rows(query, [target.table, origin or ""])), None)
 
 
-def count_rows(warehouse: Warehouse, target: Target, columns: Collection[str]) -> dict[str | None, Counts]:
-    """Returns the counts by origin."""
-    flagged, noted = (f"COUNT({quote(name)})" if name in columns else "0" for name in (DELETED_AT, SET_ASIDE))
-    source, grouped = (quote(SOURCE), " GROUP BY 1") if SOURCE in columns else ("0", "")
-    found = warehouse.rows(f"SELECT {source}, COUNT(*), {flagged}, {noted} FROM {target.sql}{grouped}")
-    return {origin or None: Counts(rows - flagged, flagged, set_aside) for origin, rows, flagged, set_aside in found}
+def count_rows(warehouse: Warehouse, schema: str, columns: Mapping[str, Collection[str]]) -> dict[Place, Counts]:
+    """Takes the columns of each target, and returns the counts of each of its sources."""
+
+    def counting(number: int, table: str) -> str:
+        flagged, noted = (
+            f"COUNT({quote(name)})" if name in columns[table] else "0" for name in (DELETED_AT, SET_ASIDE)
+        )
+        source, grouped = (
+            (quote(SOURCE), " GROUP BY 2") if SOURCE in columns[table] else ("CAST(NULL AS VARCHAR(1))", "")
+        )
+        return f"SELECT {number}, {source}, COUNT(*), {flagged}, {noted} FROM {quote(schema, table)}{grouped}"
+
+    return {
+        (some[number], origin or None): Counts(rows - flagged, flagged, set_aside)
+        for some in chunked(columns, _TARGETS_IN_A_QUERY)
+        for number, origin, rows, flagged, set_aside in warehouse.rows(
+            " UNION ALL ".join(starmap(counting, enumerate(some)))
+        )
+    }
 
 
 def _in_utc(value: Any) -> Any:

@@ -24,6 +24,7 @@ class Statement:
     sql: str
     counts: Literal["written", "gone"] | None = None  # the counter to which its affected rows are added
     counting: str | None = None  # a query that counts those rows for each origin, where several are written at once
+    measures: tuple[str, ...] = ()  # set for a query that changes nothing, and gives an origin and these counters
 
 
 @dataclass(frozen=True)
@@ -134,12 +135,15 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
     counts = {record.before.origin: RowCounts() for record in transaction.records}
     with blaming(transaction.before.target.table):
         for statement in transaction.statements:
-            if len(counts) == 1:
+            if statement.measures:
+                for origin, *values in warehouse.rows(statement.sql):
+                    counts[origin].update(dict(zip(statement.measures, map(int, values), strict=True)))
+            elif len(counts) == 1:
                 counts[transaction.before.origin][statement.counts] += warehouse.execute(statement.sql)
-                continue
-            for origin, rows in warehouse.rows(statement.counting) if statement.counting else ():
-                counts[origin][statement.counts] += rows
-            warehouse.execute(statement.sql)
+            else:
+                for origin, rows in warehouse.rows(statement.counting) if statement.counting else ():
+                    counts[origin][statement.counts] += rows
+                warehouse.execute(statement.sql)
         entries = []
         with refusing_sources() as refusing:
             for record in transaction.records:

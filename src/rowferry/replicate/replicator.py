@@ -62,6 +62,7 @@ class Replicator:
         self.hidden_now: dict[str, tuple[str, ...]] = {}  # by the table whose result is to say so
         self.source_columns: SourceColumns = beside.source_columns if beside else SourceColumns(config, connections)
         self.writing: threading.Lock = beside.writing if beside else threading.Lock()
+        self.counts_effects = False  # whether loads also count the new, changed and deleted rows
         self._outage: RowferryError | None = None
 
     def close(self) -> None:
@@ -218,7 +219,7 @@ class Replicator:
         stale = {t.id: error for t, batch in batches if (error := outcome_of(partial(self._check_hides, t, batch)))}
         held = {table.origin for table, _ in batches if table.id in stale and self.config.consistent}
         wanted = (each for each in batches if each[0].id not in stale and each[0].origin not in held)
-        by_target = map_reduce(wanted, lambda each: self.target(each[0]), lambda each: each[1])
+        by_target = map_reduce(wanted, lambda each: self.target(each[0]), lambda each: self._as_wanted(each[1]))
         with self.turn_to_write(), self.warehouse() as warehouse:
             loaded = shared.load(warehouse, by_target, self.bucket, self.copy_source, consistent=self.config.consistent)
         outcomes: dict[str, Result | RowferryError] = {}
@@ -235,7 +236,8 @@ class Replicator:
         for table, batch in batches:
             self._check_hides(table, batch)
         with self.warehouse() as warehouse:
-            results = loader.load(warehouse, {self.target(table): batch for table, batch in batches}, self.copy_source)
+            by_target = {self.target(table): self._as_wanted(batch) for table, batch in batches}
+            results = loader.load(warehouse, by_target, self.copy_source)
         return [
             result.warning_of(self.area(table).clean_up(batch.folder, self.config.staging.abandon_after))
             for (table, batch), result in zip(batches, results, strict=True)
@@ -347,6 +349,9 @@ class Replicator:
         batch = batch.made_of(extractions)
         self.area(table).seal(batch)
         return batch
+
+    def _as_wanted(self, batch: Batch) -> Batch:
+        return batch.but(counts_effect=self.counts_effects)
 
     def _check_hides(self, table: Table, batch: Batch) -> None:
         if shown := hiding.shown_by(batch, table):

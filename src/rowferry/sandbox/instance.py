@@ -21,7 +21,7 @@ from rowferry.shipped import shipped_path
 _SERVERS = ("mysql", "s3", "postgres", "redshift")
 _API_SERVER = "airflow-api-server"
 _REGION = "us-east-1"
-_FAKE_AWS_KEY = "sandbox"
+_FAKE_AWS_KEY = "not-a-real-key"  # Airflow masks it in logs, so it must be part of no name
 
 
 class Sandbox:

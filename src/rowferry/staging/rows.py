@@ -76,6 +76,7 @@ class StagedRows(Extraction):
     history: bool = False
     keep_history: timedelta | None = None
     erased_at: datetime | None = None  # as the ledger had it when the read was planned
+    counts_effect: bool = Field(default=False, exclude=True)  # set by whoever loads it, and never stored
 
     def made_of(self, extractions: Sequence[Extraction]) -> Self:
         # MySQL may purge between snapshots. A row that any of them lacks for that reason counts as purged.

@@ -128,7 +128,7 @@ def _history_faults(replicator: Replicator, plan: Plan, slice: Slice | None) -> 
 
 def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datetime) -> bool:
     """Whether rows are pending because the scheduled load either has not run, or ran and missed them."""
-    due, target = due_at(replicator.config, now), plan.state.target
+    due, target = due_at(replicator.config, plan.described.table, now), plan.state.target
     if not (due and pending.oldest):
         return False
     if plan.described.table.follows_log:

@@ -5,9 +5,9 @@ from typing import Any
 
 from airflow.providers.amazon.aws.operators.glue_crawler import GlueCrawlerRunOperator
 from airflow.sdk import Context
-from airflow.sdk.exceptions import AirflowFailException
 from botocore.exceptions import BotoCoreError, ClientError
 
+from rowferry.airflow import execution
 from rowferry.errors import RowferryError
 
 CRAWL = "crawl"  # the XCom key; its value is [crawler name, failure or None]
@@ -40,7 +40,7 @@ class FreshCrawlOperator(GlueCrawlerRunOperator):
         failure = failure and f"The crawler '{self.crawler_name}' {failure}"
         context["ti"].xcom_push(CRAWL, [self.crawler_name, failure])
         if failure:
-            raise AirflowFailException(failure)
+            raise execution.failure(failure)
         return self.crawler_name
 
     def _crawl(self, context: Context) -> str | None:

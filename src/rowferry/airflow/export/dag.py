@@ -1,11 +1,12 @@
 """Lays out the export DAG."""
 
+import json
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, task, task_group
+from airflow.sdk import DAG, Param, task, task_group
 
 from rowferry.airflow.export import steps
 from rowferry.airflow.export.crawler import FreshCrawlOperator
@@ -16,14 +17,16 @@ from rowferry.export.requests import MAX_REQUESTS, Request
 _DOC = """
 Exports MySQL tables to the S3 lake, runs their Glue crawlers, and tells Slack and each requester.
 
-Trigger it with a conf such as this, or with none to use the Variable `{variable}`:
+Trigger it, and choose the tables in the form. The log of the task `conclude` gives each file's address.
+
+To give each file options of its own, put a list of requests under **Advanced Options**:
 
 ```json
-{{"requests": [{{"id": "r1", "table": "{example}", "crawler": "lake", "email": "team@example.com"}}]}}
+{example}
 ```
 
-`format` (`parquet`, the default, or `tsv`), `crawler` and `email` are optional.
-A run takes up to {limit} requests, for these tables: {tables}.
+A request may also have an `email`, and a `crawler` that exists in Glue. With no tables and no list, the run takes the
+list in the Variable `{variable}`. A run takes up to {limit} requests, for these tables: {tables}.
 """
 _BY_REQUEST = "{{ task.op_kwargs.request.id }}"
 
@@ -71,7 +74,9 @@ def export_dag(config_path: str | Path, dag_id: str = "export_requests") -> DAG:
             "execution_timeout": config.timeout,
         },
         tags={"rowferry", "export"},
+        description="Writes the MySQL tables that you choose to the S3 lake, as Parquet or TSV",
         doc_md=_doc(config),
+        params=_params(config),
     ) as dag:
         crawlers = serve.expand(request=read_requests()) >> whatever_happened(steps.choose_crawlers)
         crawl = FreshCrawlOperator.partial(
@@ -87,6 +92,19 @@ def export_dag(config_path: str | Path, dag_id: str = "export_requests") -> DAG:
     return dag
 
 
+def _params(config: ExportConfig) -> dict[str, Param]:
+    tables, optional = list(config.tables), ["null", "string"]
+    return {
+        "tables": Param(
+            None, type=["null", "array"], title="Tables", examples=tables, items={"type": "string", "enum": tables}
+        ),
+        "format": Param("parquet", type="string", title="Format", enum=["parquet", "tsv"]),
+        "crawler": Param(None, "A Glue crawler to run afterwards.", type=optional, title="Crawler"),
+        "email": Param(None, "An address that hears of the result.", type=optional, title="Email"),
+    }
+
+
 def _doc(config: ExportConfig) -> str:
     tables = ", ".join(f"`{label}`" for label in config.tables)
-    return _DOC.format(variable=steps.VARIABLE, example=next(iter(config.tables)), limit=MAX_REQUESTS, tables=tables)
+    example = json.dumps({"requests": [{"id": "r1", "table": next(iter(config.tables)), "format": "tsv"}]})
+    return _DOC.format(variable=steps.VARIABLE, example=example, limit=MAX_REQUESTS, tables=tables)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import BaseHook, Variable, conf, get_current_context
-from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowNotFoundException, AirflowSkipException
 
 from rowferry import extras
 from rowferry.airflow.alerts import shareable_cause
-from rowferry.airflow.execution import task_connections
+from rowferry.airflow.execution import failure, task_connections
 from rowferry.airflow.export.crawler import CRAWL
 from rowferry.errors import ConfigError
 from rowferry.export import messages
@@ -31,25 +31,33 @@ Document = dict[str, Any]
 def read_requests(config: ExportConfig) -> list[Document]:
     context = get_current_context()
     try:
-        requests = check_list(*_given_list(context["dag_run"].conf), config.tables)
+        requests = check_list(*_given_list(context["dag_run"].conf or {}), config.tables)
     except ConfigError as error:
         context["ti"].xcom_push(_LIST_FAILURE, str(error))
-        raise AirflowFailException(str(error)) from None
+        raise failure(str(error)) from None
     return [request.model_dump(mode="json") for request in requests]
 
 
-def _given_list(run_conf: Document | None) -> tuple[Any, str]:
-    if run_conf:  # even with a misspelt key, so that a typo does not start the Variable's exports
-        return run_conf, "The run's conf"
+def _given_list(run_conf: Document) -> tuple[Any, str]:
+    """The trigger form sends all of its fields, also when they are empty."""
+    options = {key: run_conf.get(key) for key in ("format", "crawler", "email")}
+    chosen = [
+        {"id": f"table {n}", "table": table, **options} for n, table in enumerate(run_conf.get("tables") or (), 1)
+    ]
+    if run_conf.keys() - {"tables", *options}:  # even a misspelt key, so that it starts no other exports
+        listed = run_conf.get("requests")
+        return chosen + listed if isinstance(listed, list) else None, "The run's conf"
+    if chosen:
+        return chosen, "The run's conf"
     origin, text = f"The Airflow Variable '{VARIABLE}'", Variable.get(VARIABLE, default=None)
     if text is None:
-        raise ConfigError(f'{origin} is not defined. Set it, or trigger the DAG with the conf {{"requests": [...]}}.')
+        raise ConfigError(f"{origin} is not defined, and no table was chosen. Trigger the DAG again, and choose some.")
     return from_json(text, origin), origin
 
 
 def check(request: Document) -> Document:
     if request["refusal"]:
-        raise AirflowFailException(f"Refused. {request['refusal']}")
+        raise failure(f"Refused. {request['refusal']}")
     return request
 
 
@@ -58,7 +66,7 @@ def export(config: ExportConfig, config_path: Path, request: Request) -> None:
 
     if not request.writes:
         raise AirflowSkipException("An earlier request of this run exports the same table.")
-    started_at, done, failure = datetime.now(UTC), list[Export](), None
+    started_at, done, cause = datetime.now(UTC), list[Export](), None
 
     try:
         with task_connections(get_current_context()["task"].execution_timeout) as connections:
@@ -67,11 +75,11 @@ def export(config: ExportConfig, config_path: Path, request: Request) -> None:
                 log.info("Wrote %s rows to %s", each.rows, each.url)
                 done.append(each)
     except BaseException as error:
-        failure = shareable_cause(error)
+        cause = shareable_cause(error)
         raise
     finally:
         failed = [
-            Export(table=request.table, format=each, started_at=started_at, ended_at=datetime.now(UTC), failure=failure)
+            Export(table=request.table, format=each, started_at=started_at, ended_at=datetime.now(UTC), failure=cause)
             for each in request.writes[len(done) :]
         ]
         get_current_context()["ti"].xcom_push(_EXPORTS, [each.model_dump(mode="json") for each in done + failed])
@@ -103,8 +111,8 @@ def send_mail(config: ExportConfig, mail: dict[str, str]) -> None:
 
 def tell_slack(config: ExportConfig) -> None:
     run = get_current_context()["run_id"]
-    if failure := _list_failure():
-        text = messages.slack_text(f"Lake export: run {run} exported nothing. {failure}")
+    if cause := _list_failure():
+        text = messages.slack_text(f"Lake export: run {run} exported nothing. {cause}")
     elif outcomes := _outcomes():
         text = messages.slack_summary(outcomes, run)
     else:
@@ -117,14 +125,19 @@ def tell_slack(config: ExportConfig) -> None:
     hook.send_dict({"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False})
 
 
-def conclude() -> None:
-    if failure := _list_failure():
-        raise AirflowFailException(failure)
-    outcomes = _outcomes()
+def conclude() -> list[str]:
+    """Returns the files' addresses."""
+    if cause := _list_failure():
+        raise failure(cause)
+    outcomes, urls = _outcomes(), []
     for outcome in outcomes:
         log.info("%s", messages.line(outcome))
+        if outcome.export and outcome.export.url:
+            log.info("Its file: %s", outcome.export.url)
+            urls.append(outcome.export.url)
     if bad := [outcome.request.id for outcome in outcomes if not outcome.is_good]:
-        raise AirflowFailException(f"{messages.headline(outcomes)}. These did not: {', '.join(bad)}")
+        raise failure(f"{messages.headline(outcomes)}. These did not: {', '.join(bad)}")
+    return list(dict.fromkeys(urls))
 
 
 def _defined(conn_id: str, what: str) -> str:

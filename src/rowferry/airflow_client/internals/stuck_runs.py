@@ -5,8 +5,9 @@ slots, Airflow's own commands cannot start it, but `restart_runs` can.
 """
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,19 +20,32 @@ from sqlalchemy import and_, func, make_url, or_, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from rowferry.airflow_client.ids import runs_in_order
-from rowferry.config import Config
+from rowferry.airflow_client import ids
+from rowferry.config import Config, Table
 from rowferry.errors import AccessError
-from rowferry.operate.status import DagState, FailedRun, Schedules
+from rowferry.operate.status import DagState, FailedRun, Schedules, Status, TableStatus
 
 _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."
 
 
+def with_dag_states(config: Config, statuses: Sequence[tuple[Table, TableStatus]]) -> Status:
+    loaders = [ids.dag_id(config, table) for table, _ in statuses]
+    verifiers = sorted({ids.verify_dag_id(config, t.repair_schedule) for t, _ in statuses if t.repair_schedule})
+    found = read_schedules(config, {*loaders, *verifiers})
+    return Status(
+        tables=[replace(each, dag=found.dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)],
+        verify_dags=[found.dags[id] for id in verifiers if id in found.dags],
+        airflow_problem=found.problem,
+        unknown_dags=[id for id in dict.fromkeys(loaders) if id not in found.dags],
+    )
+
+
 def read_schedules(config: Config, dag_ids: Collection[str]) -> Schedules:
+    in_order = {ids.dag_id(config, each) for each in config.entries if ids.runs_in_order(config, each)}
     try:
         with _metadata() as session:
-            suspects = _suspects(session, [id for id in dag_ids if runs_in_order(config, id)], config.catchup)
+            suspects = _suspects(session, in_order.intersection(dag_ids), config.catchup)
             stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
             dags = session.execute(
                 select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))

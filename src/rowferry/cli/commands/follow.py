@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rowferry.cli.options import ConfigArgument, SourcesOption, TablesOption, open_replication
-from rowferry.cli.sources import by_target, notes_on
 from rowferry.cli.tables import remarks_on
 from rowferry.console import err, out, print_error
+from rowferry.operate.folding import by_target, notes_on
 
 if TYPE_CHECKING:
     from rowferry.replication import Result

@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from functools import partial
-from itertools import zip_longest
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
-from zoneinfo import ZoneInfo
 
 import typer
 from rich import box
@@ -21,13 +18,13 @@ from rowferry.cli.options import (
     airflow_connections,
     open_replication,
 )
-from rowferry.cli.sources import by_target, counted, notes_on
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
+from rowferry.operate.folding import counted
 
 if TYPE_CHECKING:
     from rowferry.config import Config
-    from rowferry.operate.lag import LogStatus
+    from rowferry.operate.overview import Overview
     from rowferry.operate.status import Status, TableStatus
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -53,16 +50,19 @@ def status(
 
 
 def _print_status(found: "Status", config: "Config") -> None:
-    _print_grid(found.tables, config.target.schema_name, config.zone, datetime.now(UTC))
-    for own in by_target(found.tables):
-        for note in (*notes_on(own, partial(_notes, zone=config.zone)), *_dag_notes(own[0], config.zone)):
-            out.print(note, soft_wrap=True)
-    for line in _log_notes(found.tables, config.target.schema_name):
-        out.print(line, soft_wrap=True)
-    for dag in found.verify_dags:
-        if dag.unpause_command:
-            paused = f"{dag.dag_id} is paused, so deleted rows are not found; "
-            out.print(Text.assemble(paused, (dag.unpause_command, "cyan")), soft_wrap=True)
+    from rowferry.operate.overview import Note, Overview, paused_verifiers
+
+    schema, now = config.target.schema_name, datetime.now(UTC)
+    overviews = Overview.of_all(found.tables, config.zone, now)
+    out.print(f"Schema {schema}, at {now.astimezone(config.zone):%Y-%m-%d %H:%M} {config.zone.key}\n", style="bold")
+    _print_grid(overviews, schema)
+    notes = list[Note]()
+    for each in overviews:
+        notes += each.notes()
+        if each.dag and each.dag.unpause_command:
+            notes.append(Note(f"{each.target}: paused; ", each.dag.unpause_command))
+    for text, command in (*notes, *map(Note, _log_notes(found.tables, schema)), *paused_verifiers(found)):
+        out.print(Text.assemble(text, (command or "", "cyan")), soft_wrap=True)
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
     elif unknown := found.unknown_dags:
@@ -91,7 +91,7 @@ def restart(
         out.print(f"Restarted {run_id}.")
 
 
-def _print_grid(statuses: Sequence["TableStatus"], schema: str, zone: ZoneInfo, now: datetime) -> None:
+def _print_grid(overviews: Sequence["Overview"], schema: str) -> None:
     grid = Table(
         Column("Table", overflow="fold"),
         *(
@@ -103,78 +103,32 @@ def _print_grid(statuses: Sequence["TableStatus"], schema: str, zone: ZoneInfo, 
         pad_edge=False,
         collapse_padding=True,
     )
-    for own in by_target(statuses):
-        # Of many sources, the row shows the one that is furthest behind, and the sums of all.
-        live = [each for each in own if each.state != "vanished"] or own
-        each = min(live, key=lambda each: each.fresh_as_of or datetime.min.replace(tzinfo=UTC))
-        states = ["stuck" if one.dag and one.dag.stuck_behind else one.state.removesuffix(" loaded") for one in own]
-        mark, set_aside = each.mark and each.mark.astimezone(zone), sum(one.set_aside_rows for one in own)
-        runs = zip_longest(*([run.rows_read for run in reversed(one.runs)] for one in live), fillvalue=0)
+    for each in overviews:
+        states, (verdict, age) = [state.removesuffix(" loaded") for state in each.states], each.verdict
+        mark = (mark := each.stalest.mark) and mark.astimezone(each.zone)
         grid.add_row(
             each.target.removeprefix(f"{schema}."),
             Text(counted(states), "green" if set(states) == {"ok"} else "bold red"),
-            _lag(each.log) if each.log else _age(now - each.fresh_as_of) if each.fresh_as_of else "",
-            format(mark, "%b %d %H:%M" if mark.year == now.year else "%Y-%m-%d") if mark else "",
-            Text(chart([*map(sum, runs)][::-1], _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
-            f"{sum(one.rows for one in own):,}" if any(one.fresh_as_of for one in own) else "",
-            Text(f"{set_aside:,}", "yellow" if set_aside else "dim"),
-            _verified(live, now),
+            each.age,
+            format(mark, "%b %d %H:%M" if mark.year == each.now.year else "%Y-%m-%d") if mark else "",
+            Text(chart(each.rows_read, _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
+            "" if each.rows is None else f"{each.rows:,}",
+            Text(f"{each.set_aside_rows:,}", "yellow" if each.set_aside_rows else "dim"),
+            Text(f"{verdict.removesuffix(' compared')} {age}", verdict_style(verdict)) if age else Text(verdict, "dim"),
         )
-    out.print(f"Schema {schema}, at {now.astimezone(zone):%Y-%m-%d %H:%M} {zone.key}\n", style="bold")
     out.print(grid)
     out.print()
-
-
-def _verified(own: Sequence["TableStatus"], now: datetime) -> Text:
-    """Shows the worst verdict, and of equal ones the oldest."""
-    if len(checks := [each.verification for each in own if each.verification]) < len(own):
-        return Text("never" if not checks else "partly", "dim")
-    check = min(checks, key=lambda each: (verdict_style(each.outcome) == "green", each.finished_at))
-    return Text(
-        f"{check.outcome.removesuffix(' compared')} {_age(now - check.finished_at)}", verdict_style(check.outcome)
-    )
-
-
-def _when(moment: datetime, zone: ZoneInfo) -> str:
-    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
-
-
-def _notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[str]:
-    from rowferry.load.result import no_longer_copied
-
-    if each.failure:
-        yield f"failed at {_when(each.failure.failed_at, zone)}. {each.failure.cause}"
-    elif each.state == "never loaded":
-        yield "never loaded. `rowferry run` loads it."
-    elif each.state == "overdue" and each.due_at:
-        yield f"overdue; the load of {_when(each.due_at, zone)} has not arrived."
-    elif each.state == "vanished":
-        yield 'no longer in MySQL, and its rows stay. If that is as it should be, add "<its database>.*" to `skip`.'
-    yield from map(no_longer_copied, each.dropped_columns)
-    if each.state == "differs" and each.verification:
-        yield f"differences: {each.verification.differences:,}. See `rowferry verify --repair`."
-
-
-def _dag_notes(each: "TableStatus", zone: ZoneInfo) -> Iterator[Text]:
-    if each.dag and (failed := each.dag.stuck_behind):
-        tasks = f" in {', '.join(failed.failed_tasks)}" if failed.failed_tasks else ""
-        waiting = f"Runs waiting for it: {failed.runs_waiting}" if failed.runs_waiting else "The next will wait for it"
-        yield Text(f"{each.target}: the run of {_when(failed.logical_date, zone)} failed{tasks}.")
-        yield Text(f"  {waiting}. Mend the cause in its log, then run:")
-        yield Text(f"    {failed.command}", "cyan")
-    if each.dag and each.dag.unpause_command:
-        yield Text.assemble(f"{each.target}: paused; ", (each.dag.unpause_command, "cyan"))
 
 
 def _log_notes(statuses: Sequence["TableStatus"], schema: str) -> Iterator[str]:
     """Says each thing once, since most tables share their position and its troubles."""
     from rowferry.operate.checks import some_of
+    from rowferry.operate.overview import log_troubles
 
     targets: dict[str, list[str]] = defaultdict(list)
     for each in statuses:
         if log := each.log:
-            unknown = log.problem and f"lag unknown. {log.problem}"
-            for note in filter(None, (f"at {log.position} in the binary log.", unknown, log.warning)):
+            for note in (f"at {log.position} in the binary log.", *log_troubles(log)):
                 targets[note].append(each.target.removeprefix(f"{schema}."))
     return (f"{some_of(names, shown=2)}: {note}" for note, names in targets.items())
 
@@ -183,14 +137,3 @@ def chart(values: Sequence[int], bars: str = _BARS) -> str:
     """Returns a sparkline. Only zero gets the lowest bar, so that an empty run stands out from a small one."""
     top = max(values, default=0) or 1
     return "".join(bars[-(-value * (len(bars) - 1) // top)] for value in values)
-
-
-def _lag(log: "LogStatus") -> str:
-    if log.lag_seconds is None:
-        return "gap" if log.has_gap else "?"
-    return f"{log.lag_seconds}s" if log.lag_seconds < 100 else _age(timedelta(seconds=log.lag_seconds))
-
-
-def _age(age: timedelta) -> str:
-    minutes = max(age // timedelta(minutes=1), 0)
-    return f"{minutes}m" if minutes < 100 else f"{minutes // 60}h" if minutes < 48 * 60 else f"{age.days}d"

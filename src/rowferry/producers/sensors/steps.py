@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 import pandas as pd
+from more_itertools import map_reduce
 
 from rowferry.errors import ConfigError, DataError
 from rowferry.producers.sensors.readings import Reading, parse_readings
@@ -84,6 +85,22 @@ def load(settings: Settings, path: str) -> Loaded:
         *(loaded.rows, day, loaded.inserted, loaded.corrected, loaded.removed),
     )
     return loaded
+
+
+def file_of(settings: Settings, day: str | None, extension: str) -> str:
+    """Returns the path that the step before wrote for this day, or for the latest day."""
+    folder = _folder(settings)
+    matches = (_HANDED_OVER.fullmatch(str(file).removeprefix(f"{folder}/")) for file in folder.files())
+    by_day = map_reduce((each for each in matches if each and each[3] == extension), lambda each: each[1])
+    paths = [f"{folder}/{each[0]}" for each in by_day.get(day or max(by_day, default=""), ())]
+    if not paths:
+        raise ConfigError(
+            f"{folder}/ has no .{extension} file{f' for {day}' * bool(day)}. Unpause sensor_extract and trigger it, "
+            "and it starts this DAG with its file."
+        )
+    if paths[1:]:  # the older one would undo the newer
+        raise ConfigError(f"That day has several files. Trigger the DAG with one as its `path`: {', '.join(paths)}")
+    return paths[0]
 
 
 def _measured(settings: Settings, location: str, day: date) -> list[Reading]:

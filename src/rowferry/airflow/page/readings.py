@@ -1,0 +1,81 @@
+"""Reads each config's status for the page, and keeps it, so that most views leave Redshift asleep."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from rowferry import waiting
+from rowferry.airflow_client import ids
+from rowferry.airflow_client.internals.api_server import ParsedConfig, ServerConnections, has_run_since
+from rowferry.config import Config, Table
+from rowferry.errors import RowferryError
+from rowferry.operate.status import TableStatus, read_statuses
+from rowferry.replication import Replication
+
+OLDEST = timedelta(minutes=5)
+_YOUNGEST = timedelta(seconds=10)  # or a page that reloads itself to get one reading could always start the next
+_LONGEST_READ = timedelta(minutes=5)
+_SECONDS_THAT_A_VIEW_WAITS = 5
+
+
+@dataclass(frozen=True)
+class Reading:
+    config: Config
+    read_at: datetime
+    statuses: Sequence[tuple[Table, TableStatus]] = ()
+    problem: str | None = None  # why there are none
+    ended_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+@dataclass(frozen=True)
+class Kept:
+    document: str
+    latest: Future[Reading]
+    previous: Reading | None
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.latest.result() if self.latest.done() else self.previous
+
+
+class Readings:
+    def __init__(self) -> None:
+        self._kept: dict[str, Kept] = {}  # by the config's name
+        self._lock = threading.Lock()
+
+    def of(self, configs: Sequence[ParsedConfig], *, afresh: bool = False) -> dict[str, Kept]:
+        """Starts the readings that are due, and waits a little for them. A slow one goes on for a later view."""
+        with self._lock:
+            for each in configs:
+                kept = self._kept.get(each.name)
+                if each.document and (not kept or _is_due(kept, each, afresh)):
+                    self._kept[each.name] = _started(each.document, kept)
+            found = {each.name: self._kept[each.name] for each in configs if each.document}
+        wait([each.latest for each in found.values()], _SECONDS_THAT_A_VIEW_WAITS)
+        return found
+
+
+def _is_due(kept: Kept, parsed: ParsedConfig, afresh: bool) -> bool:
+    if not kept.latest.done():
+        return False
+    reading = kept.latest.result()
+    if afresh or kept.document != parsed.document or (age := datetime.now(UTC) - reading.ended_at) > OLDEST:
+        return True
+    config = reading.config
+    verifiers = {ids.verify_dag_id(config, each.repair_schedule) for each in config.entries if each.repair_schedule}
+    return age > _YOUNGEST and has_run_since(parsed.dag_ids | verifiers, reading.read_at)
+
+
+def _started(document: str, before: Kept | None) -> Kept:
+    return Kept(document, waiting.start(lambda: _read(document)), before.reading if before else None)
+
+
+def _read(document: str) -> Reading:
+    config, now = Config.model_validate_json(document), datetime.now(UTC)
+    try:
+        with Replication(config, connections=ServerConnections()) as replication, waiting.deadline(_LONGEST_READ):
+            return Reading(config, now, read_statuses(replication.servers))
+    except RowferryError as error:
+        return Reading(config, now, problem=error.shareable)

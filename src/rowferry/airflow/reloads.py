@@ -1,0 +1,44 @@
+"""The `reload` field of the form that triggers a factory's DAG."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from airflow.sdk import Context, Param
+
+from rowferry.airflow.base import Configured, ConfiguredTable
+from rowferry.config import Table
+from rowferry.errors import ConfigError
+
+_WARNING = "Rows that only Redshift has, such as those that MySQL has purged, are discarded."
+
+
+def params_of(configured: Configured) -> dict[str, Param]:
+    if isinstance(configured, ConfiguredTable):
+        return {"reload": Param(False, f"Rebuild the copy from MySQL. {_WARNING}", type="boolean", title="Reload")}
+    are_known = not any(each.pattern for each in configured.entries)
+    names = [None, *(each.target for each in configured.entries)]
+    choices: dict[str, Any] = {"enum": names, "values_display": {"null": "No table"}} if are_known else {}
+    description = f"A table to rebuild from MySQL, by its name in Redshift. {_WARNING}"
+    return {"reload": Param(None, description, type=["null", "string"], title="Reload", **choices)}
+
+
+def to_reload(context: Context, configured: Configured, tables: Sequence[Table]) -> list[str]:
+    """Returns the ids of those that the run is to reload. In a hand-written DAG, the parameter is not ours."""
+    if not (configured.is_from_factory and (wanted := context["params"].get("reload"))):
+        return []
+    if context["dag_run"].run_type == "backfill":
+        raise ConfigError(
+            "A reload reads the whole table, and so has no days. Backfill without it, or trigger one run."
+        )
+    return [table.id for table in tables if wanted in (True, table.target)]
+
+
+def check_reload(context: Context, configured: Configured, tables: Sequence[Table]) -> None:
+    """Takes all of the DAG's tables."""
+    if (
+        configured.is_from_factory
+        and (name := context["params"].get("reload"))
+        and not to_reload(context, configured, tables)
+    ):
+        known = ", ".join([*dict.fromkeys(table.target for table in tables)][:20])
+        raise ConfigError(f"This DAG has no table '{name}' to reload. Trigger it with one of these: {known}.")
