@@ -51,10 +51,10 @@ class Dags:
         parsed = self._parse(FACTORY.format(path=str(self.replica.path)))
         return {dag_id.removeprefix(self.name)[1:]: dag for dag_id, dag in parsed.items()}
 
-    def run(self, dag, day=None, expect="success"):
+    def run(self, dag, day=None, expect="success", **conf):
         """A manual run. `errors` then holds the message of each failed try."""
         self.errors.clear()
-        run = dag.test(logical_date=day and datetime.fromisoformat(day).replace(tzinfo=UTC))
+        run = dag.test(logical_date=day and datetime.fromisoformat(day).replace(tzinfo=UTC), run_conf=conf)
         assert run.state == expect, self.errors
         return run
 
@@ -65,6 +65,15 @@ class Dags:
     def returned(self, run, task_id):
         sql = "SELECT value FROM xcom WHERE dag_id = ? AND run_id = ? AND task_id = ? AND key = 'return_value'"
         return [json.loads(str(value)) for (value,) in self.query(sql, run.dag_id, run.run_id, task_id)]
+
+    def events(self, run):
+        """The extras of the run's asset events, by the last part of the asset's name. The config's is "all"."""
+        sql = (
+            "SELECT name, asset_event.extra FROM asset_event JOIN asset ON asset.id = asset_id "
+            "WHERE source_dag_id = ? AND source_run_id = ? ORDER BY 1"
+        )
+        found = self.query(sql, run.dag_id, run.run_id)
+        return {name.rpartition("/")[2].replace(self.name, "all"): json.loads(extra) for name, extra in found}
 
     def query(self, sql, *params):
         with closing(sqlite3.connect(self.database, timeout=30)) as database:

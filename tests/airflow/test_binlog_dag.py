@@ -32,11 +32,6 @@ def ids(replica):
     return [replica.ids(table=name) for name in TABLES]
 
 
-def asset_events(dags, run):
-    sql = "SELECT uri FROM asset_event JOIN asset ON asset.id = asset_id WHERE source_dag_id = ? AND source_run_id = ?"
-    return sorted(uri.rpartition("/")[2] for (uri,) in dags.query(sql, run.dag_id, run.run_id))
-
-
 def failures(warehouse):
     return warehouse.rows(f"SELECT table_name, note FROM {warehouse.schema}._rowferry_ledger WHERE kind = 'failure'")
 
@@ -48,7 +43,7 @@ def test_run_loads_all_tables_whatever_its_date_and_verify_stays_scheduled(dags,
     run = dags.run(made["binlog"], "2026-01-01")
     assert ids(replica) == [[1, 2], [2]]
     assert not left_in_s3()
-    assert asset_events(dags, run) == ["items", "orders"]
+    assert [*dags.events(run)] == ["all", "items", "orders"]
     (totals,) = dags.returned(run, "load")
     assert (totals["tables"], totals["rows_written"], totals["rows_gone"]) == ({"loaded": 2}, 2, 1)
     assert "orders" not in str(dags.query("SELECT value FROM xcom WHERE dag_id = ?", run.dag_id))
@@ -65,7 +60,7 @@ def test_stopped_table_fails_the_run_after_the_others_commit_and_alerts_once(dag
     run = dags.run(dag, "2026-01-01", expect="failed")
     assert ids(replica) == [[1, 2], [1]]
     assert dags.tries(run) == {"extract": 1, "load": 1}
-    assert not asset_events(dags, run)
+    assert not dags.events(run)
     assert not read_schedules(replica.config, [dag.dag_id]).dags[dag.dag_id].stuck_behind
     ((table, note),) = failures(warehouse)
     assert table == "items" and "note" in note
@@ -153,7 +148,16 @@ def test_hand_written_task_takes_its_table_or_all_that_move_with_it(dags, replic
         SqlToS3Operator(task_id="extract", **table) >> S3ToRedshiftOperator(task_id="load", **table)
     """
     run = dags.run(dags.by_hand(tasks, CONFIG=str(replica.path)))
-    assert asset_events(dags, run) == loaded
+    assert [*dags.events(run)] == loaded
     assert (
         sorted(each.target for each in replica.config.tables if replica.replicator.plan(each).state.columns) == loaded
     )
+
+
+def test_a_run_reloads_only_the_table_that_it_names(dags, replica, warehouse):
+    dag = dags.from_config(TABLES)["binlog"]
+    replica.capture()
+    for table in TABLES:
+        warehouse.run(f"INSERT INTO {replica.target(table)} (id, email) VALUES (9, '')")
+    assert dags.events(dags.run(dag, reload="items"))["items"]["rows_deleted"] == 1
+    assert ids(replica) == [[1, 9], [1]]

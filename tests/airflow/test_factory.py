@@ -18,13 +18,41 @@ def test_manual_run_loads_the_day_of_its_logical_date_and_with_none_everything(d
     assert not staged(f"rowferry/staging/{replica.warehouse.schema}/")
 
 
+def test_a_load_tells_what_it_did_and_the_last_of_a_config_gives_its_event(dags, mysql, caplog):
+    caplog.set_level("INFO", "rowferry.airflow.reports")
+    made = dags.from_config(UPSERT | {f"{mysql.name}.nps": {"target": "whole"}})
+    assert [*dags.events(dags.run(made["whole"]))] == ["whole"]
+    assert dags.events(dags.run(made["nps"]))["all"]["rows_new"] == 20
+    mysql.run("INSERT INTO nps (created_at) VALUES (NOW()), (NOW()); DELETE FROM nps WHERE id < 4")
+    mysql.run("UPDATE nps SET score = 9, created_at = created_at WHERE id = 10")
+    run = dags.run(made["whole"])
+    counts = {"rows_read": 9, "rows_new": 2, "rows_changed": 1, "rows_deleted": 3, "rows_total": 9}
+    assert dags.events(run) == {"whole": {"cause": "load", **counts}}
+    assert counts.items() <= dags.returned(run, "load")[0].items()
+    assert ".whole: loaded. Rows: 9 read, 2 new, 1 changed, 3 deleted; 9 in total." in caplog.text
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_the_form_offers_a_reload(dags, mysql, replica, shards):
+    dag = dags.from_config({"nps": UPSERT["nps"] | {"shards": shards}})["nps"]
+    replica.run()
+    mysql.run("DELETE FROM nps WHERE id > 2")
+    dags.run(dag, "2026-01-05", reload=True)
+    assert replica.ids() == [1, 2]
+
+
+def test_a_tables_own_schedule_gives_its_interval(dags, replica):
+    dags.run(dags.from_config({"nps": UPSERT["nps"] | {"schedule": "@hourly"}})["nps"], "2026-01-02T00:30")
+    assert replica.ids() == [1, 2, 3]
+
+
 def test_hand_written_dag_can_take_a_config(dags, replica):
     replica.configure(UPSERT)
     body = """
         table = {"config": CONFIG, "table": "nps"}
         SqlToS3Operator(task_id="extract", **table) >> S3ToRedshiftOperator(task_id="load", **table)
     """
-    run = dags.run(dags.by_hand(body, CONFIG=str(replica.path)), "2026-01-02")
+    run = dags.run(dags.by_hand(body, CONFIG=str(replica.path)), "2026-01-02", reload=True)  # not our parameter there
     assert dags.returned(run, "extract")[0]["rows"] == 4
     assert replica.ids() == [1, 2, 3, 4]
 

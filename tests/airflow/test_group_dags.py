@@ -18,19 +18,25 @@ def only(made, prefix):
 def test_a_patterns_tables_are_found_by_each_run(dags, mysql, warehouse, options, first):
     made = dags.from_config({"log_*": options})
     dag = only(made, "log_" if "cursor" in options else "binlog")
-    assert not dags.returned(dags.run(dag), "load")
+    assert [*dags.events(dags.run(dag))] == ["all"]  # with no table yet, it must not hold up the config's asset
     mysql.run(TABLE.format("log_a"))
     dags.run(dag, "2026-01-01")
     assert ids(warehouse, "log_a") == first
     mysql.run(TABLE.format("log_b"))
     run = dags.run(dag, "2026-01-05")
     assert ids(warehouse, "log_a") == ids(warehouse, "log_b") == [1, 2]
-    sql = "SELECT uri FROM asset_event JOIN asset ON asset.id = asset_id WHERE source_dag_id = ? AND source_run_id = ?"
-    assert sorted(uri[-5:] for (uri,) in dags.query(sql, run.dag_id, run.run_id)) == ["log_a", "log_b"]
+    assert {name: each["rows_new"] for name, each in dags.events(run).items() if name != "log_a"} == {
+        "all": 4 - len(first),
+        "log_b": 2,
+    }
 
     warehouse.run(f"DELETE FROM {warehouse.schema}.log_b WHERE id = 1")
     (task,) = made["verify"].task_ids
-    assert dags.returned(dags.run(made["verify"]), task) == [{"match": 1, "repaired": 1}]
+    assert dags.returned(run := dags.run(made["verify"]), task) == [{"match": 1, "repaired": 1}]
+    assert [*dags.events(run)] == ["log_b"]
+
+    dags.run(dag, expect="failed", reload="log_c")
+    assert "no table 'log_c' to reload. Trigger it with one of these: log_a, log_b." in dags.errors[0]
 
 
 def test_consistent_tables_share_one_dag_whatever_their_modes(dags, mysql, warehouse):

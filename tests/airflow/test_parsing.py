@@ -3,20 +3,23 @@
 import re
 import subprocess
 import sys
+import textwrap
 from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
 import pytest
 from airflow.providers.amazon.aws.transfers import s3_to_redshift, sql_to_s3
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException
 
+from rowferry.airflow.base import tables_to_copy
 from rowferry.airflow.factory import check_configs, load_dags
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
 from rowferry.airflow.runs import interval_of
 from rowferry.airflow.sensors import run_for
-from rowferry.config import load_config
+from rowferry.airflow.waits import not_yet
 from rowferry.errors import ConfigError
 from rowferry.plan.window import Interval
 from rowferry.shipped import shipped_path
@@ -74,7 +77,94 @@ def test_binlog_tables_share_one_dag_whose_runs_never_wait_for_each_other(tmp_pa
     dag = dags["shop-binlog"]
     assert (dag.catchup, dag.max_active_runs) == (False, 1)
     assert not any(task.depends_on_past or task.max_retry_delay > timedelta(minutes=1) for task in dag.tasks)
-    assert [asset.uri for asset in dag.tasks[1].outlets] == [f"rowferry://redshift_default/s/{name}" for name in "ac"]
+    assert [each.uri for each in dag.tasks[1].outlets[:-1]] == [f"rowferry://redshift_default/s/{n}" for n in "ac"]
+
+
+def test_a_table_may_have_its_own_schedule(tmp_path):
+    tables = """{a: {}, b: {schedule: '*/5 * * * *'}, c: {schedule: null}, d: {mode: binlog},
+        e: {mode: binlog, schedule: '* * * * *'}, f: {mode: binlog, schedule: '* * * * *'}}"""
+    (tmp_path / "a.yaml").write_text(CONFIG % ("s, schedule: weekly, defaults: {verify_schedule: null}", tables))
+    assert {
+        re.sub("[0-9a-f]{8}$", "#", id): (
+            getattr(dag.timetable, "expression", None),
+            "".join(each.name for each in dag.task_dict["load"].configured.entries),
+        )
+        for id, dag in load_dags(tmp_path).items()
+    } == {
+        "s.a": ("0 0 * * 0", "a"),
+        "s.b": ("*/5 * * * *", "b"),
+        "s.c": (None, "c"),
+        "s-binlog": ("0 0 * * 0", "d"),
+        "s-binlog-#": ("* * * * *", "ef"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("top", "own", "in_order"),
+    [
+        ("schedule: '30 6 * * 1-5'", "", True),
+        ("schedule: null", "", True),
+        ("schedule: '*/5 * * * *'", "", False),
+        ("schedule: '0 6,18 * * *'", "", False),
+        ("schedule: daily", "schedule: hourly", False),
+        ("schedule: hourly, depends_on_past: true", "", True),
+        ("depends_on_past: false", "", False),
+        ("depends_on_past: false", "depends_on_past: true", True),
+    ],
+)
+def test_runs_wait_for_each_other_unless_they_come_more_than_once_a_day(tmp_path, top, own, in_order):
+    (tmp_path / "a.yaml").write_text(CONFIG % (f"a, {top}", f"{{t: {{{own}}}}}"))
+    (dag,) = load_dags(tmp_path).values()
+    assert [task.depends_on_past for task in dag.tasks] == [in_order] * 2
+    assert (dag.max_active_runs > 1, "Reprocess Behavior" in dag.doc_md) == (in_order, in_order)
+
+
+@pytest.mark.parametrize(
+    ("top", "tables", "cure"),
+    [
+        ("a, consistent: true", "{t: {}, u: {schedule: hourly}}", "Set `schedule` only at the top level"),
+        ("a", "{t: {mode: binlog, depends_on_past: true}}", "`depends_on_past` is for a DAG of one table"),
+    ],
+)
+def test_a_tables_timing_is_refused_where_it_cannot_hold(tmp_path, top, tables, cure):
+    (tmp_path / "a.yaml").write_text(CONFIG % (top, tables))
+    with pytest.raises(ConfigError, match=cure):
+        load_dags(tmp_path)
+
+
+def test_every_shipped_dag_explains_itself_and_no_sensor_pauses_too_briefly():
+    from airflow.dag_processing.dagbag import DagBag
+
+    bag = DagBag(shipped_path("dags"))
+    assert not bag.import_errors
+    for texts in zip(*((dag.description, dag.doc_md) for dag in bag.dags.values()), strict=True):
+        assert all(texts) and len(set(texts)) == len(bag.dags) >= 19
+    sensors = [task for dag in bag.dags.values() for task in dag.tasks if isinstance(task, BaseSensorOperator)]
+    pauses = {each.task_id: each._get_next_poke_interval(datetime.now(UTC), lambda: 0, 1) for each in sensors}
+    assert "wait_for_file" in pauses and min(pauses.values()) >= 15
+
+
+def test_a_sensor_says_when_it_gives_up_and_then_fails_with_the_cure(caplog):
+    def waiting_since(hours):
+        began = datetime.now(UTC) - timedelta(hours=hours)
+        return began, {"ti": Mock(get_first_reschedule_date=lambda _: began), "task": Mock(timeout=86400)}
+
+    began, context = waiting_since(23)
+    with caplog.at_level("INFO", "rowferry.airflow.waits"):
+        assert not not_yet(context, "Put it there.")
+    assert f"gives up at {began + timedelta(days=1):%Y-%m-%d %H:%M} UTC" in caplog.text
+    with pytest.raises(AirflowFailException, match=r"Gave up after 24 h\. Put it there\. Then clear this task\."):
+        not_yet(waiting_since(25)[1], "Put it there.")
+
+
+def test_the_plugin_loads_neither_the_web_framework_nor_the_engine():
+    code = """
+        import sys, airflow.sdk.plugins_manager
+        before = set(sys.modules)
+        import rowferry.airflow.page.plugin
+        assert not {"fastapi", "pyarrow", "rowferry.config"} & (set(sys.modules) - before)
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True)
 
 
 def test_binlog_table_cannot_wait_for_a_producer_and_a_polled_table_must_be_named(tmp_path):
@@ -138,7 +228,7 @@ def test_manual_run_reads_its_whole_day_when_the_clocks_change(tmp_path, logical
     logical_date, start, end = (datetime.fromisoformat(f"2026-{each}Z") for each in (logical_date, start, end))
     (tmp_path / "a.yaml").write_text(CONFIG % ("a, timezone: Europe/Berlin", "{t: {}}"))
     run = SimpleNamespace(logical_date=logical_date, data_interval_start=None, data_interval_end=None)
-    interval = interval_of({"dag_run": run}, load_config(tmp_path / "a.yaml"))
+    interval = interval_of({"dag_run": run}, tables_to_copy(tmp_path / "a.yaml", "t"))
     assert (interval.start, interval.end) == (start, end)
 
 

@@ -4,6 +4,9 @@ import json
 import shlex
 import shutil
 import signal
+import socket
+import threading
+from datetime import UTC, datetime
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -44,6 +47,8 @@ with DAG("broken_producer", schedule=daily, start_date=start):
     task(task_id="fail")(lambda: 1 / 0)()
 with DAG("manual_producer", schedule=daily, start_date=start):
     task(task_id="fill")(lambda: None)()
+with DAG("paused_producer", schedule=daily, start_date=start):
+    task(task_id="fill")(lambda: None)()
 """
 
 
@@ -68,6 +73,7 @@ def world(sandbox, scheduler, tmp_path_factory):
         "full": {"answers": {"target": "whole", "shards": 2}},
         "live": {"answers": {"target": "followed", "mode": "binlog"}},
         "manual": {"answers": {"target": "by_hand", "cursor": "created_at", "wait_for": "manual_producer"}},
+        "behind": {"answers": {"target": "behind", "cursor": "created_at", "wait_for": "paused_producer"}},
         "waiting": {
             "nps": {"target": "produced", "cursor": "created_at", "wait_for": "nps_responses"},
             "answers": {"target": "never", "wait_for": ["broken_producer", "misspelt"]},
@@ -77,7 +83,15 @@ def world(sandbox, scheduler, tmp_path_factory):
         config |= {"staging": {"bucket": sandbox.bucket}, "target": {"schema": warehouse.schema}}
         (folder / "config" / f"{name}.yaml").write_text(yaml.safe_dump(config))
 
+    statsd = socket.socket(type=socket.SOCK_DGRAM)
+    statsd.bind(("127.0.0.1", 0))
+    metrics = set()
+    threading.Thread(target=metrics.update, args=[iter(lambda: statsd.recv(1000).decode(), "")], daemon=True).start()
     env = {
+        "AIRFLOW__METRICS__STATSD_ON": "True",
+        "AIRFLOW__METRICS__STATSD_HOST": "127.0.0.1",
+        "AIRFLOW__METRICS__STATSD_PORT": str(statsd.getsockname()[1]),
+        "AIRFLOW__METRICS__METRICS_ALLOW_LIST": "rowferry",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "True",
         "AIRFLOW_CONN_AWS_DEFAULT": json.dumps(json.loads(sandbox.env["AIRFLOW_CONN_AWS_DEFAULT"]) | AWS_KEYS),
         "ROWFERRY_PROD_DATABASE": mysql.name,
@@ -85,7 +99,9 @@ def world(sandbox, scheduler, tmp_path_factory):
     with scheduler(folder, env) as airflow:
         parsed = "SELECT COUNT(*) FROM (SELECT relative_fileloc FROM dag UNION SELECT filename FROM import_error)"
         airflow.wait_until(lambda: airflow.query(parsed) == [(4,)], "the four DAG files")
-        yield SimpleNamespace(airflow=airflow, mysql=mysql, warehouse=warehouse, schema=warehouse.schema)
+        yield SimpleNamespace(
+            airflow=airflow, mysql=mysql, warehouse=warehouse, schema=warehouse.schema, metrics=metrics
+        )
     mysql.drop()
     warehouse.drop()
 
@@ -170,6 +186,8 @@ def test_backfill_of_producer_and_replication_leaves_them_equal(world):
     )
     assert not any(states(airflow, "waiting.produced", "extract"))
     backfill(airflow, "nps_responses", "2026-01-01", "2026-01-03")
+    airflow.wait_for_runs("nps_responses", 4)
+    airflow.wake_sensors()
     airflow.wait_for_runs("waiting.produced", 4)
     source = world.mysql.rows("SELECT id, created_at, score FROM nps ORDER BY id")
     assert len({created_at.date() for _, created_at, _ in source}) == 4
@@ -186,8 +204,24 @@ def test_a_producers_manual_run_counts_for_the_day_that_it_fills(world):
     backfill(airflow, "manual.by_hand", "2026-01-02", "2026-01-03")
     airflow.wait_until(lambda: "success" in states(airflow, "manual.by_hand", "load"), "the load of 2 January")
     airflow.wait_until(lambda: "no run for 2026-01-03 yet" in log_of(airflow, "manual.by_hand"), "the next day's wait")
+    assert "run `airflow dags trigger manual_producer --logical-date 2026-01-03`" in log_of(airflow, "manual.by_hand")
     assert len(copied(world, "by_hand")) == 6
     airflow.query("UPDATE dag SET is_paused = 1 WHERE dag_id = 'manual.by_hand'")
+
+
+def test_a_manual_run_behind_the_one_that_unpausing_made_says_what_blocks_it(world):
+    airflow, dag_id = world.airflow, "behind.behind"
+    airflow.cli("dags", "trigger", dag_id, "--logical-date", datetime.now(UTC).isoformat())
+    airflow.unpause(dag_id)
+    airflow.wait_until(lambda: states(airflow, dag_id, "wait_for_paused_producer") == ["up_for_reschedule"] * 2, "both")
+    said = log_of(airflow, dag_id)
+    assert f"This run is blocked by the run {airflow.runs(dag_id)[0].run_id}" in said
+    assert "run `airflow dags unpause paused_producer`" in said and "gives up at" in said
+    airflow.unpause("paused_producer")
+    airflow.wait_for_runs("paused_producer")
+    airflow.wait_until(
+        lambda: airflow.wake_sensors() or states(airflow, dag_id, "load") == ["success"] * 2, "both loads"
+    )
 
 
 def test_failed_or_unknown_producer_fails_the_wait(world):
@@ -198,6 +232,8 @@ def test_failed_or_unknown_producer_fails_the_wait(world):
     assert states(world.airflow, "waiting.never", "load") == ["upstream_failed"]
     assert "of broken_producer failed. Clear it" in log_of(world.airflow, "waiting.never")
     assert "knows no DAG 'misspelt'" in log_of(world.airflow, "waiting.never")
+    assert "error_detail" not in log_of(world.airflow, "waiting.never")
+    assert "error_detail" in log_of(world.airflow, "broken_producer")  # an error that is not ours keeps its traceback
 
 
 def test_constant_key_loses_no_day_when_every_extract_comes_before_any_load(world):
@@ -233,6 +269,8 @@ def test_failed_day_holds_back_the_next_until_that_times_out_and_no_row_is_lost(
     airflow.wait_for_runs(dag_id, 4, allow_failure=True)
     assert states(airflow, dag_id, "load") == ["upstream_failed", "skipped", "success", "success"]
     assert len(copied(world, "later")) == 15
+    (error,) = (line for line in map(json.loads, log_of(airflow, dag_id).splitlines()) if line["level"] == "error")
+    assert f"{world.mysql.name}.later" in error["event"] and "error_detail" not in error
 
 
 def test_cron_string_with_a_dated_query_fails_at_once(world):
@@ -259,6 +297,18 @@ def test_sigterm_ends_the_task_and_its_query(world):
     assert not sleeping()
 
 
+def test_lag_rows_and_differences_reach_statsd(world):
+    airflow = world.airflow
+    for dag_id in ("incremental.nps", "incremental-verify"):
+        airflow.unpause(dag_id)
+        airflow.wait_for_runs(dag_id)
+        world.warehouse.run(f"DELETE FROM {world.schema}.nps WHERE id = 1")
+    sent = {each.replace(f".{world.schema}.nps", "") for each in set(world.metrics) if f".{world.schema}.nps:" in each}
+    assert {"airflow.rowferry.rows:15|g", "airflow.rowferry.differences:1|g"} <= sent
+    names = {each.removeprefix("airflow.rowferry.").partition(":")[0] for each in sent}
+    assert names >= {"lag_seconds", "fresh_as_of", "rows_read", "rows_new", "rows_changed", "rows_deleted"}
+
+
 def test_no_secret_or_row_value_in_logs_or_xcom(world, sandbox):
     airflow = world.airflow
     airflow.unpause("incremental.nps")  # so that this test has something to look at when it runs alone
@@ -269,6 +319,6 @@ def test_no_secret_or_row_value_in_logs_or_xcom(world, sandbox):
         *airflow.query("SELECT data FROM serialized_dag"),
     ]
     everything = "\n".join([*airflow.logs().values(), *map(str, stored)])
-    assert "rows written" in everything and "rows_written" in everything
+    assert "in total" in everything and "rows_written" in everything
     secrets = [sandbox.password("mysql"), sandbox.password("redshift"), *AWS_KEYS.values(), ROW_VALUE]
     assert not [secret for secret in secrets if secret in everything]

@@ -20,6 +20,7 @@ def test_sources_are_mapped_tasks_with_one_copy_and_one_commit(dags, tenants, sq
     tenants.change("abcd", "INSERT INTO orders (note) VALUES ('new')")
     sql_log.clear()
     run = dags.run(made[dag_id])
+    assert [dags.events(run)["orders"][name] for name in ("rows_new", "rows_total")] == [4, 16]
     assert states(dags, run) == ["extract success"] * tasks + ["load success"]
     assert [sql.split()[0] for sql in sql_log.redshift if sql.startswith(("COPY", "COMMIT"))] == ["COPY", "COMMIT"]
     tenants.assert_equal("abcd")

@@ -56,15 +56,24 @@ def test_verification_repairs_and_tells_only_of_differences(dags, heard, mysql, 
     dag = dags.from_config({"nps": {"cursor": "created_at"}}, top=ALERTS)["verify"]
     assert dags.run(dag).get_task_instance("nps").state == "skipped"
     replica.run()
-    dags.run(dag)
+    assert not dags.events(dags.run(dag))
     assert not heard.slack and not heard.mail
     mysql.run("DELETE FROM nps WHERE id = 1; UPDATE nps SET score = 9 WHERE id = 2")
     run = dags.run(dag)
     assert "0 missing, 1 extra, 1 changed" in heard.slack[0]["blocks"][1]["text"]["text"]
     assert "repaired" in heard.mail[0]["Subject"]
+    assert dags.events(run) == {"nps": {"cause": "repair", "rows_new": 0, "rows_changed": 1, "rows_deleted": 1}}
     assert "examples" not in dags.returned(run, "nps")[0]
     assert replica.ids(deleted=True) == [1]
     assert replica.verify().outcome == "match"
+
+
+@pytest.mark.usefixtures("nps")
+def test_verification_skips_a_table_whose_producer_has_never_run(dags, replica):
+    dag = dags.from_config({"nps": {"cursor": "created_at"}, "not_yet.made": {"cursor": "at"}})["verify"]
+    assert replica.call("run").status == 1  # it loads the one, and records a failure of the other
+    run = dags.run(dag)
+    assert [run.get_task_instance(name).state for name in ("nps", "made")] == ["success", "skipped"]
 
 
 def lineage_of(dags, dag):
@@ -101,8 +110,9 @@ def test_load_gives_column_lineage_and_an_asset_event(dags, mysql, sandbox, ware
     ]
     assert load.outputs[0].name == f"dev.{warehouse.schema}.t"
     assert origins(load) == {"id": [(source, "Id", False)], "email": [(source, "email", True)]}
-    events = "SELECT uri FROM asset_event JOIN asset ON asset.id = asset_id WHERE source_dag_id = ?"
-    assert dags.query(events, dag.dag_id) == [(f"rowferry://redshift_default/{warehouse.schema}/t",)]
+    events = "SELECT uri FROM asset_event JOIN asset ON asset.id = asset_id WHERE source_dag_id = ? ORDER BY 1"
+    uris = f"rowferry://config/{dags.name}", f"rowferry://redshift_default/{warehouse.schema}/t"
+    assert dags.query(events, dag.dag_id) == [(uri,) for uri in uris]
 
 
 def test_each_binlog_table_has_its_own_column_lineage(dags, mysql):

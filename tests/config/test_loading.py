@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from rowferry.config import load_config
+from rowferry.config import Config, load_config
 from rowferry.errors import ConfigError
 from tests.support.calling import rowferry
 
@@ -153,3 +153,21 @@ def test_long_defaults_for_many_tables_are_refused_before_they_are_multiplied(tm
     )
     with pytest.raises(ConfigError, match="20,000 names for each of 9,000 tables are over the limit"):
         load_config(path)
+
+
+def test_a_config_comes_back_whole_from_its_json(load):
+    more = """\
+    lookback: 1.5s
+    keep_history: 36500d
+    mask: {a: null, b: hash}
+    schedule: null
+    where: note = '$${X}'
+  "log_*":
+  other: {lookback: 0, columns: [id]}
+defaults: {exclude: ssn, verify_schedule: never}
+start_date: 2026/1/5
+timeout: 1h 30m
+"""
+    config = load(CONFIG.replace("prod", "[a, b*]") + more)
+    again = Config.model_validate_json(config.to_json())
+    assert (again.model_dump(), again.entries) == (config.model_dump(), config.entries)

@@ -105,3 +105,8 @@ def test_motos_health_check_makes_the_bucket_and_keeps_its_objects(sandbox):
         assert s3.get_object(Bucket=bucket, Key="k")["Body"].read() == b"kept"
     finally:
         sandbox.processes.stop(["compose-s3"], grace_seconds=0)
+
+
+def test_no_password_is_part_of_the_buckets_name_since_airflow_would_mask_it_in_logs():
+    bucket = variables(".env.sandbox")["ROWFERRY_BUCKET"]
+    assert [name for name in ("MYSQL", "REDSHIFT", "AWS") if connection(name)["password"] in bucket] == []

@@ -15,6 +15,7 @@ import pytest
 from airflow.sdk.exceptions import AirflowFailException
 from botocore.stub import Stubber
 
+from rowferry.airflow.export import export_dag
 from rowferry.airflow.export.crawler import FreshCrawlOperator
 from rowferry.shipped import shipped_path
 from tests.support.databases import unique_name
@@ -118,6 +119,18 @@ def test_five_requests_give_files_crawls_mails_and_one_summary(run, lake, mysql,
     assert [tasks["crawl", name] for name in crawlers] == ["success"] * 2
 
 
+def test_the_example_in_the_dags_docs_and_the_form_give_files_and_their_addresses(run, lake, airflow_db):
+    example = export_dag(lake.path).doc_md.split("```")[1].removeprefix("json")
+    form = {"tables": [f"{lake.database}.b"], "format": "parquet", "crawler": None, "email": None}
+    assert run(form | json.loads(example))[0] == "success"
+    assert (keys := lake.keys()) == ["exports/db/b/data.parquet", "tsv-exports/db/a/data.tsv"]
+    with closing(sqlite3.connect(airflow_db)) as database:
+        ((urls,),) = database.execute(
+            "SELECT value FROM xcom WHERE task_id = 'conclude' ORDER BY timestamp DESC LIMIT 1"
+        )
+    assert json.loads(urls) == [f"s3://{lake.bucket}/{key.replace('/db/', f'/{lake.database}/')}" for key in keys]
+
+
 def test_an_empty_list_succeeds_and_does_nothing(run, lake, heard, monkeypatch):
     monkeypatch.setenv("AIRFLOW_VAR_EXPORT_REQUESTS", json.dumps([{"id": "unwanted", "table": f"{lake.database}.a"}]))
     assert run({"requests": []})[0] == "success"
@@ -127,7 +140,7 @@ def test_an_empty_list_succeeds_and_does_nothing(run, lake, heard, monkeypatch):
 def test_the_variable_is_served_with_no_slack_or_smtp_connection(run, lake, monkeypatch, capfd):
     requests = [{"id": "r1", "table": f"{lake.database}.a", "email": "one@example.com"}]
     monkeypatch.setenv("AIRFLOW_VAR_EXPORT_REQUESTS", json.dumps(requests))
-    state, tasks = run()
+    state, tasks = run({"tables": None, "format": "parquet", "crawler": None, "email": None})  # the form, left empty
     assert (state, lake.keys()) == ("success", ["exports/db/a/data.parquet"])
     assert tasks["tell_slack", None] == tasks["send_mail", "one@example.com"] == "skipped"
     said = "".join(capfd.readouterr())

@@ -129,3 +129,14 @@ def test_status_and_the_view_agree_that_a_query_does_not_freshen_a_configs_table
     )
     assert replica.call("status", "--json").json["tables"][0]["fresh_as_of"] == "2026-01-02T00:00:00Z"
     assert in_view["t"] == datetime(2026, 1, 2) < in_view["by_hand"]
+
+
+def test_more_tables_take_no_more_queries(replica, mysql, sql_log):
+    queries = []
+    for names in ("a", "bcde"):
+        mysql.run("; ".join(f"CREATE TABLE t_{name} (id INT PRIMARY KEY) SELECT 1 AS id" for name in names))
+        assert replica.configure({"t_*": {}}).call("run").status == 0
+        sql_log.clear()
+        tables = replica.call("status", "--json").json["tables"]
+        queries.append(len(sql_log.look_ups))
+    assert queries[0] == queries[1] and [table["rows"] for table in tables] == [1] * 5

@@ -67,16 +67,19 @@ def test_every_producer_completes_under_a_real_scheduler(scheduler, settings, en
         place_sample(settings, day)
 
         airflow.cli("dags", "trigger", "nps_responses")
-        for dag_id in ("sensor_extract", "sensor_transform", "sensor_load", "sensor_etl", "command_history_import"):
+        for dag_id in ("sensor_extract", "sensor_transform", "sensor_load", "sensor_etl"):
             airflow.wait_for_runs(dag_id)
-        airflow.cli("dags", "trigger", "sensor_transform", "--run-id", "no_path")
-        airflow.wait_for_runs("command_history_parquet")
+        airflow.cli("dags", "trigger", "sensor_load")  # with no parameters, it takes the latest file
+        for dag_id in ("command_history_import", "command_history_parquet"):
+            airflow.wake_sensors()
+            airflow.wait_for_runs(dag_id)
         manual, _ = airflow.wait_for_runs("nps_responses", count=2)
-        airflow.wait_for_runs("sensor_transform", count=2, allow_failure=True)
+        airflow.wait_for_runs("sensor_load", count=2)
 
-        assert ("no_path", "transform", "failed", 1) in airflow.tasks("sensor_transform")
+        assert (run.run_id, "wait_for_file", "success", 1) in airflow.tasks("command_history_import")
         logs = "".join(airflow.logs().values())
-        assert "sensor_transform was given no path" in logs
+        assert f"There is no file at {s3_files}/history/incoming/{day}.csv yet" in logs  # and no part of it is masked
+        assert f"rowferry produce history FILE --date {day} --place-only" in logs and "gives up at" in logs
         assert "2 dates became 1970-01-01, and 2 counts became -1" in logs
 
     assert manual.logical_date is None

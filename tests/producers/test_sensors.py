@@ -6,7 +6,7 @@ from datetime import date, datetime
 import pytest
 
 from rowferry.errors import ConfigError, DataError, RowferryError
-from rowferry.producers.sensors.steps import extract, load, produce_sensors, transform
+from rowferry.producers.sensors.steps import extract, file_of, load, produce_sensors, transform
 from rowferry.producers.sensors.table import create_table
 from rowferry.producers.storage import locate
 
@@ -135,3 +135,13 @@ def test_a_path_from_conf_cannot_name_any_other_file(settings, tmp_path):
     for path in (extracted, str(tmp_path / "other.csv"), f"{settings.files}/sensors/../2026-01-02/simulated-0.csv"):
         with pytest.raises(ConfigError, match="not a file that the transform step wrote"):
             load(settings, path)
+
+
+def test_a_step_that_is_given_no_path_takes_the_one_file_of_a_day(settings):
+    with pytest.raises(ConfigError, match="Unpause sensor_extract and trigger it"):
+        file_of(settings, None, "json")
+    first, latest = (extract(settings, date(2026, 1, day)) for day in (1, 2))
+    assert [file_of(settings, day, "json") for day in ("2026-01-01", None)] == [first, latest]
+    other = extract(replace(settings, readings_per_day=5), date(2026, 1, 2))
+    with pytest.raises(ConfigError, match=f"several files.*{other}"):
+        file_of(settings, None, "json")

@@ -7,6 +7,7 @@ with scheduler(dags_folder, env={...}) as airflow:
 """
 
 import os
+import re
 import secrets
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -100,6 +102,14 @@ class Airflow:
     def unpause(self, dag_id):
         self.query("UPDATE dag SET is_paused = 0 WHERE dag_id = ?", dag_id)
 
+    def wake_sensors(self):
+        """Ends the pauses of those whose last exit the scheduler has seen. It would fail the others."""
+        log = (self._processes.folder / f"{self._prefix}-scheduler.log").read_text()
+        pauses = "SELECT ti_id, COUNT(*) FROM task_reschedule GROUP BY 1"
+        for task, count in self.query(pauses):
+            if len(re.findall(f"TaskInstance Finished: .*ti_id={UUID(task)}", log)) >= count:
+                self.query("UPDATE task_reschedule SET reschedule_date = start_date WHERE ti_id = ?", task)
+
     def runs(self, dag_id):
         """In order of logical date."""
         columns = ", ".join(Run.__dataclass_fields__)
@@ -160,17 +170,17 @@ def migrated_database(sandbox):
 
 @pytest.fixture(scope="session")
 def scheduler(sandbox, migrated_database):
-    """`scheduler(dags_folder, env=None, triggerer=False)` is a context manager. DAGs start unpaused."""
+    """`scheduler(dags_folder, env=None)` is a context manager. DAGs start unpaused."""
 
     @contextmanager
-    def running(dags_folder, env=None, triggerer=False):
+    def running(dags_folder, env=None, components=("api-server", "scheduler", "dag-processor")):
         name = f"airflow-{secrets.token_hex(4)}"
         airflow = Airflow(
             sandbox.processes, _new_home(sandbox, name, dags_folder) | QUICK_AND_QUIET | (env or {}), name
         )
         copy_database(migrated_database, airflow.home / "airflow.db")
         try:
-            airflow.start("api-server", "scheduler", "dag-processor", *(["triggerer"] if triggerer else []))
+            airflow.start(*components)
             yield airflow
         except BaseException:
             airflow.print_logs()

@@ -81,9 +81,10 @@ def _next_event(store: Any, configured: Configured, last: _Event, own_id: str, o
         each = found[dag_id] = found.get(dag_id) or _progress(store, dag_id)
         if each.after_event != last.number and tick(dag_id, each.reached) <= last.as_of:
             return _waiting_for(dag_id, config)
-    as_of = own.reached if own_id in leading else min(found[dag_id].reached for dag_id in leading)
+    as_of = min(found[dag_id].reached for dag_id in leading)
+    due = own.reached if own_id in leading else as_of
     found |= {dag_id: _progress(store, dag_id) for dag_id in schedules.keys() - found.keys()}
-    if behind := [dag_id for dag_id in scheduled if found[dag_id].reached < tick(dag_id, as_of)]:
+    if behind := [dag_id for dag_id in scheduled if found[dag_id].reached < tick(dag_id, due)]:
         return _waiting_for(behind[0], config)
     counts = _sum(*(each.counts for each in found.values() if each.after_event == last.number))
     return _Event(number=last.number + 1, as_of=as_of, counts=counts)

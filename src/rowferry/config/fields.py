@@ -129,6 +129,7 @@ _NAME = {"type": "string", "minLength": 1}
 OneOrSeveral = Annotated[
     str | tuple[str, ...],
     PlainValidator(_one_or_several),
+    PlainSerializer(lambda value: value),  # pydantic's own would warn of a list
     WithJsonSchema({"anyOf": [_NAME, {"type": "array", "items": _NAME, "minItems": 1}]}),
 ]
 Duration = Annotated[
