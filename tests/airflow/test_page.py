@@ -136,7 +136,9 @@ def test_the_page_shows_problems_first_with_their_cure_and_leads_to_each_dag(tab
     expect(page.get_by_text("Read at")).to_be_visible()
     failed, late, _, followed, healthy = page.locator("tbody").all()
     expect(failed).to_contain_text(f"{world.schema}.{HOSTILE}")
-    expect(failed.locator(".note")).to_contain_text(re.compile(f"Failed at .*{re.escape(HOSTILE)}.*on_unfit"))
+    expect(failed.locator(".note")).to_contain_text(
+        re.compile(f"Failed at .*{re.escape(HOSTILE)}.*NUL character.*on_unfit")
+    )
     assert "987654" not in failed.inner_text() and not page.locator("img").count()
     expect(late).to_contain_text(re.compile(r"3h.*has not arrived", re.S))
     expect(followed).to_contain_text(re.compile(r"0s\s+log lag"))
@@ -197,6 +199,19 @@ def test_a_stale_password_is_named_and_tried_once(browser, world):
         problem = configs_seen_by(world, admin)["stale"]["problem"]
     assert "Correct the connection" in problem and "Stale1234" not in problem
     assert len(world.refusing.sent) == 1
+
+
+def test_a_config_that_cannot_be_read_or_no_longer_parses_is_named_and_hides_no_other(browser, world):
+    admin, airflow = visitor(browser, world, "admin"), world.airflow
+    airflow.query(
+        "UPDATE serialized_dag SET data = REPLACE(data, 'conn_id', 'from_a_later_version') WHERE dag_id = 'stale.t'"
+    )
+    configs = configs_seen_by(world, admin)
+    assert "ValidationError" in configs["stale"]["problem"] and configs["shop"]["status"]
+    airflow.query("UPDATE dag SET is_stale = 1 WHERE dag_id = 'stale.t'")
+    assert "stale" not in configs_seen_by(world, admin)  # it was removed
+    airflow.query("INSERT INTO import_error (filename, stacktrace) VALUES ('replication_check.py', 'stale.yaml')")
+    assert "<b>Config stale.</b> It no longer parses" in admin.request.get("/rowferry/").text()
 
 
 def test_the_backfill_choices_that_a_dags_docs_name_are_in_the_form_and_work(tab):

@@ -73,6 +73,7 @@ def world(sandbox, scheduler, tmp_path_factory):
         "full": {"answers": {"target": "whole", "shards": 2}},
         "live": {"answers": {"target": "followed", "mode": "binlog"}},
         "manual": {"answers": {"target": "by_hand", "cursor": "created_at", "wait_for": "manual_producer"}},
+        "reloaded": {"answers": {"target": "reloaded", "cursor": "created_at", "schedule": None}},
         "behind": {"answers": {"target": "behind", "cursor": "created_at", "wait_for": "paused_producer"}},
         "waiting": {
             "nps": {"target": "produced", "cursor": "created_at", "wait_for": "nps_responses"},
@@ -222,6 +223,18 @@ def test_a_manual_run_behind_the_one_that_unpausing_made_says_what_blocks_it(wor
     airflow.wait_until(
         lambda: airflow.wake_sensors() or states(airflow, dag_id, "load") == ["success"] * 2, "both loads"
     )
+
+
+def test_a_run_that_has_reloaded_discards_nothing_when_it_is_cleared(world):
+    airflow, dag_id = world.airflow, "reloaded.reloaded"
+    airflow.unpause(dag_id)
+    airflow.cli("dags", "trigger", dag_id, "--logical-date", "2026-01-09", "--conf", '{"reload": true}')
+    (first,) = airflow.wait_for_runs(dag_id)
+    assert "Reloading" in log_of(airflow, dag_id)
+    world.warehouse.run(f"INSERT INTO {world.schema}.reloaded (id) VALUES (-1)")  # as if MySQL had purged it since
+    airflow.cli("tasks", "clear", dag_id, "--yes")
+    assert airflow.wait_for_runs(dag_id)[0].end_date > first.end_date
+    assert len(copied(world, "reloaded")) == 16 and "To reload, trigger a new one" in log_of(airflow, dag_id)
 
 
 def test_failed_or_unknown_producer_fails_the_wait(world):

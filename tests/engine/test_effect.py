@@ -43,7 +43,8 @@ def effect_with_no_key(before, after):
 def test_counts_are_those_of_the_rows_that_differ_afterwards(replica, t, mode, has_key, options):
     t.create(id="INT PRIMARY KEY" if has_key else "INT", **MODES[mode] | options)
     replica.replicator.counts_effects, chance, before = True, random.Random(mode), []
-    t.put(0, "2026-01-01 00:00:00")  # so that no other row is older than MySQL's oldest, and counts as purged
+    for id in range(10, 20):  # so that no deleted row counts as purged, and no run deletes most of the table
+        t.put(id, "2026-01-01 00:00:00")
     for _ in range(ROUNDS):
         for id in chance.sample(range(1, 9), 6):
             if chance.random() < 0.3:

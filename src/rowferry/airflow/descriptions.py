@@ -14,8 +14,8 @@ _NAMES_IN_A_LINE = 3
 _GOES_ON = "A failed run need not be cleared: the next one reads what it missed. Only one run is active at a time."
 _IN_ORDER = (
     "Any task may be cleared, in any order. A run waits for the one before it, so clear a failed day first. Unpausing "
-    "starts the latest scheduled run, and a run that you trigger then waits for that one, unless you leave its "
-    "**Logical Date** empty."
+    "starts the latest scheduled run, and a run that you trigger then waits for that one, unless you clear its "
+    "**Logical Date**."
 )
 _BACKFILL_IN_ORDER = (
     "In the **Backfill** form, set **Reprocess Behavior** to **Missing and Errored Runs**, or to **All Runs** to read "
@@ -65,8 +65,6 @@ def of_table(configured: ConfiguredTable) -> str:
             _of_mode(table.mode),
             "",
             *(f"- {name}: {', '.join(map(_code, values))}" for name, values in facts.items() if values),
-            "",
-            _IN_ORDER if runs_in_order(config, table) else _GOES_ON,
             *_on_running(configured),
         ]
     )
@@ -92,7 +90,6 @@ def of_group(group: ConfiguredGroup) -> str:
             *["Each table takes the rows of all sources. `find_sources` lists them in each run."]
             * config.source.has_many,
             f"If a table cannot go on, {others}, and the run fails.",
-            _GOES_ON,
             *_on_running(group),
         ]
     )
@@ -105,14 +102,16 @@ def _on_running(configured: Configured) -> list[str]:
         f"schedule, the run of 5 January begins on the 6th ({_code(config.timezone)}). A backfill makes a run for each "
         "interval that starts between its **From** and **To**, both included. A run with no date reads up to now."
     )
-    paragraphs = [
-        *[dating] * any(each.cursor or each.wait_for for each in entries),
-        *[_BACKFILL_IN_ORDER] * runs_in_order(config, entries[0]),
-        "To rebuild a copy from MySQL, trigger the DAG with **Reload**.",
-        f"When all tables of the config have loaded, the asset {_code(config_asset(config).uri)} gets an event. To "
-        f"change this DAG, edit the config named {_code(config.name)}.",
-    ]
-    return [f"\n{each}" for each in paragraphs]
+    in_order = runs_in_order(config, entries[0])
+    sections = {
+        "Runs": _IN_ORDER if in_order else _GOES_ON,
+        "Dates": dating if any(each.cursor or each.wait_for for each in entries) else None,
+        "Backfills": _BACKFILL_IN_ORDER if in_order else None,
+        "Changes": f"To rebuild a copy from MySQL, trigger the DAG with **Reload**. To change the DAG, edit the config "
+        f"named {_code(config.name)}. When all of its tables have loaded, the asset {_code(config_asset(config).uri)} "
+        "gets an event.",
+    }
+    return [f"\n#### {title}\n\n{text}" for title, text in sections.items() if text]
 
 
 def of_verification(config: Config, tables: Sequence[Table]) -> str:

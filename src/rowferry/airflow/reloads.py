@@ -1,5 +1,6 @@
 """The `reload` field of the form that triggers a factory's DAG."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ from airflow.sdk import Context, Param
 from rowferry.airflow.base import Configured, ConfiguredTable
 from rowferry.config import Table
 from rowferry.errors import ConfigError
+
+log = logging.getLogger(__name__)
 
 _WARNING = "Rows that only Redshift has, such as those that MySQL has purged, are discarded."
 
@@ -23,22 +26,27 @@ def params_of(configured: Configured) -> dict[str, Param]:
 
 
 def to_reload(context: Context, configured: Configured, tables: Sequence[Table]) -> list[str]:
-    """Returns the ids of those that the run is to reload. In a hand-written DAG, the parameter is not ours."""
-    if not (configured.is_from_factory and (wanted := context["params"].get("reload"))):
-        return []
-    if context["dag_run"].run_type == "backfill":
-        raise ConfigError(
-            "A reload reads the whole table, and so has no days. Backfill without it, or trigger one run."
-        )
+    """Returns the ids of those that the run is to reload."""
+    wanted = _wanted(context, configured)
     return [table.id for table in tables if wanted in (True, table.target)]
 
 
 def check_reload(context: Context, configured: Configured, tables: Sequence[Table]) -> None:
     """Takes all of the DAG's tables."""
-    if (
-        configured.is_from_factory
-        and (name := context["params"].get("reload"))
-        and not to_reload(context, configured, tables)
-    ):
-        known = ", ".join([*dict.fromkeys(table.target for table in tables)][:20])
+    targets = [*dict.fromkeys(table.target for table in tables)]
+    if (name := _wanted(context, configured)) and name not in targets:
+        known = ", ".join(targets[:20])
         raise ConfigError(f"This DAG has no table '{name}' to reload. Trigger it with one of these: {known}.")
+
+
+def _wanted(context: Context, configured: Configured) -> object:
+    """In a hand-written DAG, a parameter of that name is not ours."""
+    if not (configured.is_from_factory and (wanted := context["params"].get("reload"))):
+        return None
+    run: Any = context["dag_run"]
+    if run.clear_number:  # perhaps months later, when it would discard what MySQL has purged since
+        log.warning("This run has been cleared, so it loads as usual. To reload, trigger a new one.")
+        return None
+    if run.run_type == "backfill":
+        raise ConfigError("A reload reads the whole table, and so has no days. Backfill without it, or trigger a run.")
+    return wanted

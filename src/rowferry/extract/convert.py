@@ -15,7 +15,7 @@ from rowferry.extract.decode import decode, truncated
 from rowferry.extract.masking import MaskKey
 from rowferry.mysql.session import RawColumn
 from rowferry.plan.layout import Column, Layout
-from rowferry.plan.types import MAX_ROW_BYTES
+from rowferry.plan.types import MAX_ROW_BYTES, Form
 from rowferry.staging.rows import Statistics
 
 KeepOriginal = Callable[[str, bytes], str]  # stores (column name, value), and returns its location
@@ -74,9 +74,12 @@ class Converter:
             return
         if column.rule.bytes_as == "text":
             cure += " If the column holds other bytes than text, take it off `as_text`."
+        key = f"with {self._row_name(chunk, row)}"
+        # Only a date's reason quotes the value.
+        fault = private(f"{key} {reason}") if column.type.form is Form.TIME else f"{private(key)} {reason}"
         raise DataError(
-            f"Redshift cannot hold a value of {self.layout.label}: column '{column.source.name}' in the row with "
-            f"{private(f'{self._row_name(chunk, row)} {reason}')}. Nothing was loaded. {cure}"
+            f"Redshift cannot hold a value of {self.layout.label}: column '{column.source.name}' in the row {fault}. "
+            f"Nothing was loaded. {cure}"
         )
 
     def _refuse_zero_date(self, chunk: Sequence[RawColumn], column: Column) -> None:

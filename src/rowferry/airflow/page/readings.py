@@ -1,10 +1,12 @@
 """Reads each config's status for the page, and keeps it, so that most views leave Redshift asleep."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from rowferry import waiting
 from rowferry.airflow_client import ids
@@ -14,7 +16,9 @@ from rowferry.errors import RowferryError
 from rowferry.operate.status import TableStatus, read_statuses
 from rowferry.replication import Replication
 
-OLDEST = timedelta(minutes=5)
+log = logging.getLogger(__name__)
+
+_OLDEST = timedelta(minutes=5)
 _YOUNGEST = timedelta(seconds=10)  # or a page that reloads itself to get one reading could always start the next
 _LONGEST_READ = timedelta(minutes=5)
 _SECONDS_THAT_A_VIEW_WAITS = 5
@@ -22,10 +26,10 @@ _SECONDS_THAT_A_VIEW_WAITS = 5
 
 @dataclass(frozen=True)
 class Reading:
-    config: Config
     read_at: datetime
+    config: Config | None = None
     statuses: Sequence[tuple[Table, TableStatus]] = ()
-    problem: str | None = None  # why there are none
+    problem: str | None = None  # why it has neither
     ended_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -51,7 +55,8 @@ class Readings:
             for each in configs:
                 kept = self._kept.get(each.name)
                 if each.document and (not kept or _is_due(kept, each, afresh)):
-                    self._kept[each.name] = _started(each.document, kept)
+                    latest = waiting.start(partial(_read, each.document))
+                    self._kept[each.name] = Kept(each.document, latest, kept.reading if kept else None)
             found = {each.name: self._kept[each.name] for each in configs if each.document}
         wait([each.latest for each in found.values()], _SECONDS_THAT_A_VIEW_WAITS)
         return found
@@ -61,21 +66,22 @@ def _is_due(kept: Kept, parsed: ParsedConfig, afresh: bool) -> bool:
     if not kept.latest.done():
         return False
     reading = kept.latest.result()
-    if afresh or kept.document != parsed.document or (age := datetime.now(UTC) - reading.ended_at) > OLDEST:
+    if afresh or kept.document != parsed.document or (age := datetime.now(UTC) - reading.ended_at) > _OLDEST:
         return True
-    config = reading.config
-    verifiers = {ids.verify_dag_id(config, each.repair_schedule) for each in config.entries if each.repair_schedule}
-    return age > _YOUNGEST and has_run_since(parsed.dag_ids | verifiers, reading.read_at)
-
-
-def _started(document: str, before: Kept | None) -> Kept:
-    return Kept(document, waiting.start(lambda: _read(document)), before.reading if before else None)
+    config, dag_ids = reading.config, set(parsed.dag_ids)
+    if config:
+        dag_ids |= {ids.verify_dag_id(config, each.repair_schedule) for each in config.entries if each.repair_schedule}
+    return age > _YOUNGEST and has_run_since(dag_ids, reading.read_at)
 
 
 def _read(document: str) -> Reading:
-    config, now = Config.model_validate_json(document), datetime.now(UTC)
+    now = datetime.now(UTC)
     try:
+        config = Config.model_validate_json(document)
         with Replication(config, connections=ServerConnections()) as replication, waiting.deadline(_LONGEST_READ):
-            return Reading(config, now, read_statuses(replication.servers))
+            return Reading(now, config, read_statuses(replication.servers))
     except RowferryError as error:
-        return Reading(config, now, problem=error.shareable)
+        return Reading(now, problem=error.shareable)
+    except Exception as error:  # one config must not take the whole page down
+        log.exception("A config's status could not be read.")
+        return Reading(now, problem=f"{type(error).__name__}. The API server's log says more.")

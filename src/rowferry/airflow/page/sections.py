@@ -59,10 +59,9 @@ def section_of(parsed: ParsedConfig, kept: Kept | None, readable: Collection[str
     is_being_read, reading = not kept.latest.done(), kept.reading
     if not reading:
         return Section(parsed.name, is_being_read)
-    if reading.problem:  # it may name any of the config's tables
+    if not (config := reading.config):  # the cause may name any of its tables
         cause = reading.problem if parsed.dag_ids.issubset(readable) else "Those who may see all its DAGs are told why."
         return Section(parsed.name, is_being_read, reading.read_at, f"Its status cannot be read. {cause}")
-    config = reading.config
     status = with_dag_states(config, [each for each in reading.statuses if ids.dag_id(config, each[0]) in readable])
     status.verify_dags[:] = [dag for dag in status.verify_dags if dag.dag_id in readable]
     overviews = Overview.of_all(status.tables, config.zone, now)
