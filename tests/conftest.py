@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,16 @@ os.environ.update(
     ROWFERRY_BUCKET=Sandbox.bucket,
     ROWFERRY_COPY_ROLE=Sandbox.copy_role,
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def aws_models_parsed_once():
+    """Each test makes its own S3 client, for which botocore would parse megabytes of JSON again."""
+    from botocore.loaders import JSONFileLoader
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JSONFileLoader, "load_file", staticmethod(cache(JSONFileLoader().load_file)))
+        yield
 
 
 @pytest.fixture(scope="session")

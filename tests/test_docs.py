@@ -65,7 +65,7 @@ def as_whole_config(document):
     """None for YAML of another kind."""
     if not isinstance(document, dict):
         return None
-    if document.keys() & TableOptions.model_fields.keys() - {"target"}:
+    if document.keys() & TableOptions.model_fields.keys() - json_schema()["properties"].keys():
         return REST | {"tables": {"t": {"cursor": "at"} | document}}
     if document.keys() & json_schema()["properties"].keys():
         merged = {key: REST[key] | document[key] for key in ("source", "staging", "target") if key in document}

@@ -136,6 +136,7 @@ def test_load_that_is_retried_after_its_commit_loads_nothing_twice(dags, replica
     monkeypatch.setattr(loader, "load", cut_once)
     run = dags.run(dags.from_config(TABLES, top={"retries": 1})["binlog"])
     assert dags.returned(run, "load")[0]["tables"] == {"already loaded": 2}
+    assert [dags.events(run)["items"][name] for name in ("rows_new", "rows_total")] == [None, 1]
     assert ids(replica) == [[1], [1]]
     assert not left_in_s3()
 

@@ -153,7 +153,7 @@ def test_a_sensor_says_when_it_gives_up_and_then_fails_with_the_cure(caplog):
     with caplog.at_level("INFO", "rowferry.airflow.waits"):
         assert not not_yet(context, "Put it there.")
     assert f"gives up at {began + timedelta(days=1):%Y-%m-%d %H:%M} UTC" in caplog.text
-    with pytest.raises(AirflowFailException, match=r"Gave up after 24 h\. Put it there\. Then clear this task\."):
+    with pytest.raises(AirflowFailException, match=r"Gave up after 24 h\. Put it there\. Once that is settled, clear"):
         not_yet(waiting_since(25)[1], "Put it there.")
 
 

@@ -21,13 +21,13 @@ def table_asset(config: Config, target: str) -> Asset:
 def outlet_of(config: Config, entry: Table) -> Asset | AssetAlias:
     """A pattern's tables are not known at parse time, so an alias stands for them."""
     if entry.pattern:
-        return AssetAlias(f"rowferry {config.name} {slug(entry.pattern)}")
+        return AssetAlias(f"rowferry {slug(config.name)} {slug(entry.pattern)}")
     return table_asset(config, entry.target)
 
 
 def repairs_of(config: Config) -> AssetAlias:
     """An alias, since a plain outlet would get an event from every verification."""
-    return AssetAlias(f"rowferry repairs of {config.name}")
+    return AssetAlias(f"rowferry repairs of {slug(config.name)}")
 
 
 def announce_loads(context: Context, config: Config, tables: Sequence[Table], counts: Mapping[str, Counts]) -> None:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 from airflow.sdk import Asset, AssetAlias, Context
 from pydantic import BaseModel
@@ -19,6 +20,7 @@ from rowferry.airflow.base import Configured
 from rowferry.airflow.runs import interval_of
 from rowferry.airflow_client.ids import CONFIG_ASSETS
 from rowferry.config import Config
+from rowferry.names import slug
 from rowferry.plan.schedule import latest_tick
 from rowferry.plan.window import BEGINNING
 
@@ -42,11 +44,11 @@ class _Progress(BaseModel):
 
 
 def config_asset(config: Config) -> Asset:
-    return Asset(CONFIG_ASSETS + config.name)
+    return Asset(CONFIG_ASSETS + quote(config.name))
 
 
 def config_outlet(config: Config) -> AssetAlias:
-    return AssetAlias(f"rowferry all of {config.name}")
+    return AssetAlias(f"rowferry all of {slug(config.name)}")
 
 
 def note_load(context: Context, configured: Configured, counts: Mapping[str, int]) -> None:
@@ -112,7 +114,7 @@ def _progress(store: Any, dag_id: str) -> _Progress:
 
 
 def _key(dag_id: str) -> str:
-    return f"progress_of_{dag_id}"
+    return f"progress_of_{slug(dag_id)}"
 
 
 def _sum(*counts: Mapping[str, int]) -> dict[str, int]:

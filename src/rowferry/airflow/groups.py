@@ -32,8 +32,9 @@ def extract(steps: Replicator, group: ConfiguredGroup, context: Context) -> dict
     reloaded = to_reload(context, group, tables)
     polled = [] if steps.config.consistent else [t for t in tables if not (t.follows_log or t.id in reloaded)]
     timeout = steps.config.timeout
-    unchanged = sift(steps, polled, interval_of(context, group), timeout).record(steps, timeout)
-    staged = capture.extract([table for table in tables if table.id not in unchanged])
+    sifted = sift(steps, polled, interval_of(context, group), timeout)
+    unchanged = sifted.record(steps, timeout)
+    staged = capture.extract([table for table in tables if table.id not in unchanged], sifted.plans)
     unchanged |= capture.unchanged
     batches = [each for each in staged.values() if isinstance(each, Batch)]
     with capture.discarded_on_failure(staged):

@@ -17,11 +17,12 @@ from rowferry.redshift.session import Warehouse
 
 log = logging.getLogger(__name__)
 
+_COUNTS = "rows_read", "rows_new", "rows_changed", "rows_deleted"
+
 
 def counts_of(results: Iterable[Result]) -> dict[str, int]:
     rows = [(each.rows_read, *(each.effect or Effect())) for each in results]
-    names = "rows_read", "rows_new", "rows_changed", "rows_deleted"
-    return {name: sum(row[place] for row in rows) for place, name in enumerate(names)}
+    return {name: sum(row[place] for row in rows) for place, name in enumerate(_COUNTS)}
 
 
 def report(warehouse: Warehouse, schema: str, results: Sequence[Result]) -> dict[str, Counts]:
@@ -34,15 +35,12 @@ def report(warehouse: Warehouse, schema: str, results: Sequence[Result]) -> dict
     found: dict[str, Counts] = {}
     for name, own in targets.items():
         counts = counts_of(own)
+        if any(each.outcome == "already loaded" for each in own):  # an earlier attempt made the changes, and knew them
+            counts = {}
         outcome = counted(["unchanged" if each.is_unchanged else each.outcome for each in own])
         rows = ", ".join(f"{count:,} {what.removeprefix('rows_')}" for what, count in counts.items())
-        log.info(
-            "%s: %s. Rows: %s%s.",
-            own[0].target,
-            outcome,
-            rows,
-            f"; {totals[name]:,} in total" if name in totals else "",
-        )
+        figures = "; ".join(filter(None, (rows, f"{totals[name]:,} in total" if name in totals else "")))
+        log.info("%s: %s. Rows: %s.", own[0].target, outcome, figures or "not counted")
         for each in own:
             subject = f"{each.target} from {each.source}" if own[1:] else each.target
             for change in each.schema_changes:
@@ -50,7 +48,7 @@ def report(warehouse: Warehouse, schema: str, results: Sequence[Result]) -> dict
             for warning in each.warnings:
                 log.warning("%s: %s", subject, warning)
         metrics.count(schema, name, counts)
-        found[name] = {**counts, "rows_total": totals.get(name)}
+        found[name] = {**dict.fromkeys(_COUNTS), **counts, "rows_total": totals.get(name)}
     return found
 
 

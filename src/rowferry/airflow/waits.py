@@ -30,7 +30,9 @@ def gives_up_at(context: Context) -> datetime:
 def not_yet(context: Context, cause_and_cure: str) -> bool:
     """Logs why the sensor has to wait, and returns False. Fails the task once its time is up."""
     if (end := gives_up_at(context)) <= datetime.now(UTC):
-        raise failure(f"Gave up after {in_words(_patience(context))}. {cause_and_cure} Then clear this task.")
+        raise failure(
+            f"Gave up after {in_words(_patience(context))}. {cause_and_cure} Once that is settled, clear this task."
+        )
     log.info("%s This task keeps looking, and gives up at %s UTC.", cause_and_cure, f"{end:%Y-%m-%d %H:%M}")
     return False
 

@@ -66,7 +66,7 @@ class Capture:
         origins = {self._tables[id].origin for id in stale if self._is_consistent}
         return [table for table in tables if table.id in stale or table.origin in origins]
 
-    def extract(self, tables: Sequence[Table]) -> Outcomes[Batch]:
+    def extract(self, tables: Sequence[Table], planned: Mapping[str, Plan] = {}) -> Outcomes[Batch]:
         """Stages a batch for each table that can go on. Raises for a fault that is not one table's."""
         self.plans, self.unchanged = {}, {}
         states = targets.made_ready(self.steps, tables, self._options.adopt)
@@ -78,7 +78,7 @@ class Capture:
         polled = PolledTables(self.steps, [table for table in tables if not table.follows_log], self._options, states)
         with self.steps.unless_down():
             staged = with_retries(partial(self._extract_followed, followed, states)) if followed else {}
-        polled.extract_apart()
+        polled.extract_apart(planned)
         self.plans |= polled.plans
         return polled.staged | staged
 

@@ -1,6 +1,6 @@
 """Stages the tables of a group that are not in `binlog` mode: each on its own, or all from one snapshot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from rowferry import waiting
@@ -21,11 +21,13 @@ class PolledTables:
         self.plans: dict[str, Plan] = {}
         self.staged: Outcomes[Batch] = {}
 
-    def extract_apart(self) -> None:
+    def extract_apart(self, planned: Mapping[str, Plan]) -> None:
+        """Reuses those of the plans that are recent."""
+
         def extract(table: Table) -> Batch | RowferryError:
             try:
                 with self._steps.unless_down():
-                    plan = self._steps.with_ids(self._plan(table))
+                    plan = self._steps.with_ids(self._plan(table, planned.get(table.id)))
                     return self._steps.extract(plan, self._options.progress.get(table.target, no_progress), began)
             except RowferryError as error:
                 return error
@@ -59,14 +61,13 @@ class PolledTables:
         progress = self._options.progress.get(table.target, no_progress)
         return steps.seal(table, batch, [steps.read_in(source, plan.described, batch, [plan.condition], progress)])
 
-    def _plan(self, table: Table) -> Plan:
-        reload, adopt, state = (
-            table.id in self._options.reload,
-            table.id in self._options.adopt,
-            self._states.get(table.id),
-        )
-        self.plans[table.id] = self._steps.plan(table, self._options.interval, reload=reload, adopt=adopt, state=state)
-        return self.plans[table.id]
+    def _plan(self, table: Table, plan: Plan | None = None) -> Plan:
+        if not (plan and plan.is_recent):
+            options, state = self._options, self._states.get(table.id)
+            reload, adopt = table.id in options.reload, table.id in options.adopt
+            plan = self._steps.plan(table, options.interval, reload=reload, adopt=adopt, state=state)
+        self.plans[table.id] = plan
+        return plan
 
     def _for_each(self, step: Callable[[Table], Batch | RowferryError]) -> Outcomes[Batch]:
         calls = [partial(step, table) for table in self._tables]

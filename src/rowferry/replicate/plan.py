@@ -1,7 +1,7 @@
 """Plans one table's run: which rows it reads, and how it writes them."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from rowferry.config import Config, Table
 from rowferry.errors import AccessError, ConfigError, DataError, private
@@ -22,6 +22,8 @@ from rowferry.redshift.target import TargetState
 from rowferry.replicate import hiding
 from rowferry.replicate.ids import IdsToRead, ids_to_read
 
+_OLDEST_PLAN = timedelta(seconds=10)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -37,6 +39,11 @@ class Plan:
     exposures: tuple[Exposure, ...]
     span: Span
     ids: IdsToRead = field(default_factory=IdsToRead)
+
+    @property
+    def is_recent(self) -> bool:
+        """Whether a run may take it in place of a new one."""
+        return datetime.now(UTC) - self.started_at < _OLDEST_PLAN
 
     @property
     def mark(self) -> datetime | None:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import cache, partial
 
 from more_itertools import map_reduce
@@ -40,7 +40,6 @@ from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction, batch_id
 
 ROWS_WORTH_SPLITTING = 100_000  # for an incremental read; a full read is always split if that is configured
-_OLDEST_PLAN = timedelta(seconds=10)
 
 
 class Replicator:
@@ -122,7 +121,7 @@ class Replicator:
     ) -> Result:
         """Plans, extracts and loads one table. With no interval, it reads up to now. A recent `plan` is reused."""
         with self.recording_failure(table):
-            if not (plan and datetime.now(UTC) - plan.started_at < _OLDEST_PLAN):
+            if not (plan and plan.is_recent):
                 plan = self.plan(table, interval, reload=reload, adopt=adopt)
             batch = self.extract(self.with_ids(plan), progress)
             with self.area(table).discarded_on_failure(batch.folder):

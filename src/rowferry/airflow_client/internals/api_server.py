@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import unquote
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep
@@ -51,7 +52,7 @@ def parsed_configs(readable: Collection[str]) -> list[ParsedConfig]:
             dag_ids = frozenset(row.dag_id for row in dags if not row.is_stale)
             document = next(filter(None, (_document_in(session, dag_id) for dag_id in sorted(dag_ids))), None)
             if (document or has_import_error) and any(row.dag_id in readable for row in dags):
-                found.append(ParsedConfig(asset.removeprefix(CONFIG_ASSETS), dag_ids, document))
+                found.append(ParsedConfig(unquote(asset.removeprefix(CONFIG_ASSETS)), dag_ids, document))
     return found
 
 
