@@ -167,10 +167,7 @@ class Comparison:
         examples = []
         for each in chosen:
             name, right = ours.get(each.identity, ([None] * len(names), {}))  # a load may have removed it since
-            name, left = (
-                name if "key_hash" in each.row else self._source.name_of(each.row),
-                theirs.get(each.identity, {}),
-            )
+            name, left = self._source.name_of(each.row) if each.is_in_source else name, theirs.get(each.identity, {})
             columns = tuple(column for column in right if left.get(column, right[column]) != right[column])
             examples.append(Example(kind=each.kind, key=dict(zip(names, name, strict=True)), columns=columns))
         return sorted(examples, key=lambda each: (each.kind, [(len(str(v)), str(v)) for v in each.key.values()]))

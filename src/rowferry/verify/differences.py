@@ -31,6 +31,7 @@ class Difference:
     kind: Kind
     identity: str
     row: dict[str, Any]  # the source's fingerprint or, if it has none, the target's
+    is_in_source: bool
     bucket: int | None  # if the target has it
 
 
@@ -87,7 +88,7 @@ class Differences:
                 theirs, ours = (_by_identity(_among(rows, chosen)) for rows in (part.source, part.target))
                 for identity in chosen.to_pylist():
                     row, bucket = theirs.get(identity) or ours[identity], ours.get(identity, {}).get("bucket")
-                    taken.append(Difference(kind, identity, row, bucket))
+                    taken.append(Difference(kind, identity, row, identity in theirs, bucket))
         return [each for taken in found.values() for each in taken]
 
     def count_to_read(self) -> int:
