@@ -140,3 +140,11 @@ def test_more_tables_take_no_more_queries(replica, mysql, sql_log):
         tables = replica.call("status", "--json").json["tables"]
         queries.append(len(sql_log.look_ups))
     assert queries[0] == queries[1] and [table["rows"] for table in tables] == [1] * 5
+
+
+def test_the_failure_of_a_schemas_first_run_is_shown_with_its_cause(replica, t):
+    t.create().put(1, None, "\0")
+    assert replica.call("run").status == 1
+    assert "holds a NUL character" in status_of(replica)[1]["failure"]["cause"]
+    t.put(1, None)
+    assert replica.call("run").status == 0 and status_of(replica)[0] == 0

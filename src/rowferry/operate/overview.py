@@ -104,7 +104,7 @@ def paused_verifiers(status: Status) -> list[Note]:
 
 
 def in_zone(moment: datetime, zone: ZoneInfo) -> str:
-    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
 
 
 def in_short(age: timedelta) -> str:

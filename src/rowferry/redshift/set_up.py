@@ -26,6 +26,10 @@ def set_up(warehouse: Warehouse, state: TargetState) -> None:
             warehouse.execute(statement)
 
 
+def create_ledger(warehouse: Warehouse, schema: str) -> None:
+    _execute_together(warehouse, _creating_ledger(warehouse, schema))
+
+
 def set_up_statements(warehouse: Warehouse, state: TargetState) -> list[str]:
     return [*chain(*_migrations(warehouse, state)), *_missing(warehouse, state), *_revocations(warehouse, state)]
 
@@ -44,17 +48,18 @@ def _migrations(warehouse: Warehouse, state: TargetState) -> list[list[str]]:
 
 
 def _missing(warehouse: Warehouse, state: TargetState) -> list[str]:
-    schema, missing = state.target.schema, []
-    if not state.has_ledger:
-        # Even with IF NOT EXISTS, creating a schema takes a privilege that the loader may lack.
-        if not catalog.schema_exists(warehouse, schema):
-            missing.append(f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}")
-        missing += [ledger_format.sql(name, schema) for name in ("ledger", "status_view")]
-        missing.append(_note_version(Target(schema, LEDGER), FORMAT_VERSION))
+    missing = [] if state.has_ledger else _creating_ledger(warehouse, state.target.schema)
     if not state.has_control:
         columns = "head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP"
         missing.append(f"CREATE TABLE IF NOT EXISTS {control_of(state.target).sql} ({columns})")
     return missing
+
+
+def _creating_ledger(warehouse: Warehouse, schema: str) -> list[str]:
+    # Even with IF NOT EXISTS, creating a schema takes a privilege that the loader may lack.
+    creating = [] if catalog.schema_exists(warehouse, schema) else [f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}"]
+    creating += [ledger_format.sql(name, schema) for name in ("ledger", "status_view")]
+    return [*creating, _note_version(Target(schema, LEDGER), FORMAT_VERSION)]
 
 
 def _note_version(ledger: Target, version: int) -> str:

@@ -8,7 +8,10 @@ from rowferry.plan.ownership import is_same_source
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger import Entry, Row
 from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.set_up import create_ledger
+from rowferry.redshift.summaries import has_ledger
 from rowferry.replicate.plan import owner_of
+from rowferry.retries import with_retries
 
 
 def record(warehouse: Warehouse, config: Config, target: Target, failed: Sequence[tuple[Table, RowferryError]]) -> None:
@@ -16,6 +19,8 @@ def record(warehouse: Warehouse, config: Config, target: Target, failed: Sequenc
     failed = [(table, error) for table, error in failed if not isinstance(error, OwnershipError)]
     if warehouse.is_unreachable or not failed:
         return
+    if not has_ledger(warehouse, target.schema):  # the first run of all is the likeliest to fail
+        with_retries(lambda: create_ledger(warehouse, target.schema))
     latest = ledger.read_latest(warehouse, target.schema, [target.table]).get(target.table, ledger.Latest())
     now = warehouse.clock()
     entries = [
