@@ -54,12 +54,14 @@ os.environ.update(
 
 
 @pytest.fixture(scope="session", autouse=True)
-def aws_models_parsed_once():
-    """Each test makes its own S3 client, for which botocore would parse megabytes of JSON again."""
+def aws_endpoints_parsed_once():
+    """Each test makes its own S3 client, for which botocore would parse them again. moto changes the other files."""
     from botocore.loaders import JSONFileLoader
 
+    parse = JSONFileLoader().load_file
+    once = cache(parse)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(JSONFileLoader, "load_file", staticmethod(cache(JSONFileLoader().load_file)))
+        patch.setattr(JSONFileLoader, "load_file", lambda _, path: (once if "endpoint" in path else parse)(path))
         yield
 
 

@@ -102,7 +102,7 @@ def test_of_two_loads_that_end_together_one_gives_the_event(daily, monkeypatch):
     get, pending = daily.store.get, ["c"]
 
     def letting_the_rival_in(key, default):
-        if key.endswith(("c.a", "c.c")) and pending:
+        if key.startswith(("progress_of_c_a", "progress_of_c_c")) and pending:
             daily.load(pending.pop(), 3)
         return get(key, default)
 
