@@ -82,12 +82,14 @@ def _next_event(store: Any, configured: Configured, last: _Event, own_id: str, o
     for dag_id in random.sample(leading, len(leading)):  # in any fixed order, each of 500 loads could read most
         each = found[dag_id] = found.get(dag_id) or _progress(store, dag_id)
         if each.after_event != last.number and tick(dag_id, each.reached) <= last.as_of:
-            return _waiting_for(dag_id, config)
+            _log_wait_for(dag_id, config)
+            return None
     as_of = min(found[dag_id].reached for dag_id in leading)
     due = own.reached if own_id in leading else as_of
     found |= {dag_id: _progress(store, dag_id) for dag_id in schedules.keys() - found.keys()}
     if behind := [dag_id for dag_id in scheduled if found[dag_id].reached < tick(dag_id, due)]:
-        return _waiting_for(behind[0], config)
+        _log_wait_for(behind[0], config)
+        return None
     counts = _sum(*(each.counts for each in found.values() if each.after_event == last.number))
     return _Event(number=last.number + 1, as_of=as_of, counts=counts)
 
@@ -101,7 +103,7 @@ def _claimed(store: Any, event: _Event, *, has_rivals: bool) -> _Event:
     return _last_event(store)
 
 
-def _waiting_for(dag_id: str, config: Config) -> Any:
+def _log_wait_for(dag_id: str, config: Config) -> None:
     log.info("%s gets no event yet, since %s is still to load.", config_asset(config).uri, dag_id)
 
 

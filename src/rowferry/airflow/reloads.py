@@ -41,9 +41,9 @@ def check_reload(context: Context, configured: Configured, tables: Sequence[Tabl
 
 def _wanted(context: Context, configured: Configured) -> object:
     """In a hand-written DAG, a parameter of that name is not ours."""
-    if not (configured.is_from_factory and (wanted := context["params"].get("reload"))):
-        return None
     run: Any = context["dag_run"]
+    if not (configured.is_from_factory and (wanted := (run.conf or {}).get("reload"))):
+        return None
     if run.clear_number:  # perhaps months later, when it would discard what MySQL has purged since
         log.warning("This run has been cleared, so it loads as usual. To reload, trigger a new one.")
         return None

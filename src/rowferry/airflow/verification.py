@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
+from more_itertools import chunked, map_reduce
 
 from rowferry.airflow import assets
 from rowferry.airflow.alerts import Alerter
@@ -17,6 +19,8 @@ from rowferry.operate.folding import by_target
 
 if TYPE_CHECKING:
     from rowferry.replication import Replication, Report
+
+_TARGETS_AT_ONCE = 100
 
 
 class VerifyOperator(RowferryOperator):
@@ -88,17 +92,19 @@ class VerifyMatchingOperator(VerifyOperator):
 
 def _loaded(replication: "Replication", tables: Sequence[Table]) -> list[Table]:
     """Leaves out those that are still to have their first run."""
-    from rowferry.replicate import targets
+    from rowferry.redshift.inspection import inspect_all
+    from rowferry.retries import with_retries
 
-    states, absences = targets.inspected(replication.steps, tables), replication.servers.absences
-
-    def has_run(table: Table) -> bool:
-        state = states.get(table.id)
-        if state is None or isinstance(state, RowferryError) or isinstance(absences.get(table.id), RowferryError):
-            return True  # the verification meets the same fault, and reports it
-        return bool(state.recorded.latest_read_at if table.origin else state.columns or state.sequence)
-
-    return list(filter(has_run, tables))
+    found = []
+    for some in chunked(map_reduce(tables, replication.steps.target).items(), _TARGETS_AT_ONCE):
+        with replication.steps.warehouse() as warehouse:
+            wanted = {target: [table.origin for table in own] for target, own in some}
+            states = with_retries(partial(inspect_all, warehouse, wanted))
+        for target, own in some:
+            for table, state in zip(own, states[target], strict=True):
+                has_run = state.recorded.latest_read_at if table.origin else state.columns or state.sequence
+                found += [table] * bool(has_run or isinstance(replication.servers.absences.get(table.id), Exception))
+    return found
 
 
 def _fault_in(report: "Report") -> RowferryError | None:

@@ -210,10 +210,8 @@ def _had_rows(table: Table, past: Summary) -> bool:
 
 
 def _refusal(config: Config, table: Table, columns: Collection[str], past: Summary) -> str | None:
-    target, hidden = (
-        Target(config.target.schema_name, table.target),
-        table.without_unlisted(without_ours(columns)).hidden,
-    )
+    target = Target(config.target.schema_name, table.target)
+    hidden = table.without_unlisted(without_ours(columns)).hidden
     in_clear = [name for name in columns if name not in hidden]
     try:
         ownership.check_rows_are_told_apart(str(target), in_clear, writer := owner_of(config, table))

@@ -49,8 +49,8 @@ def _day() -> date:
 def _chosen_file(settings: Settings, extension: str) -> str:
     from rowferry.producers.sensors import steps
 
-    params = get_current_context()["params"]
-    return params.get("path") or steps.file_of(settings, params.get("day"), extension)
+    conf = get_current_context()["dag_run"].conf or {}
+    return str(conf.get("path") or steps.file_of(settings, conf.get("day"), extension))
 
 
 def hand_over(path: Any, to: str) -> TriggerDagRunOperator:

@@ -1,7 +1,7 @@
 """Turns the readings into what one user may see of them, with the problems first."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from rowferry.airflow.page.readings import Kept
@@ -63,7 +63,7 @@ def section_of(parsed: ParsedConfig, kept: Kept | None, readable: Collection[str
         cause = reading.problem if parsed.dag_ids.issubset(readable) else "Those who may see all its DAGs are told why."
         return Section(parsed.name, is_being_read, reading.read_at, f"Its status cannot be read. {cause}")
     status = with_dag_states(config, [each for each in reading.statuses if ids.dag_id(config, each[0]) in readable])
-    status.verify_dags[:] = [dag for dag in status.verify_dags if dag.dag_id in readable]
+    status = replace(status, verify_dags=[dag for dag in status.verify_dags if dag.dag_id in readable])
     overviews = Overview.of_all(status.tables, config.zone, now)
     return Section(parsed.name, is_being_read, reading.read_at, status.airflow_problem, status, overviews)
 
