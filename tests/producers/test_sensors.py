@@ -1,11 +1,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime
+from unittest.mock import Mock
 
 import pytest
 
 from rowferry.errors import ConfigError, DataError, RowferryError
+from rowferry.producers import tasks
 from rowferry.producers.sensors.steps import extract, file_of, load, produce_sensors, transform
 from rowferry.producers.sensors.table import create_table
 from rowferry.producers.storage import locate
@@ -145,3 +147,12 @@ def test_a_step_that_is_given_no_path_takes_the_one_file_of_a_day(settings):
     other = extract(replace(settings, readings_per_day=5), date(2026, 1, 2))
     with pytest.raises(ConfigError, match=f"several files.*{other}"):
         file_of(settings, None, "json")
+
+
+def test_a_dated_run_whose_extract_gave_no_path_takes_no_other_days_file(settings, monkeypatch):
+    own, latest = (extract(settings, day) for day in (DAY, NEXT_DAY))
+    context = {"dag_run": Mock(conf={}, logical_date=datetime(2026, 1, 2, tzinfo=UTC)), "params": {}}
+    monkeypatch.setattr(tasks, "get_current_context", lambda: context)
+    assert tasks._chosen_file(settings, "json") == own
+    context["params"] = tasks.FILE_TO_TAKE
+    assert tasks._chosen_file(settings, "json") == latest

@@ -49,8 +49,10 @@ def _day() -> date:
 def _chosen_file(settings: Settings, extension: str) -> str:
     from rowferry.producers.sensors import steps
 
-    conf = get_current_context()["dag_run"].conf or {}
-    return str(conf.get("path") or steps.file_of(settings, conf.get("day"), extension))
+    context = get_current_context()
+    conf = context["dag_run"].conf or {}
+    day = conf.get("day") if "day" in context["params"] else str(_day())  # a dated run must take no other day's file
+    return str(conf.get("path") or steps.file_of(settings, day, extension))
 
 
 def hand_over(path: Any, to: str) -> TriggerDagRunOperator:
