@@ -9,6 +9,7 @@ from rowferry.airflow.config_asset import config_asset
 from rowferry.airflow_client.ids import runs_in_order
 from rowferry.config import Config, Table
 from rowferry.config.fields import Mode
+from rowferry.operate.checks import some_of
 
 _NAMES_IN_A_LINE = 3
 _GOES_ON = "A failed run need not be cleared: the next one reads what it missed. Only one run is active at a time."
@@ -26,8 +27,7 @@ _BACKFILL_IN_ORDER = (
 
 def in_a_line(configured: Configured) -> str:
     config, entries = configured.config, configured.entries
-    more = f" and {len(entries) - _NAMES_IN_A_LINE:,} more" * (len(entries) > _NAMES_IN_A_LINE)
-    sources = ", ".join(each.source for each in entries[:_NAMES_IN_A_LINE]) + more
+    sources = some_of([each.source for each in entries], _NAMES_IN_A_LINE)
     target = config.target.schema_name + f".{entries[0].target}" * (not entries[1:] and not entries[0].pattern)
     return f"Copies {sources} to {target} in Redshift ({', '.join(dict.fromkeys(each.mode for each in entries))})"
 

@@ -1,5 +1,7 @@
 """The ids that the factory gives its DAGs, and which of them run in order. Does not import Airflow."""
 
+from collections.abc import Iterable
+
 from rowferry.config import Config, Table
 from rowferry.names import digest, slug
 from rowferry.plan.schedule import is_more_than_daily
@@ -32,3 +34,7 @@ def verify_dag_id(config: Config, schedule: str) -> str:
     """Returns a verify DAG's id. It has no dot, so it cannot clash with the id of a table's DAG."""
     suffix = "" if schedule == config.defaults.verify_schedule else f"-{digest(schedule)}"
     return f"{slug(config.name)}-verify{suffix}"
+
+
+def verify_dag_ids(config: Config, tables: Iterable[Table]) -> set[str]:
+    return {verify_dag_id(config, each.repair_schedule) for each in tables if each.repair_schedule}

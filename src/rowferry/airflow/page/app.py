@@ -14,7 +14,7 @@ from rowferry.airflow.page.readings import Readings
 from rowferry.airflow.page.sections import Section, rows_of, section_of
 from rowferry.airflow_client.internals.api_server import parsed_configs, readable_dags
 from rowferry.operate.folding import counted
-from rowferry.operate.overview import in_short, in_zone
+from rowferry.operate.overview import in_zone
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -32,15 +32,15 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"counted": counted, "in_short": in_short, "in_zone": in_zone, "grouped": "{:,}".format}
+_templates.filters |= {"counted": counted, "in_zone": in_zone, "grouped": "{:,}".format}
 _readings = Readings()
 
 
 @app.get("/")
 def page(readable: Readable) -> Response:
     rows = rows_of(sections := _sections(readable))
-    states, now = Counter(row.state for row in rows), datetime.now(UTC)
-    html = _templates.get_template("page.html.j2").render(sections=sections, rows=rows, states=states, now=now)
+    states = Counter(row.state for row in rows)
+    html = _templates.get_template("page.html.j2").render(sections=sections, rows=rows, states=states)
     return HTMLResponse(html, headers=_HEADERS)
 
 

@@ -68,10 +68,8 @@ def _is_due(kept: Kept, parsed: ParsedConfig, afresh: bool) -> bool:
     reading = kept.latest.result()
     if afresh or kept.document != parsed.document or (age := datetime.now(UTC) - reading.ended_at) > _OLDEST:
         return True
-    config, dag_ids = reading.config, set(parsed.dag_ids)
-    if config:
-        dag_ids |= {ids.verify_dag_id(config, each.repair_schedule) for each in config.entries if each.repair_schedule}
-    return age > _YOUNGEST and has_run_since(dag_ids, reading.read_at)
+    verifiers = ids.verify_dag_ids(reading.config, reading.config.entries) if reading.config else ()
+    return age > _YOUNGEST and has_run_since(parsed.dag_ids.union(verifiers), reading.read_at)
 
 
 def _read(document: str) -> Reading:

@@ -49,9 +49,11 @@ def parsed_configs(readable: Collection[str]) -> list[ParsedConfig]:
     with create_session() as session:
         has_import_error = bool(session.scalar(select(func.count(ParseImportError.id))))
         for asset, dags in map_reduce(session.execute(loaders), lambda row: row.name).items():
+            if not any(row.dag_id in readable for row in dags):
+                continue
             dag_ids = frozenset(row.dag_id for row in dags if not row.is_stale)
             document = next(filter(None, (_document_in(session, dag_id) for dag_id in sorted(dag_ids))), None)
-            if (document or has_import_error) and any(row.dag_id in readable for row in dags):
+            if document or has_import_error:
                 found.append(ParsedConfig(unquote(asset.removeprefix(CONFIG_ASSETS)), dag_ids, document))
     return found
 

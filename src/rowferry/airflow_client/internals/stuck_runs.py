@@ -31,7 +31,7 @@ _CURE = "Run this where the `airflow` command works."
 
 def with_dag_states(config: Config, statuses: Sequence[tuple[Table, TableStatus]]) -> Status:
     loaders = [ids.dag_id(config, table) for table, _ in statuses]
-    verifiers = sorted({ids.verify_dag_id(config, t.repair_schedule) for t, _ in statuses if t.repair_schedule})
+    verifiers = sorted(ids.verify_dag_ids(config, (table for table, _ in statuses)))
     found = read_schedules(config, {*loaders, *verifiers})
     return Status(
         tables=[replace(each, dag=found.dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)],

@@ -20,6 +20,7 @@ from rowferry.cli.options import (
 )
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
+from rowferry.operate.checks import some_of
 from rowferry.operate.folding import counted
 
 if TYPE_CHECKING:
@@ -65,9 +66,8 @@ def _print_status(found: "Status", config: "Config") -> None:
         out.print(Text.assemble(text, (command or "", "cyan")), soft_wrap=True)
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
-    elif unknown := found.unknown_dags:
-        listed = unknown[0] + (f" and {len(unknown) - 1} more" if unknown[1:] else "")
-        out.print(f"Airflow has no DAG {listed}. Put the config in its DAGs folder.", style="dim")
+    elif unknown := some_of(found.unknown_dags, shown=1):
+        out.print(f"Airflow has no DAG {unknown}. Put the config in its DAGs folder.", style="dim")
 
 
 def _moment_option(*names: str, help: str) -> Any:
@@ -122,7 +122,6 @@ def _print_grid(overviews: Sequence["Overview"], schema: str) -> None:
 
 def _log_notes(statuses: Sequence["TableStatus"], schema: str) -> Iterator[str]:
     """Says each thing once, since most tables share their position and its troubles."""
-    from rowferry.operate.checks import some_of
     from rowferry.operate.overview import log_troubles
 
     targets: dict[str, list[str]] = defaultdict(list)
