@@ -65,5 +65,6 @@ MIGRATIONS = {  # by the version that each leads to
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
     6: Migration(),  # the state has new fields, with defaults
     7: Migration(statements=lambda _, ledger: [sql("status_view", ledger.schema)]),  # a row for each source
+    8: Migration(),  # the state has new fields, with defaults
 }
 FORMAT_VERSION = max(MIGRATIONS)

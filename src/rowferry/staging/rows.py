@@ -15,7 +15,7 @@ from rowferry.plan.types import SUPER, WarehouseType
 from rowferry.plan.window import Span
 from rowferry.staging.upload import StagedFile
 
-FORMAT_VERSION = 7  # of the JSON documents beside the files
+FORMAT_VERSION = 8  # of the JSON documents beside the files
 
 MANIFEST = "manifest.json"
 
