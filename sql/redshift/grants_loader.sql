@@ -7,5 +7,9 @@ CREATE USER rowferry_loader PASSWORD DISABLE;
 CREATE SCHEMA IF NOT EXISTS raw_data;
 GRANT USAGE, CREATE ON SCHEMA raw_data TO rowferry_loader;
 
+-- To close an archive or a history to a role that may not read its table, it has to see the grants of roles.
+-- This also shows it other users' queries. Leave it out if you grant tables to no roles.
+ALTER USER rowferry_loader SYSLOG ACCESS UNRESTRICTED;
+
 -- Each batch passes through a temporary table.
 GRANT TEMP ON DATABASE dev TO rowferry_loader;

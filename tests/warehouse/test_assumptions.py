@@ -103,6 +103,19 @@ def test_an_owner_sees_who_may_read_its_table(warehouse):
     assert catalog.mere_readers_of(warehouse, table) == []
 
 
+def test_one_query_brings_columns_and_the_grants_of_groups_and_roles(warehouse):
+    group, role = f"{warehouse.schema}_group", f"{warehouse.schema}_role"
+    warehouse.run(
+        f"CREATE TABLE t (v INTEGER); CREATE GROUP {group}; CREATE ROLE {role};"
+        f"GRANT SELECT (v) ON t TO GROUP {group}; GRANT SELECT ON t TO ROLE {role}"
+    )
+    columns, grants = catalog.columns_and_grants(warehouse, warehouse.schema, "t")
+    found = {(each.grantee, each.column) for each in grants[Target(warehouse.schema, "t")] if not each.is_owners}
+    assert list(columns["t"]) == ["v"] and found == {(f'GROUP "{group}"', "v"), (f'ROLE "{role}"', None)}
+    assert catalog.users_who_read(warehouse, Target(warehouse.schema, "t")) and group not in catalog.groups(warehouse)
+    warehouse.run(f"DROP TABLE t; DROP GROUP {group}; DROP ROLE {role}")
+
+
 def test_a_temporary_table_made_inside_a_transaction_drives_an_update_by_hash(warehouse):
     warehouse.run(
         "CREATE TABLE t (v VARCHAR(9), n INTEGER); INSERT INTO t VALUES ('a', 0), ('a ', 0); BEGIN; LOCK t;"

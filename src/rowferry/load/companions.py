@@ -93,7 +93,8 @@ def _creating(
     table = companion_of(state.target, companion)
     statements = [ddl.create_table(table, columns, batch.distkey, [ENDED_AT[companion]])]
     if state.columns:
-        readers = catalog.readers_of(warehouse, state.target)
+        roles = (each.grantee for each in state.grants.get(state.target, ()) if each.kind == "role" and not each.column)
+        readers = {*catalog.readers_of(warehouse, state.target), *roles}
         if others := catalog.default_readers_in(warehouse, table.schema) - readers:
             statements.append(f"REVOKE ALL ON {table.sql} FROM {', '.join(sorted(others))}")
         if readers:

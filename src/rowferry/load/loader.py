@@ -12,7 +12,7 @@ from rowferry.load.plan import LoadPlan, entry_of, plan_load, plan_superseded
 from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource, TemporaryNames
 from rowferry.plan.types import Form, WarehouseType
-from rowferry.redshift import catalog, ddl, ledger
+from rowferry.redshift import catalog, ddl, ledger, readers
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, literal, quote
@@ -33,7 +33,7 @@ def load(warehouse: Warehouse, batches: dict[Target, Batch], source: CopySource)
             until_first(TargetChangedError, lambda: _prepare_and_commit(warehouse, loads))
         finally:
             temporary.drop(warehouse, [table for each in loads for table in each.temporary_tables])
-        return [each.result for each in loads]
+        return [each.result.warning_of(each.warnings) for each in loads]
 
     return with_retries(attempt)
 
@@ -57,6 +57,8 @@ def _prepare_and_commit(warehouse: Warehouse, loads: Sequence["_Load"]) -> None:
     for (each, plan), (entry,) in zip(plans.items(), entries, strict=True):
         changes = [*each.changes, *map(str, plan.rows.alteration.changes)]
         each.temporary_tables = [name for name in each.temporary_tables if name not in plan.dropped]
+        if plan.rows.adds_to_tables:
+            each.warnings = readers.restrict(warehouse, plan.rows.after, look_again=True)
         each.result = Result.of(each.batch, plan.rows.after, entry, changes)
 
 
@@ -70,6 +72,7 @@ class _Load:
         self.names = TemporaryNames()
         self.temporary_tables: list[str] = []
         self.changes: list[str] = []
+        self.warnings: list[str] = []
 
     def prepare(self) -> LoadPlan | None:
         """Checks and copies the batch, and returns its plan. Returns None if the batch is already loaded."""
@@ -78,9 +81,11 @@ class _Load:
         may_be_loaded = state.sequence and not (state.head and state.head == batch.head_before)
         if may_be_loaded and ledger.loaded_batches(warehouse, self.target, [batch.id]):
             self.result = Result.of(batch, state, entry_of(batch, "already loaded", Counter()))
+            self.warnings = readers.restrict(warehouse, state)  # the attempt that loaded it may have ended too soon
             return None
         guards.check_may_write(state, batch)
         set_up(warehouse, state)
+        self.warnings = readers.restrict(warehouse, state)
         if batch.write.is_superseded(state.recorded, batch):
             return plan_superseded(state, batch)
         guards.check(warehouse, state, batch)

@@ -25,7 +25,7 @@ from rowferry.load.plan import (
 from rowferry.load.result import Result
 from rowferry.load.temporary import CopySource, TemporaryNames
 from rowferry.plan.schema import Change
-from rowferry.redshift import ledger
+from rowferry.redshift import ledger, readers
 from rowferry.redshift.inspection import inspect_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
@@ -107,6 +107,7 @@ class _SharedLoad:
         self._made_for: dict[str | None, list[str]] = {}
         self.temporary_tables: list[str] = []
         self._dropped: set[str] = set()  # by the planned transactions
+        self._warnings: list[str] = []
         self.outcomes: ByOrigin = {}
 
     @property
@@ -136,10 +137,12 @@ class _SharedLoad:
 
     def note_results(self, transaction: Transaction, entries: Sequence[Entry]) -> None:
         self.temporary_tables = [name for name in self.temporary_tables if name not in self._dropped]
+        if transaction.adds_to_tables:
+            self._warnings = readers.restrict(self._warehouse, transaction.after, look_again=True)
         for record, entry in zip(transaction.records, entries, strict=True):
             origin = record.before.origin
             after, changes = transaction.after_for(record), self._made_for.get(origin, ())
-            self.outcomes[origin] = Result.of(self._batches[origin], after, entry, changes)
+            self.outcomes[origin] = Result.of(self._batches[origin], after, entry, changes).warning_of(self._warnings)
 
     def _admitted(self) -> tuple[list[Part], list[Part]]:
         """Returns those that have passed the guards, and those that need only a ledger entry."""
@@ -162,6 +165,7 @@ class _SharedLoad:
                 parts.append(Part(state, batch))
         if parts or superseded:
             set_up(warehouse, states[0])
+            self._warnings = readers.restrict(warehouse, states[0])
         return parts, superseded
 
     def _checked(self, groups: Iterable[Group]) -> Iterator[tuple[Group, Transaction | None]]:

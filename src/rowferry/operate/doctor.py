@@ -16,10 +16,10 @@ from rowferry.operate.preview import SourceValues
 from rowferry.operate.source_checks import examine_sources
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
-from rowferry.redshift import alter, catalog
+from rowferry.redshift import alter, catalog, readers
 from rowferry.redshift.ledger_format import LEDGER
-from rowferry.redshift.session import Target
-from rowferry.redshift.target import control_of
+from rowferry.redshift.session import Target, quote
+from rowferry.redshift.target import TargetState, control_of
 from rowferry.replicate import Plan, targets
 from rowferry.replicate.servers import Servers
 from rowferry.staging.area import StagingArea
@@ -87,6 +87,8 @@ class Doctor:
             with self.findings.trying("Targets"):
                 plan = self.servers.of(table).plan(table, state=states.get(table.id))
                 self._target(plan)
+                if table.target not in exists:
+                    self._readers(plan.state)
                 exists[table.target] = bool(plan.state.columns)
         if exists:
             existing = sum(exists.values())
@@ -109,6 +111,20 @@ class Doctor:
                     self.findings.warn("Targets", f"{problem} Runs will stop at the first such value. {obstacle}")
         for column_name in plan.dropped_columns:
             self.findings.warn("Targets", f"{target}: {no_longer_copied(column_name)}")
+
+    def _readers(self, state: TargetState) -> None:
+        with self.replicator.warehouse() as warehouse:
+            if statements := readers.revocations(warehouse, state):
+                problem = f"The past rows of {state.target} have readers who may not read it. The next run does this:"
+                self.findings.warn("Targets", problem, statements)
+                return
+            for table, users in readers.outsiders(warehouse, state).items():
+                user, _ = warehouse_probe.who_and_where(warehouse)
+                problem = (
+                    f"{some_of(users)} can read {table} and not {state.target}, through a role whose grants {user} "
+                    "cannot see. Revoke that grant or, so that every run does, run as an administrator:"
+                )
+                self.findings.warn("Targets", problem, [f"ALTER USER {quote(user)} SYSLOG ACCESS UNRESTRICTED"])
 
     def _bucket_and_copy(self) -> None:
         findings, bucket = self.findings, self.replicator.bucket

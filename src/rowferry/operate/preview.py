@@ -19,6 +19,7 @@ from rowferry.mysql.session import Source
 from rowferry.operate import survey
 from rowferry.plan.types import WarehouseType
 from rowferry.plan.window import Interval
+from rowferry.redshift import readers
 from rowferry.redshift.set_up import set_up_statements
 from rowferry.replicate import Plan, Replicator
 from rowferry.replicate.hiding import plan_hiding
@@ -150,7 +151,7 @@ def describe_load(
         guards.check(warehouse, state, batch)
         load = plan_load(warehouse, state, batch, names, SourceValues(source, plan))
         load.check_in_advance()
-        set_up = set_up_statements(warehouse, state)
+        set_up = [*set_up_statements(warehouse, state), *readers.revocations(warehouse, plan.inspected)]
     transactions = [each for each in (load.schema, load.rows) if each]
     script += [sql for copy in batch.write.copies(batch, names) for sql in copy.statements(steps.copy_source)]
     script += [sql for each in transactions for sql in each.script]

@@ -1,12 +1,15 @@
 """Queries Redshift's catalog. Catalog tables cannot be joined to user tables, so each look-up is a separate query."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any, Literal
+
+from more_itertools import map_reduce
 
 from rowferry.plan.types import MAX_BINARY_BYTES, MAX_TEXT_BYTES, WarehouseType
-from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _TYPE_NAMES = {
     "character varying": "VARCHAR",
@@ -17,8 +20,31 @@ _TYPE_NAMES = {
     "timestamp with time zone": "TIMESTAMPTZ",
 }
 _COLUMNS = """
-SELECT table_name, column_name, data_type, character_maximum_length, numeric_precision, numeric_scale
-FROM svv_columns WHERE table_schema = %s AND table_name IN ({}) ORDER BY ordinal_position"""
+SELECT ordinal_position, table_name, column_name, data_type, character_maximum_length, numeric_precision, numeric_scale
+FROM svv_columns WHERE table_schema = %s AND table_name IN ({})"""
+# Grants come in the shape of columns, so that one query brings both. Their positions tell them apart.
+_ACCESS_LIST, _ROLE = 0, -1
+_READERS = (
+    f"""
+SELECT {_ACCESS_LIST}, CAST(relname AS VARCHAR(127)), CAST(NULL AS VARCHAR(127)),
+    CAST(ARRAY_TO_STRING(relacl, ',') AS VARCHAR(65535)), 0, 0, 0
+FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = %s AND relname IN ({{}})""",
+    f"""
+SELECT {_ACCESS_LIST}, CAST(relname AS VARCHAR(127)), CAST(attname AS VARCHAR(127)),
+    CAST(ARRAY_TO_STRING(attacl, ',') AS VARCHAR(65535)), 0, 0, 0
+FROM pg_attribute_info JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE attacl IS NOT NULL AND NOT attisdropped AND nspname = %s AND relname IN ({{}})""",
+    f"""
+SELECT {_ROLE}, relation_name, CAST(NULL AS VARCHAR(127)), identity_name, 0, 0, 0 FROM svv_relation_privileges
+WHERE identity_type = 'role' AND privilege_type = 'SELECT' AND namespace_name = %s AND relation_name IN ({{}})""",
+    f"""
+SELECT {_ROLE}, relation_name, column_name, identity_name, 0, 0, 0 FROM svv_column_privileges
+WHERE identity_type = 'role' AND privilege_type = 'SELECT' AND namespace_name = %s AND relation_name IN ({{}})""",
+)
+_USERS_WHO_READ = """
+SELECT usename, HAS_TABLE_PRIVILEGE(usename, pg_class.oid, 'SELECT')
+FROM pg_user, pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = %s AND relname = %s"""
+_GROUPS = "SELECT groname, usename FROM pg_group, pg_user WHERE usesysid = ANY (grolist)"
 _KEYS = """
 SELECT column_name, distkey, sortkey FROM svv_redshift_columns
 WHERE database_name = CURRENT_DATABASE() AND schema_name = %s AND table_name = %s"""
@@ -54,7 +80,30 @@ _REMARKS = "SELECT column_name, remarks FROM svv_columns WHERE table_schema = %s
 _TABLES_OF_OTHERS = """
 SELECT tablename, tableowner FROM pg_tables, pg_user
 WHERE schemaname = %s AND usename = CURRENT_USER AND NOT usesuper AND tableowner <> usename"""
-_GRANT = re.compile(r'(?:^|,)(group )?("(?:[^"]|"")*"|[^=, ]*)=([^/]*)/')  # such as: group analysts=r/loader
+_NAME = r'("(?:[^"]|"")*"|[^=, ]*)'
+_GRANT = re.compile(rf"(?:^|,)(group )?{_NAME}=([^/]*)/{_NAME}")  # such as: group analysts=r/loader
+
+TableColumns = dict[str, dict[str, WarehouseType]]
+
+
+@dataclass(frozen=True)
+class Grant:
+    kind: Literal["user", "group", "role", "public"]
+    name: str
+    column: str | None = None  # None for the whole table
+    privileges: str = "r"  # as in an access list: r is SELECT, w is UPDATE, and * lets the grantee pass one on
+    is_owners: bool = False
+
+    @property
+    def grantee(self) -> str:
+        """As GRANT and REVOKE name it."""
+        if self.kind == "public":
+            return "PUBLIC"
+        return quote(self.name) if self.kind == "user" else f"{self.kind.upper()} {quote(self.name)}"
+
+    @property
+    def may_pass_on(self) -> bool:
+        return "r*" in self.privileges
 
 
 @dataclass(frozen=True)
@@ -75,12 +124,43 @@ def schema_exists(warehouse: Warehouse, schema: str) -> bool:
     return bool(warehouse.rows("SELECT 1 FROM pg_namespace WHERE nspname = %s", [schema]))
 
 
-def columns_of(warehouse: Warehouse, schema: str, *tables: str) -> dict[str, dict[str, WarehouseType]]:
+def columns_of(warehouse: Warehouse, schema: str, *tables: str) -> TableColumns:
     """Returns the columns of each table, leaving out tables that do not exist."""
-    found: dict[str, dict[str, WarehouseType]] = {}
-    sql = _COLUMNS.format(", ".join(["%s"] * len(tables)))
+    return _columns_in(warehouse, schema, _look_up(warehouse, [_COLUMNS], schema, tables))
+
+
+def columns_and_grants(
+    warehouse: Warehouse, schema: str, *tables: str
+) -> tuple[TableColumns, dict[Target, list[Grant]]]:
+    """Also returns who may read each, for no further statement."""
+    rows = _look_up(warehouse, [_COLUMNS, *_READERS], schema, tables)
+    return _columns_in(warehouse, schema, rows), _grants_in(schema, rows)
+
+
+def grants_on(warehouse: Warehouse, tables: Sequence[Target]) -> dict[Target, list[Grant]]:
+    """Takes tables of one schema. Redshift shows a role's grants only to some users: see grants_loader.sql."""
+    schema = tables[0].schema
+    return _grants_in(schema, _look_up(warehouse, _READERS, schema, [each.table for each in tables]))
+
+
+def _look_up(warehouse: Warehouse, queries: Sequence[str], schema: str, tables: Sequence[str]) -> list[tuple[Any, ...]]:
+    sql = " UNION ALL ".join(each.format(placeholders(tables)) for each in queries)
+    return warehouse.rows(f"{sql} ORDER BY 1", [schema, *tables] * len(queries))
+
+
+def _grants_in(schema: str, rows: Iterable[tuple[Any, ...]]) -> dict[Target, list[Grant]]:
+    found: dict[Target, list[Grant]] = {}
+    for position, table, column, text, *_ in rows:
+        if position in (_ACCESS_LIST, _ROLE):
+            grants = [Grant("role", text, column)] if position == _ROLE else _parsed(text, column)
+            found.setdefault(Target(schema, table), []).extend(each for each in grants if "r" in each.privileges)
+    return found
+
+
+def _columns_in(warehouse: Warehouse, schema: str, rows: Iterable[tuple[Any, ...]]) -> TableColumns:
+    found: TableColumns = {}
     declared_lengths = cache(lambda table: dict(warehouse.rows(_DECLARED_LENGTHS, [schema, table])))
-    for table, column, data_type, length, precision, scale in warehouse.rows(sql, [schema, *tables]):
+    for _, table, column, data_type, length, precision, scale in (row for row in rows if row[0] > _ACCESS_LIST):
         name = _TYPE_NAMES.get(data_type, data_type.upper())
         if name == "VARBYTE":  # SVV_COLUMNS gives no length for this type
             length = declared_lengths(table).get(column)
@@ -147,7 +227,7 @@ def composite_keys_on(warehouse: Warehouse, target: Target, column: str) -> list
 def mere_readers_of(warehouse: Warehouse, table: Target) -> list[str]:
     """The users and groups that may read the table and not update it, as REVOKE names them."""
     grants = _grants(warehouse, _GRANTS, table.schema, table.table)
-    return [grantee for grantee, privileges in grants if "r" in privileges and "w" not in privileges]
+    return [each.grantee for each in grants if "r" in each.privileges and "w" not in each.privileges]
 
 
 def readers_of(warehouse: Warehouse, table: Target) -> set[str]:
@@ -159,14 +239,29 @@ def default_readers_in(warehouse: Warehouse, schema: str) -> set[str]:
     return _other_readers(warehouse, _DEFAULT_GRANTS, schema)
 
 
+def users_who_read(warehouse: Warehouse, table: Target) -> set[str]:
+    """Those who can read all of it, by whatever grant."""
+    return {user for user, may_read in warehouse.rows(_USERS_WHO_READ, [table.schema, table.table]) if may_read}
+
+
+def groups(warehouse: Warehouse) -> dict[str, set[str]]:
+    """The users of each group that has any."""
+    return map_reduce(warehouse.rows(_GROUPS), lambda row: row[0], lambda row: row[1], set)
+
+
 def _other_readers(warehouse: Warehouse, query: str, *names: str) -> set[str]:
-    readers = {grantee for grantee, privileges in _grants(warehouse, query, *names) if "r" in privileges}
+    readers = {each.grantee for each in _grants(warehouse, query, *names) if "r" in each.privileges}
     return readers and readers - {quote(warehouse.rows("SELECT CURRENT_USER")[0][0].strip())}
 
 
-def _grants(warehouse: Warehouse, query: str, *names: str) -> Iterator[tuple[str, str]]:
-    for (grants,) in warehouse.rows(query, names):
-        for group, grantee, privileges in _GRANT.findall(grants or ""):
-            name = group + (grantee[1:-1].replace('""', '"') if grantee.startswith('"') else grantee)
-            kind = "GROUP " if name.startswith("group ") else ""
-            yield kind + quote(name.removeprefix("group ")) if name else "PUBLIC", privileges
+def _grants(warehouse: Warehouse, query: str, *names: str) -> list[Grant]:
+    return [grant for (access_list,) in warehouse.rows(query, names) for grant in _parsed(access_list)]
+
+
+def _parsed(access_list: str | None, column: str | None = None) -> Iterator[Grant]:
+    for group, grantee, privileges, grantor in _GRANT.findall(access_list or ""):
+        name = group + (grantee[1:-1].replace('""', '"') if grantee.startswith('"') else grantee)
+        if name.startswith("group "):
+            yield Grant("group", name.removeprefix("group "), column, privileges)
+        else:
+            yield Grant("user" if name else "public", name, column, privileges, is_owners=grantee == grantor)

@@ -9,6 +9,7 @@ from rowferry.names import COMPANIONS, READ_AT, SOURCE, companion_name, without_
 from rowferry.plan.state import RecordedState, SourceState
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import catalog, ledger
+from rowferry.redshift.catalog import Grant
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, control_of, is_companion, of_sources
@@ -42,7 +43,7 @@ def inspect_all(
 ) -> dict[Target, list[TargetState]]:
     """Takes targets of one schema, each with some of its sources."""
     schema, names = next(iter(wanted)).schema, [LEDGER, *(name for target in wanted for name in _tables_of(target))]
-    tables = catalog.columns_of(warehouse, schema, *names)
+    tables, grants = catalog.columns_and_grants(warehouse, schema, *names)
     while True:
         # All else is read after the head, so that any commit in between shows in it later.
         probes = _probes(warehouse, wanted, tables)
@@ -52,7 +53,9 @@ def inspect_all(
             break
     latest = ledger.read_latest(warehouse, schema, [target.table for target in wanted]) if LEDGER in tables else {}
     return {
-        target: _states(warehouse, target, origins, tables, probes[target], latest.get(target.table, ledger.Latest()))
+        target: _states(
+            warehouse, target, origins, tables, grants, probes[target], latest.get(target.table, ledger.Latest())
+        )
         for target, origins in wanted.items()
     }
 
@@ -110,7 +113,13 @@ def _held_of_many(warehouse: Warehouse, target: Target, columns: Collection[str]
 
 
 def _states(
-    warehouse: Warehouse, target: Target, origins: Origins, tables: _Catalog, probe: _Probe, latest: ledger.Latest
+    warehouse: Warehouse,
+    target: Target,
+    origins: Origins,
+    tables: _Catalog,
+    grants: Mapping[Target, Sequence[Grant]],
+    probe: _Probe,
+    latest: ledger.Latest,
 ) -> list[TargetState]:
     columns, stored, held = tables.get(target.table, {}), _stored_states(warehouse, target, latest, origins), probe.held
     beside = {each: tables[name] for each in COMPANIONS if (name := companion_name(target.table, each)) in tables}
@@ -148,6 +157,7 @@ def _states(
             taken_names=frozenset(each for each, own in beside.items() if not is_companion(each, own)),
             oldest_tombstone=probe.oldest_tombstone,
             has_failed=latest.has_failed_since,
+            grants=grants,
         )
         for origin, recorded in stored.items()
     ]

@@ -5,7 +5,7 @@ commit changes. A load first inspects the target, then locks it, and starts agai
 So it never reads the shared ledger inside its transaction, and loads of different tables cannot conflict.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -14,6 +14,7 @@ from rowferry.names import ENDED_AT, READ_AT, SOURCE, Companion, companion_name,
 from rowferry.plan.schema import Columns
 from rowferry.plan.state import RecordedState
 from rowferry.plan.types import WarehouseType
+from rowferry.redshift.catalog import Grant
 from rowferry.redshift.session import Target, literal
 
 
@@ -45,6 +46,7 @@ class TargetState:
     taken_names: frozenset[Companion]  # another table has their name
     oldest_tombstone: datetime | None
     has_failed: bool  # a run has, since the last load
+    grants: Mapping[Target, Sequence[Grant]]  # who may read the target and its companions
 
     @property
     def tables(self) -> dict[Target, Columns]:

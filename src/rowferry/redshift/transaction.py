@@ -66,6 +66,12 @@ class Transaction:
         state = replace(altered(record.before, self.alteration, self.companions), recorded=record.recorded)
         return replace(state, head=self.head, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
 
+    @property
+    def adds_to_tables(self) -> bool:
+        """Whether it creates the target or a companion beside one that exists, whose readers may then differ."""
+        is_there = [bool(columns) for columns in (self.before.tables.get(each) for each in self.after.tables)]
+        return any(is_there) and not all(is_there)
+
     @cached_property
     def _last_sequence(self) -> int:
         return self.before.sequence + len(self.corrected) + sum(1 + each.before.was_emptied for each in self.records)

@@ -6,6 +6,7 @@ CREATE OR REPLACE FUNCTION standin.long_name(alias name) RETURNS text LANGUAGE s
 AS $$ SELECT name FROM standin.long_names WHERE alias = $1 $$;
 CREATE OR REPLACE FUNCTION standin.shown(name) RETURNS varchar STABLE
 RETURN CASE WHEN $1 LIKE 'long~%' THEN standin.long_name($1) ELSE $1::text END;
+UPDATE pg_cast SET castfunc = 'standin.shown'::regproc WHERE castsource = 'name'::regtype AND casttarget = 'varchar'::regtype;
 
 -- Keys and encodings: see tables.py.
 CREATE OR REPLACE VIEW standin.marks AS
@@ -194,6 +195,44 @@ SELECT usesysid::integer AS user_id, query_id, session_id, current_database()::c
 FROM standin.load_errors JOIN pg_user ON usename = user_name
 WHERE user_name = current_user OR current_setting('is_superuser')::boolean;
 
+-- Users, groups and roles are all PostgreSQL's roles. A comment marks a role, or a user with SYSLOG ACCESS UNRESTRICTED.
+CREATE OR REPLACE FUNCTION standin.identity_type(identity oid) RETURNS text STABLE
+RETURN CASE WHEN identity = 0 THEN 'public' WHEN shobj_description(identity, 'pg_authid') = 'role' THEN 'role'
+            WHEN (SELECT rolcanlogin FROM pg_roles WHERE oid = identity) THEN 'user' ELSE 'group' END;
+
+-- An access list names its groups as such, and leaves out roles.
+CREATE OR REPLACE FUNCTION pg_catalog.array_to_string(items aclitem[], separator text) RETURNS text STABLE STRICT
+RETURN (
+  SELECT string_agg(CASE kind WHEN 'group' THEN 'group ' ELSE '' END || item::text, separator)
+  FROM unnest(items) AS item, standin.identity_type((SELECT min(grantee) FROM aclexplode(ARRAY[item]))) AS kind
+  WHERE kind <> 'role'
+);
+
+CREATE OR REPLACE FUNCTION standin.privileges(items aclitem[])
+RETURNS TABLE (privilege_type text, identity_id integer, identity_name text, identity_type text, admin_option boolean)
+LANGUAGE sql STABLE STRICT ROWS 1 AS $$
+  SELECT privilege_type, grantee::integer, CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END::text,
+         standin.identity_type(grantee), is_grantable
+  FROM aclexplode(items)
+  WHERE grantee = 0 OR pg_has_role(grantee, 'MEMBER') OR shobj_description(to_regrole(quote_ident(current_user)), 'pg_authid') = 'unrestricted'
+$$;
+
+CREATE OR REPLACE VIEW pg_catalog.svv_relation_privileges AS
+SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::text AS relation_name, granted.*
+FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace, standin.privileges(relacl) AS granted
+WHERE relacl IS NOT NULL AND relnamespace <> 'pg_catalog'::regnamespace;
+
+CREATE OR REPLACE VIEW pg_catalog.pg_attribute_info AS
+SELECT attrelid, attname, attnum, attisdropped, attacl FROM pg_catalog.pg_attribute;
+
+CREATE OR REPLACE VIEW pg_catalog.svv_column_privileges AS
+SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::text AS relation_name,
+       standin.shown(attname)::text AS column_name, privilege_type, identity_id, identity_name, identity_type
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+CROSS JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = c.oid AND attacl IS NOT NULL AND NOT attisdropped OFFSET 0) a,
+standin.privileges(attacl);
+
+GRANT SELECT ON svv_relation_privileges, svv_column_privileges, pg_attribute_info TO PUBLIC;
 GRANT SELECT ON standin.marks, standin.columns, standin.key_column_usage, standin.table_constraints,
   standin.pg_attribute, standin.pg_constraint, standin.pg_views,
   svv_columns, svv_redshift_columns, svv_tables, sys_load_error_detail TO PUBLIC;

@@ -60,7 +60,11 @@ def _create(reader: Reader) -> Step:
         return create_table(reader, temporary=kind != "table")
     if kind := reader.accept("view", "or replace view", "materialized view"):
         return _create_view(kind, reader)
-    if kind := reader.accept("schema", "group", "role"):
+    if reader.accept("role"):
+        role = reader.name().sql
+        reader.finish()
+        return Script([f"CREATE ROLE {role}", f"COMMENT ON ROLE {role} IS 'role'"], "CREATE ROLE")
+    if kind := reader.accept("schema", "group"):
         return Passed(f"CREATE {kind} {render(reader.rest())}")
     if reader.accept("user"):
         return _user("CREATE", reader)
@@ -98,8 +102,12 @@ def _alter(reader: Reader) -> Step:
 
 
 def _user(verb: str, reader: Reader) -> Step:
-    words = [reader.name()]
+    words, settings = [reader.name()], []
     while reader:
+        if reader.accept("syslog access"):
+            access = reader.expect("restricted", "unrestricted")
+            settings.append(f"COMMENT ON ROLE {words[0].sql} IS '{access}'")
+            continue
         if reader.accept("password disable"):
             words.append(raw("PASSWORD NULL"))
             continue
@@ -108,7 +116,7 @@ def _user(verb: str, reader: Reader) -> Step:
             raise SqlError("A password needs 8 to 64 characters, with upper case, lower case and a digit", "22023")
         words.append(raw(_USER_OPTIONS[token.key]) if token.key in _USER_OPTIONS else token)
     unlocks = words[0].name if any(word.key == "password" for word in words[1:]) else None
-    return Script([f"{verb} USER {render(words)}"], f"{verb} USER", unlocks=unlocks)
+    return Script([f"{verb} USER {render(words)}", *settings], f"{verb} USER", unlocks=unlocks)
 
 
 def _privileges(verb: str, reader: Reader) -> Step:
