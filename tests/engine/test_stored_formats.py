@@ -47,7 +47,7 @@ def test_stored_mark_still_holds_for_the_same_table():
 
 def test_stored_batch_opens_whole():
     stored, opened = json.loads(BATCH), Batch.model_validate_json(BATCH).model_dump(mode="json")
-    assert (stored.pop("format_version"), opened["format_version"]) == (1, 7)
+    assert (stored.pop("format_version"), opened["format_version"]) == (1, 8)
     write = {"way": stored.pop("mode"), "cursor": stored.pop("cursor")}
     assert opened["write"] == write | {"key_is_unique": False, "repaired_days": None}
     assert opened["statistics"] | {"days": ["2026-01-05"]} == stored.pop("tally")  # now every day of its span counts
@@ -88,10 +88,10 @@ def test_a_stored_shard_keeps_its_count():
 def test_newer_formats_are_refused(replica, t):
     t.create().put_days(1)
     batch = replica.extract()
-    replica.replicator.area(replica.table()).seal(batch.but(format_version=8))
+    replica.replicator.area(replica.table()).seal(batch.but(format_version=9))
     with pytest.raises(RowferryError, match="staged by a newer rowferry"):
         replica.replicator.load_folder(replica.table(), batch.folder)
     replica.run()
-    replica.warehouse.run(f"UPDATE {replica.warehouse.schema}._rowferry_ledger SET format_version = 8")
+    replica.warehouse.run(f"UPDATE {replica.warehouse.schema}._rowferry_ledger SET format_version = 9")
     with pytest.raises(RowferryError, match="written by a newer rowferry"):
         replica.run()

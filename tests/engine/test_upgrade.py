@@ -11,7 +11,6 @@ by_hand     a free-form query
 import hmac
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from pathlib import Path
 
 import pytest
 
@@ -21,36 +20,17 @@ from rowferry.redshift import catalog, tombstones
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.replicate.query import extract_query, load_query
 from rowferry.staging.area import StagingArea
+from tests.support.stored import B2E5270, SECRET
 
-STORED = Path(__file__).with_name("stored_by_b2e5270")
-NAME, ROOT = "stored_v1", "rowferry/staging/stored_v1"
-SECRET = "a key of more than sixteen characters"
-TABLES = {
-    "orders": {"cursor": "upd"},
-    "events": {"mode": "window", "cursor": "upd"},
-    "countries": {},
-    "people": {"cursor": "upd", "mask": {"v": "hash"}, "exclude": "note"},
-    "misdated": {"cursor": "upd"},
-}
-TOP = {"source": {"database": NAME}}
+NAME = B2E5270.name
+ROOT, TABLES, TOP = B2E5270.root, B2E5270.tables, B2E5270.top
+staged_folder = B2E5270.staged_folder
 
 
 @pytest.fixture
 def stored(replica, s3, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", SECRET)
-    replica.mysql.run(f"CREATE DATABASE {NAME} CHARACTER SET utf8mb4; USE {NAME}; {(STORED / 'mysql.sql').read_text()}")
-    replica.warehouse.schema = NAME
-    replica.warehouse.run((STORED / "redshift.sql").read_text())
-    for path in (STORED / "staged").glob("*/*/*"):
-        key = f"{ROOT}/{path.relative_to(STORED / 'staged')}"
-        s3.put_object(Bucket=replica.sandbox.bucket, Key=key, Body=path.read_bytes())
-    yield replica.configure(TABLES, top=TOP)
-    replica.mysql.run(f"DROP DATABASE {NAME}")
-
-
-def staged_folder(table):
-    (folder,) = (STORED / "staged" / table).iterdir()
-    return f"{ROOT}/{table}/{folder.name}"
+    with B2E5270.restored(replica, s3, monkeypatch):
+        yield replica
 
 
 def load_staged(replica, table):
@@ -175,14 +155,14 @@ def test_only_a_load_migrates_the_ledger_and_it_changes_no_entry(stored, sql_log
     stored.run(table="orders")
     assert planned and [sql for sql in sql_log.redshift if sql.startswith(("COMMENT", "CREATE OR", "ALTER"))] == planned
     version, now = ledger_of(stored)
-    assert (version, view_is_current(stored)) == ("rowferry format 7", True)
+    assert (version, view_is_current(stored)) == ("rowferry format 8", True)
     assert [entry for entry in now if entry[0] == 1] == [(*entry, None) for entry in entries]  # with no origin
     sql_log.clear()
     stored.run(table="events")
     assert not any(sql.startswith("COMMENT") for sql in sql_log.redshift)
 
 
-@pytest.mark.parametrize(("dying_at", "version"), [(1, ""), (2, "rowferry format 2"), (3, "rowferry format 3")])
+@pytest.mark.parametrize(("dying_at", "version"), [(1, ""), (2, "rowferry format 4")])
 def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypatch, dying_at, version):
     execute, steps = Warehouse.execute, count(1)
 
@@ -195,16 +175,16 @@ def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Warehouse, "execute", execute_then_die)
         stored.run(table="orders")
-    assert (ledger_of(stored.reopen())[0], view_is_current(stored)) == (version, dying_at == 3)
+    assert (ledger_of(stored.reopen())[0], view_is_current(stored)) == (version, False)
     assert stored.run(table="orders").rows_read == 2
-    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 7", True)
+    assert (ledger_of(stored)[0], view_is_current(stored)) == ("rowferry format 8", True)
 
 
 def test_migrations_are_repeated_without_harm_when_someone_changes_the_comment(stored):
     stored.run(table="orders")
     stored.warehouse.run(f"COMMENT ON TABLE {NAME}._rowferry_ledger IS 'Ask the data team'")
     assert stored.run(table="orders").rows_read == 1
-    assert ledger_of(stored)[0] == "rowferry format 7"
+    assert ledger_of(stored)[0] == "rowferry format 8"
 
 
 def test_a_user_who_does_not_own_the_ledger_loads_without_migrating_it(stored, loader):

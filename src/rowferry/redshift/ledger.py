@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
+from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from more_itertools import chunked
 from rowferry.errors import RowferryError
 from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.window import Span, joined
-from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin
+from rowferry.redshift.errors import StatementError
+from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin, lacks_origin, migrate
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _LONGEST_NOTE = 1000  # characters
@@ -111,12 +113,23 @@ def read_sources(
     """Returns the newest state of these sources of a shared target, or of all. Its shared part may be out of date."""
     states = f"{quote(target.schema, LEDGER)} WHERE table_name = %s AND state IS NOT NULL"
     chosen = "IS NOT NULL" if origins is None else f"IN ({placeholders(origins)})"
-    found = warehouse.rows(
+    found = _rows_of_sources(
+        warehouse,
         f"SELECT origin, format_version, state FROM {states} "
         f"AND sequence IN (SELECT MAX(sequence) FROM {states} AND origin {chosen} GROUP BY origin)",
         [target.table, target.table, *(origins or ())],
     )
     return {origin: read_state(warehouse, target, version, state) for origin, version, state in found}
+
+
+def _rows_of_sources(warehouse: Warehouse, sql: str, parameters: Sequence[str]) -> list[tuple[Any, ...]]:
+    """Runs a query for entries that have an origin, of which a ledger that is still to be migrated has none."""
+    try:
+        return warehouse.rows(sql, parameters)
+    except StatementError as error:
+        if not lacks_origin(error):
+            raise
+        return []
 
 
 def loaded_sources(warehouse: Warehouse, schema: str) -> list[tuple[str, str, str]]:
@@ -171,11 +184,19 @@ def record_all(warehouse: Warehouse, schema: str, rows: Sequence[tuple[str, Row]
     for some in chunked((_values(*each) for each in rows), _ENTRIES_IN_AN_INSERT):
         names = list(dict.fromkeys(name for values in some for name in values))
         lists = (", ".join("%s" if name in values else "NULL" for name in names) for values in some)
-        warehouse.execute(
+        insert = partial(
+            warehouse.execute,
             f"INSERT INTO {quote(schema, LEDGER)} ({', '.join(map(quote, names))}) "
             f"VALUES {', '.join(f'({each})' for each in lists)}",
             [values[name] for values in some for name in names if name in values],
         )
+        try:
+            insert()
+        except StatementError as error:
+            if not lacks_origin(error):
+                raise
+            migrate(warehouse, schema)  # a load has done so before its transaction, but a failure comes earlier
+            insert()
 
 
 def _values(table: str, row: Row) -> dict[str, str]:

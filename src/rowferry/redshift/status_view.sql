@@ -6,7 +6,9 @@ WITH loads AS (
     FROM {ledger} WHERE kind IN ('run', 'reload', 'query')
 ), checks AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY finished_at DESC) AS age
-    FROM {ledger} WHERE kind = 'verify'
+    FROM (
+{checks}
+    ) AS since_reload WHERE kind = 'verify'
 ), freshness AS (
 {freshness}
 )

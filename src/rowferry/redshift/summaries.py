@@ -79,10 +79,12 @@ def read_summaries(
     is_migrated = has_origin(warehouse, schema)
     ledger, chosen = entries(schema, is_migrated), f"table_name IN ({placeholders(tables)})" if tables else "TRUE"
 
-    def newest(columns: Collection[str], condition: str, order: str, count: int = 1) -> list[tuple[Any, ...]]:
+    def newest(
+        columns: Collection[str], condition: str, order: str, count: int = 1, among: str = ledger
+    ) -> list[tuple[Any, ...]]:
         listed = ", ".join(map(quote, columns))
         query = _NEWEST.format(
-            columns=listed, order=order, ledger=ledger, condition=f"{condition} AND {chosen}", count=count
+            columns=listed, order=order, ledger=among, condition=f"{condition} AND {chosen}", count=count
         )
         return [(row[:2], *map(_in_utc, row[2:])) for row in warehouse.rows(query, [*tables] or None)]
 
@@ -105,7 +107,8 @@ def read_summaries(
     for place, sequence, *values in failures:
         if sequence >= last_runs.get(place, 0):
             summaries[place].failure = Failure(*values)
-    for place, *values in newest(Verification.__dataclass_fields__, "kind = 'verify'", "finished_at"):
+    checks = f"({sql('checks', schema, is_migrated)}) AS since_reload"
+    for place, *values in newest(Verification.__dataclass_fields__, "kind = 'verify'", "finished_at", among=checks):
         summaries[place].verification = Verification(*values)
     return dict(summaries)
 
