@@ -1,5 +1,6 @@
 """All expected failures. The type says whether a retry can help; the message gives the cause and the fix."""
 
+import errno
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -7,6 +8,13 @@ from typing import Any
 
 _OPEN, _CLOSE = "\x02", "\x03"
 _NO_MARKS = str.maketrans("", "", _OPEN + _CLOSE)
+_ASK_LESS = "Raise its limits, or lower `source.max_connections` and `readers`."
+_CURES = {
+    errno.ENOSPC: "Free some disk space, and run it again.",
+    errno.EDQUOT: "Free some disk space, and run it again.",
+    errno.EMFILE: "Raise the limit on open files (`ulimit -n`), or lower `source.max_connections`.",
+    errno.ENOMEM: _ASK_LESS,
+}
 
 
 def private(text: object) -> str:
@@ -38,7 +46,8 @@ class RowferryError(Exception):
 @contextmanager
 def blaming(table: str) -> Iterator[None]:
     try:
-        yield
+        with machine_errors():
+            yield
     except RowferryError as error:
         error.table = table
         raise
@@ -76,6 +85,26 @@ class BatchGoneError(RowferryError):
 
 class DamagedLogError(RowferryError):
     """An event of the binary log is damaged or unknown."""
+
+
+class MachineError(RowferryError):
+    """The machine that runs rowferry lacks memory, disk space or something else that the work needs."""
+
+
+@contextmanager
+def machine_errors() -> Iterator[None]:
+    """Turns the machine's faults into ours, so that the table that meets one fails alone and is recorded."""
+    try:
+        yield
+    except MemoryError as error:
+        raise MachineError(f"This machine ran out of memory. {_ASK_LESS}") from error
+    except OSError as error:
+        cure = _CURES.get(error.errno or 0, "Check its disks and limits, and run it again.")
+        raise MachineError(f"This machine reported a fault: {error}. {cure}") from error
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        raise MachineError(f"This machine cannot start another thread. {_ASK_LESS}") from error
 
 
 class TransientError(RowferryError):

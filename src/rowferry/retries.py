@@ -7,7 +7,7 @@ from typing import TypeVar
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from rowferry import waiting
-from rowferry.errors import ConflictError, RowferryError, TransientError
+from rowferry.errors import ConflictError, RowferryError, TransientError, machine_errors
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +36,14 @@ def with_retries(step: Callable[[], Result]) -> Result:
         wait=wait_random_exponential(multiplier=0.25, max=15),
         before_sleep=lambda attempts: log.info("Trying again: %s", attempts.outcome and attempts.outcome.exception()),
         reraise=True,
-    )(step)
+    )(machine_errors()(step))
 
 
 def outcome_of(step: Callable[[], Result], also: type[RowferryError] | None = None) -> Result | RowferryError:
     """Returns a lasting fault, or one of the kind `also`, so that other tables can go on. Raises one that may pass."""
     try:
-        return step()
+        with machine_errors():
+            return step()
     except RowferryError as error:
         if error.retryable and not (also and isinstance(error, also)):
             raise

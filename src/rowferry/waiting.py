@@ -18,7 +18,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from rowferry.errors import StoppedError, TransientError
+from rowferry.errors import StoppedError, TransientError, machine_errors
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def deadline(
     """Makes waits in the block fail a little before `timeout`, which leaves time to clean up."""
     seconds = timeout.total_seconds() if timeout else math.inf
     expires = time.monotonic() + max(seconds * 0.9, seconds - 10)
-    with _entered(_Scope(_scope(), subject, timeout, expires, is_stopped)):
+    with _entered(_Scope(_scope(), subject, timeout, expires, is_stopped)), machine_errors():
         yield
 
 
@@ -165,7 +165,8 @@ def together(calls: Sequence[Callable[[], Result]], at_once: int | None = None) 
         if failures:
             raise failures[0]
         try:
-            return call()
+            with machine_errors():
+                return call()
         except BaseException as error:
             failures.append(error)
             raise
@@ -175,7 +176,8 @@ def together(calls: Sequence[Callable[[], Result]], at_once: int | None = None) 
         ThreadPoolExecutor(at_once or len(calls), "rowferry") as pool,
     ):
         try:
-            outcomes = [pool.submit(copy_context().run, attempt, call) for call in calls]
+            with machine_errors():
+                outcomes = [pool.submit(copy_context().run, attempt, call) for call in calls]
             wait(outcomes)
         except BaseException as interruption:
             failures.insert(0, interruption)

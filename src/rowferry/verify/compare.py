@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -138,9 +139,13 @@ class Comparison:
         in_mysql = self._buckets.mysql_condition(buckets) if buckets else "FALSE"
         keyed, rows = bool(self._layout.key), sum(buckets.values())
         found = Differences(keyed=keyed, dated_by=self._by_day, expected_rows=rows, in_mysql=in_mysql)
-        for spill, scan in ((found.target, self._target), (found.source, self._source)) if buckets else ():
-            for fingerprints in scan.fingerprints(buckets):
-                spill.add(fingerprints)
+        with ExitStack() as on_failure:
+            on_failure.callback(found.close)  # other tables need the room
+            for spill, scan in ((found.target, self._target), (found.source, self._source)) if buckets else ():
+                with closing(scan.fingerprints(buckets)) as chunks:
+                    for fingerprints in chunks:
+                        spill.add(fingerprints)
+            on_failure.pop_all()
         return found
 
     def excuse_logged(self, connections: Connections, found: Differences, *, all_if_lost: bool) -> str | None:

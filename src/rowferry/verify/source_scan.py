@@ -1,6 +1,6 @@
 """Checksums a MySQL table in short queries, one range of an index at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,7 +52,7 @@ class SourceScan:
                 written = self.written_by(cursor) if recent else None
                 yield Subtotal(int(bucket), count, int(total), recent.hex() if written else None, written)
 
-    def fingerprints(self, among: Collection[int] | None) -> Iterator[pa.Table]:
+    def fingerprints(self, among: Collection[int] | None) -> Generator[pa.Table, None, None]:
         """Yields the rows of these buckets, as `Differences` takes them."""
         layout, (identity, digest) = self.described.layout, self._plain_digests
         by_name = {column.name: column for column in layout.columns}

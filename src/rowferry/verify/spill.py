@@ -2,15 +2,31 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from rowferry.errors import MachineError
 
 MAX_PARTS = 16**3
 _PREFIXES = [f"{number:03x}" for number in range(MAX_PARTS)]
 
 
+@contextmanager
+def _on_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(
+            f"Comparing the rows needs temporary files, which cannot be kept in {tempfile.tempdir or 'any folder'}: "
+            f"{error.strerror or error}. Free some space there, or set TMPDIR to a folder that has room."
+        ) from error
+
+
 class Spill:
+    @_on_disk()
     def __init__(self, parts: int) -> None:
         self._parts, self._file = parts, tempfile.TemporaryFile()  # noqa: SIM115 - see `close`
         self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -18,7 +34,8 @@ class Spill:
         self.rows = 0
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # it may try again to write what did not fit
+            self._file.close()
 
     def add(self, rows: pa.Table) -> None:
         """All must have one schema, with the column `identity`."""
@@ -38,6 +55,7 @@ class Spill:
         self._schema, self.rows = rows.schema, self.rows + len(rows)
         self._write(part, rows)
 
+    @_on_disk()
     def part(self, number: int) -> pa.Table:
         batches = []
         for offset, size in self._places[number]:
@@ -45,6 +63,7 @@ class Spill:
             batches.append(pa.ipc.read_record_batch(self._file.read(size), self._schema))
         return pa.Table.from_batches(batches, self._schema)
 
+    @_on_disk()
     def _write(self, part: int, rows: pa.Table) -> None:
         for batch in rows.to_batches():
             self._places[part].append((self._file.seek(0, 2), self._file.write(batch.serialize())))

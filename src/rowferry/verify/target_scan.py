@@ -1,7 +1,7 @@
 """Checksums the live rows of a target, in the few large queries that suit Redshift."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -56,7 +56,7 @@ class TargetScan:
         rows = self._rows(f"SELECT {self._identity}, {self._sums} FROM {self._rows_with(buckets)} GROUP BY 1")
         return {each: Subtotal(buckets[each], count, int(total)) for each, count, total in rows}
 
-    def fingerprints(self, sizes: Mapping[int, int]) -> Iterator[pa.Table]:
+    def fingerprints(self, sizes: Mapping[int, int]) -> Generator[pa.Table, None, None]:
         """Takes the number of rows in some buckets, and yields those rows as `Differences` takes them."""
         layout, key = self.layout, self.layout.key
         digests = f"{self._identity} || SUBSTRING({self._row_digest}, 1, {SUM_DIGITS})"
