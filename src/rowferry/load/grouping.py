@@ -13,7 +13,8 @@ from rowferry.staging.rows import Statistics
 
 @dataclass(frozen=True)
 class Group:
-    parts: Sequence[Part]  # their batches have one read time
+    # Their batches have one read time. The first stands for all, so `_likeness` has to cover whatever is taken from it.
+    parts: Sequence[Part]
 
     @cached_property
     def id(self) -> str:
@@ -52,7 +53,9 @@ def groups_of(parts: Iterable[Part]) -> list[Group]:
         else:
             groups.append([part])
             filling[likeness] = groups[-1]
-    return sorted(map(Group, groups), key=lambda group: -len(group.parts))
+    # A source with no rows yet has recorded no key or signature, and says nothing of how the others' rows are matched.
+    ordered = (sorted(group, key=lambda part: not part.state.has_our_rows) for group in groups)
+    return sorted(map(Group, ordered), key=lambda group: -len(group.parts))
 
 
 def _likeness(part: Part) -> Hashable:
@@ -60,6 +63,6 @@ def _likeness(part: Part) -> Hashable:
     catches_up, own = has_to_catch_up(state, batch), write.likeness(state, batch)
     if own is None or state.recorded.has_later_than(batch.read_at) or (catches_up and state.has_our_rows):
         return batch.id
-    layout = tuple(batch.columns.items()), batch.key, batch.as_super, batch.hiding
+    layout = tuple(batch.columns.items()), batch.key, batch.as_super, batch.hiding, tuple(batch.hidden_by("hash"))
     past = batch.deletes, batch.keep_history, batch.history and (catches_up, write.covers_all_rows(batch))
     return write.way, own, layout, past, batch.kind, batch.adopts
