@@ -6,7 +6,7 @@ from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
 from rowferry.names import without_ours
-from rowferry.plan import ownership
+from rowferry.plan import advice, ownership
 from rowferry.plan.state import RecordedState
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
@@ -19,8 +19,11 @@ def check_may_write(state: TargetState, batch: Batch) -> None:
     if batch.adopts:
         return
     ownership.check_owner(target, state.recorded, batch.owner, in_clear=batch.in_clear, appends=batch.write.only_adds)
-    if state.has_rows and not ownership.is_known(state.recorded.owner, batch.owner):
-        source_columns = [*batch.columns, *(name for name in batch.hidden_by("exclude") if name in state.columns)]
+    if ownership.is_known(state.recorded.owner, batch.owner):
+        return
+    source_columns = [*batch.columns, *(name for name in batch.hidden_by("exclude") if name in state.columns)]
+    ownership.check_no_other_tool(target, state.columns_besides(source_columns), batch.owner)
+    if state.has_rows:
         ownership.check_looks_like_a_copy(target, state.columns, batch.owner, source_columns)
 
 
@@ -97,7 +100,7 @@ def _check_key_still_holds(warehouse: Warehouse, state: TargetState, batch: Batc
         raise SchemaError(
             f"The key of {batch.source} is now ({', '.join(without_ours(batch.key))}), which does not identify the "
             f"rows that {state.target} holds: {fault}. Nothing was changed. Name the old key with `key`, load into "
-            "another `target`, or rebuild this one from the source with `rowferry run --reload`."
+            f"another `target`, or {advice.RELOAD}"
         )
 
 
@@ -109,6 +112,6 @@ def _check_dropped_columns(warehouse: Warehouse, state: TargetState, batch: Batc
                 raise _out_of_date(batch, f"before the column '{name}' was added")
             raise SchemaError(
                 f"Column '{name}' has left {batch.source}, and with no key its values in {state.target} cannot be "
-                "carried over to the new rows. Nothing was changed. Name a `key`; or save the values, then drop or "
-                "rename that column in Redshift; or discard them with `rowferry run --reload`."
+                "carried over to the new rows. Nothing was changed. Name a `key`. Or save the values, which later "
+                f"loads discard, and then drop or rename that column in Redshift. Or {advice.RELOAD}"
             )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from rowferry.errors import DataError
 from rowferry.load import companions, effect
@@ -74,7 +74,8 @@ def plan_rows(
 ) -> LoadPlan:
     """`batch` has the rows of all the parts."""
     state = parts[0].state
-    alteration = _plan_rebuilds(warehouse, state, batch, pending_changes(state, batch))
+    rebuilds = [each for each in pending_changes(state, batch) if _must_rebuild(each, values)]
+    alteration = _plan_rebuilds(warehouse, state, batch, rebuilds)
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
     whole = replace(altered(state, alteration, beside), has_rows=any(part.state.has_rows for part in parts))
     merge, before = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts]), state.recorded
@@ -151,12 +152,17 @@ def _corrected(warehouse: Warehouse, state: TargetState) -> list[RecordedState]:
     return [now for each in others if (now := each.limited_to(state.columns, has_history=has_history)) != each]
 
 
-def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, changes: list[Change]) -> Alteration:
+def _must_rebuild(change: Change, values: Values) -> TypeGuard[RebuildColumn]:
+    return isinstance(change, RebuildColumn) and (
+        change.old.form is not change.new.form or values.has_misfit(change.name, change.old)
+    )
+
+
+def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, rebuilds: list[RebuildColumn]) -> Alteration:
     """Plans a new table or rebuilt columns. These commit together with the rows that fill them."""
     if not state.columns:
         columns = batch.target_columns | OWN_COLUMNS
         return Alteration(columns, inside=[ddl.create_table(state.target, columns, batch.distkey, batch.sortkey)])
-    rebuilds = [change for change in changes if isinstance(change, RebuildColumn)]
     for change in rebuilds:
         alter.check_possible(warehouse, state.target, change)
     return alter.plan_alteration(warehouse, state.target, state.columns, rebuilds)

@@ -1,6 +1,6 @@
 """The outcome of one table's run. It is small and has no row values, so it is safe for logs and XCom."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Literal
@@ -32,6 +32,7 @@ class Result(Frozen):
     position: str | None = None  # in the binary log
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
+    unfilled_columns: tuple[str, ...] = ()  # of an adopted table, or another tool's
     warnings: tuple[str, ...] = ()
     seconds: float = 0
     error: str | None = None
@@ -40,7 +41,8 @@ class Result(Frozen):
     @classmethod
     def of(cls, batch: Batch, after: TargetState, entry: Entry, changes: Iterable[str] = ()) -> "Result":
         dropped = after.dropped_columns(batch.columns, batch.hidden_by("exclude")) if batch.kind != "query" else ()
-        warnings = entry.note, *map(no_longer_copied, dropped), *map(held_back, batch.held_back)
+        unfilled = after.unfilled_columns(batch.columns, batch.hidden) if batch.kind != "query" else ()
+        warnings = entry.note, *map(no_longer_copied, dropped), *not_filled(unfilled), *map(held_back, batch.held_back)
         return cls(
             **{name: value for name, value in asdict(entry).items() if name in cls.model_fields},
             target=str(after.target),
@@ -49,6 +51,7 @@ class Result(Frozen):
             position=str(after.recorded.checkpoint.position) if after.recorded.checkpoint else None,
             schema_changes=(*batch.hidden_now, *changes),
             dropped_columns=dropped,
+            unfilled_columns=unfilled,
             warnings=tuple(filter(None, warnings)),
         )
 
@@ -58,6 +61,17 @@ class Result(Frozen):
 
 def no_longer_copied(column: str) -> str:
     return f"column '{column}' has left the source and is no longer copied. It keeps its old values until you drop it."
+
+
+def not_filled(columns: Sequence[str]) -> list[str]:
+    """Returns one warning for them all, or none."""
+    if not columns:
+        return []
+    named = f"columns {', '.join(columns)}" if columns[1:] else f"column {columns[0]}"
+    return [
+        f"the source does not fill the {named}. Old values there go stale, new rows get NULL or the default, and "
+        "`verify` compares neither. Move queries off such a column, and then drop it, which discards its values."
+    ]
 
 
 def held_back(column: str) -> str:

@@ -134,7 +134,7 @@ class ReplaceAll(Write):
         if state.has_rows and not (rows.statistics.rows or self.allow_empty):
             raise DataError(
                 f"No rows came from {rows.source}, and replacing would empty {state.target}. Nothing was changed. "
-                "If the source is meant to be empty, set `allow_empty`."
+                "If the source is meant to be empty, set `allow_empty`. The rows are then discarded, and not archived."
             )
 
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:

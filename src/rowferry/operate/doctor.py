@@ -8,11 +8,11 @@ from rowferry.errors import AccessError, ConfigError
 from rowferry.extract.table import DescribedTable
 from rowferry.load import guards
 from rowferry.load.plan import pending_changes
-from rowferry.load.result import no_longer_copied
+from rowferry.load.result import no_longer_copied, not_filled
 from rowferry.names import slug
 from rowferry.operate import bucket_probe, encryption, warehouse_probe
 from rowferry.operate.checks import Address, Findings, some_of
-from rowferry.operate.preview import SourceValues
+from rowferry.operate.preview import SourceValues, unfilled_columns
 from rowferry.operate.source_checks import examine_sources
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
@@ -109,8 +109,8 @@ class Doctor:
                         alter.check_possible(warehouse, target, change)
                     problem = f"Column '{change.name}' of {target} is {change.old}, and MySQL's can hold more."
                     self.findings.warn("Targets", f"{problem} Runs will stop at the first such value. {obstacle}")
-        for column_name in plan.dropped_columns:
-            self.findings.warn("Targets", f"{target}: {no_longer_copied(column_name)}")
+        for warning in (*map(no_longer_copied, plan.dropped_columns), *not_filled(unfilled_columns(plan))):
+            self.findings.warn("Targets", f"{target}: {warning}")
 
     def _readers(self, state: TargetState) -> None:
         with self.replicator.warehouse() as warehouse:

@@ -48,6 +48,7 @@ class Preview:
     creates_table: bool = False
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
+    unfilled_columns: tuple[str, ...] = ()
     held_back_columns: tuple[str, ...] = ()
     mysql_sql: str | None = None
     set_up_sql: tuple[str, ...] = ()  # creates or migrates the schema, the ledger and the control table
@@ -127,8 +128,13 @@ def of_unchanged(plan: Plan, rows: int) -> Preview:
         values_checked=True,
         is_unchanged=True,
         dropped_columns=plan.dropped_columns,
+        unfilled_columns=unfilled_columns(plan),
         held_back_columns=plan.described.held_back,
     )
+
+
+def unfilled_columns(plan: Plan) -> tuple[str, ...]:
+    return plan.state.unfilled_columns(plan.described.layout.staged_columns, plan.described.table.hidden)
 
 
 def planned_folder(steps: Replicator, plan: Plan) -> str:
@@ -169,6 +175,7 @@ def describe_load(
         creates_table=not state.columns,
         schema_changes=tuple(map(str, changes)),
         dropped_columns=plan.dropped_columns,
+        unfilled_columns=unfilled_columns(plan),
         held_back_columns=described.held_back,
         mysql_sql=queries.select(described.layout, described.relation, plan.among, is_typed=described.is_typed(source)),
         set_up_sql=tuple(set_up),

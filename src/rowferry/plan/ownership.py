@@ -5,6 +5,7 @@ from typing import TypeGuard
 
 from rowferry.errors import OwnershipError
 from rowferry.names import SOURCE, without_ours
+from rowferry.plan import advice, other_tools
 from rowferry.plan.state import Owner, RecordedState
 
 
@@ -51,8 +52,8 @@ def check_rows_are_told_apart(target: str, held: Collection[str], writer: Owner)
     if held and SOURCE not in held and writer.origin:
         raise OwnershipError(
             f"{target} has no column {SOURCE}, so many sources cannot share it. Nothing from {writer} was written to "
-            "it. If it is the copy of one of them, or is empty, run `rowferry run CONFIG --adopt` once. Otherwise name "
-            "another `target` or `target.schema`."
+            "it. Name another `target` or `target.schema`. If it is the copy of one of them, or is empty, run "
+            f"`rowferry run CONFIG --adopt` once. {advice.ADOPTING}"
         )
 
 
@@ -63,6 +64,15 @@ def owner_after(owner: Owner | None, writer: Owner, *, adopts: bool) -> Owner:
     if writer.is_query and not owner.is_query:
         return owner
     return writer if writer.writer and (is_same_source(owner, writer) or not writer.is_query) else owner
+
+
+def check_no_other_tool(target: str, unfilled: Collection[str], writer: Owner) -> None:
+    """Refuses even an empty table: that tool may still be writing to it, and queries may rely on its columns."""
+    if found := other_tools.in_words(unfilled):
+        problem = (
+            f"has columns of another tool, which rowferry would not fill, though queries may rely on them: {found}"
+        )
+        raise _refusal(target, writer, problem)
 
 
 def check_looks_like_a_copy(target: str, held: Collection[str], writer: Owner, columns: Collection[str]) -> None:
@@ -78,10 +88,13 @@ def check_looks_like_a_copy(target: str, held: Collection[str], writer: Owner, c
 
 def _refusal(target: str, writer: Owner, problem: str) -> OwnershipError:
     if writer.is_query:
-        cure = "Name another `table`. If this task is meant to write to that one, give it `adopt=True`."
+        cure = (
+            "Name another `table`. If this task is meant to write to that one, give it `adopt=True`. REPLACE then "
+            "discards all its rows, and UPSERT overwrites those with the same keys."
+        )
     else:
         cure = (
             "Name another `target` or `target.schema`. If the source was renamed or has moved, or the table is to "
-            "become its copy, run `rowferry run CONFIG --table TABLE --adopt` once."
+            f"become its copy, run `rowferry run CONFIG --table TABLE --adopt` once. {advice.ADOPTING}"
         )
     return OwnershipError(f"{target} {problem}. Nothing from {writer} was written to it. {cure}")

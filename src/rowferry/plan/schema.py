@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rowferry.errors import SchemaError
 from rowferry.names import DELETED_AT, READ_AT, SOURCE
-from rowferry.plan import types
+from rowferry.plan import advice, types
 from rowferry.plan.types import Form, WarehouseType
 
 Columns = Mapping[str, WarehouseType]
@@ -57,12 +57,12 @@ def schema_changes(table: str, wanted: Columns, existing: Columns, *, reload: bo
             changes.append(AddColumn(name, new))
         elif holds(old, new):
             continue
+        elif old.form is new.form and ((wider := holding_both(old, new)) or not reload):
+            changes.append(WidenColumn(name, old, wider))
         elif reload:
             changes.append(RebuildColumn(name, old, new))
-        elif old.form is new.form:
-            changes.append(WidenColumn(name, old, holding_both(old, new)))
         else:
-            cure = "; to discard them, use `rowferry run --reload`."
+            cure = f", which also keeps every row. Or {advice.RELOAD}"
             raise SchemaError(
                 f"Column '{name}' of {table} is {old}, and the source now gives {new}. Nothing was changed. To keep "
                 "the old values, rename that column in Redshift and run again"

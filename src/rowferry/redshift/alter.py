@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from rowferry.errors import SchemaError
 from rowferry.names import OWN_PREFIX, digest
+from rowferry.plan import advice
 from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.types import WarehouseType
 from rowferry.redshift import catalog, ddl
@@ -101,9 +102,9 @@ def check_possible(warehouse: Warehouse, target: Target, change: WidenColumn | R
 
 def obstacle_to(warehouse: Warehouse, target: Target, change: WidenColumn | RebuildColumn) -> str | None:
     if change.new is None:
-        return "Redshift has no type that holds both. Use `rowferry run --reload` to rebuild the column."
+        return f"Redshift has no type that holds both. To keep its values, rename it and run again. Or {advice.RELOAD}"
     if views := ", ".join(catalog.materialized_views_on(warehouse, target)):
-        return f"The materialized view {views} could never be refreshed again. Drop it, run again, and create it anew."
+        return _unrefreshable(views)
     if views := ", ".join(catalog.views_on(warehouse, target, change.name)):
         return f"The view {views} is bound to it. Create that view again WITH NO SCHEMA BINDING, and run again."
     if constraints := ", ".join(catalog.composite_keys_on(warehouse, target, change.name)):
@@ -115,6 +116,18 @@ def obstacle_to(warehouse: Warehouse, target: Target, change: WidenColumn | Rebu
             f"{target.sql} ALTER COMPOUND SORTKEY ({', '.join(map(quote, keys.sort))}), and run again."
         )
     return None
+
+
+def check_renamable(warehouse: Warehouse, target: Target, change: RebuildColumn) -> None:
+    if views := ", ".join(catalog.materialized_views_on(warehouse, target)):
+        raise _blocked(target, change, _unrefreshable(views))
+
+
+def _unrefreshable(views: str) -> str:
+    return (
+        f"The materialized view {views} could never be refreshed again. Note its definition and grants, which go with "
+        "it. Then drop it, run again, and create it anew."
+    )
 
 
 @contextmanager

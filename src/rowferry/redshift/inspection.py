@@ -128,6 +128,7 @@ def _states(
     misdated_after = min(latest.written_at or now, now) if is_misdated else None
     ever_loaded = without_ours(columns) if READ_AT in columns else []
     copied = ledger.copied_columns(warehouse, target, ever_loaded, {n: each.signature for n, each in stored.items()})
+    was_adopted = _was_adopted(warehouse, target, columns, latest, held, frozenset[str]().union(*copied.values()))
 
     def corrected(recorded: RecordedState) -> RecordedState:
         recorded = recorded.redated(misdated_after) if misdated_after else recorded
@@ -150,6 +151,7 @@ def _states(
             clock=probe.clock,
             now=now,
             copied_columns=copied[origin],
+            was_adopted=was_adopted,
             was_emptied=bool(recorded.mark or recorded.id_mark) and not held.get(origin),
             misdated_after=misdated_after,
             format_version=latest.format_version,
@@ -161,6 +163,25 @@ def _states(
         )
         for origin, recorded in stored.items()
     ]
+
+
+def _was_adopted(
+    warehouse: Warehouse,
+    target: Target,
+    columns: Collection[str],
+    latest: ledger.Latest,
+    held: _Held,
+    copied: Collection[str],
+) -> bool:
+    owner = latest.recorded.owner
+    if READ_AT not in columns or not owner or owner.is_query or not all(held.values()):
+        return bool(columns)
+    if not copied or all(name in copied for name in without_ours(columns)):
+        return False
+    # Our own columns are added to an adopted table, as a rule by its first entry. A long note may be cut before them.
+    has_added = f"outcome = 'altered' AND (sequence = 1 OR STRPOS(note, 'add column {READ_AT}') > 0)"
+    sql = f"SELECT 1 FROM {quote(target.schema, LEDGER)} WHERE table_name = %s AND (kind = 'query' OR {has_added})"
+    return bool(warehouse.rows(f"{sql} LIMIT 1", [target.table]))
 
 
 def _stored_states(

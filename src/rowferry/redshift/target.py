@@ -11,6 +11,7 @@ from datetime import datetime
 
 from rowferry.errors import ConflictError
 from rowferry.names import ENDED_AT, READ_AT, SOURCE, Companion, companion_name, slug, without_ours
+from rowferry.plan.other_tools import tool_of
 from rowferry.plan.schema import Columns
 from rowferry.plan.state import RecordedState
 from rowferry.plan.types import WarehouseType
@@ -39,6 +40,7 @@ class TargetState:
     clock: datetime  # the warehouse's
     now: datetime  # the later of the warehouse's clock and ours, so one slow clock cannot make reads look future
     copied_columns: frozenset[str]  # those that a config's loads fill, or once did
+    was_adopted: bool  # something else made the table; known only if it has columns that were never copied
     was_emptied: bool  # by hand, since the last load
     misdated_after: datetime | None  # set if a wrong clock recorded future times, which are then capped at this
     format_version: int  # of the last entry
@@ -79,6 +81,13 @@ class TargetState:
     def dropped_columns(self, filled: Collection[str], hidden: Collection[str]) -> tuple[str, ...]:
         """Returns the columns that used to be copied and no longer are, so that their values grow stale."""
         return tuple(n for n in self.columns_besides(filled) if n in self.copied_columns and n not in hidden)
+
+    def unfilled_columns(self, filled: Collection[str], hidden: Collection[str]) -> tuple[str, ...]:
+        """Returns the columns that were never copied. Those that a user adds to a table of ours are the user's care."""
+        others = (
+            name for name in self.columns_besides(filled) if name not in self.copied_columns and name not in hidden
+        )
+        return tuple(name for name in others if self.was_adopted or tool_of(name))
 
 
 def of_sources(table: Target, origins: Iterable[str | None], condition: str = "TRUE") -> str:

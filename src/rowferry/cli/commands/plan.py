@@ -92,11 +92,12 @@ def _schema(each: "Preview") -> str:
 
 
 def _notes(each: "Preview") -> Iterator[str]:
-    from rowferry.load.result import held_back, no_longer_copied
+    from rowferry.load.result import held_back, no_longer_copied, not_filled
 
     yield from (
         *each.schema_changes,
         *map(no_longer_copied, each.dropped_columns),
+        *not_filled(each.unfilled_columns),
         *map(held_back, each.held_back_columns),
     )
     if each.is_unchanged:
