@@ -19,6 +19,7 @@ class Followed:
     reached: Checkpoint | None  # the stored checkpoint, or a later one with no change in between
     hidden_now: tuple[str, ...] = ()
     repairs: bool = False  # a verification has found differences
+    doubt: Cause | None = None  # why the log may lack some changes; those that it has are still true
 
     @property
     def stored(self) -> Checkpoint | None:

@@ -50,7 +50,9 @@ class Reading:
         going_on = [(t, t.followed.reached) for t in self._tables if t.followed.reached and not t.followed.obstacle]
         self._streams, lost = read_from_checkpoints(self._connections, self._server, going_on)
         fresh = [table for table in self._tables if table.followed.obstacle or table in lost]
-        if compared := [table for table in self._tables if table in fresh or table.followed.repairs]:
+        if compared := [
+            table for table in self._tables if table in fresh or table.followed.repairs or table.followed.doubt
+        ]:
             now = self._now()
             for table in compared:
                 table.date_selected_rows(now)

@@ -44,8 +44,8 @@ class CapturedTable(Subscriber):
         self.table, layout = self._described.table, self._described.layout
         self.files, self._look_ups = ChangeFiles(steps, self._described, progress), LookUps(self._described)
         self.error: RowferryError | None = None
-        self._cause = followed.obstacle
-        self.is_lost, self._is_replay = bool(self._cause) or followed.repairs, bool(self._cause)
+        self._cause = followed.obstacle or followed.doubt
+        self.is_lost, self._is_replay = bool(self._cause) or followed.repairs, bool(followed.obstacle)
         self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)

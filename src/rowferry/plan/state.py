@@ -154,6 +154,8 @@ class Checkpoint(Frozen):
     clock: datetime | None = None  # later transactions are dated after this
     batch_id: str | None = None  # of the load that stored it: a repair changes rows, and may leave the position alone
     request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it
+    saw_log_incomplete: bool = False  # a command has since found the server not logging every change
+    unlogged: str | None = None  # `LogServer.unlogged` when the read began; None before format version 8
 
 
 class HistoryState(Frozen):
