@@ -153,3 +153,11 @@ def test_doctor_finds_a_reader_whose_role_the_loader_cannot_see(replica, analyst
     replica.warehouse.run(f"ALTER USER {loader.name} SYSLOG ACCESS UNRESTRICTED")
     run(replica, loader.env)
     assert analyst.reads() == set()
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "binlog", "deletes": "remove"}])
+def test_companions_that_are_no_longer_used_are_closed_by_a_run_that_finds_no_change(replica, analyst, options):
+    run(replica)
+    run(replica.configure({"pay": options}))
+    analyst.grant(COMPANIONS, "group")
+    assert run(replica)["is_unchanged"] and analyst.reads() == set()

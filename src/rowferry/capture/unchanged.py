@@ -26,7 +26,7 @@ from rowferry.names import SET_ASIDE
 from rowferry.plan.log_position import Place
 from rowferry.plan.schema import AddColumn
 from rowferry.plan.window import Interval
-from rowferry.redshift import ledger
+from rowferry.redshift import ledger, readers
 from rowferry.redshift import session as redshift
 from rowferry.redshift.ledger_format import FORMAT_VERSION
 from rowferry.redshift.session import Warehouse
@@ -109,6 +109,9 @@ def record(steps: Replicator, unchanged: Collection[tuple[Plan, int]]) -> dict[s
         results[plan.described.table.id] = Result.of(batch, state, entry).but(is_unchanged=True)
         rows.append((state.target.table, ledger.Row(replace(entry, note="unchanged"), state.sequence, mark=plan.mark)))
     with steps.warehouse() as warehouse:
+        for plan, _ in unchanged:
+            id = plan.described.table.id
+            results[id] = results[id].warning_of(with_retries(partial(readers.restrict, warehouse, plan.state)))
         with_retries(lambda: ledger.record_all(warehouse, steps.config.target.schema_name, rows))
     for plan, _ in unchanged:  # as any load does
         id, area = plan.described.table.id, steps.area(plan.described.table)
