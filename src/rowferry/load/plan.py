@@ -97,7 +97,8 @@ def plan_rows(
     def record(part: Part) -> Record:
         def conclude(counts: RowCounts) -> Entry:
             own = replace(merge, state=whole.seen_by(part.state), rows=part.batch, parts=[part.batch])
-            part.batch.write.check_removals(own, counts["gone"])
+            # Where a write measures it, the guard counts only the rows whose deletes the log did not show.
+            part.batch.write.check_removals(own, counts.get("unlogged", counts["gone"]))
             return entry_of(part.batch, "loaded", counts)
 
         recorded = part.batch.write.recorded_after(part.state.recorded, part.batch)
