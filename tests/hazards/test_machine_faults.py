@@ -45,6 +45,8 @@ def test_no_room_for_temporary_files(replica, monkeypatch, tmp_path, fault):
 @pytest.mark.parametrize(
     ("mode", "step", "fault", "cause"),
     [
+        ("replace", "convert", MemoryError(), "ran out of memory"),
+        ("binlog", "convert", MemoryError(), "ran out of memory"),
         ("replace", "copy", OSError(errno.EMFILE, "Too many open files"), "ulimit -n"),
         ("binlog", "copy", OSError(errno.EIO, "Input/output error"), "Input/output error"),
     ],

@@ -20,7 +20,7 @@ from rowferry.capture.files import ChangeFiles
 from rowferry.capture.followed import Followed
 from rowferry.capture.look_ups import LookUps, held_by_target
 from rowferry.config import Table
-from rowferry.errors import AlteredError, DataError, RowferryError
+from rowferry.errors import AlteredError, DataError, MachineError, RowferryError, machine_errors
 from rowferry.extract.keys import Key
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load import guards
@@ -80,6 +80,13 @@ class CapturedTable(Subscriber):
         return self.followed.needs_copy and max(self.table.readers, self.table.shards) > 1 and not self.table.where
 
     def receive(self, changes: Changes) -> None:
+        try:
+            with machine_errors():
+                self._receive(changes)
+        except MachineError as error:  # the other tables go on
+            self.error = error
+
+    def _receive(self, changes: Changes) -> None:
         if self.error:
             return
         self._last_logged = changes.sequence[-1].as_py()

@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.connections import Connections
-from rowferry.errors import AccessError, BatchGoneError, RowferryError, blaming
+from rowferry.errors import AccessError, BatchGoneError, RowferryError, blaming, machine_errors
 from rowferry.extract.describe import check_has_snapshots, describe
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress
 from rowferry.extract.source_columns import SourceColumns
@@ -85,7 +85,8 @@ class Replicator:
         if self._outage:
             raise self._outage
         try:
-            yield
+            with machine_errors():
+                yield
         except RowferryError as error:
             if error.is_outage and self.config.source.has_many:
                 self._outage = error
@@ -131,7 +132,8 @@ class Replicator:
     def recording_failure(self, table: Table) -> Iterator[None]:
         """Records an error from the block in the ledger, so that `status` can show it."""
         try:
-            yield
+            with machine_errors():
+                yield
         except RowferryError as error:
             self.record_failures([(table, error)])
             raise
