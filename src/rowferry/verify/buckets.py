@@ -6,6 +6,7 @@ An integer key gives the number by arithmetic, which spares a hash of every key.
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
+from math import gcd
 from typing import NamedTuple
 
 from rowferry.mysql import checksum as in_mysql
@@ -29,6 +30,14 @@ class Slice(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.number}/{self.of}"
+
+    def overlapping(self, count: int) -> range:
+        """The numbers of the slices that may share rows with this one, if the table is cut into `count`."""
+        step = gcd(self.of, count)
+        return range((self.number - 1) % step + 1, count + 1, step)
+
+
+WHOLE = Slice(1, 1)
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ class Comparison:
         described.check_cursor()
         if buckets is None:
             rows = queries.estimate_rows(source, described.relation) // (slice.of if slice else 1)
-            buckets = prime_from(min(rows // ROWS_IN_A_BUCKET + 16, MAX_BUCKETS))
+            slices = 1 if slice else described.table.verify_slices  # so that each bucket lies in one slice
+            buckets = slices * prime_from(min(rows // ROWS_IN_A_BUCKET + 16 * slices, MAX_BUCKETS) // slices)
         self._buckets = Buckets(self._layout, state.columns, buckets, slice)
         table, cursor = described.table, self._layout.cursor
         self.warehouse_clock = lambda: with_retries(warehouse.clock)  # the session may have been ended while it idled
@@ -130,6 +131,15 @@ class Comparison:
                     pending.add(each.rows, each.written)
         differing = {bucket: sizes[bucket] for bucket in range(self.buckets) if source[bucket] != target[bucket]}
         return Totals(source_rows, pending, target_rows, self._target.purged_rows(), differing)
+
+    def unfit_rows(self) -> dict[str, int]:
+        return self._target.unfit_rows()
+
+    def equal_slices(self, totals: Totals) -> list[Slice]:
+        """Returns those of the table's slices in which no bucket differs. All rows must have been compared."""
+        count = self._plan.described.table.verify_slices
+        differing = {bucket % count for bucket in totals.differing}
+        return [Slice(rest + 1, count) for rest in range(count) if rest not in differing]
 
     def still_differing(self, buckets: dict[int, int]) -> dict[int, int]:
         return self.totals(no_progress, buckets).differing if buckets else {}

@@ -8,6 +8,7 @@ from pydantic import computed_field
 from rowferry.plan.state import Frozen
 from rowferry.replicate import Result
 from rowferry.verify.differences import Kind
+from rowferry.verify.omissions import Omission
 
 MAX_EXAMPLES = 100  # of each kind
 MAX_LAG_OF_A_MATCH = timedelta(hours=1)
@@ -39,6 +40,7 @@ class Report(Frozen):
     changed: int = 0
     stale_versions: int = 0  # keys whose current version in the history is not their row in the target
     overlapping_versions: int = 0
+    not_compared: tuple[Omission, ...] = ()
     examples: tuple[Example, ...] = ()
     repair: Result | None = None
     left_after_repair: int = 0
@@ -98,9 +100,13 @@ class Report(Frozen):
         )
 
     @property
+    def omitted(self) -> str | None:
+        return f"not compared: {'; '.join(map(str, self.not_compared))}" if self.not_compared else None
+
+    @property
     def summary(self) -> str:
-        """Counts only, so that it may go into logs, mail and chat."""
+        """Counts and the names of columns only, so that it may go into logs, mail and chat."""
         counts = ", ".join(f"{getattr(self, name):,} {name}" for name in ("missing", "extra", "changed", "pending"))
         name = f"{self.target}, slice {self.slice}" if self.slice else self.target
         summary = f"{name}: {self.outcome} ({self.rows_compared:,} rows compared; {counts})"
-        return "; ".join(filter(None, (summary, self.history_fault, self.lag)))
+        return "; ".join(filter(None, (summary, self.history_fault, self.lag, self.omitted)))

@@ -14,7 +14,7 @@ from more_itertools import constrained_batches
 from rowferry.load import temporary
 from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import leading_key_as_text
-from rowferry.names import DELETED_AT, SOURCE
+from rowferry.names import DELETED_AT, SET_ASIDE, SOURCE
 from rowferry.plan.checksum import SUM_DIGITS, Subtotal
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.schema import Columns
@@ -106,6 +106,17 @@ class TargetScan:
             return 0
         condition = f"{quote(DELETED_AT)} IS NULL AND {self._is_purged} AND {self.buckets.redshift_condition(None)}"
         return self._rows(f"SELECT COUNT(*) FROM {self.target.sql} WHERE {self._own(condition)}")[0][0]
+
+    def unfit_rows(self) -> dict[str, int]:
+        """Counts for each column the rows whose value a load has truncated or set aside, as its note says."""
+        if not (self.layout.set_aside and SET_ASIDE in self.columns):
+            return {}
+        names, note = [column.name for column in self.layout.columns], quote(SET_ASIDE)
+        counts = ", ".join([f"COUNT(NULLIF(STRPOS({note}, %s), 0))"] * len(names))
+        noted = f"{self._rows_in(None)} AND {note} IS NOT NULL".replace("%", "%%")
+        starts = [f'{json.dumps(name, ensure_ascii=False)}: {{"reason"' for name in names]
+        (found,) = with_retries(lambda: self.warehouse.rows(f"SELECT {counts} FROM {noted}", starts))
+        return dict(zip(names, found, strict=True))
 
     def _in_pages(self, query: str, sizes: Mapping[int, int], fetch: Callable[[str], pa.Table]) -> Iterator[pa.Table]:
         """Scans the target once. If that gives too much for one reply, it goes to a temporary table first."""

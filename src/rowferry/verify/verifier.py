@@ -1,7 +1,7 @@
 """One verification of one table, from the comparison to the ledger entry."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -21,6 +21,7 @@ from rowferry.verify import repair as repairing
 from rowferry.verify.buckets import Slice
 from rowferry.verify.compare import Comparison
 from rowferry.verify.history import HistoryFaults, history_faults, is_kept
+from rowferry.verify.omissions import omissions
 from rowferry.verify.pending import Pending
 from rowferry.verify.report import Report
 
@@ -60,11 +61,12 @@ def verify(
         asks_log, awaited_mend = table.follows_log and totals.differing, None
         if asks_log:
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
-        examples = comparison.examples(found, kinds)
+        examples, unfit_rows = comparison.examples(found, kinds), comparison.unfit_rows()
     with closing(found):
         history = _history_faults(replicator, plan, slice)
         counts, pending = found.summary()
         pending = totals.pending if totals.pending and not asks_log else pending
+        kept = totals.purged + (0 if "extra" in kinds else counts["extra"])
         report = Report(
             source=table.source,
             target=str(plan.state.target),
@@ -74,17 +76,20 @@ def verify(
             awaited_mend=awaited_mend if pending.oldest else None,
             seconds_behind=max(int((comparison.now - (pending.oldest or comparison.now)).total_seconds()), 0),
             overdue=_is_overdue(replicator, plan, pending, comparison.now),
-            kept=totals.purged + (0 if "extra" in kinds else counts["extra"]),
+            kept=kept,
             stale_versions=history.stale,
             overlapping_versions=history.overlapping,
+            not_compared=tuple(omissions(plan, unfit_rows, kept)),
             examples=tuple(examples),
             dropped_columns=plan.dropped_columns,
             warnings=tuple(_warnings(plan)),
         ).but(**{kind: counts[kind] for kind in kinds})
         try:
             if repair and report.differences > history.overlapping:  # which only a person can put right
-                if not allow_mass_delete:
+                if not (allow_mass_delete or slice):
                     _check_not_most_of_table(report, totals.target_rows)
+                elif not allow_mass_delete and 2 * (report.extra + report.changed) > totals.target_rows:
+                    _check_whole_table(replicator, plan, report, kinds)
                 if table.follows_log:
                     assert mend
                     result = mend()
@@ -106,8 +111,9 @@ def verify(
                 )
         finally:  # record the findings even if the repair failed
             report = report.but(seconds=round(time.monotonic() - began, 3))
+            equal = [] if slice or any(history) or report.is_behind else comparison.equal_slices(totals)
             with waiting.tidying_up(), replicator.warehouse() as warehouse:
-                with_retries(lambda: record.record(warehouse, plan, report, slice))
+                with_retries(lambda: record.record(warehouse, plan, report, slice, equal))
     return report
 
 
@@ -146,6 +152,16 @@ def _warnings(plan: Plan) -> Iterator[str]:
         yield "its history was not checked, since the last load did not keep it. The next run does."
     if plan.described.catalog.may_have_unseen_columns:
         yield "the connection's user has grants on single columns. Any others are neither copied nor compared."
+
+
+def _check_whole_table(replicator: Replicator, plan: Plan, report: Report, kinds: Collection[str]) -> None:
+    """Neighbouring rows share a slice, so most of one may have changed. Only the whole shows a wrong source."""
+    with _comparing(replicator, plan, None) as comparison:
+        totals = comparison.totals(no_progress)
+        with closing(comparison.differences(totals.differing)) as found:
+            comparison.excuse_logged(replicator.connections, found, all_if_lost=True)
+            counts, _ = found.summary()
+    _check_not_most_of_table(report.but(**{kind: counts[kind] for kind in kinds}), totals.target_rows)
 
 
 def _check_not_most_of_table(report: Report, target_rows: int) -> None:

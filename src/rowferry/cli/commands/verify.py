@@ -67,11 +67,9 @@ def _notes(report: "Report") -> list[str]:
         shown = [str(example) for example in report.examples if example.kind == kind][:_SHOWN_OF_EACH_KIND]
         more = getattr(report, kind) - len(shown)
         notes += [*shown, *([f"and {more:,} more {kind}"] if more > 0 else [])]
-    notes += [f"{each}." for each in (report.history_fault, report.lag) if each]
+    notes += [f"{each}." for each in (report.history_fault, report.lag, report.omitted) if each]
     if report.outcome == "nothing compared" and not report.has_vanished:
         notes.append("nothing was compared, as the source has no row that should have been copied.")
-    if report.kept:
-        notes.append(f"rows that have left the source and are kept: {report.kept:,}")
     if report.repair:
         moved = report.repair
         notes.append(f"rows moved by the repair: {moved.rows_read:,}; found deleted: {moved.rows_gone:,}")
