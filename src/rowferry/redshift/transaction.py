@@ -160,7 +160,8 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
 
 def _record(warehouse: Warehouse, transaction: Transaction, entries: Sequence[ledger.Entry]) -> None:
     state, pairs = transaction.before, list(zip(transaction.records, entries, strict=True))
-    settling = {record.before.origin: entry for record, entry in pairs if entry.outcome in ("loaded", "erased")}
+    outcomes = ("loaded", "erased") if transaction.alteration.columns else ()  # only companions may be left to erase
+    settling = {record.before.origin: entry for record, entry in pairs if entry.outcome in outcomes}
     doubtful = [origin for origin, entry in settling.items() if entry.rows_gone or not entry.rows_written]
     emptiness = dict.fromkeys(settling, False) | dict.fromkeys(without_rows(warehouse, state.target, doubtful), True)
     rows = [(ledger.Entry("schema", "corrected"), state.recorded.with_source(each)) for each in transaction.corrected]
