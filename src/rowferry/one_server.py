@@ -1,5 +1,6 @@
 """What `plan`, `run` and `verify` do with the tables of one MySQL server. Outcomes are by the table's id."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import TypeVar
 from rowferry import waiting
 from rowferry.capture.group import Capture, repair_in_group
 from rowferry.capture.options import Options, Outcomes, rounds
+from rowferry.capture.requests import noting_incomplete_log
 from rowferry.capture.unchanged import Sifted, sift
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
@@ -90,17 +92,28 @@ class OneServer:
     def verify(
         self, chosen: Sequence[Table], *, repair: bool, allow_mass_delete: bool, next_slice: bool
     ) -> Outcomes[Report]:
+        config, repairing = self.steps.config, threading.Lock()
+
+        def resync(table: Table) -> Result:
+            """The source's other `binlog` tables move with it, so repairs take turns."""
+            group = group_of(config, config.tables_of(table.origin))
+            waiting.until("another table's repair to end", lambda seconds: repairing.acquire(timeout=seconds))
+            try:
+                return repair_in_group(self.steps, group, table, allow_mass_delete)
+            finally:
+                repairing.release()
+
         def compare(table: Table, progress: Progress) -> Report:
-            mend = partial(repair_in_group, self.steps, group_of(self.steps.config, [table]), table, allow_mass_delete)
-            return verify(
-                self.steps,
-                table,
-                repair=repair,
-                allow_mass_delete=allow_mass_delete,
-                progress=progress,
-                mend=mend,
-                next_slice=next_slice,
-            )
+            with noting_incomplete_log(self.steps):
+                return verify(
+                    self.steps,
+                    table,
+                    repair=repair,
+                    allow_mass_delete=allow_mass_delete,
+                    progress=progress,
+                    mend=partial(resync, table),
+                    next_slice=next_slice,
+                )
 
         return self._for_each(chosen, compare)
 

@@ -25,6 +25,12 @@ class Server:
         self._processes.wait_until("mysql", lambda: mysql_answers(*login))
         self.mysql = MySqlDatabase(self.login)
 
+    def restart(self, *options):
+        """Shuts it down in good order, and starts it with these options in place of its last ones."""
+        self.kill(grace_seconds=120)
+        self._options = options
+        self.start()
+
     def kill(self, grace_seconds=0):
         self._processes.stop(["mysql"], grace_seconds)
 

@@ -1,22 +1,18 @@
 """Finds the logged changes that alter a table through its foreign keys, which the log does not show."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from rowferry.errors import AccessError
 from rowferry.mysql import catalog
-from rowferry.mysql.session import Source, quote
+from rowferry.mysql.foreign_keys import ForeignKey, foreign_keys_of
+from rowferry.mysql.session import Source
 
 TableName = tuple[str, str]  # database and table
+_Event = Literal["deleted", "updated"]
 
-_NAME = r"""(?:`(?:[^`]|``)*`|"(?:[^"]|"")*")"""
-_NAMES = rf"{_NAME}(?:(?:, ?|\.){_NAME})*"
-_FOREIGN_KEY = re.compile(
-    rf"^  CONSTRAINT {_NAME} FOREIGN KEY \(({_NAMES})\) REFERENCES ({_NAMES}) \(({_NAMES})\)(.*)", re.M
-)
-_ACTION = re.compile(r"ON (DELETE|UPDATE) (CASCADE|SET NULL|SET DEFAULT)")
+_ANY_COLUMN = 2**16  # the decoder takes a column beyond the table's last for one that every update changes
 
 
 @dataclass(frozen=True)
@@ -24,57 +20,59 @@ class Cascade:
     """A change to a parent table, or to a further ancestor, that may reach the child."""
 
     parent: TableName
-    kind: Literal["deleted", "updated"]
+    kind: _Event
     ordinals: tuple[int, ...] = ()  # the columns whose update cascades
-
-
-@dataclass(frozen=True)
-class _ForeignKey:
-    columns: frozenset[str]
-    parent: TableName
-    parent_columns: frozenset[str]
-    actions: dict[str, str]  # by DELETE and UPDATE; only those that change the child
 
 
 def cascades_into(source: Source, child: TableName) -> frozenset[Cascade]:
     found: set[Cascade] = set()
+    followed: set[tuple[TableName, _Event, tuple[str, ...]]] = set()
 
-    def follow(key: _ForeignKey, event: str) -> None:
+    def follow(key: ForeignKey, event: _Event) -> None:
         """Notes the event in the key's parent, and whatever causes that event there."""
-        cascade = Cascade(key.parent, "deleted")
-        parents_keys = list(_foreign_keys(source, key.parent, child))
-        if event == "UPDATE":
-            names = [column.name.lower() for column in catalog.describe_columns(source, *key.parent)]
-            cascade = Cascade(key.parent, "updated", tuple(sorted(map(names.index, key.parent_columns))))
-        if cascade in found:
+        if (step := (key.parent, event, key.parent_columns)) in followed:
             return
-        found.add(cascade)
+        followed.add(step)
+        parents_keys = _foreign_keys(source, key.parent, child)
+        found.update(_deletes_in(source, key.parent) if event == "deleted" else [_updates_in(source, key)])
         for further in parents_keys:
-            for cause, action in further.actions.items():
-                effect = "DELETE" if (cause, action) == ("DELETE", "CASCADE") else "UPDATE"
-                if effect == event and (event == "DELETE" or further.columns & key.parent_columns):
+            for cause, action in _actions(further).items():
+                effect = "deleted" if (cause, action) == ("deleted", "CASCADE") else "updated"
+                if effect == event and (event == "deleted" or set(further.columns) & set(key.parent_columns)):
                     follow(further, cause)
 
     for key in _foreign_keys(source, child, child):
-        for event in key.actions:
+        for event in _actions(key):
             follow(key, event)
     return frozenset(found)
 
 
-def _foreign_keys(source: Source, table: TableName, child: TableName) -> Iterator[_ForeignKey]:
-    """Reads the table's definition, since MariaDB's catalog hides these rules from a login that may only SELECT."""
+def _actions(key: ForeignKey) -> dict[_Event, str]:
+    actions: dict[_Event, str | None] = {"deleted": key.on_delete, "updated": key.on_update}
+    return {event: action for event, action in actions.items() if action}
+
+
+def _deletes_in(source: Source, parent: TableName) -> Collection[Cascade]:
+    """A system-versioned table logs a delete as an update of the column that ends the row's period."""
+    deleted = Cascade(parent, "deleted")
+    if all(kind != "SYSTEM VERSIONED" for kind, *_ in catalog.storage_of(source, *parent)):
+        return [deleted]
+    row_end = catalog.row_end_of(source, *parent)
+    return [deleted, Cascade(parent, "updated", (_ANY_COLUMN if row_end is None else row_end,))]
+
+
+def _updates_in(source: Source, key: ForeignKey) -> Cascade:
+    ordinals = catalog.ordinals_of(source, *key.parent)
+    return Cascade(key.parent, "updated", tuple(sorted(ordinals.get(name, _ANY_COLUMN) for name in key.parent_columns)))
+
+
+def _foreign_keys(source: Source, table: TableName, child: TableName) -> list[ForeignKey]:
     try:
-        definition = source.rows(f"SHOW CREATE TABLE {quote(*table)}")[0][1]
+        return foreign_keys_of(source, table)
     except AccessError as error:
+        if table != child and catalog.is_missing(source, *table):  # it was dropped while `foreign_key_checks` was off
+            return []
         raise AccessError(
             f"To follow {'.'.join(child)} in the binary log, rowferry has to read the foreign keys of "
             f"{'.'.join(table)}, which takes SELECT on that whole table. {error.marked}"
         ) from None
-    for columns, parent, parent_columns, rules in _FOREIGN_KEY.findall(definition):
-        database, name = (table[0], *_unquoted(parent))[-2:]
-        ours, theirs = (frozenset(map(str.lower, _unquoted(names))) for names in (columns, parent_columns))
-        yield _ForeignKey(ours, (database, name), theirs, dict(_ACTION.findall(rules)))
-
-
-def _unquoted(names: str) -> list[str]:
-    return [name[1:-1].replace(2 * name[0], name[0]) for name in re.findall(_NAME, names)]

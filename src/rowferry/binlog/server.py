@@ -4,26 +4,37 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Self
 
 from rowferry import waiting
-from rowferry.binlog import gtids
+from rowferry.binlog import gtids, replicas
 from rowferry.errors import ConfigError, TransientError
 from rowferry.mysql.session import Source
+from rowferry.names import digest
 from rowferry.plan.log_position import LogPosition, Place
 
 FIRST_OFFSET = 4  # after a file's magic number
 LONGEST_COMMIT = timedelta(minutes=1)  # from the log to the storage engine
+LOGS_RECEIVED = "logged"
 _SECONDS_AFTER_ACKNOWLEDGEMENT = 1
 _SECONDS_BETWEEN_LOOKS = 0.005
 _SETTINGS = (
-    *("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only"),
+    *("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only", "wsrep_on", "wsrep_provider"),
     *("rpl_semi_sync_master_enabled", "rpl_semi_sync_master_wait_point"),
 )
 
 
+class IncompleteLogError(ConfigError):
+    """The server is changing rows, or may be, that its log will never show."""
+
+
 def _version_of(source: Source) -> str:
     return source.call(lambda connection: connection.get_server_info())
+
+
+def _release_of(source: Source) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", _version_of(source))[:3]))
 
 
 def is_mariadb(source: Source) -> bool:
@@ -48,6 +59,7 @@ class LogServer:
     # MariaDB says where in the log a snapshot lies. But while semi-synchronous replication holds a commit, a new log
     # file or its checkpoint moves that place past the commit.
     places_snapshots: bool
+    unlogged: str  # a digest of the transactions that it has received as a replica; "" for none, or LOGS_RECEIVED
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -55,27 +67,37 @@ class LogServer:
         settings, mariadb = variables(source, *_SETTINGS), is_mariadb(source)
         who = f"The server of MySQL connection '{source.conn_id}'"
         if settings["log_bin"] != "ON":
-            raise ConfigError(
+            raise IncompleteLogError(
                 f"{who} writes no binary log. Turn on `log_bin` (on RDS, automated backups; on Aurora, set "
                 "`binlog_format` to ROW and connect to the writer), or choose another `mode`."
             )
-        logs_replicated = "ON" in (settings.get("log_slave_updates"), settings.get("log_replica_updates"))
-        if not logs_replicated and _is_replica(source, settings, mariadb):
-            raise ConfigError(
-                f"{who} is a replica that does not log what it receives. Turn on `log_slave_updates`, or connect to "
-                "the primary."
-            )
+        identity, unlogged = identity_of(source), LOGS_RECEIVED
+        if "ON" not in (settings.get("log_slave_updates"), settings.get("log_replica_updates")):
+            _check_receives_nothing(source, settings, who)
+            received = replicas.received_gtids(source, identity, is_mariadb=mariadb)
+            unlogged = received and digest(received, length=16)
         semi_sync = settings.get("rpl_semi_sync_master_enabled"), settings.get("rpl_semi_sync_master_wait_point")
         has_gtids = mariadb or settings["gtid_mode"] == "ON"
-        return cls(source, identity_of(source), mariadb, has_gtids, mariadb and semi_sync != ("ON", "AFTER_SYNC"))
+        places_snapshots = mariadb and semi_sync != ("ON", "AFTER_SYNC")
+        return cls(source, identity, mariadb, has_gtids, places_snapshots, unlogged)
 
-    def check_logs(self, database: str) -> None:
-        only, ignored = (set(filter(None, names.split(","))) for names in self._status()[2:4])
-        if database not in only if only else database in ignored:
-            raise ConfigError(
-                f"The server's binary log leaves out the database '{database}'. Remove `binlog-do-db` and "
+    def check_has_no_filter(self) -> None:
+        """Statements are filtered by the session's default database, so any filter can drop a TRUNCATE of any table."""
+        if any(self._first_status[2:4]):
+            raise IncompleteLogError(
+                f"The server of MySQL connection '{self.source.conn_id}' leaves some databases out of its binary log, "
+                "and with them whatever a session that uses one does to other tables. Remove `binlog-do-db` and "
                 "`binlog-ignore-db` from its settings, or choose another `mode`."
             )
+
+    @property
+    def newest_file(self) -> str:
+        """As when it was first asked for; `end` asks again."""
+        return self._first_status[0]
+
+    @cached_property
+    def uptime(self) -> timedelta:
+        return timedelta(seconds=int(self.source.rows("SHOW GLOBAL STATUS LIKE 'Uptime'")[0][1]))
 
     def end(self) -> Place:
         return Place(*self._status()[:2])
@@ -155,9 +177,12 @@ class LogServer:
         awaited = "finish a commit that is already in its log (semi-synchronous replication may lack a replica)"
         waiting.until(f"MySQL connection '{self.source.conn_id}' to {awaited}", has_come, LONGEST_COMMIT)
 
+    @cached_property
+    def _first_status(self) -> tuple[Any, ...]:
+        return self._status()
+
     def _status(self) -> tuple[Any, ...]:
-        version = tuple(map(int, _version_of(self.source).split(".")[:2]))
-        is_renamed = not self.is_mariadb and version >= (8, 2)
+        is_renamed = not self.is_mariadb and _release_of(self.source) >= (8, 2)
         return self.source.rows("SHOW BINARY LOG STATUS" if is_renamed else "SHOW MASTER STATUS")[0]
 
     def _executed(self) -> str:
@@ -179,9 +204,17 @@ class LogServer:
         return sum(int(n) for _, n in self.source.rows("SHOW GLOBAL STATUS LIKE %s", [f"Rpl_semi_sync_%_{counter}"]))
 
 
-def _is_replica(source: Source, settings: dict[str, str], mariadb: bool) -> bool:
-    """Goes by signs that need no privilege."""
-    if not mariadb:
-        return settings["read_only"] != "OFF"
-    running = source.rows("SHOW GLOBAL STATUS LIKE 'Slaves_running'")[0][1] != "0"
-    return running or (settings["read_only"] != "OFF" and bool(source.rows("SELECT @@gtid_slave_pos")[0][0]))
+def _check_receives_nothing(source: Source, settings: dict[str, str], who: str) -> None:
+    option = "`log_slave_updates`" + (" (`log_replica_updates`)" if "log_replica_updates" in settings else "")
+    if settings.get("wsrep_on") == "ON" and settings.get("wsrep_provider", "").lower() not in ("", "none"):
+        raise IncompleteLogError(
+            f"{who} is a Galera node that does not log what it receives from the others. Turn on {option} and "
+            "restart it, or choose another `mode`."
+        )
+    is_read_only = settings["read_only"] != "OFF"
+    if replicas.is_replica(source, _release_of(source), is_mariadb=is_mariadb(source), is_read_only=is_read_only):
+        raise IncompleteLogError(
+            f"{who} is a replica that does not log what it receives. Turn on {option} and restart it, or connect to "
+            "the primary. If it has been promoted for good, RESET REPLICA ALL makes it forget its former primary and "
+            "whatever it has not applied yet."
+        )

@@ -12,11 +12,15 @@ from rowferry.binlog.server import LogServer
 from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture
 from rowferry.capture.options import Outcomes
+from rowferry.capture.requests import noting_incomplete_log
 from rowferry.config import Table
 from rowferry.errors import BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import placeholders, quote
 from rowferry.replicate import Replicator, Result, targets
+from rowferry.retries import outcome_of
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
@@ -86,6 +90,7 @@ class Follower:
         self._capture, self._tables = Capture(steps), tables
         self._source = self._capture.new_source()
         self._memories = {table.id: _Memory() for table in tables}
+        self._unlogged: str | None = None  # as the server last had it
 
     def close(self) -> None:
         self._source.close()
@@ -100,20 +105,21 @@ class Follower:
     def has_unsaved_files(self) -> bool:
         """Whether a table's stored position is in an earlier file, and no table waits for a long read."""
         known, newest = [each.followed for each in self._memories.values()], LogServer.of(self._source).end().file
-        places = [each.stored.position.place for each in known if each and each.stored and not each.obstacle]
+        going_on = (each for each in known if each and not (each.obstacle or each.doubt))
+        places = [each.stored.position.place for each in going_on if each.stored]
         return len(places) == len(known) and any(place and place.file != newest for place in places)
 
     def advance(self, *, is_last: bool = False) -> Outcomes[Result]:
         """Loads what is new, and returns the outcomes of the tables that were loaded or have failed."""
         for is_second_try in (False, True):
             try:
-                outcomes = self._advance(is_last)
+                with noting_incomplete_log(self._capture.steps):
+                    outcomes = self._advance(is_last)
                 break
             except RowferryError as error:
                 # An ALTER, a load by another process or a connection that idled too long only need new plans.
                 self._source.close()
-                for memory in self._memories.values():
-                    memory.plan_until = 0
+                self._drop_plans()
                 if is_second_try or not isinstance(error, BatchGoneError | TransientError):
                     raise
         for table in self._capture.out_of_date(self._tables, outcomes):  # the same, for one of many sources
@@ -133,13 +139,21 @@ class Follower:
         for name, outcome in outcomes.items():
             self._memories[name].has_failed = isinstance(outcome, RowferryError)
 
+    def _drop_plans(self) -> None:
+        for memory in self._memories.values():
+            memory.plan_until = 0
+
     def _advance(self, is_last: bool) -> Outcomes[Result]:
         server, now = LogServer.of(self._source), time.monotonic()
+        if server.unlogged != self._unlogged:
+            self._unlogged = server.unlogged
+            self._drop_plans()
         paused = {table.id: table for table in self._tables if self._memories[table.id].paused_until > now}
         waiting_sources = {table.origin for table in paused.values() if self._capture.steps.config.consistent}
         memories = {
             t.id: self._memories[t.id] for t in self._tables if not (t.id in paused or t.origin in waiting_sources)
         }
+        remembered = [id for id, each in memories.items() if each.plan_until]
         planned = self._planned(server, memories)
         end = server.end()
         is_due = partial(self._is_due, server.identity, end.file, cache(server.files), is_last)
@@ -147,12 +161,16 @@ class Follower:
         def is_current(each: Followed | RowferryError) -> bool:
             position = each.reached.position if isinstance(each, Followed) and each.reached else None
             is_there = position and (position.server, position.place) == (server.identity, end)
-            return bool(is_there) and isinstance(each, Followed) and not (each.obstacle or each.repairs or is_due(each))
+            if not (is_there and isinstance(each, Followed)):
+                return False
+            return not (each.obstacle or each.doubt or each.repairs or is_due(each))
 
         if all(map(is_current, planned.values())):
             return {}
         staged, quiet = self._capture.stage(server, planned, is_due)
         with self._capture.discarded_on_failure(staged):
+            if any(isinstance(each, Batch) for each in staged.values()):
+                self._check_loads_have_lasted([id for id in remembered if id in quiet])
             outcomes = self._capture.load(staged)
         for name, memory in memories.items():
             batch, result = staged.get(name), outcomes.get(name)
@@ -161,6 +179,18 @@ class Follower:
             elif isinstance(batch, Batch) and isinstance(result, Result):
                 self._memories[name] = _after_load(memory, batch, result)
         return outcomes
+
+    def _check_loads_have_lasted(self, quiet: Sequence[str]) -> None:
+        """A warehouse that is restored from a snapshot forgets loads. Only its own next load would tell a table so."""
+        stored = (each.stored for id in quiet if (each := self._memories[id].followed))
+        if not (last_loads := sorted({each.batch_id for each in stored if each and each.batch_id})):
+            return
+        ledger = quote(self._capture.steps.config.target.schema_name, LEDGER)
+        sql = f"SELECT COUNT(DISTINCT batch_id) FROM {ledger} WHERE batch_id IN ({placeholders(last_loads)})"
+        with self._capture.steps.warehouse() as warehouse:
+            found = outcome_of(partial(warehouse.rows, sql, last_loads))  # the ledger itself may be gone
+        if found != [(len(last_loads),)]:
+            raise BatchGoneError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
 
     def _planned(self, server: LogServer, memories: dict[str, _Memory]) -> Outcomes[Followed]:
         unplanned = [t for t in self._tables if t.id in memories and not memories[t.id].plan_until]

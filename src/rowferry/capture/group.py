@@ -10,6 +10,7 @@ from functools import partial
 from more_itertools import map_reduce
 
 from rowferry import waiting
+from rowferry.binlog.doubts import doubt_about
 from rowferry.binlog.server import LogServer
 from rowferry.capture import requests, unchanged
 from rowferry.capture.followed import Followed
@@ -24,6 +25,7 @@ from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.mysql.session import Source
 from rowferry.plan.state import Checkpoint
+from rowferry.redshift.target import TargetState
 from rowferry.replicate import Plan, Replicator, Result, targets
 from rowferry.replicate.targets import States
 from rowferry.retries import outcome_of, with_retries
@@ -93,8 +95,10 @@ class Capture:
         def followed(table: Table, plan: Plan, hidden_now: tuple[str, ...]) -> Followed:
             source = LogSource.of(server, plan.described)
             repairs = table.id in self._options.repair or requests.pending(plan) == "repair"
-            return Followed(plan, source, plan.state.recorded.checkpoint, hidden_now, repairs)
+            doubt = doubt_about(server, plan.state.recorded, plan.state.clock)
+            return Followed(plan, source, plan.state.recorded.checkpoint, hidden_now, repairs, doubt=doubt)
 
+        server.check_has_no_filter()
         calls = [partial(outcome_of, partial(planned, table)) for table in tables]
         plans = waiting.together(calls, self.steps.config.source.max_connections)
         return {
@@ -141,7 +145,8 @@ class Capture:
                 read_at = self.steps.clock() - timedelta(seconds=time.monotonic() - began)
 
                 def sealed(id: str, table: CapturedTable) -> Batch:
-                    batch = table.batch(ends[table], read_at, allow_mass_delete=id in self._options.allow_mass_delete)
+                    end = ends[table].but(unlogged=server.unlogged)
+                    batch = table.batch(end, read_at, allow_mass_delete=id in self._options.allow_mass_delete)
                     table.files.area.seal(batch)
                     return batch
 
@@ -218,7 +223,7 @@ class Capture:
     def _extract_followed(
         self, tables: Sequence[Table], states: States, beside: Beside | None = None
     ) -> Outcomes[Batch]:
-        with self.new_source() as source:
+        with requests.noting_incomplete_log(self.steps), self.new_source() as source:
             server = LogServer.of(source)
             planned = self.plan(server, tables, states)
             self.plans |= {id: each.plan for id, each in planned.items() if isinstance(each, Followed)}
@@ -267,7 +272,11 @@ class Capture:
 
 
 def repair_in_group(steps: Replicator, group: Sequence[Table], table: Table, allow_mass_delete: bool) -> Result:
-    """Runs the group, and mends one of its tables by checksum."""
+    """Runs the group, and resyncs one of its tables. Only under `consistent` does it give any table its first load."""
+    if not steps.config.consistent and group[1:]:
+        states = targets.inspected(steps, group)
+        new = {id for id, state in states.items() if isinstance(state, TargetState) and not state.recorded.checkpoint}
+        group = [each for each in group if each.id == table.id or each.id not in new]
     options = Options(repair=[table.id], allow_mass_delete=[table.id] if allow_mass_delete else [])
     if isinstance(outcome := Capture(steps, options).run(group)[table.id], RowferryError):
         raise outcome

@@ -1,5 +1,6 @@
 """What following a table in the log needs to know of it, beyond what a SELECT does."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,12 +8,16 @@ from rowferry.binlog.cascades import Cascade, cascades_into
 from rowferry.binlog.changes import LoggedTable
 from rowferry.binlog.formats import logged_table
 from rowferry.binlog.server import LogServer
+from rowferry.config import Table
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import catalog
+from rowferry.mysql.session import Source
 from rowferry.names import digest
+from rowferry.plan.conditions import influences_on
 
-_ENGINES_WITH_ROWS_ELSEWHERE = {"mrg_myisam", "federated", "spider", "connect"}
+# Others keep their rows elsewhere, as FEDERATED and CSV do, or lose them unlogged, as MEMORY and BLACKHOLE do.
+_LOGGED_ENGINES = {"innodb", "myisam", "aria", "archive", "rocksdb", "tokudb"}
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,43 @@ class LogSource:
     def of(cls, server: LogServer, described: DescribedTable, *, key_only: bool = False) -> Self:
         """Refuses a table whose changes the log does not show as such."""
         table, layout, source = described.table, described.layout, server.source
-        server.check_logs(table.database)
-        for kind, engine, _ in catalog.storage_of(source, table.database, table.name):
-            if kind != "BASE TABLE" or engine.lower() in _ENGINES_WITH_ROWS_ELSEWHERE:
-                what = {"BASE TABLE": f"a {engine} table", "VIEW": "a view"}.get(kind, f"a {kind.lower()} table")
-                raise ConfigError(
-                    f"tables.{table.label}: {table.source} is {what}, whose changes the binary log does not show as "
-                    "they are. Choose mode `upsert` or `replace` for it."
-                )
+        server.check_has_no_filter()
+        _check_storage(source, table)
+        _check_virtual_columns(source, described)
         cascades = cascades_into(source, (table.database, table.name))
         logged = logged_table(
             source, table.database, table.name, layout.key if key_only else layout.columns, layout.key
         )
         return cls(logged, cascades, definition_of(described))
+
+
+def _check_storage(source: Source, table: Table) -> None:
+    for kind, engine, _ in catalog.storage_of(source, table.database, table.name):
+        if kind != "BASE TABLE" or str(engine).lower() not in _LOGGED_ENGINES:
+            what = {"BASE TABLE": f"a {engine} table", "VIEW": "a view"}.get(kind, f"a {kind.lower()} table")
+            raise ConfigError(
+                f"tables.{table.label}: {table.source} is {what}, whose changes the binary log does not show as "
+                "they are. Choose mode `upsert` for it, or `replace`, which discards the rows that only Redshift has."
+            )
+
+
+def _check_virtual_columns(source: Source, described: DescribedTable) -> None:
+    """MariaDB lets one depend on the clock, so that it changes while its row does not."""
+    table = described.table
+    if not any("virtual" in column.extra for column in described.catalog.columns):
+        return
+    expressions = catalog.virtual_columns(source, table.database, table.name)
+    used = {column.source.name for column in described.layout.columns if column.mask != "null"}
+    texts = [table.where or "", *(text for name, text in expressions.items() if name in used)]
+    for name, expression in reversed(expressions.items()):  # each may use those before it
+        if name in used or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.I) for text in texts):
+            texts.append(expression)
+            for influence in (each for each in influences_on(expression) if each.is_certain):
+                raise ConfigError(
+                    f"tables.{table.label}: the virtual column '{name}' of {table.source} {influence.words}, so it "
+                    "changes without a trace in the binary log. Add it to `exclude`, which clears it in Redshift, and "
+                    "use it in no `where`. Or choose mode `replace`, which discards the rows that only Redshift has."
+                )
 
 
 def definition_of(described: DescribedTable) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from MySQLdb.constants import FIELD_TYPE, FLAG
+import MySQLdb
+from MySQLdb.constants import ER, FIELD_TYPE, FLAG
 
 from rowferry.errors import AccessError
 from rowferry.mysql.session import Source, quote
@@ -27,6 +28,9 @@ _STORAGE = """
 SELECT TABLE_NAME, TABLE_TYPE, ENGINE, TRANSACTIONS
 FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
+_ORDINALS = """
+SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, GENERATION_EXPRESSION, EXTRA
+FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
 _NAME = r"(`(?:[^`]|``)+`|[\w$]+)"
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\b\s*{_NAME}(?:\s*\.\s*{_NAME})?", re.IGNORECASE)
 _MAX_NAMES_TRIED = 50
@@ -70,6 +74,43 @@ def columns_of_namesakes(source: Source, table: str) -> list[tuple[Any, ...]]:
 def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]]:
     """Returns the table's type, its engine, and YES if that has transactions."""
     return catalog_rows(source, _STORAGE, database, name)
+
+
+def is_missing(source: Source, database: str, name: str) -> bool:
+    """Whether the server says that there is no such table. The catalog would also leave out one with no grant."""
+
+    def ask(cursor: Any) -> bool:
+        try:
+            cursor.execute(f"SELECT 1 FROM {quote(database, name)} LIMIT 0")
+        except MySQLdb.Error as error:
+            if error.args[0] in (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR):
+                return True
+            if error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR):
+                raise
+        return False
+
+    return source.with_cursor(ask)
+
+
+def ordinals_of(source: Source, database: str, name: str) -> dict[str, int]:
+    """Maps each column, in lower case, to its place from 0. Columns that the catalog hides leave gaps."""
+    return {column.lower(): ordinal for column, ordinal, *_ in catalog_rows(source, _ORDINALS, database, name)}
+
+
+def row_end_of(source: Source, database: str, name: str) -> int | None:
+    """Returns the place of a system-versioned table's ROW END column, or None if grants may hide it."""
+    found = catalog_rows(source, _ORDINALS, database, name)
+    for _, ordinal, expression, _ in found:
+        if expression == "ROW END":
+            return ordinal
+    # Unless the table declares them, ROW START and ROW END follow the columns that the catalog has.
+    return len(found) + 1 if _may_read_every_column(source, database, name) else None
+
+
+def virtual_columns(source: Source, database: str, name: str) -> dict[str, str]:
+    """Maps each to its expression, in the table's order."""
+    found = catalog_rows(source, _ORDINALS, database, name)
+    return {column: expression for column, _, expression, extra in found if "VIRTUAL" in extra.upper()}
 
 
 def describe_columns(source: Source, database: str, name: str) -> tuple[SourceColumn, ...]:

@@ -6,19 +6,21 @@ The ledger cannot tell, since `follow` writes nothing for a table that does not 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.binlog.changes import Changes
-from rowferry.binlog.server import LogServer
+from rowferry.binlog.doubts import RESTARTED, doubt_about
+from rowferry.binlog.server import IncompleteLogError, LogServer
 from rowferry.binlog.stream import read_from_checkpoints
 from rowferry.binlog.subscriber import Cause, Subscriber
+from rowferry.capture.requests import noting_incomplete_log
 from rowferry.errors import RowferryError, StoppedError
 from rowferry.extract.log_source import LogSource
 from rowferry.mysql.session import Source
 from rowferry.operate.log_settings import LogSettings, Retention, created_at
-from rowferry.plan.state import Checkpoint
+from rowferry.plan.state import Checkpoint, RecordedState
 from rowferry.replicate import Replicator
 
 LONGEST_STEP = timedelta(seconds=20)
@@ -32,6 +34,7 @@ class LogStatus:
     has_gap: bool = False
     expires_at: datetime | None = None  # when the server may purge the position's file
     warning: str | None = None  # that it will soon
+    lacks_changes: bool = False  # the log does not show all of the table's, so the time of a load proves nothing
 
 
 class _FirstChange(Subscriber):
@@ -52,18 +55,24 @@ class _FirstChange(Subscriber):
         self.logged_at = min(filter(None, (self.logged_at, logged_at)), default=None)
 
 
-def log_statuses(steps: Replicator, checkpoints: Mapping[str, Checkpoint]) -> dict[str, LogStatus]:
+def log_statuses(steps: Replicator, recorded: Mapping[str, RecordedState]) -> dict[str, LogStatus]:
     """Takes and returns them by the table's id. A fault on MySQL's side leaves the lag unknown."""
+    checkpoints = {name: each.checkpoint for name, each in recorded.items() if each.checkpoint}
     statuses = {name: LogStatus(str(checkpoint.position)) for name, checkpoint in checkpoints.items()}
     if not statuses:
         return {}
     try:
-        with Source(steps.connections, steps.conn_id) as source:
+        with noting_incomplete_log(steps), Source(steps.connections, steps.conn_id) as source:
             with _briefly():
                 settings = LogSettings.of(source)
                 server = settings.server()
+                server.check_has_no_filter()
                 _note_expiries(steps, server, settings.retention(), checkpoints, statuses)
-            _note_lags(steps, server, checkpoints, statuses)
+                doubts = {name: doubt_about(server, recorded[name], datetime.now(UTC)) for name in checkpoints}
+            statuses |= {name: _in_doubt(checkpoints[name], doubt) for name, doubt in doubts.items() if doubt}
+            _note_lags(steps, server, {name: each for name, each in checkpoints.items() if not doubts[name]}, statuses)
+    except IncompleteLogError as error:
+        return {name: replace(each, problem=error.shareable, lacks_changes=True) for name, each in statuses.items()}
     except RowferryError as error:
         problem = error.shareable
         if isinstance(error, StoppedError):
@@ -88,7 +97,7 @@ def _note_lags(
         except RowferryError as error:
             if error.retryable:
                 raise
-            statuses[table.id] = replace(statuses[table.id], problem=error.shareable)
+            statuses[table.id] = replace(statuses[table.id], problem=error.shareable, lacks_changes=True)
     with _briefly():
         # With no clock to date them after, changes keep the times that the log gives them.
         subscribers = [(first, checkpoints[name].but(clock=None)) for name, first in firsts.items()]
@@ -109,10 +118,15 @@ def _note_lags(
             statuses[name] = replace(statuses[name], lag_seconds=0)
 
 
+def _in_doubt(checkpoint: Checkpoint, doubt: Cause) -> LogStatus:
+    problem = f"The log may lack changes, because {doubt.text}. The next run resyncs the table by checksum."
+    return LogStatus(str(checkpoint.position), problem=problem, has_gap=True, lacks_changes=doubt is not RESTARTED)
+
+
 def _gap(server: LogServer, checkpoint: Checkpoint) -> LogStatus:
     position = checkpoint.position
     cause = "was purged or reset" if position.server == server.identity else "is another server's"
-    problem = f"The log does not go on from {position}, which {cause}. The next run mends the table by checksum."
+    problem = f"The log does not go on from {position}, which {cause}. The next run resyncs the table by checksum."
     return LogStatus(str(position), problem=problem, has_gap=True)
 
 
@@ -139,6 +153,6 @@ def _note_expiries(
             danger = danger or "soon"
         warning = danger and (
             f"The server may purge {place.file} {danger}, since {retention}. Run before then, or the next run has to "
-            "mend the table by checksum."
+            "resync the table by checksum."
         )
         statuses[name] = replace(statuses[name], expires_at=expires_at, warning=warning)

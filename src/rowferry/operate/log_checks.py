@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rowferry.binlog.server import LogServer
+from rowferry.capture.requests import noting_incomplete_log
 from rowferry.errors import AccessError
 from rowferry.extract.log_source import LogSource
 from rowferry.extract.table import DescribedTable
@@ -14,7 +15,7 @@ from rowferry.replicate import Replicator
 
 def examine_log(findings: Findings, steps: Replicator, described: Sequence[DescribedTable]) -> None:
     with steps.source() as source:
-        with findings.trying("Binary log"):
+        with findings.trying("Binary log"), noting_incomplete_log(steps):
             settings = LogSettings.of(source)
             server = settings.server()
             _try_reading(findings, steps, server)
@@ -28,7 +29,10 @@ def examine_log(findings: Findings, steps: Replicator, described: Sequence[Descr
                 findings.warn("Log retention", advice.message, advice.statements)
             else:
                 findings.ok("Log retention", str(retention))
-        return _tables(findings, server, described)
+        with findings.trying("Log tables"), noting_incomplete_log(steps):
+            server.check_has_no_filter()
+            _tables(findings, server, described)
+        return None
 
 
 def _try_reading(findings: Findings, steps: Replicator, server: LogServer) -> None:

@@ -10,6 +10,7 @@ from rowferry.binlog.server import LogServer
 from rowferry.capture.followed import Followed
 from rowferry.capture.group import Capture
 from rowferry.capture.options import Options, Outcomes
+from rowferry.capture.requests import noting_incomplete_log
 from rowferry.capture.table import CapturedTable
 from rowferry.config import Table
 from rowferry.errors import RowferryError
@@ -60,7 +61,7 @@ class DryCapture(Capture):
         return self.with_waiting(outcomes)
 
     def _previews(self, tables: Sequence[Table]) -> Outcomes[Preview]:
-        with self.new_source() as source:
+        with noting_incomplete_log(self.steps), self.new_source() as source:
             server = LogServer.of(source)
             planned = self.plan(server, tables, targets.inspected(self.steps, tables))
             followed = {name: each for name, each in planned.items() if isinstance(each, Followed)}
@@ -76,7 +77,7 @@ class DryCapture(Capture):
             } | {name: of_unchanged(followed[name].plan, 0) for name in quiet}
 
     def _why_unread(self, source: Source, followed: Followed) -> str | None:
-        if followed.obstacle and followed.plan.exposures:
+        if (followed.obstacle or followed.doubt) and followed.plan.exposures:
             return _NOT_HIDDEN_YET
         is_large = followed.needs_copy and not self._check_all and _rows(source, followed) > preview.MAX_ROWS_CHECKED
         return TOO_MANY_ROWS if is_large else None

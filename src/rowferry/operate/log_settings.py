@@ -10,9 +10,9 @@ from typing import Literal, Self
 from croniter import croniter
 
 from rowferry.binlog.reader import LogReader
-from rowferry.binlog.server import FIRST_OFFSET, LogServer, variables
+from rowferry.binlog.server import FIRST_OFFSET, IncompleteLogError, LogServer, variables
 from rowferry.connections import Connections
-from rowferry.errors import ConfigError, RowferryError
+from rowferry.errors import RowferryError
 from rowferry.mysql.session import Source, quote
 from rowferry.plan.log_position import LogPosition, Place
 
@@ -85,7 +85,7 @@ class LogSettings:
     def server(self) -> LogServer:
         """Refuses a server whose log would lack changes."""
         if self.service == "Aurora" and self.values["innodb_read_only"] == "ON":
-            raise ConfigError(
+            raise IncompleteLogError(
                 f"MySQL connection '{self.source.conn_id}' leads to an Aurora reader, and only the writer has the "
                 "binary log. Give it the cluster's writer endpoint as its host."
             )

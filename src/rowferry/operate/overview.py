@@ -95,7 +95,8 @@ class Overview:
 
 
 def log_troubles(log: LogStatus) -> list[str]:
-    return [*filter(None, (log.problem and f"lag unknown. {log.problem}", log.warning))]
+    problem = None if log.lacks_changes else log.problem  # that one is shown as the table's failure
+    return [*filter(None, (problem and f"lag unknown. {problem}", log.warning))]
 
 
 def paused_verifiers(status: Status) -> list[Note]:

@@ -106,7 +106,7 @@ def propose(
     }
     zone = survey.server_zone(source)
     zone_name, fixed_dates = zone.standard_name(), survey.columns_with_fixed_dates(source, database)
-    server, obstacles = _usable_log(connections, source, database) if use_log else (None, ())
+    server, obstacles = _usable_log(connections, source) if use_log else (None, ())
     tables = []
     for name, target in target_names([name for name in chosen if name not in left_out]).items():
         try:
@@ -137,13 +137,13 @@ def _skipping(is_view: Mapping[str, bool], proposed: Collection[str], unwanted: 
     return (*patterns, *(name for name in others if not any(matches(each, name) for each in patterns)))
 
 
-def _usable_log(connections: Connections, source: Source, database: str) -> tuple[LogServer | None, tuple[str, ...]]:
+def _usable_log(connections: Connections, source: Source) -> tuple[LogServer | None, tuple[str, ...]]:
     """Returns the server if its log will do, and otherwise why not."""
     try:
         settings = LogSettings.of(source)
         server = settings.server()
         try_dump(connections, server)
-        server.check_logs(database)
+        server.check_has_no_filter()
     except RowferryError as error:
         if error.retryable:
             raise

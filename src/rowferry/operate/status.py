@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 
 from more_itertools import map_reduce
@@ -14,6 +15,7 @@ from rowferry.errors import OwnershipError, RowferryError, TransientError
 from rowferry.names import READ_AT, without_ours
 from rowferry.operate.lag import LogStatus, log_statuses
 from rowferry.plan import ownership
+from rowferry.plan.conditions import check_where
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import catalog, ledger, summaries
 from rowferry.redshift.session import Target, Warehouse
@@ -21,6 +23,7 @@ from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Ve
 from rowferry.replicate import Replicator
 from rowferry.replicate.plan import owner_of
 from rowferry.replicate.servers import Absence, Servers
+from rowferry.retries import outcome_of
 
 RECENT_RUNS = 8
 
@@ -125,12 +128,14 @@ def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> 
             warehouse, schema, {t.target: columns[t.target] for t in copies if not refusals[t.id]}
         )
         for name, own in by_target.items():
-            pasts = {t.id: _past(t, found.get(_place(t), Summary()), refusals, counts, now) for t in own}
+            pasts = {}
+            for table in own:
+                past, counted = _past(table, found.get(_place(table), Summary()), refusals, counts, now)
+                pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now), counted
             stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), pasts, now)
 
     def logs_of(steps: Replicator, own: Sequence[Table]) -> dict[str, LogStatus]:
-        checkpoints = {table.id: stored[table.id][1].recorded.checkpoint for table in own if table.follows_log}
-        return log_statuses(steps, {id: each for id, each in checkpoints.items() if each})
+        return log_statuses(steps, {table.id: stored[table.id][1].recorded for table in own if table.follows_log})
 
     logs = servers.on_each(tables, logs_of)
     statuses = ((_with_log(*stored[each.id], logs.get(each.id), now), servers.absences.get(each.id)) for each in tables)
@@ -147,7 +152,10 @@ def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: da
     """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
     if log and log.lag_seconds is not None:
         past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
-    return replace(status, log=log, fresh_as_of=past.fresh_as_of, state=_state(past, status.due_at))
+    if log and log.lacks_changes and log.problem:
+        past = replace(past, failure=Failure(past.failure.failed_at if past.failure else now, log.problem))
+    state = _state(past, status.due_at)
+    return replace(status, log=log, fresh_as_of=past.fresh_as_of, failure=past.failure, state=state)
 
 
 def _place(table: Table) -> Place:
@@ -162,7 +170,26 @@ def _past(
         return Summary(failure=Failure(now, refusal)), Counts()  # the ledger's history belongs to another source
     own = counts.get(_place(table), Counts())
     is_emptied = _had_rows(table, past) and not (own.rows or own.flagged_rows)
-    return Summary(runs=past.runs, failure=past.failure) if table.id not in refusals or is_emptied else past, own
+    if table.id not in refusals or is_emptied:
+        return Summary(runs=past.runs, failure=past.failure), own
+    return past, own
+
+
+def _with_faults(config: Config, table: Table, columns: Collection[str], past: Summary, now: datetime) -> Summary:
+    """A copy that is fresh may still not be what the config asks for, as after a restore from a snapshot."""
+    if past.failure or not past.fresh_as_of:
+        return past
+    signature, owner = past.recorded.signature, past.recorded.owner
+    hidden = table.without_unlisted(without_ours(columns)).hidden
+    if refusal := outcome_of(partial(check_where, table)):
+        cause = refusal.shareable
+    elif shown := [name for name in hidden if name in columns and signature.has_in_clear(name)]:
+        cause = f"It holds values of the hidden column '{shown[0]}'. `rowferry run` hides them."
+    elif table.where and owner and owner.where not in (None, owner_of(config, table).where):
+        cause = "It was loaded under another `where`, and may hold rows that this one leaves out. Run `rowferry run`."
+    else:
+        return past
+    return replace(past, failure=Failure(now, cause))
 
 
 def _stored_statuses(

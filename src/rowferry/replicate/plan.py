@@ -15,6 +15,7 @@ from rowferry.load.writes import ReplaceAll, UpsertKeys
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import SOURCE, column_name, digest
+from rowferry.plan.conditions import check_where
 from rowferry.plan.state import Coverage, Owner, Signature
 from rowferry.plan.window import Interval, Span, day_of, span_to_read
 from rowferry.redshift.session import Warehouse
@@ -163,6 +164,7 @@ def make_plan(
 ) -> Plan:
     """Plans the run without changing anything. Refuses a target that this table may not write to."""
     table = described.table
+    check_where(table)
     plan = Plan(
         described=described,
         inspected=state,
