@@ -11,6 +11,15 @@ NATIVE = {
     "rowferry.mysql._columns": Path("src/rowferry/mysql/native"),
     "rowferry.binlog._decoder": Path("src/rowferry/binlog/native"),
 }
+# Python 3.13's headers no longer add this suffix, but in 3.11 and 3.12 the plain functions refuse a "#" in a format.
+SIZED_FUNCTIONS = (
+    "PyArg_Parse",
+    "PyArg_ParseTuple",
+    "PyArg_ParseTupleAndKeywords",
+    "Py_BuildValue",
+    "PyObject_CallFunction",
+    "PyObject_CallMethod",
+)
 
 
 class BuildWithShippedFolders(build_py):
@@ -31,6 +40,7 @@ setup(
             name,
             sorted(map(str, folder.glob("*.c"))),
             depends=sorted(map(str, folder.glob("*.h"))),
+            define_macros=[(function, f"_{function}_SizeT") for function in SIZED_FUNCTIONS],
             libraries=["dl"],
             extra_compile_args=["-fvisibility=hidden"],
             py_limited_api=True,
