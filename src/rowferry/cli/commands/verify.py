@@ -26,7 +26,7 @@ def verify_tables(
     config_path: ConfigArgument,
     names: TablesOption = None,
     sources: SourcesOption = None,
-    repair: Annotated[bool, typer.Option("--repair", help="Mend the rows that differ, and apply `deletes`.")] = False,
+    repair: Annotated[bool, typer.Option("--repair", help="Copy the rows that differ, and apply `deletes`.")] = False,
     allow_mass_delete: Annotated[
         bool, typer.Option("--allow-mass-delete", help="Let a repair delete or overwrite most of a table.")
     ] = False,
