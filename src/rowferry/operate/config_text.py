@@ -83,9 +83,9 @@ def _head(settings: Settings, proposal: Proposal | None) -> Iterator[str]:
     if proposal and any(table.sensitive for table in proposal.tables):
         yield "#"
         yield from _comment(
-            "Likely credentials and card data are left out: take a name off `exclude` to copy it. Likely personal "
-            "data is copied unless you uncomment its `mask`. `hash` sends a keyed hash, and needs a key in the "
-            "Airflow Variable rowferry_mask_secret; `null` sends nothing."
+            "Likely credentials and card data are left out: to copy one, move it from `exclude` to `include`. Likely "
+            "personal data is copied unless you uncomment its `mask`. `hash` sends a keyed hash, and needs a key in "
+            "the Airflow Variable rowferry_mask_secret; `null` sends nothing."
         )
     yield ""
     yield f"name: {_scalar(settings.name)}"
