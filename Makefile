@@ -54,9 +54,8 @@ test-celery: install ## Run the DAGs on Celery workers
 	@scripts/install-system-packages redis
 	ROWFERRY_LONG=1 $(BIN)/pytest tests/airflow/test_celery.py
 
-soak: install ## Run 950 random histories of changes, runs and failures
-	ROWFERRY_LONG=1 $(BIN)/pytest -n $(JOBS) --maxschedchunk 1 tests/faults/test_state_machine.py tests/faults/test_binlog_state_machine.py \
-	  tests/faults/test_source_histories.py
+soak: install ## Run 1,000 random histories of changes, runs and failures; SEEDS=1000-1999 chooses others
+	ROWFERRY_SEEDS=$(or $(SEEDS),0-999) $(BIN)/pytest -n $(JOBS) --maxschedchunk 1 tests/faults/test_state_machine.py
 
 chaos: install ## Kill `run` and `follow` at many points
 	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py

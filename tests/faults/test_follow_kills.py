@@ -16,7 +16,6 @@ from itertools import count
 
 import pytest
 
-from tests.faults.oracle import columns_of
 from tests.support.relay import Relay
 
 LONG = os.environ.get("ROWFERRY_LONG") == "1"
@@ -58,7 +57,7 @@ def keep_transferring(connection, stop):
 
 def keep_watching(replica, stop):
     """Returns how often it saw each number of transfers, with None for empty tables."""
-    while not all(columns_of(replica.warehouse, table) for table in TABLES) and not stop.wait(0.02):
+    while not all(replica.warehouse.columns(table) for table in TABLES) and not stop.wait(0.02):
         pass
     live = (
         f"SELECT balance, moves FROM {replica.target(table)} WHERE _rowferry_deleted_at IS NULL" for table in TABLES
