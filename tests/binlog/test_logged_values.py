@@ -427,9 +427,9 @@ def test_uuids_and_addresses(mariadb_log, rng):
 
 
 @pytest.mark.parametrize("definition", ["VARCHAR(255)", "VARBINARY(254)", "VARBINARY(255)", "TEXT", "LONGBLOB"])
-def test_compressed_value_is_left_to_the_server(mariadb_log, definition):
+def test_compressed_value_is_decompressed(mariadb_log, definition):
     literals = ["''", "'short é'", "REPEAT('a', 200)"]
-    assert mariadb_log.check({f"{definition} COMPRESSED": literals, "INT": [1, 2, 3]}) == [2]
+    assert mariadb_log.check({f"{definition} COMPRESSED": literals, "INT": [1, 2, 3]}) == []
 
 
 def test_columns_that_are_not_copied_are_skipped(log):

@@ -1,22 +1,25 @@
 """What a read of the log asks for, and what it yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Literal
 
 import pyarrow as pa
 
+from rowferry.binlog.definitions import Definition
 from rowferry.mysql.session import RawColumn
 from rowferry.plan.log_position import Place
 
 
 @dataclass(frozen=True)
 class LoggedColumn:
-    name: str
-    ordinal: int  # its place among all of the table's columns, from 0
+    name: str  # empty if it is not known
+    ordinal: int | None  # its place among all of the table's columns, from 0; None to find it by its name in the log
     format: bytes | None  # how the decoder prints it; None for a column that is always NULL, and never decoded
     in_key: bool = False
+    is_loose: bool = False  # its type may be another of the format's family; if the log has no such column, it is NULL
+    depends_on_session: bool = False  # it is virtual, and the log has what the writer's time zone or clock made of it
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,15 @@ class LoggedTable:
     database: str
     name: str
     columns: tuple[LoggedColumn, ...]
+    definition: Definition = field(default_factory=Definition)
+
+
+@dataclass(frozen=True)
+class Period:
+    """A stretch of the log in which a table had other columns than now."""
+
+    logged: LoggedTable
+    until: Place
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,10 @@ class Changes:
     sequence: pa.Int64Array  # every change and notice of a reader has its own number, from 1, in the log's order
     actions: pa.Int8Array
     logged_at: pa.TimestampArray  # in UTC. Each transaction has a time of its own, and they rise in the log's order.
+
+    def only(self, chosen: pa.Array) -> "Changes":
+        columns = [RawColumn.of(column.array.filter(chosen)) for column in self.columns]
+        return Changes(columns, *(each.filter(chosen) for each in (self.sequence, self.actions, self.logged_at)))
 
     @property
     def first_logged_at(self) -> datetime:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import islice, product
 
 from rowferry.binlog import subscriber as causes
 from rowferry.binlog.changes import Notice
@@ -75,6 +75,7 @@ class Cohort:
                 if is_clear and notice.text in self._savepoints:
                     self._roll_back(self._savepoints[notice.text], notice.sequence, notice)
                 else:
+                    self._roll_back(start, notice.sequence, notice)
                     self._lose_track(self.members, causes.UNCLEAR_TRANSACTION, notice)
             case "rollback":
                 self._roll_back(start, notice.sequence, notice)
@@ -92,13 +93,16 @@ class Cohort:
                     self._roll_back(undone.start, undone.end, notice)
 
     def _heed_statement(self, notice: Notice) -> None:
-        statement = Statement(notice.text, notice.database)
-        if statement.is_harmless:
-            return
-        if statement.may_change_any_table:
+        statement = Statement.of(notice.text, notice.database)
+        if not statement.is_recognised:
+            self._lose_track(self.members, causes.UNRECOGNISED, notice)
+        if statement.writes_rows:
             self._lose_track(self.members, causes.STATEMENT, notice)
-        else:
-            self._lose_track((each for each in self.members if statement.names_any(each.names)), causes.DDL, notice)
+        for change, member in product(statement.changes, self.members):
+            if is_own := change.is_of((member.logged.database, member.logged.name)):
+                member.note_change(change, notice.transaction_place)
+            if is_own or member.depends_on(change):
+                self._lose_track([member], causes.DDL, notice)
 
     def _roll_back(self, start: int, end: int, notice: Notice) -> None:
         for member in self.members:

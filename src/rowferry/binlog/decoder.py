@@ -1,7 +1,9 @@
 """Describes the tables to the native decoder, and turns what it reports into chunks."""
 
+import io
 import re
 import struct
+import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -15,6 +17,7 @@ from rowferry.plan.log_position import Place
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ARROW_CODECS = {"zstd": "zstd", "zlib": "gzip"}  # Arrow's gzip reads zlib's header too
+_BY_NAME = 2**32 - 1
 _XA_ID = re.compile(rb"X'([0-9a-f]*)',X'([0-9a-f]*)',(-?\d+)", re.IGNORECASE)
 
 Transaction = tuple[int, bytes, int, int]  # its lowest sequence number, file, offset, and time in microseconds
@@ -56,7 +59,8 @@ def describe(tables: Sequence[LoggedTable], watches: Sequence[Watch], ignores_ca
     for table in tables:
         fields += [*name_of(table), len(table.columns)]
         for column in table.columns:
-            fields += [column.name.encode(), column.ordinal, column.in_key, numbers.get(column.format, 0)]
+            ordinal = _BY_NAME if column.ordinal is None else column.ordinal
+            fields += [column.name.encode(), ordinal, column.in_key, column.is_loose, numbers.get(column.format, 0)]
     for watch in watches:
         fields += [*name_of(watch), b"".join(map(_packed, watch.ordinals))]
     return b"".join(map(_packed, fields))
@@ -66,7 +70,9 @@ def _packed(field: int | bytes) -> bytes:
     return struct.pack("<I", field) if isinstance(field, int) else _packed(len(field)) + field
 
 
-def open_stream(codec: str, compressed: memoryview) -> pa.NativeFile:
+def open_stream(codec: str, compressed: memoryview) -> pa.NativeFile | io.BytesIO:
+    if codec == "deflate":  # one value of a COMPRESSED column, with no header, which Arrow cannot read
+        return io.BytesIO(zlib.decompress(compressed, wbits=-zlib.MAX_WBITS))
     return pa.CompressedInputStream(pa.BufferReader(compressed), _ARROW_CODECS[codec])
 
 

@@ -2,14 +2,16 @@
 
 import re
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable
-from rowferry.binlog.labels import labels_of
+from rowferry.binlog.definitions import ColumnType, Definition, name_digest
+from rowferry.binlog.labels import labels_of, listed_labels
 from rowferry.binlog.probes import code_table, double_habits
 from rowferry.binlog.server import is_mariadb
+from rowferry.binlog.words import UnrecognisedError, Words
 from rowferry.errors import AlteredError, ConfigError
 from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, quote
@@ -18,8 +20,9 @@ from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn
 from rowferry.plan.types import Form
 
 _COLUMNS = """
-SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH
-FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
+SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH,
+       CASE WHEN EXTRA LIKE '%%VIRTUAL%%' THEN GENERATION_EXPRESSION END
+FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
 # The log gives no length for such a column's values, so even one that is not copied hides the columns after it.
 _UNSIZED_TYPE = re.compile(r"(time|datetime|timestamp)\([1-6]\) /\* mariadb-5\.3 \*/|decimal\S*/\*old\*/")
 
@@ -33,6 +36,13 @@ _LENGTH_PREFIXES = {
 }
 _ANY_WIDTH = 255
 _UNKNOWN_LABEL = b"\xff\xff"
+_STYLE_AT = 3  # in a format, after the type and its metadata
+_TRAITS = ("unsigned", "compressed", "year(2)")  # display widths and the like differ between servers
+# Their results depend on the session's time zone, language or clock.
+_SESSION_FUNCTIONS = (
+    *("from_unixtime", "unix_timestamp", "dayname", "monthname", "date_format", "week", "format", "current_timestamp"),
+    *("curdate", "curtime", "sysdate", "utc_date", "utc_time", "utc_timestamp", "database", "user", "current_user"),
+)
 
 
 class _Style(IntEnum):
@@ -67,6 +77,7 @@ class _Stored:
     ordinal: int
     column_type: str  # with its labels in their own case
     size: int  # of a string type, in bytes
+    expression: str | None = None  # of a virtual column
 
 
 def logged_table(
@@ -87,15 +98,54 @@ def logged_table(
         if not stored or stored.column_type.lower() != column.source.column_type:
             raise AlteredError(f"{database}.{name} was altered while its columns were looked up. Run again.")
         format = None if column.mask == "null" else _format(source, relation, column, stored)
-        return LoggedColumn(column.source.name, stored.ordinal, format, column in key)
+        is_unsure = bool(format) and column.source.name.lower() in unsure
+        return LoggedColumn(column.source.name, stored.ordinal, format, column in key, depends_on_session=is_unsure)
 
-    return LoggedTable(database, name, tuple(map(logged, columns)))
+    unsure = _depending_on_session(catalog)
+    wanted = tuple(map(logged, columns))
+    types = {c.source.name: _type_of(c, catalog[c.source.name]) for c in columns if c.mask != "null"}
+    definition = Definition(tuple(map(name_digest, catalog)), tuple(map(types.get, catalog)))
+    return LoggedTable(database, name, wanted, definition)
+
+
+def past_format(source: Source, column: Column, type: ColumnType) -> bytes:
+    """The format of a column that had this type, which is also that of `column.source`."""
+    if type.has_labels:
+        return _labelled_format(column.source, listed_labels(type.traits, type.charset))
+    return _format(source, "", column, _Stored(0, type.traits, type.size))
+
+
+def prints_like(later: bytes, earlier: bytes) -> bool:
+    """Whether two formats have the same sign, character set and labels, except for labels that were appended."""
+    return later[_STYLE_AT:].startswith(earlier[_STYLE_AT:])
+
+
+def _type_of(column: Column, stored: _Stored) -> ColumnType:
+    own = column.source
+    is_labelled = own.data_type in ("enum", "set")
+    traits = stored.column_type if is_labelled else " ".join(each for each in _TRAITS if each in own.column_type)
+    numbers = own.length, stored.size or 0, own.precision, own.scale
+    return ColumnType(own.data_type, traits, *numbers, own.charset, column.rule.bytes_as)
+
+
+def _depending_on_session(catalog: Mapping[str, _Stored]) -> set[str]:
+    """Finds the virtual columns that a SELECT may compute otherwise than the session that wrote the row."""
+    instants = {name.lower() for name, each in catalog.items() if each.column_type.startswith("timestamp")}
+    found: set[str] = set()
+    for name, expression in ((name.lower(), each.expression) for name, each in catalog.items() if each.expression):
+        try:
+            words = {word.text for word in Words.of(expression.replace("\\'", "'"))}
+        except UnrecognisedError:
+            words = set(_SESSION_FUNCTIONS)
+        if name in instants or words & {*instants, *found, *_SESSION_FUNCTIONS}:
+            found.add(name)
+    return found
 
 
 def _format(source: Source, relation: str, column: Column, stored: _Stored) -> bytes:
     match column.source.data_type:
         case "enum" | "set":
-            return _labelled_format(source, relation, column.source, stored)
+            return _labelled_format(column.source, labels_of(source, relation, column.source, stored.column_type))
         case "uuid":
             return bytes([*_char_type(16), _Style.UUID])
         case "inet4" | "inet6" as name:
@@ -161,8 +211,7 @@ def _style(source: Source, column: Column) -> bytes:
     return bytes([_UNICODE_STYLES[charset] if charset else _Style.PLAIN])
 
 
-def _labelled_format(source: Source, relation: str, column: SourceColumn, stored: _Stored) -> bytes:
-    labels = labels_of(source, relation, column, stored.column_type)
+def _labelled_format(column: SourceColumn, labels: Sequence[bytes | None]) -> bytes:
     if column.data_type == "enum":
         code, size = _ENUM, 1 if len(labels) < 256 else 2
     else:

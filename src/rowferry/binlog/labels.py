@@ -21,12 +21,17 @@ SELECT CAST(CONVERT(label USING utf8mb4) AS BINARY) FROM labels WHERE n > 0 ORDE
 
 def labels_of(source: Source, relation: str, column: SourceColumn, column_type: str) -> list[bytes | None]:
     """Returns the labels in order, with None for each that the server does not give exactly."""
-    labels = [None if in_hex else _unescaped(text, column.charset) for in_hex, text in _LABEL.findall(column_type)]
+    labels = listed_labels(column_type, column.charset)
     if None in labels and column.charset in _CHARSETS_WITH_EMOJI and is_mariadb(source):
         number = "n + 1" if column.data_type == "enum" else "1 << n"
         sql = _LABELS_BY_NUMBER.format(column=quote(column.name), relation=relation, number=number, count=len(labels))
         return [label for (label,) in source.rows(sql)]
     return labels
+
+
+def listed_labels(column_type: str, charset: str | None) -> list[bytes | None]:
+    """The same, as far as the type's text gives them."""
+    return [None if in_hex else _unescaped(text, charset) for in_hex, text in _LABEL.findall(column_type)]
 
 
 def _unescaped(text: str, charset: str | None) -> bytes | None:

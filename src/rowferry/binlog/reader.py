@@ -48,6 +48,10 @@ class LogReader:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         self._has_read, self._is_by_gtid = True, False
 
+    def decode_as(self, tables: Sequence[LoggedTable]) -> None:
+        """Takes the same tables with other columns, between two reads."""
+        self._tables, self._idle_decoders = tables, []
+
     def read_transaction_at(self, place: Place) -> Generator[Chunk, None, None]:
         """Yields one transaction, and leaves `position` alone. It may be called while a `read` is under way."""
         with Source(self._connections, self._conn_id) as source:

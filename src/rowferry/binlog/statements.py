@@ -1,48 +1,164 @@
-"""Decides which tables a logged statement may have changed. It parses no SQL, and errs towards "changed"."""
+"""Reads what a logged statement does to tables. One that is not recognised may have changed any that it could."""
 
-import re
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass
 
+from rowferry.binlog.alterations import ColumnEdit, column_edits
 from rowferry.binlog.cascades import TableName
+from rowferry.binlog.words import UnrecognisedError, Words
 
-# The server executes what is inside /*! ... */, so only its opening is skipped.
-_LEADING = re.compile(r"(?:\s+|/\*M?!\d*|/\*.*?\*/|(?:--|#)[^\n]*|set\s+statement\s.*?\sfor\s)*+", re.S)
-_HARMLESS = re.compile(
-    r"\Z|(grant|revoke|flush|analyze|optimize|set\s+password|set\s+default\s+role)\b"
-    r"|(create(\s+or\s+replace)?|alter|drop|rename)\s+(user|role)\b"
-    r"|(insert\s+into|delete\s+from|update)\s+`?mysql`?\.`?rds_"  # RDS logs its heartbeat as statements
+_HEAD = 1000  # characters; a statement that writes rows can take megabytes, and only its start matters
+_WRITES = ("insert", "replace", "update", "delete")
+_WRITE_OPTIONS = ("low_priority", "high_priority", "delayed", "quick", "ignore", "into", "from")
+_QUERIES = ("with", "select", "do", "call", "load", "(")
+_HARMLESS = ("grant", "revoke", "flush", "optimize", "set password", "set default role")
+_OPTIONS = (
+    *("or replace", "temporary", "online", "offline", "ignore", "unique", "fulltext", "spatial", "vector"),
+    *("aggregate", "undo", "no_write_to_binlog", "local"),
 )
-_DEFINITION = re.compile(r"(create|alter|drop|rename|truncate|repair)\b")
-_DROPPED_DATABASE = re.compile(r"(drop|create\s+or\s+replace)\s+(database|schema)\b")
-_FILLED_TABLE = re.compile(r"create\s+(or\s+replace\s+)?(temporary\s+)?table\b")
+_WITHOUT_ROWS = (
+    *("view", "trigger", "event", "function", "procedure", "package", "library", "user", "role", "server"),
+    *("tablespace", "logfile", "instance", "resource group", "reference system"),
+)
+# RDS and pt-table-checksum write here, in statement format. No trigger or foreign key leads on from these tables.
+_TOOLS_DATABASES = ("mysql", "percona")
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
-class Statement:
-    def __init__(self, text: bytes, default_database: str) -> None:
-        lowered = text.decode(errors="replace").lower()
-        self._text, self._database = _LEADING.sub("", lowered, count=1), default_database.lower()
+@dataclass(frozen=True)
+class TableChange:
+    """The table's rows may have changed, and the log does not show how."""
+
+    database: str
+    name: str | None  # None for all of the database's tables
+    edits: tuple[ColumnEdit, ...] = ()
+    converts_text: bool = False  # to another character set, in every column
+    is_replaced: bool = False  # afterwards the name belongs to another table, or to none
+    may_change_cascades: bool = False
 
     @property
-    def is_harmless(self) -> bool:
-        return bool(_HARMLESS.match(self._text))
+    def may_change_columns(self) -> bool:
+        return bool(self.edits or self.converts_text or self.is_replaced)
 
-    @cached_property
-    def may_change_any_table(self) -> bool:
-        """Whether it writes rows. A trigger, a view or a function can then hide the table that gets them."""
-        runs_a_query = _FILLED_TABLE.match(self._text) and "select" in self._words
-        return bool(runs_a_query or not _DEFINITION.match(self._text))
+    def is_of(self, table: TableName) -> bool:
+        return _may_be(self.database, table[0]) and (self.name is None or _may_be(self.name, table[1]))
 
-    def names_any(self, tables: Iterable[TableName]) -> bool:
-        if _DROPPED_DATABASE.match(self._text):
-            return any(self._names(database) for database, _ in tables)
-        return any((db.lower() == self._database or self._names(db)) and self._names(name) for db, name in tables)
 
-    @cached_property
-    def _words(self) -> set[str]:
-        return set(re.findall(r"[\w$]+", self._text))
+@dataclass(frozen=True)
+class Statement:
+    changes: tuple[TableChange, ...] = ()
+    writes_rows: bool = False  # a trigger, a view or a function can then hide the table that gets them
+    is_recognised: bool = True
 
-    def _names(self, name: str) -> bool:
-        if not (name.isascii() or self._text.isascii()):
-            return True  # the client may have sent it in any character set
-        return self._words.issuperset(re.findall(r"[\w$]+", name.lower()))
+    @classmethod
+    def of(cls, text: bytes, default_database: str) -> "Statement":
+        decoded, database = text.decode(errors="replace"), default_database.lower()
+        try:
+            head = Words.of(decoded[:_HEAD], is_cut=True) if len(decoded) > _HEAD else None
+            return _read(head if head and head.begin_with(*_WRITES) else Words.of(decoded), database)
+        except UnrecognisedError:
+            return cls(is_recognised=False)
+
+
+def _read(words: Words, database: str) -> Statement:
+    if words.take("set statement"):
+        words.take_through("for")
+    if words.take("analyze"):  # MariaDB's ANALYZE UPDATE runs the update
+        words.skip(*_OPTIONS)
+        return Statement(writes_rows=not words.begin_with("table", "tables"))
+    if not words or words.begin_with(*_HARMLESS):
+        return Statement()
+    if verb := words.take(*_WRITES):
+        return _write(verb, words, database)
+    if words.begin_with(*_QUERIES):
+        return Statement(writes_rows=True)
+    if verb := words.take("create", "alter", "drop", "rename", "truncate", "repair"):
+        return _definition(verb, words, database)
+    raise UnrecognisedError
+
+
+def _write(verb: str, words: Words, database: str) -> Statement:
+    words.skip(*_WRITE_OPTIONS)
+    table = _table(words, database)
+    is_alone = verb in ("insert", "replace") or not words or words.begin_with("set", "where", "order by", "limit")
+    return (
+        Statement((TableChange(*table),)) if is_alone and table[0] in _TOOLS_DATABASES else Statement(writes_rows=True)
+    )
+
+
+def _definition(verb: str, words: Words, database: str) -> Statement:
+    options = words.skip(*_OPTIONS)
+    if words.begin_with("algorithm", "definer", "sql security") and words.take_through(*_WITHOUT_ROWS):
+        return Statement()
+    kind = words.take("table", "tables", "sequence", "index", "database", "schema")
+    if kind is None and verb != "truncate":
+        if words.begin_with(*_WITHOUT_ROWS):
+            return Statement()
+        raise UnrecognisedError
+    conditions = words.skip("if exists", "if not exists")
+    if kind in ("database", "schema"):
+        is_dropped = verb == "drop" or "or replace" in options
+        return Statement((_replaced((words.take_name(), None)),) if is_dropped else ())
+    if kind == "index":
+        if not words.take_through("on"):
+            raise UnrecognisedError
+        return Statement((TableChange(*_table(words, database)),))
+    match verb:
+        case "create":
+            created, does_nothing = _table(words, database), "temporary" in options or conditions
+            runs_a_query = words.include("select") or (words.include("values") and not words.include("partition"))
+            return Statement(() if does_nothing else (_replaced(created),), writes_rows=runs_a_query)
+        case "alter":
+            return Statement(tuple(_alteration(words, database)))
+        case "drop" if "temporary" in options:
+            return Statement()
+        case "drop":
+            return Statement(tuple(_replaced(_table(each, database)) for each in words.take_list()))
+        case "rename":
+            return Statement(tuple(_replaced(name) for pair in words.take_list() for name in _renamed(pair, database)))
+        case _:
+            return Statement(tuple(TableChange(*_table(each, database)) for each in words.take_list()))
+
+
+def _renamed(pair: Words, database: str) -> tuple[TableName, TableName]:
+    old = _table(pair, database)
+    if not pair.take_through("to"):
+        raise UnrecognisedError
+    return old, _table(pair, database)
+
+
+def _alteration(words: Words, database: str) -> Iterator[TableChange]:
+    table, edits, converts_text, is_replaced = _table(words, database), list[ColumnEdit](), False, False
+    may_change_cascades = words.include("foreign", "references", "constraint", "versioning")
+    if words.take("wait"):
+        words.take_name()
+    words.take("nowait")
+    for clause in words.take_list():
+        if clause.begin_with("rename") and not clause.begin_with("rename column", "rename index", "rename key"):
+            clause.skip("rename", "to", "as", "=")
+            if (renamed := _table(clause, database)) != table:
+                is_replaced = True
+                yield _replaced(renamed)
+        elif clause.begin_with("exchange partition", "convert partition", "convert table"):
+            is_exchanged = clause.begin_with("exchange")
+            clause.take_through("table")
+            yield TableChange(*_table(clause, database), is_replaced=not is_exchanged)
+        else:
+            converts_text |= bool(clause.begin_with("convert to"))
+            edits += column_edits(clause)
+    yield TableChange(*table, tuple(edits), converts_text, is_replaced, may_change_cascades or is_replaced)
+
+
+def _replaced(table: tuple[str, str | None]) -> TableChange:
+    return TableChange(*table, is_replaced=True, may_change_cascades=True)
+
+
+def _table(words: Words, database: str) -> TableName:
+    words.take(".")
+    name = words.take_name()
+    return (name, words.take_name()) if words.take(".") else (database, name)
+
+
+def _may_be(written: str, name: str) -> bool:
+    """A client may send a name in any character set."""
+    return written == name.lower() or (_UNDECODED in written and not name.isascii())

@@ -1,12 +1,13 @@
 """Reads the log once for many tables. It starts at the earliest checkpoint, and the others join at their own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from operator import itemgetter
 
 from rowferry.binlog.cascades import TableName
-from rowferry.binlog.changes import Chunk, Watch
+from rowferry.binlog.changes import Chunk, LoggedTable, Notice, Watch
 from rowferry.binlog.cohort import Cohort
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
@@ -29,8 +30,7 @@ class Stream:
             ordinals[cascade.parent].update(cascade.ordinals)
         self._watched = list(ordinals)
         watches = [Watch(*name, tuple(sorted(columns))) for name, columns in ordinals.items()]
-        tables = [member.logged for member in self._members]
-        self.reader = LogReader(connections, conn_id, tables, watches, cohorts[0].start)
+        self.reader = LogReader(connections, conn_id, self._tables(), watches, cohorts[0].start)
 
     def join_all(self) -> list[Cohort]:
         """Reads up to the last cohort's start. Returns those whose start is not in this log after all."""
@@ -52,11 +52,25 @@ class Stream:
         return strangers
 
     def read(self, until: Place, is_done: Callable[[], bool] = lambda: False) -> None:
-        stops = [(c.selected_until, c) for c in self.cohorts if c.selected_until and c.selected_until <= until]
-        for place, cohort in sorted(stops, key=itemgetter(0)):
+        stops: list[tuple[Place, Callable[[int], None]]]
+        stops = [(c.selected_until, c.end_replay) for c in self.cohorts if c.selected_until]
+        for member in (member for cohort in self.cohorts for member in cohort.members):
+            stops += [(period.until, partial(self._end_period, member)) for period in member.periods]
+        for place, arrive in sorted((each for each in stops if each[0] <= until), key=itemgetter(0)):
             self._hand_out(self.reader.read(place), self.cohorts)
-            cohort.end_replay(self.reader.sequence)
+            arrive(self.reader.sequence)
         self._hand_out(self.reader.read(until), self.cohorts, is_done)
+
+    def leave_out(self, members: Collection[Subscriber]) -> None:
+        for cohort in self.cohorts:
+            cohort.members = [each for each in cohort.members if each not in members]
+
+    def _tables(self) -> list[LoggedTable]:
+        return [member.decoded_as for member in self._members]
+
+    def _end_period(self, member: Subscriber, sequence: int) -> None:
+        member.end_period(sequence)
+        self.reader.decode_as(self._tables())
 
     def _hand_out(
         self,
@@ -67,15 +81,20 @@ class Stream:
         joined = {member for cohort in cohorts for member in cohort.members}
         with closing(chunks):
             for chunk in chunks:
+                # Statements come first: after an ALTER, a hidden column may be in the place of one that is copied.
+                self._announce((each for each in chunk.notices if each.kind == "statement"), cohorts)
                 for number, changes in chunk.changes.items():
                     if self._members[number] in joined:
                         self._members[number].receive(changes)
-                for notice in chunk.notices:
-                    subjects: Sequence[object] = self._members if notice.kind == "unreadable" else self._watched
-                    for cohort in cohorts:
-                        cohort.heed(notice, subjects[notice.subject] if subjects else None)
+                self._announce((each for each in chunk.notices if each.kind != "statement"), cohorts)
                 if is_done():
                     return
+
+    def _announce(self, notices: Iterable[Notice], cohorts: Sequence[Cohort]) -> None:
+        for notice in notices:
+            subjects: Sequence[object] = self._members if notice.kind == "unreadable" else self._watched
+            for cohort in cohorts:
+                cohort.heed(notice, subjects[notice.subject] if subjects else None)
 
 
 def read_from_checkpoints(

@@ -4,30 +4,30 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
 
-from rowferry.binlog.cascades import Cascade, TableName
-from rowferry.binlog.changes import Changes, LoggedTable
+from rowferry.binlog.cascades import Cascade
+from rowferry.binlog.changes import Changes, LoggedTable, Period
+from rowferry.binlog.statements import TableChange
+from rowferry.plan.log_position import Place
 
 
 @dataclass(frozen=True)
 class Cause:
-    """Why the log cannot say how a table has changed."""
+    """Why the log cannot say how a table has changed. The rows that it has given were true in their time."""
 
     text: str
     is_guarded: bool = True  # it may be an accident, or the wrong server, so the mass-delete guard applies
-    only_omits: bool = False  # the rows that the log has given up to here were true in their time
 
 
 GAP = Cause("the log no longer goes on from its position")
 INCIDENT = Cause("the server reported a gap in its log")
 DDL = Cause("a statement such as ALTER, TRUNCATE or RENAME named it")
+UNRECOGNISED = Cause("the log has a statement that rowferry does not know")
 UNREADABLE = Cause("the log's rows do not show their key, or have other columns")
-STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False, only_omits=True)
-CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False, only_omits=True)
+STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False)
+CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False)
 UNCLEAR_TRANSACTION = Cause("the log does not show all that an XA transaction or a rollback did", is_guarded=False)
-TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False, only_omits=True)
-SNAPSHOT_ENDED = Cause(
-    "another table's fault ended the snapshot from which it was read", is_guarded=False, only_omits=True
-)
+TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False)
+SNAPSHOT_ENDED = Cause("another table's fault ended the snapshot from which it was read", is_guarded=False)
 
 
 class Subscriber(ABC):
@@ -35,13 +35,27 @@ class Subscriber(ABC):
 
     def __init__(self, logged: LoggedTable, cascades: frozenset[Cascade]) -> None:
         self.logged, self.cascades = logged, cascades
+        self.periods: list[Period] = []  # those that are still to be read, before `logged` applies
         self.doubted_at = 0  # the last sequence number at which the log alone was not enough
         self.replayed_up_to = 0  # an earlier load has selected the rows of the changes up to this number
 
     @property
-    def names(self) -> set[TableName]:
-        """The table, and those from which changes cascade into it."""
-        return {(self.logged.database, self.logged.name), *(each.parent for each in self.cascades)}
+    def decoded_as(self) -> LoggedTable:
+        return self.periods[0].logged if self.periods else self.logged
+
+    def end_period(self, sequence: int) -> None:
+        del self.periods[0]
+
+    def note_change(self, change: TableChange, place: Place) -> None:  # noqa: B027
+        """A statement that begins at this place has changed the table itself. `lose_track` follows."""
+
+    def depends_on(self, change: TableChange) -> bool:
+        """Whether the change, in a table from which others cascade into this one, may alter what cascades."""
+        moves_columns = any(edit.moves_columns or edit.is_redefined for edit in change.edits)
+        return any(
+            change.is_of(each.parent) and (change.may_change_cascades or (moves_columns and each.ordinals))
+            for each in self.cascades
+        )
 
     @abstractmethod
     def receive(self, changes: Changes) -> None: ...

@@ -1,9 +1,12 @@
 """All that is known of a table before the log is read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from rowferry.binlog.definitions import Definition
 from rowferry.binlog.subscriber import Cause
 from rowferry.extract.log_source import LogSource
+from rowferry.plan.log_position import LogPosition
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan
 
@@ -30,9 +33,35 @@ class Followed:
         return self.plan.reloads or not self.plan.state.recorded.signature.has_columns_of(self.plan.signature)
 
     @property
+    def reads_on(self) -> bool:
+        """Whether the log from its checkpoint is read. Despite an obstacle, that has changes for the companions."""
+        owner = self.plan.state.recorded.owner
+        is_other_table = self.obstacle and owner and owner.source != self.plan.owner.source
+        return bool(self.reached) and not (is_other_table or self.plan.reloads)
+
+    @cached_property
+    def stored_definition(self) -> Definition | None:
+        """The source's columns at the checkpoint, as far as they are known."""
+        stored, present = self.reached, self.source.logged.definition
+        if stored and stored.columns:
+            return present if stored.columns == present.packed else Definition.unpacked(stored.columns)
+        return present.without_labels() if stored and stored.definition == self.source.definition else None
+
+    @property
+    def has_other_columns(self) -> bool:
+        """Whether the source's columns or the key differ from those at the checkpoint."""
+        then = self.stored_definition
+        is_same = then and then.agrees_with(self.source.logged.definition)
+        return bool(self.reached and not (is_same and self.reached.definition == self.source.definition))
+
+    def checkpoint_at(self, position: LogPosition) -> Checkpoint:
+        columns = self.source.logged.definition.packed
+        return Checkpoint(position=position, definition=self.source.definition, columns=columns)
+
+    @property
     def obstacle(self) -> Cause | None:
-        """Why the table cannot simply go on from its checkpoint."""
-        if self.needs_copy or (self.stored and self.stored.definition != self.source.definition):
+        """Why the log from its checkpoint is not enough."""
+        if self.needs_copy or self.has_other_columns:
             return _NEW_COLUMNS
         if self.plan.state.recorded.signature.rows != self.plan.signature.rows:
             return _NEW_CONFIG

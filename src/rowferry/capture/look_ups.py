@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
+from itertools import starmap, zip_longest
+from typing import NamedTuple
 
 import pyarrow as pa
 from more_itertools import chunked, consume
@@ -14,6 +17,7 @@ from rowferry.mysql import ranges
 from rowferry.mysql.session import RawColumn, Source
 from rowferry.names import SOURCE
 from rowferry.plan.checksum import bucket_of, identity_of
+from rowferry.plan.types import TIMESTAMP
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.replicate import Plan
@@ -24,34 +28,41 @@ MAX_LOOK_UPS = 100_000  # beyond this, a checksum of the table is cheaper
 _KEYS_IN_A_BUCKET = 20
 _BUCKETS_IN_A_QUERY = 10_000
 
-_Texts = tuple[bytes | None, ...]
+
+class _Wanted(NamedTuple):
+    sequence: int  # of the key's last change that needs a look-up
+    texts: tuple[bytes | None, ...]
+    committed_at: datetime | None  # set if the row is known to be the version that this change has made
 
 
 class LookUps:
     def __init__(self, described: DescribedTable) -> None:
         self._described, self._key = described, described.layout.key
-        self._wanted: dict[Key, tuple[int, _Texts]] = {}  # the number of each key's last such change, and its text
+        self._wanted: dict[Key, _Wanted] = {}
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
 
-    def add(self, keys: Sequence[RawColumn], sequence: Sequence[int]) -> bool:
+    def add(self, keys: Sequence[RawColumn], sequence: Sequence[int], times: Sequence[datetime] = ()) -> bool:
         """Returns False, and adds nothing, if these rows are too many or cannot be found by key."""
         texts = list(zip(*(column.array.to_pylist() for column in keys), strict=True))
         most = MAX_LOOK_UPS if self._described.key_is_indexed else KEYS_IN_A_QUERY  # each query would be a scan
         if len(self._wanted) + len(texts) > most or not all(all(map(can_look_up, self._key, t)) for t in texts):
             return False
         try:
-            self._wanted.update(zip(parse_keys(self._described, keys), zip(sequence, texts, strict=True), strict=True))
+            parsed = parse_keys(self._described, keys)
         except DataError:
             return False
+        for key, wanted in zip(parsed, starmap(_Wanted, zip_longest(sequence, texts, times)), strict=True):
+            if self._wanted.setdefault(key, wanted).sequence < wanted.sequence:
+                self._wanted[key] = wanted
         return True
 
     def forget_up_to(self, sequence: int) -> None:
-        self._wanted = {key: each for key, each in self._wanted.items() if each[0] > sequence}
+        self._wanted = {key: each for key, each in self._wanted.items() if each.sequence > sequence}
 
     def carry_out(self, source: Source, files: ChangeFiles, stageable: Callable[[list[Key]], list[Key]]) -> None:
-        """Stages each row under the number of its change, and the deletion of those `stageable` keys that have none."""
+        """Stages each row just after its change, and the deletion of those `stageable` keys that have none."""
         missing = set(self._wanted)
         for some in map(dict, chunked(self._wanted.items(), KEYS_IN_A_QUERY)):
             missing.difference_update(self._stage_rows(source, files, some))
@@ -59,13 +70,13 @@ class LookUps:
             names, origin = [*(column.name for column in self._key), SOURCE], self._described.table.origin
             listed = [dict(zip(names, (*key, origin), strict=True)) for key in gone]
             rows = pa.Table.from_pylist(listed, files.converter.schema)
-            numbers = pa.array([self._wanted[key][0] for key in gone], pa.int64())
-            files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)))
+            numbers = pa.array([self._wanted[key].sequence for key in gone], pa.int64())
+            files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)), is_looked_up=True)
         self._wanted = {}
 
-    def _stage_rows(self, source: Source, files: ChangeFiles, some: dict[Key, tuple[int, _Texts]]) -> Iterator[Key]:
+    def _stage_rows(self, source: Source, files: ChangeFiles, some: dict[Key, _Wanted]) -> Iterator[Key]:
         """Yields the keys that MySQL has."""
-        literals = [list(map(literal_of, self._key, texts)) for _, texts in some.values()]
+        literals = [list(map(literal_of, self._key, each.texts)) for each in some.values()]
         condition = ranges.any_of_keys([column.source for column in self._key], literals)
         with closing(self._described.stream(source, [condition])) as chunks:
             for chunk in chunks:
@@ -77,8 +88,10 @@ class LookUps:
                 found = list(zip(*(rows[column.name].to_pylist() for column in self._key), strict=True))
                 # MySQL's collation may also match keys that differ in case or in blanks.
                 rows = rows.filter(pa.array([key in some for key in found]))
-                numbers = pa.array([some[key][0] for key in found if key in some], pa.int64())
-                files.write(rows, statistics.but(rows=len(rows)), numbers, pa.repeat(False, len(rows)))
+                numbers = pa.array([some[key].sequence for key in found if key in some], pa.int64())
+                times = pa.array([some[key].committed_at for key in found if key in some], TIMESTAMP.arrow)
+                counted, is_delete = statistics.but(rows=len(rows)), pa.repeat(False, len(rows))
+                files.write(rows, counted, numbers, is_delete, times, is_looked_up=True)
                 yield from found
 
 

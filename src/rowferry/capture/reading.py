@@ -47,12 +47,10 @@ class Reading:
         return reached
 
     def _start(self) -> None:
-        going_on = [(t, t.followed.reached) for t in self._tables if t.followed.reached and not t.followed.obstacle]
-        self._streams, lost = read_from_checkpoints(self._connections, self._server, going_on)
-        fresh = [table for table in self._tables if table.followed.obstacle or table in lost]
-        if compared := [
-            table for table in self._tables if table in fresh or table.followed.repairs or table.followed.doubt
-        ]:
+        fresh = [table for table in self._tables if not table.followed.reads_on]
+        fresh += self._read_on([table for table in self._tables if table not in fresh])
+        fresh += self._read_altered_again([table for table in self._tables if table.is_misread and table not in fresh])
+        if compared := [table for table in self._tables if table in fresh or table.starts_lost]:
             now = self._now()
             for table in compared:
                 table.date_selected_rows(now)
@@ -65,6 +63,26 @@ class Reading:
             self._streams.append(Stream(self._connections, self._server.source.conn_id, [cohort]))
             self._streams[-1].join_all()
             self._read(self._server.end())
+
+    def _read_on(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
+        """Reads the log from their checkpoints. Returns those from whose checkpoint it does not go on."""
+        starts = [(table, table.followed.reached) for table in tables if table.followed.reached]
+        streams, lost = read_from_checkpoints(self._connections, self._server, starts)
+        self._streams += streams
+        return [table for table in tables if table in lost]
+
+    def _read_altered_again(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
+        """The first read has found their ALTERs, from which it follows what columns they had at each time."""
+        if not tables:
+            return []
+        end = self._server.end()
+        for table in tables:
+            table.error = outcome_of(partial(table.read_again, self._server, end), own_faults(table.table))
+        tables = [table for table in tables if not table.error]
+        for stream in self._streams:
+            stream.leave_out(tables)
+        self._streams = [stream for stream in self._streams if any(cohort.members for cohort in stream.cohorts)]
+        return self._read_on(tables)
 
     def _now(self) -> datetime:
         """The time for changes that have none in the log. All that history has is earlier, and all to come is later."""
@@ -108,7 +126,8 @@ class Reading:
         """Whole tables come first, since a fault in one of them ends the snapshot."""
         source = self._server.source
         for table in sorted((each for each in self._tables if each.needs_select), key=lambda each: not each.is_lost):
-            table.error = outcome_of(partial(table.select, source), own_faults(table.table))
+            table.error = outcome_of(partial(table.check_definition, self._server), own_faults(table.table))
+            table.error = table.error or outcome_of(partial(table.select, source), own_faults(table.table))
             if not source.is_open:
                 return
 
@@ -138,6 +157,5 @@ class Reading:
             for cohort in stream.cohorts:
                 for table in cohort.members:
                     assert isinstance(table, CapturedTable)
-                    reader, definition = stream.reader, table.followed.source.definition
-                    checkpoint = Checkpoint(position=reader.position, definition=definition, prepared=cohort.prepared)
-                    yield table, reader.sequence, checkpoint.but(clock=reader.clock)
+                    reader, checkpoint = stream.reader, table.followed.checkpoint_at(stream.reader.position)
+                    yield table, reader.sequence, checkpoint.but(prepared=cohort.prepared, clock=reader.clock)

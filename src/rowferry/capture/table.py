@@ -4,6 +4,7 @@ A row that no logged change touches is the same throughout the read. So rows tha
 the logged changes applied on top, give the table exactly as it is where the read ends.
 """
 
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -14,21 +15,27 @@ import pyarrow.compute as pc
 
 from rowferry import waiting
 from rowferry.binlog import subscriber as causes
-from rowferry.binlog.changes import Action, Changes
+from rowferry.binlog.changes import Action, Changes, LoggedTable
+from rowferry.binlog.server import LogServer
+from rowferry.binlog.statements import TableChange
 from rowferry.binlog.subscriber import Cause, Subscriber
-from rowferry.capture.files import ChangeFiles
+from rowferry.capture.files import ChangeFiles, number_of
 from rowferry.capture.followed import Followed
 from rowferry.capture.look_ups import LookUps, held_by_target
+from rowferry.capture.past import Past
 from rowferry.config import Table
-from rowferry.errors import AlteredError, DataError, MachineError, RowferryError, machine_errors
+from rowferry.errors import AlteredError, MachineError, RowferryError, machine_errors
 from rowferry.extract.keys import Key
+from rowferry.extract.log_source import LogSource
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load import guards
 from rowferry.load.apply_changes import ApplyChanges, count_deletable_rows
+from rowferry.load.archive import FormerColumn
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.writes import DeletedKeys
-from rowferry.mysql.session import RawColumn, Source
+from rowferry.mysql.session import Source
+from rowferry.plan.log_position import Place
 from rowferry.plan.state import Checkpoint
 from rowferry.redshift.inspection import inspect
 from rowferry.replicate import Plan, Replicator
@@ -42,15 +49,29 @@ class CapturedTable(Subscriber):
         super().__init__(followed.source.logged, followed.source.cascades)
         self._steps, self.followed, self._described = steps, followed, followed.plan.described
         self.table, layout = self._described.table, self._described.layout
-        self.files, self._look_ups = ChangeFiles(steps, self._described, progress), LookUps(self._described)
+        self.files = ChangeFiles(steps, self._described, progress)
         self.error: RowferryError | None = None
-        self._cause = followed.obstacle or followed.doubt
-        self.is_lost, self._is_replay = bool(self._cause) or followed.repairs, bool(followed.obstacle)
-        self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
+        self._is_replay = not followed.reads_on
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
-        self._floor = 0  # the table takes no change up to this number
-        self._false_up_to = 0  # nor do its companions take any up to this one
+        self._unsure = [column for column in self.logged.columns if column.depends_on_session]
+        self._alterations: list[tuple[Place, TableChange]] = []  # that the first read has found
+        self._former: dict[str, FormerColumn] = {}
+        self._is_read_again = False
+        self._begin()
+        self.is_misread = (
+            followed.has_other_columns and followed.reads_on
+        )  # its rows are not decoded as they were logged
+
+    def _begin(self) -> None:
+        self._look_ups, self._cause = LookUps(self._described), self.followed.obstacle or self.followed.doubt
+        self.is_lost = self.starts_lost = bool(self._cause) or self.followed.repairs
+        self.is_misread = self._may_be_redefined = False
+        self._has_gaps = bool(self.followed.doubt) or self.followed.repairs
+        self.doubted_at = self.replayed_up_to = 0
+        self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
+        self._floor = 0  # only the companions take the changes up to this number
+        self._unfit: Counter[str] = Counter()  # the logged values that could not be staged, by column
         self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
         self._redated: list[tuple[int, int, datetime]] = []
         self._last_logged = 0
@@ -60,6 +81,10 @@ class CapturedTable(Subscriber):
         self._target_rows: int | None = None  # counted only for a copy or a checksum
         self._has_split = self._has_selected = False
         self._selects_after: int | None = None  # the snapshot may or may not see the changes above this number
+
+    @property
+    def decoded_as(self) -> LoggedTable:
+        return replace(self.logged, columns=()) if self.is_misread else super().decoded_as
 
     @property
     def needs_select(self) -> bool:
@@ -87,33 +112,67 @@ class CapturedTable(Subscriber):
             self.error = error
 
     def _receive(self, changes: Changes) -> None:
-        if self.error:
+        if self.error or self.is_misread:
             return
         self._last_logged = changes.sequence[-1].as_py()
-        # Only MySQL can evaluate `where`, and tell whether a key is still unique.
-        if self.table.where or not self._key_is_sound or self._selects_after is not None:
+        if any(column.in_key for column in self._unsure):
+            self.lose_track(causes.UNREADABLE, self._last_logged, changes.last_logged_at)
+        elif self.table.where or self._selects_after is not None:  # only MySQL can evaluate `where`
             self._look_up(changes)
         elif pc.max(changes.actions).as_py() == Action.REREAD:
             is_partial = pc.equal(changes.actions, pa.scalar(Action.REREAD, pa.int8()))
-            self._stage(_only(changes, pc.invert(is_partial)))
-            self._look_up(_only(changes, is_partial))
+            self._stage(changes.only(pc.invert(is_partial)))
+            self._look_up(changes.only(is_partial))
         else:
             self._stage(changes)
 
+    def note_change(self, change: TableChange, place: Place) -> None:
+        is_expected = self._is_read_again and (place, change) in self._alterations
+        if is_expected or self._is_replay or not change.may_change_columns:
+            return
+        self.is_misread = True
+        self._alterations.append((place, change))
+
+    def read_again(self, server: LogServer, end: Place) -> None:
+        """Prepares for a second read from its checkpoint, with the columns that it had at each time."""
+        self._check_definition(server)
+        past = Past(server.source, self.followed, self._alterations, end)
+        self._former = {column.name: FormerColumn(type=column.type) for column in past.former}
+        self.files.start_again(past.layout, self._former)
+        self.periods, self._is_read_again = past.periods, True
+        self._begin()
+
+    def end_period(self, sequence: int) -> None:
+        own = len(self.logged.columns)
+        for name, logged in zip(list(self._former), self.decoded_as.columns[own:], strict=False):
+            if logged.format:
+                self._former[name] = self._former[name].but(up_to=number_of(sequence))
+        super().end_period(sequence)
+        self.lose_track(self._cause or causes.DDL, sequence)
+
+    def check_definition(self, server: LogServer) -> None:
+        """The plan is older than the statements in the log, which may have changed its labels or its cascades."""
+        if self.is_misread:
+            raise AlteredError(f"{self.table.source} was altered just as it was being read. Run it again.")
+        if self._may_be_redefined:
+            self._check_definition(server)
+
     def discard(self, start: int, end: int) -> None:
         if self._last_logged >= start:
-            self._discarded.append((start, end))
+            self._discarded.append((number_of(start), number_of(end)))
 
     def redate(self, start: int, end: int, committed_at: datetime) -> None:
         if self.table.history and self._last_logged >= start:
-            self._redated.append((start, end, committed_at))
+            self._redated.append((number_of(start), number_of(end), committed_at))
 
     def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None = None) -> None:
         if not self._cause or (cause.is_guarded and not self._cause.is_guarded):
             self._cause = cause
         self.is_lost, self._floor = True, max(self._floor, sequence)
-        self._false_up_to = self._false_up_to if cause.only_omits else self._floor
-        self.doubted_at = max(self.doubted_at, sequence)
+        if self._is_replay and cause is causes.DDL:  # no checkpoint says which columns the earlier rows had
+            self._discarded.append((1, number_of(sequence)))
+        self._may_be_redefined |= cause in (causes.DDL, causes.UNRECOGNISED, causes.UNREADABLE)
+        self.doubted_at, self._has_gaps = max(self.doubted_at, sequence), True
         self.date_selected_rows(logged_at)
 
     def date_selected_rows(self, no_earlier_than: datetime | None) -> None:
@@ -122,6 +181,7 @@ class CapturedTable(Subscriber):
     def start_afresh(self) -> None:
         """The read begins at a position before which every snapshot sees everything."""
         self._cause, self.is_lost, self._is_replay, self.visible_up_to = self._cause or causes.GAP, True, True, 0
+        self.is_misread, self.periods = False, []
 
     def select_changes_after(self, sequence: int) -> None:
         # An XA transaction that commits from now on may have rows among those that are already staged.
@@ -159,17 +219,19 @@ class CapturedTable(Subscriber):
         batch = plan.batch(self.files.folder).made_of(extractions)
         is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
-        discarded = [*self._discarded, *[(1, self._false_up_to + 1)] * bool(self._false_up_to)]
         selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
             end=end.but(batch_id=batch.id),
-            discarded=tuple(discarded),
-            outdated=(self._selected_as + 1, self._floor + 1) if self._floor else None,
+            discarded=tuple(self._discarded),
+            outdated=(self._selected_as + 1, number_of(self._floor + 1)) if self._floor else None,
             redated=tuple(sorted(self._redated)),
             selected_as_of=selected_as_of,
-            replayed_up_to=self.replayed_up_to,
-            has_logged_rows=bool(extractions[0].statistics.rows),
+            has_gaps=self._has_gaps or self._is_replay,
+            replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,
+            former=self._former,
+            unfit=dict(self._unfit),
+            has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
             is_complete=self.followed.needs_copy,
             is_replay=self._is_replay,
@@ -181,27 +243,38 @@ class CapturedTable(Subscriber):
         return batch.but(
             kind="repair" if self.followed.repairs and not self.followed.needs_copy else batch.kind,
             write=write,
+            columns=self.files.columns,
             read_at=plan.read_time(read_at),
             hidden_now=self.followed.hidden_now,
             must_check_key=self._has_split or not self._key_is_sound,
         )
 
-    def _stage(self, changes: Changes) -> None:
-        if not len(changes.sequence):
-            return None
-        try:
-            rows, statistics = self.files.converter.convert(changes.columns)
-        except DataError:  # the value may have been corrected since, so only the present rows can stop the table
-            return self._look_up(changes)
-        # UPSERT is 0 and DELETE is 1. Comparing with a scalar would make Arrow import pandas, which is slow.
-        is_delete = changes.actions.cast(pa.bool_())
-        return self.files.write(rows, statistics, changes.sequence, is_delete, changes.logged_at)
+    def _check_definition(self, server: LogServer) -> None:
+        self._described.check_unchanged(server.source)
+        if LogSource.of(server, self._described) != self.followed.source:
+            raise AlteredError(f"{self.table.source} was altered just as it was being read. Run it again.")
 
-    def _look_up(self, changes: Changes) -> None:
-        sequence = changes.sequence.to_pylist()
+    def _stage(self, changes: Changes) -> None:
+        """Stages what the log shows. Where that may not be the present row, a look-up has the last word."""
+        if not len(changes.sequence):
+            return
+        damaged, unfit = self.files.write_logged(changes, is_past=bool(self.periods))
+        self._unfit.update(unfit)
+        if not self._key_is_sound:  # only MySQL can tell whether it is still unique
+            self._look_up(changes, is_staged=True)
+        elif self._unsure:
+            self._look_up(changes, is_staged=True, is_same_version=True)
+        elif damaged:  # the value may have been corrected since, so only the present row can stop the table
+            self._look_up(changes.only(damaged), is_staged=True)
+
+    def _look_up(self, changes: Changes, *, is_staged: bool = False, is_same_version: bool = False) -> None:
+        self._has_gaps |= not is_staged
+        if self.periods:  # the whole table is read after this
+            return
+        sequence, times = changes.sequence.to_pylist(), changes.logged_at.to_pylist() if is_same_version else ()
         self.doubted_at = max(self.doubted_at, sequence[-1])
         self.date_selected_rows(changes.last_logged_at)
-        if not self._look_ups.add([changes.columns[number] for number in self._key_numbers], sequence):
+        if not self._look_ups.add([changes.columns[number] for number in self._key_numbers], sequence, times):
             self.lose_track(causes.TOO_MANY_LOOK_UPS, self._last_logged)
             self._look_ups.forget_up_to(self._floor)
 
@@ -244,6 +317,9 @@ class CapturedTable(Subscriber):
             comparison = Comparison(source, warehouse, plan)
             scanned_at = plan.read_time(comparison.warehouse_clock())
             found = comparison.differences(comparison.totals(no_progress).differing)
+        if self.table.deletes == "keep" and self.files.has_logged_rows:  # the load has to know which of those are gone
+            flagging = self.table.model_copy(update={"deletes": "flag"})
+            plan = replace(plan, described=replace(plan.described, table=flagging))
         with closing(found):
             self._deleted = repair.stage_deleted_keys(self.files.area, self.files.folder, plan, found, scanned_at)
             conditions = repair.conditions_for(self._described, found)
@@ -253,8 +329,3 @@ class CapturedTable(Subscriber):
 def own_faults(table: Table) -> type[RowferryError] | None:
     """While a migration rolls through many sources, some table is always just being altered. It alone starts again."""
     return AlteredError if table.origin else None
-
-
-def _only(changes: Changes, chosen: pa.Array) -> Changes:
-    columns = [RawColumn.of(column.array.filter(chosen)) for column in changes.columns]
-    return Changes(columns, *(each.filter(chosen) for each in (changes.sequence, changes.actions, changes.logged_at)))

@@ -5,24 +5,26 @@ from datetime import datetime
 from typing import Literal, Self
 
 from more_itertools import chunked
+from pydantic import Field
 
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
-from rowferry.load.archive import Departures
+from rowferry.load.archive import Departures, FormerColumn
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
+from rowferry.load.outdated import Outdated
 from rowferry.load.temporary import Copy, TemporaryNames, exact_terms
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.plan.state import Checkpoint, RecordedState
-from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
+from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.plan.window import TICK
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
 
-CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after the table's own
+CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after all others
 _RANGES_AT_ONCE = 500
 
 
@@ -35,6 +37,9 @@ class ApplyChanges(Write):
     outdated: tuple[int, int] | None = None  # changes that only the companions take: the table was read after them
     redated: tuple[tuple[int, int, datetime], ...] = ()  # the changes of XA transactions, with their commit times
     selected_as_of: datetime | None = None  # set if the log did not give every change
+    has_gaps: bool = True  # if so, versions may be missing too
+    former: dict[str, FormerColumn] = Field(default_factory=dict)  # in the files, after the table's own columns
+    unfit: dict[str, int] = Field(default_factory=dict)  # how many logged values of each column were staged as NULL
     replayed_up_to: int = 0  # the target may already show the changes up to this number
     has_logged_rows: bool = False
     has_logged_deletes: bool = False
@@ -50,7 +55,14 @@ class ApplyChanges(Write):
     @property
     def remark(self) -> str | None:
         how = "copied again" if self.is_complete else "mended by checksum"
-        return self.mended and f"{how}, because {self.mended}."
+        remarks = [f"{how}, because {self.mended}."] if self.mended else []
+        if self.unfit:
+            columns = ", ".join(f"'{name}'" for name in self.unfit)
+            remarks.append(
+                f"Redshift cannot hold {sum(self.unfit.values()):,} past values of {columns}, which MySQL no longer "
+                "has. A version or a deleted row has NULL in place of such a value, and is left out if that is its key."
+            )
+        return " ".join(remarks) or None
 
     def statements(self, merge: Merge) -> list[Statement]:
         statements = self._discarding(merge, self.discarded)
@@ -58,23 +70,35 @@ class ApplyChanges(Write):
             statements += self._recording_versions(merge)
         if departures := self._departures(merge):
             statements += departures.before_writes()
-        statements += self._discarding(merge, [self.outdated] if self.outdated else [])
+        outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
+        if self._counts_unlogged_deletes(merge.rows):
+            statements.append(outdated.counting_unlogged_deletes())
+        if self.outdated and self._leaves_gone_rows(merge.rows):
+            statements += self._discarding(merge, [(self.outdated[0], 0)] if self.outdated[0] < 0 else [])
+            statements += outdated.leaving_gone_rows()
+        elif self.outdated:
+            statements += self._discarding(merge, [self.outdated])
         if self.has_logged_rows:
             statements += map(Statement, self._keeping_last_changes(merge))
-        if self.deleted:
-            statements += self.deleted.retiring(merge)
+        if self.deleted and (retiring := self.deleted.retiring(merge)):
+            if self.has_logged_rows:  # the log decides on these rows, which would otherwise be counted twice
+                staged = f"SELECT {merge.staged_hash(merge.rows.key)} FROM {merge.table}"
+                statements.append(
+                    Statement(f"DELETE FROM {quote(merge.names('gone'))} WHERE row_identity IN ({staged})")
+                )
+            statements += retiring
         statements += (self.reload or UpsertKeys()).statements(merge)
         if self.is_complete and not self.reload and merge.state.has_rows:
             statements += merge.retire("TRUE", merge.rows.read_at)
-        if self.has_logged_deletes and not self.reload:
+        if self._lists_deletes(merge.rows) and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
             statements += merge.retire(merge.same_key(merge.rows.key), at, using=merge.in_place_of_rows("deleted"))
         return statements
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         numbers = self.discarded, self.outdated, self.redated, self.replayed_up_to
-        ways = self.is_complete, self.is_replay, self.reload, rows.history and self.selected_as_of
-        return None if self.deleted else (numbers, ways)
+        ways = self.is_complete, self.is_replay, self.reload, rows.history and (self.selected_as_of, self.has_gaps)
+        return None if self.deleted or self.former or self._counts_unlogged_deletes(rows) else (numbers, ways)
 
     def joined(self, writes: Sequence[Self]) -> Self:
         return self.but(
@@ -83,8 +107,9 @@ class ApplyChanges(Write):
         )
 
     def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
-        if departures := self._departures(merge):  # they cover all but the rows that only a checksum found
-            return departures.after_writes() + super().sweeping(merge, has_flagged=bool(self.deleted))
+        if departures := self._departures(merge):  # they cover all but the rows that only a resync found gone
+            has_more = bool(self.deleted) or self.is_complete
+            return departures.after_writes() + super().sweeping(merge, has_flagged=has_more)
         return super().sweeping(merge, has_flagged=has_flagged)
 
     def covers_all_rows(self, rows: StagedRows) -> bool:
@@ -95,11 +120,11 @@ class ApplyChanges(Write):
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         own = {name: type for name, type in CHANGE_COLUMNS.items() if self.is_dated or name != COMMITTED_AT}
-        copies = super().copies(rows.but(columns=rows.columns | own), names)
+        copies = super().copies(rows.but(columns=rows.columns | self._former_types | own), names)
         return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        made = [names("deleted")] * self.has_logged_deletes + [names("departed")] * self._archives_from_log(rows)
+        made = [names("deleted")] * self._lists_deletes(rows) + [names("departed")] * self._archives_from_log(rows)
         return super().temporary_tables(rows, names) + made
 
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
@@ -123,7 +148,8 @@ class ApplyChanges(Write):
             )
 
     def check_removals(self, merge: Merge, removed: int | None) -> None:
-        if self.guarded_rows is None or merge.rows.deletes == "keep":
+        cannot_tell = removed is None and self.has_logged_deletes  # only the load learns which of them the log shows
+        if not self.guarded_rows or merge.rows.deletes == "keep" or cannot_tell:
             return
         if removed is None:
             unlisted = self.guarded_rows - merge.rows.statistics.rows if self.is_complete else 0
@@ -138,13 +164,32 @@ class ApplyChanges(Write):
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:
         return after_load(before, rows, rows.key, replaces_all=bool(self.reload)).but(checkpoint=self.end)
 
+    @property
+    def _outdated_up_to(self) -> int:
+        return self.outdated[1] - 1 if self.outdated else 0
+
+    @property
+    def _former_types(self) -> dict[str, WarehouseType]:
+        return {name: each.type for name, each in self.former.items()}
+
+    def _counts_unlogged_deletes(self, rows: StagedRows) -> bool:
+        is_guarded = self.guarded_rows and rows.deletes != "keep"
+        return bool(is_guarded and self.has_logged_deletes and (self.deleted or self.is_complete))
+
+    def _leaves_gone_rows(self, rows: StagedRows) -> bool:
+        """Whether deleted rows stay in the table, and the log may have their last values from before a resync."""
+        return rows.deletes in ("flag", "keep") and self.has_logged_rows and bool(self.outdated) and not self.is_replay
+
+    def _lists_deletes(self, rows: StagedRows) -> bool:
+        return self.has_logged_deletes or (rows.deletes == "flag" and self._leaves_gone_rows(rows))
+
     def _archives_from_log(self, rows: StagedRows) -> bool:
         may_have_left = self.has_logged_deletes or (self.has_logged_rows and self.outdated is not None)
         return rows.deletes == "archive" and may_have_left and self.is_dated and not self.is_replay
 
     def _departures(self, merge: Merge) -> Departures | None:
-        outdated_up_to = self.outdated[1] - 1 if self.outdated else 0
-        return Departures(merge, self.replayed_up_to, outdated_up_to) if self._archives_from_log(merge.rows) else None
+        departures = Departures(merge, self.replayed_up_to, self._outdated_up_to, self.former)
+        return departures if self._archives_from_log(merge.rows) else None
 
     def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
         conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
@@ -163,7 +208,8 @@ class ApplyChanges(Write):
         logged = f"{at} IS NOT NULL" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
         ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {logged}) AS ranked"
         chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1"
-        return statements + History(merge, merge.rows.key).taking_logged(chosen, has_gaps=bool(self.selected_as_of))
+        history = History(merge, merge.rows.key, self._former_types)
+        return statements + history.taking_logged(chosen, has_gaps=self.has_gaps and bool(self.selected_as_of))
 
     def _keeping_last_changes(self, merge: Merge) -> list[str]:
         """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
@@ -179,7 +225,7 @@ class ApplyChanges(Write):
         listing = f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}"
         return [
             f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number",
-            *[listing, f"DELETE FROM {table} WHERE {is_delete}"] * self.has_logged_deletes,
+            *[listing, f"DELETE FROM {table} WHERE {is_delete}"] * self._lists_deletes(merge.rows),
         ]
 
 

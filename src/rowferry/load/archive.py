@@ -1,9 +1,12 @@
 """The SQL that fills `<table>_deleted`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rowferry.load.merge import Merge
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.plan.state import Frozen
+from rowferry.plan.types import WarehouseType
 from rowferry.plan.window import TICK
 from rowferry.redshift import ddl
 from rowferry.redshift.session import literal, quote
@@ -11,6 +14,13 @@ from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement
 
 _NEXT, _NEXT_AT, _NEXT_IS_DELETE, _RANK = (f"{OWN_PREFIX}_{n}" for n in ("next", "next_at", "next_is_delete", "rank"))
+
+
+class FormerColumn(Frozen):
+    """A column that has left the source since the last load. Only the archive and the history take its values."""
+
+    type: WarehouseType
+    up_to: int = 0  # the changes up to this number have it
 
 
 def sweeping(merge: Merge) -> list[Statement]:
@@ -30,6 +40,7 @@ class Departures:
     merge: Merge
     replayed_up_to: int  # the target may already show the changes up to this number, so only a key's last one counts
     outdated_up_to: int  # a row that was last written up to here may have left with no delete in the log
+    former: Mapping[str, FormerColumn]
 
     def before_writes(self) -> list[Statement]:
         merge = self.merge
@@ -43,6 +54,9 @@ class Departures:
         merge, target, same_key = self.merge, self.merge.target, self.merge.same_key(self.merge.rows.key)
         held, archive = _held_values(merge), merge.state.companions["deleted"]
         kept = {name: held[name] for name in merge.state.columns_besides(merge.rows.columns)}
+        for name, column in ((name, each) for name, each in self.former.items() if name in kept):
+            logged = ddl.converted(merge.staged(name), column.type, archive[name])
+            kept[name] = f"CASE WHEN {SEQUENCE} <= {column.up_to} THEN {logged} ELSE {kept[name]} END"
         staged = {n: ddl.converted(merge.staged(n), type, archive[n]) for n, type in merge.rows.columns.items()}
         never_arrived = f"{target.column(merge.rows.key[0])} IS NULL AND {SEQUENCE} > {self.replayed_up_to}"
         has_left = f"({_NEXT_IS_DELETE} OR {merge.is_flagged} OR {never_arrived})" if self.outdated_up_to else "TRUE"

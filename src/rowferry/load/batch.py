@@ -25,6 +25,11 @@ class Batch(StagedRows):
         """One source's reload does not, since that would discard the values of the others."""
         return self.kind == "reload" and not self.origin
 
+    @property
+    def in_clear(self) -> list[str]:
+        former = self.write.former if isinstance(self.write, ApplyChanges) else ()
+        return [*super().in_clear, *(name for name in former if self.hidden.get(name) != "hash")]
+
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:
         return area.read(f"{folder}/{DESCRIPTION}", cls)

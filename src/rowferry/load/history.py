@@ -1,7 +1,7 @@
 """The SQL that keeps `<table>_history`. Each change is first put down as a step: a key, a time, and a row or none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
@@ -28,18 +28,31 @@ from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement
 
 HISTORY_COLUMNS = {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP, VERSION: BIGINT, GAP_BEFORE: BOOLEAN, GAP_AFTER: BOOLEAN}
-_AT, _NEXT = f"{OWN_PREFIX}_at", f"{OWN_PREFIX}_next"
+_AT, _NEXT, _DIGEST, _PREVIOUS = (f"{OWN_PREFIX}_{name}" for name in ("at", "next", "digest", "previous"))
 
 
 @dataclass(frozen=True)
 class History:
     merge: Merge
     identity: Sequence[str]  # the key, and in `window` mode the cursor
+    former: Columns = field(default_factory=dict)  # staged columns that have left the source
 
     def taking_logged(self, changes: str, *, has_gaps: bool) -> list[Statement]:
-        """`changes` is what follows FROM in a query for staged rows, with at most one for each key and time."""
-        values = self._values(quote, self.merge.rows.columns)
-        return self._taking(f"SELECT {values}, {COMMITTED_AT}, {IS_DELETE} FROM {changes}", has_gaps)
+        """`changes` is what follows FROM in a query for staged rows, with at most one for each key and time.
+
+        A change that leaves the copied columns as they were makes no version.
+        """
+        history, types, logged = self._table, self._staged, partial(quote, "logged")
+        digested = f"SELECT *, CASE WHEN {IS_DELETE} THEN '' ELSE {self._digest(quote, types)} END AS {_DIGEST}"
+        previous = f"LAG({_DIGEST}) OVER (PARTITION BY {self.merge.key_terms} ORDER BY {COMMITTED_AT}) AS {_PREVIOUS}"
+        same_row = self._same_row(history.column, self._converted(logged, types))
+        query = (
+            f"SELECT {self._values(logged, types)}, {COMMITTED_AT}, {IS_DELETE} "
+            f"FROM (SELECT *, {previous} FROM ({digested} FROM {changes}) AS digested) AS logged "
+            f"LEFT JOIN {history.sql} ON {same_row} AND {self._is_current} "
+            f"WHERE {_DIGEST} <> COALESCE({_PREVIOUS}, {self._digest(history.column, self._columns)})"
+        )
+        return self._taking(query, has_gaps)
 
     def catching_up(self, at: datetime, *, on_all_rows: bool) -> list[Statement]:
         """Makes the current versions equal the target's rows: all, or those that this load wrote or flagged."""
@@ -66,7 +79,7 @@ class History:
 
     def _taking(self, query: str, has_gaps: bool) -> list[Statement]:
         history, name, gap = self._table, self.merge.names("steps"), str(has_gaps).upper()
-        steps, columns = quote(name), {name: self._columns[name] for name in self.merge.rows.columns}
+        steps, columns = quote(name), {name: self._columns[name] for name in self._staged}
         key, grouped = ", ".join(map(quote, self.identity)), self._terms(quote)
         step, first, past = (partial(quote, alias) for alias in ("step", "first_step", "past"))
         firsts = f"(SELECT {key}, MIN({_AT}) AS {_AT} FROM {steps} GROUP BY {grouped}) AS first_step"
@@ -108,6 +121,10 @@ class History:
         return self.merge.state.companions["history"]
 
     @property
+    def _staged(self) -> Columns:
+        return self.merge.rows.columns | {name: type for name, type in self.former.items() if name in self._columns}
+
+    @property
     def _is_current(self) -> str:
         return self.merge.own(f"{self._table.column(VALID_TO)} IS NULL", self._table)
 
@@ -119,7 +136,7 @@ class History:
         return lambda name: ddl.converted(refer(name), types[name], self._columns[name])
 
     def _values(self, refer: Refer, types: Columns) -> str:
-        return ", ".join(map(self._converted(refer, types), self.merge.rows.columns))
+        return ", ".join(map(self._converted(refer, types), self._staged))
 
     def _terms(self, refer: Refer) -> str:
         return ", ".join(exact_terms({name: self._columns[name] for name in self.identity}, refer))
@@ -133,5 +150,5 @@ class History:
         return " AND ".join(conditions)
 
     def _digest(self, refer: Refer, types: Columns) -> str:
-        staged = self.merge.rows.columns
+        staged = self._staged
         return checksum.digest(checksum.CHECKSUM, {name: types[name] for name in staged}, refer, source_types=staged)

@@ -46,6 +46,8 @@ typedef struct {
     int64_t sequence;
     Transaction transaction;
     Bytes file;
+    bool (*inflate_value)(void *decoder, Bytes *value); /* see compressed.h */
+    void *decoder;
 } Chunk;
 
 /* Makes room for one more change. The caller sets each of its values, and then calls chunk_end_change. */

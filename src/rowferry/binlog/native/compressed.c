@@ -4,6 +4,10 @@
 #define MAX_EVENT_SIZE ((1 << 30) + (1 << 20)) /* the largest max_allowed_packet, and room for headers */
 #define ZLIB_MARK 0x80
 #define ZSTD_CODEC 0
+/* The first byte of a column's value has the method, this flag, and the number of bytes that give its size. */
+#define METHOD_BITS 0xF0
+#define NO_WRAPPER_FLAG 0x08
+#define SIZE_BYTES_BITS 0x07
 
 enum { END_FIELD, PAYLOAD_SIZE_FIELD, CODEC_FIELD, INFLATED_SIZE_FIELD };
 
@@ -47,6 +51,28 @@ Problem inflate_field(Decoder *decoder, Bytes *field) {
     if (!problem) problem = inflate(decoder, (size_t)size, size);
     *field = (Bytes){decoder->inflated.data, decoder->inflated.size};
     return problem ? problem : expect_end(decoder);
+}
+
+bool inflate_value(void *context, Bytes *value) {
+    Decoder *decoder = context;
+    Buffer *inflated = &decoder->inflated_value;
+    Cursor cursor = cursor_over(*value);
+    uint64_t size = 0, header = take_number(&cursor, 1);
+    for (uint64_t left = header & SIZE_BYTES_BITS; left; left--) size = size << 8 | take_number(&cursor, 1);
+    if ((header & METHOD_BITS) != ZLIB_MARK || cursor.overran || size > MAX_EVENT_SIZE) return false;
+    const Host *host = &decoder->host;
+    if (decoder->progress.is_in_payload ||
+        !host->open_compressed(host->context, header & NO_WRAPPER_FLAG ? "deflate" : "zlib", take_rest(&cursor)))
+        return false;
+    for (inflated->size = 0; inflated->size < size;) {
+        size_t room = size - inflated->size < BLOCK_SIZE ? (size_t)(size - inflated->size) : BLOCK_SIZE;
+        if (!buffer_reserve(inflated, room)) return false;
+        ptrdiff_t written = host->decompress(host->context, inflated->data + inflated->size, room);
+        if (written <= 0) return false;
+        inflated->size += (size_t)written;
+    }
+    *value = (Bytes){inflated->data, inflated->size};
+    return !expect_end(decoder);
 }
 
 Problem payload_open(Decoder *decoder, Cursor *event) {

@@ -12,4 +12,7 @@ Problem payload_open(Decoder *decoder, Cursor *event);
 Problem payload_take_event(Decoder *decoder, Event *event);
 Problem payload_end(Decoder *decoder);
 
+/* Replaces a value of a COMPRESSED column, from its header on, with bytes that last until the next call. */
+bool inflate_value(void *decoder, Bytes *value);
+
 #endif

@@ -16,6 +16,8 @@ Decoder *decoder_new(Host host, Bytes description) {
     Decoder *decoder = calloc(1, sizeof(Decoder));
     if (decoder && (decoder->tables = tables_new(description))) {
         decoder->host = host;
+        decoder->chunk.inflate_value = inflate_value;
+        decoder->chunk.decoder = decoder;
         return decoder;
     }
     free(decoder);
@@ -25,6 +27,7 @@ Decoder *decoder_new(Host host, Bytes description) {
 void decoder_clear(Decoder *decoder) {
     chunk_clear(&decoder->chunk);
     gtids_clear(&decoder->gtids);
+    buffer_free(&decoder->inflated_value);
 }
 
 void decoder_begin(Decoder *decoder, Goal goal) {

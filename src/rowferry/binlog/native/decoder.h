@@ -24,7 +24,7 @@ typedef struct {
     void *context;
     /* Gives GOING_ON and an event, which lasts until the next call, or else DUMP_ENDED or DUMP_FAILED. */
     Outcome (*next_event)(void *context, Bytes *event);
-    /* Begins to decompress part of the latest event, with "zstd" or "zlib". */
+    /* Begins to decompress part of the latest event, with "zstd", "zlib" or "deflate". */
     bool (*open_compressed)(void *context, const char *codec, Bytes compressed);
     /* Gives the number of bytes written: 0 at the end, or -1 on failure. */
     ptrdiff_t (*decompress)(void *context, uint8_t *into, size_t room);
@@ -69,7 +69,7 @@ typedef struct {
     Progress progress;
     Chunk chunk;
     Gtids gtids;
-    Buffer inflated;
+    Buffer inflated, inflated_value;
     Images images;
 } Decoder;
 

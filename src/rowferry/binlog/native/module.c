@@ -32,6 +32,7 @@ static bool open_compressed(void *context, const char *codec, Bytes compressed) 
     Reader *reader = context;
     PyEval_RestoreThread(reader->thread);
     Py_CLEAR(reader->stream);
+    PyErr_Clear(); /* the decoder goes on after a column's value that could not be decompressed */
     PyObject *view = PyMemoryView_FromMemory((char *)compressed.at, (Py_ssize_t)compressed.size, PyBUF_READ);
     if (view) reader->stream = PyObject_CallFunction(reader->open_stream, "sN", codec, view);
     PyEval_SaveThread();

@@ -64,6 +64,15 @@ static bool changes_key(const WantedTable *wanted, const Images *images) {
     return false;
 }
 
+static Printed print_cell(Chunk *chunk, const ColumnFormat *format, LoggedType type, const Cell *cell, Buffer *out) {
+    if (cell->state != CELL_WHOLE) return UNPRINTABLE;
+    const uint8_t *header = compression_header(type, cell->at, cell->size);
+    if (!header) return print_value(format, type, cell->at, cell->size, out);
+    Bytes value = {header, cell->size - (size_t)(header - cell->at)};
+    return chunk->inflate_value(chunk->decoder, &value) ? print_inflated(format, value.at, value.size, out)
+                                                        : UNPRINTABLE;
+}
+
 /* Adds one change, or nothing if a value that it needs is missing or UNPRINTABLE. `before` may be NULL. */
 static Printed add_change(Chunk *chunk, WantedTable *wanted, const LoggedType *types, Action action,
                           const Cell *cells, const Cell *before) {
@@ -79,9 +88,7 @@ static Printed add_change(Chunk *chunk, WantedTable *wanted, const LoggedType *t
         bool is_valid = cell && cell->state != CELL_NULL;
         if (is_valid) {
             size_t start = text->data.size;
-            Printed printed = cell->state == CELL_WHOLE ? print_value(column->format, types[column->ordinal],
-                                                                      cell->at, cell->size, &text->data)
-                                                        : UNPRINTABLE;
+            Printed printed = print_cell(chunk, column->format, types[column->ordinal], cell, &text->data);
             if (printed != PRINTED) {
                 changes_truncate(changes, row);
                 return printed;

@@ -64,11 +64,12 @@ static bool take_wanted(Tables *tables, Cursor *description, uint32_t number) {
     wanted->changes = (Changes){.table = number, .width = width};
     for (WantedColumn *column = wanted->columns; column < wanted->columns + width; column++) {
         column->name = take_sized(description);
-        column->ordinal = (uint32_t)take_number(description, 4);
+        column->given_ordinal = (uint32_t)take_number(description, 4);
         column->in_key = take_number(description, 4);
+        column->is_loose = take_number(description, 4);
         size_t format = take_number(description, 4);
         if (format > tables->format_count) return false;
-        column->format = format ? tables->formats[format - 1] : NULL;
+        column->given_format = format ? tables->formats[format - 1] : NULL;
     }
     return true;
 }
@@ -144,13 +145,22 @@ static Problem read_types(SourceTable *table, Bytes types, Cursor metadata) {
 }
 
 /* `names` is NULL if the server logs none. */
-static bool fits(const WantedTable *wanted, const SourceTable *table, const Bytes *names) {
+static bool locate(WantedColumn *column, const SourceTable *table, const Bytes *names) {
+    uint32_t at = column->given_ordinal;
+    for (uint32_t i = 0; at == BY_NAME && names && i < table->width; i++)
+        if (is_same_name(names[i], column->name, true)) at = i;
+    if (at >= table->width || (names && column->name.size && !is_same_name(names[at], column->name, true)))
+        return false;
+    column->ordinal = at;
+    return (column->is_loose ? format_resembles : format_accepts)(column->given_format, table->types[at]);
+}
+
+static bool fits(WantedTable *wanted, const SourceTable *table, const Bytes *names) {
     if (table->has_unknown_type) return false;
-    for (const WantedColumn *column = wanted->columns; column < wanted->columns + wanted->changes.width; column++) {
-        if (!column->format) continue;
-        if (column->ordinal >= table->width || !format_accepts(column->format, table->types[column->ordinal]))
-            return false;
-        if (names && !is_same_name(names[column->ordinal], column->name, true)) return false;
+    for (WantedColumn *column = wanted->columns; column < wanted->columns + wanted->changes.width; column++) {
+        if (!column->given_format) continue;
+        column->format = locate(column, table, names) ? column->given_format : NULL;
+        if (!column->format && (column->in_key || !column->is_loose)) return false;
     }
     return true;
 }

@@ -7,12 +7,18 @@
 
 #define MAX_COLUMNS 8192 /* twice the servers' limit */
 #define JSON_TYPE 245
+#define BY_NAME UINT32_MAX
 
 typedef struct {
+    /* See LoggedColumn in changes.py. */
     Bytes name;
+    uint32_t given_ordinal;
+    bool in_key, is_loose;
+    const ColumnFormat *given_format;
+
+    /* By the latest table map. */
     uint32_t ordinal;
-    bool in_key;
-    const ColumnFormat *format; /* NULL if it is never decoded */
+    const ColumnFormat *format; /* NULL if it is not decoded */
 } WantedColumn;
 
 typedef struct WantedTable {

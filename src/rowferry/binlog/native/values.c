@@ -92,6 +92,26 @@ bool format_accepts(const ColumnFormat *format, LoggedType logged) {
     return modern_type(logged.type) == format->type.type && !memcmp(logged.metadata, format->type.metadata, 2);
 }
 
+static uint8_t family_of(LoggedType logged) {
+    uint8_t type = modern_type(real_type(logged));
+    switch (type) {
+    case TYPE_TINYINT:
+    case TYPE_SMALLINT:
+    case TYPE_MEDIUMINT:
+    case TYPE_BIGINT: return TYPE_INT;
+    case TYPE_FLOAT: return TYPE_DOUBLE;
+    case TYPE_CHAR:
+    case TYPE_BLOB:
+    case TYPE_COMPRESSED_BLOB:
+    case TYPE_COMPRESSED_VARCHAR: return TYPE_VARCHAR;
+    default: return type;
+    }
+}
+
+bool format_resembles(const ColumnFormat *format, LoggedType logged) {
+    return family_of(logged) == family_of(format->type);
+}
+
 /* A label that the format lacks was added after the catalog was read. */
 static Printed print_label(const ColumnFormat *format, uint64_t index, Buffer *out) {
     if (index >= format->label_count || !format->labels[index].text) return UNPRINTABLE;
@@ -147,6 +167,16 @@ static Printed print_char(const ColumnFormat *format, size_t capacity, const uin
 static Printed print_compressed(const ColumnFormat *format, const uint8_t *at, size_t size, Buffer *out) {
     if (!size) return PRINTED;
     return at[0] ? UNPRINTABLE : print_string(format, at + 1, size - 1, out);
+}
+
+const uint8_t *compression_header(LoggedType logged, const uint8_t *at, size_t size) {
+    if (logged.type != TYPE_COMPRESSED_BLOB && logged.type != TYPE_COMPRESSED_VARCHAR) return NULL;
+    size_t prefix = length_prefix_size(logged);
+    return size > prefix && at[prefix] ? at + prefix : NULL;
+}
+
+Printed print_inflated(const ColumnFormat *format, const uint8_t *at, size_t size, Buffer *out) {
+    return size ? print_string(format, at, size, out) : PRINTED;
 }
 
 static uint8_t *put_fixed_size(uint8_t *to, const ColumnFormat *format, LoggedType logged, const uint8_t *at,

@@ -31,6 +31,9 @@ void format_free(ColumnFormat *format);
 /* Whether a table map's column can be the one that the format describes. */
 bool format_accepts(const ColumnFormat *format, LoggedType logged);
 
+/* Whether it is of the same family, so that the format can print it: integers of any width, say. */
+bool format_resembles(const ColumnFormat *format, LoggedType logged);
+
 /* The bytes of metadata that a table map has for this type, or -1 if the type is unknown. */
 int metadata_size(uint8_t type);
 
@@ -40,5 +43,11 @@ ptrdiff_t value_size(LoggedType logged, const uint8_t *at, size_t available);
 /* Appends the value's text. `size` is from value_size, and the format accepts the type. Only PRINTED changes
  * `out->size`. */
 Printed print_value(const ColumnFormat *format, LoggedType logged, const uint8_t *at, size_t size, Buffer *out);
+
+/* What a value of one of MariaDB's COMPRESSED columns begins with, if it is compressed; else NULL. */
+const uint8_t *compression_header(LoggedType logged, const uint8_t *at, size_t size);
+
+/* Appends the text of such a value, which has been decompressed. */
+Printed print_inflated(const ColumnFormat *format, const uint8_t *at, size_t size, Buffer *out);
 
 #endif

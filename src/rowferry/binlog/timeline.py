@@ -1,0 +1,86 @@
+"""Works out which columns a table had between the statements that altered it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from rowferry.binlog.definitions import ColumnType, Definition, may_be_same, name_digest
+from rowferry.binlog.statements import TableChange
+
+
+@dataclass(frozen=True)
+class PastColumn:
+    name: str  # a digest
+    identity: object = field(default_factory=object)  # lasts through renames
+    revision: object = field(default_factory=object)  # lasts until its type may change
+
+
+Columns = list[PastColumn]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    periods: Sequence[Columns | None]  # before each change and after the last; None where they cannot be told
+    first: Columns  # as the checkpoint has them, if it does
+    present: Columns
+    types: dict[object, ColumnType | None]  # by revision
+
+    @classmethod
+    def of(cls, stored: Definition | None, changes: Sequence[TableChange], present: Definition) -> "Timeline":
+        """Goes forwards from the stored columns and, where that loses the thread, backwards from the present ones."""
+        first = list(map(PastColumn, stored.names)) if stored else []
+        types = dict(zip((each.revision for each in first), stored.types if stored else (), strict=True))
+        periods: list[Columns | None] = [first or None]
+        for change in changes:
+            periods.append(None if change.is_replaced or not periods[-1] else _after(change, periods[-1]))
+        last = periods[-1]
+        if last and _lead_to(last, types, present):
+            now = last
+        elif last or not changes:  # an ALTER was not logged, and may have come at any time
+            now, periods = list(map(PastColumn, present.names)), [None] * len(periods)
+        else:
+            periods[-1] = now = list(map(PastColumn, present.names))
+            for number in reversed(range(len(changes))):
+                if not periods[number] and (later := periods[number + 1]):
+                    periods[number] = _before(changes[number], later)
+        return cls(periods, first, now, types | dict(zip((each.revision for each in now), present.types, strict=True)))
+
+
+def _lead_to(columns: Columns, types: dict[object, ColumnType | None], present: Definition) -> bool:
+    has_same_types = all(map(may_be_same, (types.get(each.revision) for each in columns), present.types))
+    return tuple(each.name for each in columns) == present.names and has_same_types
+
+
+def _after(change: TableChange, before: Columns) -> Columns | None:
+    """As the server does it: all clauses name the old columns at once, and only then are columns placed."""
+    by_old_name = {name_digest(edit.old): edit for edit in change.edits if edit.old is not None}
+    columns: dict[str, PastColumn] = {}
+    for column in before:
+        edit = by_old_name.get(column.name)
+        if change.converts_text or (edit and edit.is_redefined):
+            column = replace(column, revision=object())
+        if not edit:
+            columns[column.name] = column
+        elif edit.new is not None:
+            columns[name_digest(edit.new)] = replace(column, name=name_digest(edit.new))
+    order = list(columns)
+    for edit in change.edits:
+        name = name_digest(edit.new or "")
+        if edit.old is None and name not in columns:
+            columns[name] = PastColumn(name)
+            order.append(name)
+        elif edit.old is None or name not in columns:  # IF NOT EXISTS, or IF EXISTS
+            continue
+        if edit.after is not None:
+            order.remove(name)
+            if edit.after and name_digest(edit.after) not in order:
+                return None
+            order.insert(order.index(name_digest(edit.after)) + 1 if edit.after else 0, name)
+    return [columns[name] for name in order]
+
+
+def _before(change: TableChange, after: Columns) -> Columns | None:
+    """A statement does not say where a column was that it drops or moves."""
+    if change.is_replaced or any(edit.old is not None and edit.moves_columns for edit in change.edits):
+        return None
+    undone = tuple(replace(edit, old=edit.new, new=edit.old, after=None) for edit in change.edits)
+    return _after(replace(change, edits=undone), after)

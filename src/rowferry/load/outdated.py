@@ -1,0 +1,67 @@
+"""Logged changes that are older than a resync of their table, which has the last word on the rows that MySQL has."""
+
+from dataclasses import dataclass
+
+from rowferry.load.merge import Merge
+from rowferry.load.temporary import exactly_equal
+from rowferry.names import IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.redshift.session import literal, quote
+from rowferry.redshift.transaction import Statement
+
+_FIRST, _LAST, _LAST_DELETE = (f"{OWN_PREFIX}_{name}" for name in ("first", "last", "last_delete"))
+
+
+@dataclass(frozen=True)
+class Outdated:
+    """Rows that the resync has selected have numbers below zero, and logged changes above."""
+
+    merge: Merge
+    up_to: int  # the number of the last such change
+    is_complete: bool  # the resync has selected every row, and not just those that differ
+    lists_gone: bool  # it has staged the keys that only the target has
+
+    def leaving_gone_rows(self) -> list[Statement]:
+        """Discards these changes, except those of rows that have left MySQL since, whose last values they hold."""
+        merge, target = self.merge, self.merge.target
+        table, is_outdated = merge.table, f"{merge.staged(SEQUENCE)} BETWEEN 1 AND {self.up_to}"
+        selected = f"(SELECT {self._key} FROM {table} WHERE {SEQUENCE} < 0) AS selected"
+        is_selected = exactly_equal(merge.rows.key_columns, merge.staged, lambda name: quote("selected", name))
+        script = [f"DELETE FROM {table} USING {selected} WHERE {is_outdated} AND {is_selected}"]
+        if not self.is_complete:
+            is_there = f"{merge.same_key(merge.rows.key)} AND NOT {merge.is_flagged}"
+            if self.lists_gone:
+                is_there += f" AND NOT {self._is_listed}"
+            script.append(f"DELETE FROM {table} USING {target.sql} WHERE {is_outdated} AND {is_there}")
+        if merge.rows.deletes == "flag":  # the log may have no delete for them
+            deletes = (
+                f"SELECT {self._key}, {self.up_to}, TRUE FROM {table} WHERE {is_outdated} GROUP BY {merge.key_terms}"
+            )
+            script.append(f"INSERT INTO {table} ({self._key}, {SEQUENCE}, {IS_DELETE}) {deletes}")
+        return list(map(Statement, script))
+
+    def counting_unlogged_deletes(self) -> Statement:
+        """Counts the target's rows that are gone, though the log does not show their deletes."""
+        merge = self.merge
+        changes = (
+            f"(SELECT {self._key}, MIN({SEQUENCE}) AS {_FIRST}, MAX({SEQUENCE}) AS {_LAST}, "
+            f"MAX(CASE WHEN {IS_DELETE} THEN {SEQUENCE} ELSE 0 END) AS {_LAST_DELETE} "
+            f"FROM {merge.table} GROUP BY {merge.key_terms}) AS {merge.table}"
+        )
+        is_gone = f"COALESCE({_FIRST}, 1) > 0" if self.is_complete else self._is_listed
+        is_unlogged = f"({_LAST} IS NULL OR {_LAST} <= {self.up_to} AND {_LAST_DELETE} < {_LAST})"
+        same_key = merge.same_key(merge.rows.key)
+        origin = literal(merge.rows.origin) if merge.rows.origin else "CAST(NULL AS VARCHAR(1))"
+        return Statement(
+            f"SELECT {origin}, COUNT(*) FROM {merge.target.sql} LEFT JOIN {changes} ON {same_key} "
+            f"WHERE {merge.own(f'NOT {merge.is_flagged}')} AND {is_gone} AND {is_unlogged}",
+            measures=("unlogged",),
+        )
+
+    @property
+    def _key(self) -> str:
+        return ", ".join(map(quote, self.merge.rows.key))
+
+    @property
+    def _is_listed(self) -> str:
+        merge = self.merge
+        return f"{merge.held_hash(merge.rows.key)} IN (SELECT row_identity FROM {quote(merge.names('gone'))})"

@@ -1,0 +1,334 @@
+"""What the log showed reaches the archive and the history, whatever else happens in that run."""
+
+from contextlib import closing
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from rowferry.capture import look_ups
+from rowferry.capture.follow import Follower
+
+ORDERS = """
+CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2), (3); CREATE TABLE stats (id INT);
+CREATE TABLE orders (id INT PRIMARY KEY, secret VARCHAR(20), v VARCHAR(20), n INT, p INT {});
+INSERT INTO orders VALUES (1, 's1', 'a', 1, 1), (2, 's2', 'a', 2, 1), (3, 's3', 'a', 3, 1), (4, 's4', 'a', 4, 2)"""
+CASCADING = ", FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE"
+# Row 1 is updated and deleted; row 9 comes and goes; row 2 changes twice.
+CHANGES = """
+UPDATE orders SET v = 'b', n = 11 WHERE id = 1; DELETE FROM orders WHERE id = 1;
+INSERT INTO orders VALUES (9, 's9', 'new', 9, 1); DELETE FROM orders WHERE id = 9;
+UPDATE orders SET v = 'b' WHERE id = 2; UPDATE orders SET v = 'c' WHERE id = 2"""
+ARCHIVED = [(1, "b"), (9, "new")]
+VERSIONS = [(1, "a"), (1, "b"), (2, "a"), (2, "b"), (2, "c"), (3, "a"), (4, "a"), (9, "new")]
+SWAP = """
+CREATE TABLE _gho LIKE orders; ALTER TABLE _gho {}; INSERT INTO _gho ({columns}) SELECT {columns} FROM orders;
+RENAME TABLE orders TO _del, _gho TO orders; DROP TABLE _del"""
+
+
+class Orders:
+    def __init__(self, replica):
+        self.replica, self.mysql = replica, replica.mysql
+
+    def start(self, sql=None, **options):
+        self.mysql.run(sql or ORDERS.format(""))
+        self.configure(**options)
+        self.run()
+        return self
+
+    def configure(self, **options):
+        self.replica.configure({"orders": {"mode": "binlog", "history": True, **options}})
+
+    def run(self, *statements):
+        """Returns the warnings."""
+        for sql in statements:
+            self.mysql.run(sql)
+        done = self.replica.call("run", "--json")
+        assert done.status == 0, done.text
+        return " ".join(done.json[0]["warnings"])
+
+    def assert_equal(self, columns="id, v"):
+        assert self.replica.rows(columns) == self.mysql.rows(f"SELECT {columns} FROM orders ORDER BY 1")
+
+    def archived(self, columns="id, v"):
+        return self.replica.rows(columns, deleted=True)
+
+    def versions(self, columns="id, v"):
+        return self.replica.versions(columns)
+
+    def everything(self):
+        tables = self.replica.target(), *map(self.replica.companion, ("deleted", "history"))
+        return str([self.replica.warehouse.rows(f"SELECT * FROM {table}") for table in tables])
+
+
+@pytest.fixture
+def orders(replica):
+    return Orders(replica)
+
+
+@pytest.fixture
+def without_names(mysql):
+    """By default a server does not log the names of columns."""
+    mysql.run("SET GLOBAL binlog_row_metadata = DEFAULT")
+    yield
+    mysql.run("SET GLOBAL binlog_row_metadata = FULL")
+
+
+def once_each(versions):
+    """A new column's value gives each row a further version."""
+    return list(dict.fromkeys(versions))
+
+
+def test_one_unfit_value_costs_no_other_row_its_history(orders, replica):
+    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, v MEDIUMTEXT); INSERT INTO orders VALUES (0, 'a')")
+    orders.mysql.run(
+        "INSERT INTO orders VALUES " + ", ".join(f"({n}, 'a')" for n in range(1, 1001)) + ";"
+        "UPDATE orders SET v = 'b' WHERE id > 0; DELETE FROM orders WHERE id > 0;"
+        "UPDATE orders SET v = REPEAT('x', 70000)"
+    )
+    assert "70,000 bytes" in replica.call("run").text
+    assert "past values of 'v'" in orders.run("UPDATE orders SET v = 'fit'")
+    assert orders.archived() == [(n, "b") for n in range(1, 1001)]
+    assert orders.versions() == [(0, "a"), (0, None), (0, "fit"), *((n, v) for n in range(1, 1001) for v in "ab")]
+
+
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+def test_a_deleted_row_whose_last_values_are_unfit(orders, deletes):
+    orders.start("CREATE TABLE orders (id VARCHAR(9) PRIMARY KEY, v VARCHAR(9), d DATE)", deletes=deletes)
+    assert "'d'" in orders.run(
+        "SET sql_mode = ''",
+        "INSERT INTO orders VALUES ('a', 'a', '2026-00-00'), ('b\\0', 'b', NULL), ('c', 'c\\0', NULL)",
+        "DELETE FROM orders",
+    )
+    assert orders.archived("id, v, d") == orders.versions("id, v, d") == [("a", "a", None), ("c", None, None)]
+
+
+def test_an_unfit_value_that_is_corrected_outside_the_log(orders):
+    orders.start()
+    orders.run("UPDATE orders SET v = 'x\\0'; SET sql_log_bin = 0; UPDATE orders SET v = 'fit'; SET sql_log_bin = 1")
+    orders.assert_equal()
+
+
+def test_too_many_look_ups_lose_no_logged_change(orders, monkeypatch):
+    monkeypatch.setattr(look_ups, "MAX_LOOK_UPS", 1)
+    orders.start()
+    assert "too many" in orders.run(CHANGES, "SET binlog_row_image = MINIMAL; UPDATE orders SET n = 0")
+    assert (orders.archived(), once_each(orders.versions())) == (ARCHIVED, VERSIONS)
+    orders.assert_equal("id, v, n")
+
+
+def test_a_key_that_mysql_does_not_enforce_loses_no_logged_change(orders):
+    orders.start(ORDERS.format("").replace("id INT PRIMARY KEY, secret", "id INT, secret"), key=["id"])
+    orders.run(CHANGES)
+    assert (orders.archived(), orders.versions()) == (ARCHIVED, VERSIONS)
+
+
+@pytest.mark.server_matters
+def test_statements_that_only_mention_a_table_lose_nothing_and_cause_no_resync(orders):
+    orders.start(ORDERS.format(CASCADING))
+    assert not orders.run(
+        CHANGES,
+        "CREATE VIEW v AS SELECT id FROM orders; CREATE TABLE b LIKE orders; ALTER TABLE stats ADD orders INT",
+        "ALTER TABLE stats COMMENT 'orders' /* orders */; CREATE TABLE c AS SELECT * FROM orders; DROP VIEW v",
+        "CREATE TRIGGER x AFTER INSERT ON orders FOR EACH ROW DELETE FROM stats; DROP TRIGGER x",
+        "CREATE EVENT e ON SCHEDULE EVERY 1 DAY DISABLE DO DELETE FROM orders",
+        "CREATE PROCEDURE f() TRUNCATE orders; CREATE TABLE IF NOT EXISTS orders (id INT)",
+        "ALTER TABLE p ADD note INT, ADD INDEX (note)",
+    )
+    assert (orders.archived(), orders.versions()) == (ARCHIVED, VERSIONS)
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize(
+    "ddl",
+    [
+        "ALTER TABLE orders ADD x VARCHAR(20) DEFAULT 'x' AFTER id",
+        "ALTER TABLE orders DROP secret",
+        "ALTER TABLE orders RENAME COLUMN n TO m",
+        "ALTER TABLE orders MODIFY v TEXT CHARACTER SET latin1 FIRST",
+        "ALTER TABLE orders ADD INDEX (v)",
+        "ALTER TABLE orders ADD x VARCHAR(20) FIRST; UPDATE orders SET x = 'x'; ALTER TABLE orders DROP x",
+        SWAP.format("DROP secret, ADD x INT FIRST", columns="id, v, n, p"),
+    ],
+    ids=["add", "drop", "rename", "modify", "index", "add and drop", "swap"],
+)
+def test_changes_on_both_sides_of_ddl_reach_the_archive_and_the_history(orders, without_names, ddl):
+    orders.start()
+    orders.run(CHANGES, ddl, "UPDATE orders SET v = 'd' WHERE id = 4; DELETE FROM orders WHERE id = 4")
+    assert orders.archived() == sorted([*ARCHIVED, (4, "d")])
+    assert once_each(orders.versions()) == sorted([*VERSIONS, (4, "d")])
+    orders.assert_equal()
+    assert orders.replica.call("verify").status == 0
+
+
+def test_changes_before_a_truncate_reach_the_archive_and_the_history(orders):
+    orders.start(allow_empty=True)
+    orders.run(CHANGES, "TRUNCATE orders; INSERT INTO orders (id, v) VALUES (10, 'a')")
+    assert orders.archived() == [(1, "b"), (2, "c"), (3, "a"), (4, "a"), (9, "new")]
+    assert orders.versions() == [*VERSIONS, (10, "a")]
+    orders.assert_equal()
+
+
+@pytest.mark.server_matters
+def test_each_change_is_decoded_with_the_columns_of_its_time(orders, without_names):
+    orders.start(
+        "CREATE TABLE orders (id INT PRIMARY KEY, e ENUM('a', 'b'), u BIGINT UNSIGNED, d DECIMAL(9,4), old INT, v TEXT)"
+    )
+    come_and_go = "INSERT INTO orders {}; DELETE FROM orders"
+    orders.run(
+        come_and_go.format("VALUES (1, 'a', 18446744073709551615, 1.2345, 7, 'v1')"),
+        "ALTER TABLE orders MODIFY e ENUM('c', 'a'), MODIFY u INT, MODIFY d DECIMAL(5,1), DROP old,ADD x TINYINT FIRST",
+        come_and_go.format("VALUES (2, 2, 'c', -1, 1.5, 'v2')"),
+        "ALTER TABLE orders CHANGE v w TEXT AFTER x, MODIFY x INT",
+        come_and_go.format("VALUES (3, 'v3', 3, 'a', -3, 3.5)"),
+    )
+    columns = "id, e, u, d, old, x, v, w"
+    assert orders.archived(columns) == orders.versions(columns)
+    assert orders.archived(columns) == [
+        (1, "a", 2**64 - 1, Decimal("1.2345"), 7, None, "v1", "v1"),
+        (2, "c", -1, Decimal("1.5"), None, 2, "v2", "v2"),
+        (3, "a", -3, Decimal("3.5"), None, 3, None, "v3"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "ddl",
+    [
+        SWAP.format("ADD x INT FIRST", columns="id, v") + "; {}; " + SWAP.format("DROP x, DROP n", columns="id, v"),
+        "{}; SET sql_log_bin = 0; ALTER TABLE orders DROP secret; SET sql_log_bin = 1",
+    ],
+    ids=["two swaps", "not logged"],
+)
+def test_columns_that_no_statement_explains_are_found_by_the_names_in_the_log(orders, ddl):
+    orders.start()
+    orders.run(ddl.format("INSERT INTO orders (id, v) VALUES (9, 'new'); DELETE FROM orders WHERE id = 9"))
+    assert orders.archived() == [(9, "new")]
+    orders.assert_equal()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({}, {"mask": {"secret": "hash"}}), ({}, {"exclude": ["secret"]}), ({"exclude": ["n"]}, {"include": ["n"]})],
+    ids=["mask", "exclude", "include"],
+)
+def test_a_config_edit_loses_no_logged_change(orders, monkeypatch, before, after):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "k" * 32)
+    orders.start(**before).configure(**after)
+    orders.run(CHANGES)
+    assert (orders.archived("id, v, n"), once_each(orders.versions())) == ([(1, "b", 11), (9, "new", 9)], VERSIONS)
+    assert ("s9" in orders.everything()) == ("include" in after)
+    orders.assert_equal("id, v, n")
+
+
+@pytest.mark.parametrize(
+    ("before", "ddl", "after"),
+    [
+        (["secret"], "DROP secret", []),
+        ([], "DROP n, RENAME COLUMN secret TO hidden", ["hidden"]),
+        (["secret"], "MODIFY secret VARCHAR(20) AFTER v", ["secret"]),
+    ],
+)
+def test_a_column_that_is_hidden_is_not_revealed_by_changes_from_before_an_alter(
+    orders, without_names, before, ddl, after
+):
+    orders.start(exclude=before).configure(exclude=after)
+    orders.run(CHANGES, f"ALTER TABLE orders {ddl}")
+    assert orders.archived() == ARCHIVED
+    assert "s9" not in orders.everything()
+
+
+@pytest.mark.parametrize("ddl", ["ADD INDEX (v)", "ADD x INT"])
+def test_a_logged_purge_before_ddl_does_not_trip_the_mass_delete_guard(orders, ddl):
+    orders.start().run(f"DELETE FROM orders WHERE id > 1; ALTER TABLE orders {ddl}")
+    assert orders.archived("id") == [(2,), (3,), (4,)]
+
+
+@pytest.mark.server_matters
+def test_the_word_select_does_not_lift_the_mass_delete_guard(orders, replica):
+    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, v ENUM('text'))", deletes="remove")
+    orders.run("INSERT INTO orders VALUES (1, 'text'), (2, 'text')")
+    create = "CREATE OR REPLACE TABLE" if orders.mysql.is_mariadb else "DROP TABLE orders; CREATE TABLE"
+    orders.mysql.run(
+        "INSERT INTO orders (id) VALUES (3), (4), (5); DELETE FROM orders WHERE id > 2;"
+        f"{create} orders (id INT PRIMARY KEY, v ENUM('text','select'))"
+    )
+    assert "no longer has 2 of the 2 rows" in replica.call("run").text
+    assert replica.ids() == [1, 2]
+
+
+@pytest.mark.parametrize("deletes", ["keep", "flag"])
+@pytest.mark.parametrize("then", ["DELETE FROM p WHERE id = 3", "ALTER TABLE orders ADD x INT"])
+def test_kept_and_flagged_rows_have_their_last_values_despite_a_resync(orders, replica, deletes, then):
+    orders.start(ORDERS.format(CASCADING), deletes=deletes)
+    orders.run(CHANGES, "UPDATE orders SET v = 'b' WHERE id = 4; DELETE FROM p WHERE id = 2", then)
+    gone = deletes == "flag"
+    assert replica.warehouse.rows(
+        f"SELECT id, v, _rowferry_deleted_at IS NOT NULL FROM {replica.target()} ORDER BY 1"
+    ) == [(1, "b", gone), (2, "c", False), (3, "a", False), (4, "b", gone), (9, "new", gone)]
+    assert orders.versions() == sorted([*VERSIONS, (4, "b")])
+
+
+def test_a_logged_change_that_a_statement_undoes_does_not_stay(orders):
+    orders.start(deletes="flag")
+    orders.run(
+        "UPDATE orders SET v = 'b' WHERE id = 1; DELETE FROM orders WHERE id = 2; SET binlog_format = STATEMENT",
+        "UPDATE orders SET v = 'a'; INSERT INTO orders VALUES (2, 's2', 'a', 2, 1)",
+    )
+    orders.assert_equal()
+
+
+@pytest.mark.parametrize("wrap", ["OFF", "ON"])
+def test_a_compressed_column_skips_no_version(orders, wrap):
+    if not orders.mysql.is_mariadb:
+        pytest.skip("only MariaDB has them")
+    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, v TEXT COMPRESSED CHARACTER SET latin1)")
+    texts = [letter * 900 for letter in "aéc"]
+    orders.run(f"SET column_compression_zlib_wrap = {wrap}", *(f"REPLACE INTO orders VALUES (1, '{v}')" for v in texts))
+    assert orders.versions("v") == [(v,) for v in texts]
+
+
+def test_an_update_that_changes_no_copied_column_adds_no_version(orders):
+    orders.start(exclude=["secret"], mask={"n": "null"})
+    orders.run(
+        "UPDATE orders SET secret = 'x'; UPDATE orders SET v = 'b' WHERE id = 1; UPDATE orders SET n = 0",
+        "BEGIN; UPDATE orders SET p = p + 1; UPDATE orders SET p = p - 1; COMMIT",
+        "DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (2, 's', 'a', 2, 1)",
+    )
+    assert orders.versions() == [(1, "a"), (1, "b"), (2, "a"), (2, "a"), (3, "a"), (4, "a")]
+
+
+def test_analyze_update_in_statement_format_changes_the_row(orders):
+    if not orders.mysql.is_mariadb:
+        pytest.skip("only MariaDB runs it")
+    orders.start().run("SET binlog_format = STATEMENT; ANALYZE UPDATE orders SET v = 'b'")
+    orders.assert_equal()
+
+
+@pytest.mark.server_matters
+def test_a_virtual_column_does_not_depend_on_the_time_zone_of_the_writer(orders):
+    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, ts TIMESTAMP NULL, v DATE AS (DATE(ts)) VIRTUAL)")
+    orders.mysql.session("SET time_zone = '+09:00'; INSERT INTO orders (id, ts) VALUES (1, '2026-01-02 03:00')")
+    assert not orders.run()
+    orders.assert_equal()
+    assert orders.versions() == [(1, date(2026, 1, 1))]
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"ALTER TABLE orders ADD {CASCADING[2:]}; INSERT INTO orders VALUES (2, 'a', 2); DELETE FROM p WHERE id = 2",
+        "ALTER TABLE orders MODIFY v ENUM('A', 'B'); INSERT INTO orders VALUES (2, 'B', 2)",
+    ],
+    ids=["a cascading key", "the case of labels"],
+)
+def test_an_alter_within_one_cycle_of_follow(orders, replica, sql):
+    orders.start(
+        "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
+        "CREATE TABLE orders (id INT PRIMARY KEY, v ENUM('a', 'b'), p INT); INSERT INTO orders VALUES (1, 'a', 1)"
+    )
+    with closing(Follower(replica.replicator, replica.config.tables)) as follower:
+        follower.advance()
+        orders.mysql.run(sql)
+        follower.advance()
+    orders.assert_equal()
