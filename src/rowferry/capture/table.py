@@ -220,6 +220,7 @@ class CapturedTable(Subscriber):
         is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
         selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
+        keeps_deleted_rows = self.table.deletes != "remove" and bool(self.files.has_deletes or self._floor)
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
             end=end.but(batch_id=batch.id),
@@ -230,7 +231,7 @@ class CapturedTable(Subscriber):
             has_gaps=self._has_gaps or self._is_replay,
             replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,
             former=self._former,
-            unfit=dict(self._unfit),
+            unfit=dict(self._unfit) if self.table.history or keeps_deleted_rows else {},
             has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
             is_complete=self.followed.needs_copy,
