@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import count
+from typing import NamedTuple
 
 from rowferry.errors import OwnershipError, SchemaError
 from rowferry.load import archive
 from rowferry.load.batch import Batch
 from rowferry.load.history import HISTORY_COLUMNS, History
-from rowferry.load.merge import Merge
+from rowferry.load.merge import Merge, Values
 from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name, super_name
-from rowferry.plan.schema import AddColumn, Change, Columns, WidenColumn, holding_both, holds
+from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn, holding_both, holds
 from rowferry.plan.state import HistoryState, RecordedState
-from rowferry.plan.types import Form
+from rowferry.plan.types import Form, WarehouseType
 from rowferry.redshift import alter, catalog, ddl
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.session import Target, Warehouse, literal, quote
@@ -34,22 +36,73 @@ def check_names(state: TargetState, batch: Batch) -> None:
 
 
 def plan_columns(
-    warehouse: Warehouse, state: TargetState, batch: Batch, target: Columns
+    warehouse: Warehouse, state: TargetState, batch: Batch, target: Columns, values: Values
 ) -> dict[Companion, Alteration]:
     """Plans to create the batch's companions, or to make them hold the columns that the target is about to have."""
+    wanted = _wanted(state, batch, target)
+    blocked = {(each.table, each.change.name) for each in blocked_widenings(warehouse, state, batch, target, values)}
+    plans = {}
+    for each in batch.companions:
+        if each in state.companions:
+            table = companion_of(state.target, each)
+            columns = {name: type for name, type in wanted[each].items() if (table, name) not in blocked}
+            plans[each] = _following(warehouse, table, state.companions[each], columns)
+        else:
+            plans[each] = _creating(warehouse, state, batch, each, wanted[each])
+    return plans
+
+
+class Blocked(NamedTuple):
+    table: Target
+    change: WidenColumn
+    obstacle: str
+
+
+def blocked_widenings(
+    warehouse: Warehouse, state: TargetState, batch: Batch, target: Columns, values: Values
+) -> list[Blocked]:
+    """Returns the companions' columns that have to stay narrow. Raises only if a value does not fit one."""
+    wanted, blocked = _wanted(state, batch, target), []
+    held = cache(lambda: catalog.columns(warehouse, state.target))  # `state` may have changes that are only planned
+
+    def has_misfit(name: str, narrow: WarehouseType) -> bool:
+        if name in batch.columns and _may_not_fit(batch.columns[name], narrow) and values.has_misfit(name, narrow):
+            return True
+        # The target's rows go there too, and may have been loaded while the companion was not in use.
+        return (
+            name in held()
+            and _may_not_fit(held()[name], narrow)
+            and warehouse.has_rows(state.target.sql, ddl.does_not_fit(quote(name), held()[name], narrow))
+        )
+
+    for each in (each for each in batch.companions if each in state.companions):
+        table, existing = companion_of(state.target, each), state.companions[each]
+        for name, new in wanted[each].items():
+            change = _widening(name, existing[name], new) if name in existing else None
+            if change and change.new != change.old and (obstacle := alter.obstacle_to(warehouse, table, change)):
+                if has_misfit(name, change.old):
+                    alter.check_possible(warehouse, table, change)
+                blocked.append(Blocked(table, change, obstacle))
+    return blocked
+
+
+def _wanted(state: TargetState, batch: Batch, target: Columns) -> dict[Companion, Columns]:
     supers = set(map(super_name, target))
     # One transaction may load sources with other columns. The first widens them all, since that precedes it.
     kept = [name for name in state.companions.get("history", ()) if batch.origin and name in target]
-    wanted: dict[Companion, Columns] = {
+    return {
         "deleted": {name: type for name, type in target.items() if name != READ_AT and name not in supers},
         "history": {name: target[name] for name in (*batch.columns, *kept)} | HISTORY_COLUMNS,
     }
-    return {
-        each: _following(warehouse, companion_of(state.target, each), state.companions[each], wanted[each])
-        if each in state.companions
-        else _creating(warehouse, state, batch, each, wanted[each])
-        for each in batch.companions
-    }
+
+
+def _may_not_fit(value: WarehouseType, column: WarehouseType) -> bool:
+    return value.form is column.form and not holds(column, value)
+
+
+def _widening(name: str, old: WarehouseType, new: WarehouseType) -> WidenColumn | None:
+    wider = holding_both(old, new) if _may_not_fit(new, old) and old.form is not Form.OTHER else None
+    return WidenColumn(name, old, wider) if wider else None
 
 
 def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Statement]:
@@ -110,11 +163,11 @@ def _following(warehouse: Warehouse, table: Target, existing: Columns, wanted: C
             changes.append(AddColumn(name, new))
         elif holds(old, new):
             continue
-        elif old.form is new.form and old.form is not Form.OTHER and (wider := holding_both(old, new)):
-            if wider != old:
-                changes.append(widening := WidenColumn(name, old, wider))
-                alter.check_possible(warehouse, table, widening)
+        elif widening := _widening(name, old, new):
+            if widening.new != old:
+                changes.append(widening)
         else:
+            alter.check_renamable(warehouse, table, RebuildColumn(name, old, new))
             former = next(each for number in count(1) if (each := former_name(name, number)) not in held)
             renames.append(f"ALTER TABLE {table.sql} RENAME COLUMN {quote(name)} TO {quote(former)}")
             held[former] = held.pop(name)

@@ -1,7 +1,7 @@
 """Reasons to stop a load before it destroys something in the warehouse."""
 
 from rowferry.errors import BatchGoneError, SchemaError
-from rowferry.load import companions
+from rowferry.load import companions, room
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
@@ -16,6 +16,7 @@ def check_may_write(state: TargetState, batch: Batch) -> None:
     """Refuses a batch whose source may not write to the target. This is the first check for every kind of batch."""
     companions.check_names(state, batch)
     ownership.check_rows_are_told_apart(target := str(state.target), state.columns, batch.owner)
+    room.check(state, batch)
     if batch.adopts:
         return
     ownership.check_owner(target, state.recorded, batch.owner, in_clear=batch.in_clear, appends=batch.write.only_adds)

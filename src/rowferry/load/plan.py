@@ -1,6 +1,6 @@
 """Decides every statement of a load, and changes nothing. `rowferry plan` prints what `rowferry run` executes."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -16,13 +16,15 @@ from rowferry.names import super_name
 from rowferry.plan import ownership
 from rowferry.plan.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
 from rowferry.plan.state import RecordedState
-from rowferry.redshift import alter, ddl, tombstones
+from rowferry.redshift import alter, catalog, ddl, tombstones
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.inspection import other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Record, RowCounts, Statement, Transaction, altered
+
+_COLUMNS_IN_RESERVE = 50
 
 
 class Part(NamedTuple):
@@ -76,7 +78,7 @@ def plan_rows(
     state = parts[0].state
     rebuilds = [each for each in pending_changes(state, batch) if _must_rebuild(each, values)]
     alteration = _plan_rebuilds(warehouse, state, batch, rebuilds)
-    beside = companions.plan_columns(warehouse, state, batch, alteration.columns)
+    beside = companions.plan_columns(warehouse, state, batch, alteration.columns, values)
     whole = replace(altered(state, alteration, beside), has_rows=any(part.state.has_rows for part in parts))
     merge, before = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts]), state.recorded
     statements = companions.around(merge, batch, batch.write.statements(merge))
@@ -125,14 +127,17 @@ def plan_schema(warehouse: Warehouse, state: TargetState, batch: Batch, values: 
     """Plans added and widened columns. One is widened only if a value does not fit, or a source's type just grew."""
     changes = pending_changes(state, batch)
     made: list[Change] = [change for change in changes if isinstance(change, AddColumn)]
+    optional = []
     for change in (change for change in changes if isinstance(change, WidenColumn)):
         before = state.recorded.signature.of_column(change.name)
         has_grown = before and batch.coverage and before != batch.coverage.signature.of_column(change.name)
         if values.has_misfit(change.name, change.old):
             alter.check_possible(warehouse, state.target, change)
             made.append(change)
-        elif (has_grown or batch.origin) and not alter.obstacle_to(warehouse, state.target, change):
-            made.append(change)
+        elif has_grown or batch.origin:
+            optional.append(change)
+    chosen = {*made, *_in_advance(warehouse, state, made, optional)}
+    made = sorted((each for each in changes if each in chosen), key=lambda each: isinstance(each, WidenColumn))
     if not made:
         return None
     # Record the old signature with the new columns, so that after a crash they do not look filled.
@@ -145,6 +150,21 @@ def plan_schema(warehouse: Warehouse, state: TargetState, batch: Batch, values: 
     ]
     record = Record(state, recorded, lambda _: Entry("schema", "altered", note=note))
     return Transaction(state, alteration, parsing, [record], corrected=_corrected(warehouse, state))
+
+
+def _in_advance(
+    warehouse: Warehouse, state: TargetState, needed: Sequence[Change], optional: Sequence[WidenColumn]
+) -> Iterator[WidenColumn]:
+    """Yields the widenings that no value needs yet, as far as nothing is in their way and there is room to spare."""
+    if not optional:
+        return
+    keys = catalog.keys_of(warehouse, state.target)
+    spare = keys.room - sum(alter.takes_room(each, keys) for each in needed) - _COLUMNS_IN_RESERVE
+    for change in optional:
+        takes_room = alter.takes_room(change, keys)
+        if (spare > 0 or not takes_room) and not alter.obstacle_to(warehouse, state.target, change):
+            spare -= takes_room
+            yield change
 
 
 def _corrected(warehouse: Warehouse, state: TargetState) -> list[RecordedState]:

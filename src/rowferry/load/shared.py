@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 
 from rowferry.errors import RowferryError, SourcesRefusedError, blaming, waiting_for
-from rowferry.load import guards, temporary
+from rowferry.load import companions, guards, temporary
 from rowferry.load.batch import Batch
 from rowferry.load.grouping import Group, groups_of
 from rowferry.load.loader import CopiedValues, with_credible_time
@@ -195,7 +195,10 @@ class _SharedLoad:
     def _fit(self, group: Group, values: CopiedValues) -> Transaction | None:
         state = group.parts[0].state
         check_staged_key(state, group.batch, values)
-        return plan_schema(self._warehouse, state, group.batch, values)
+        if not (schema := plan_schema(self._warehouse, state, group.batch, values)):
+            # Raises here, where the source whose value a companion cannot take can still be found.
+            companions.blocked_widenings(self._warehouse, state, group.batch, state.columns, values)
+        return schema
 
     def _alter(self, group: Group, schema: Transaction) -> None:
         commit(self._warehouse, [schema])

@@ -6,7 +6,7 @@ from rowferry import extras
 from rowferry.config import Table
 from rowferry.errors import AccessError, ConfigError
 from rowferry.extract.table import DescribedTable
-from rowferry.load import guards
+from rowferry.load import companions, guards
 from rowferry.load.plan import pending_changes
 from rowferry.load.result import no_longer_copied, not_filled
 from rowferry.names import slug
@@ -102,13 +102,20 @@ class Doctor:
             guards.check_key(warehouse, plan.state, batch)
             for exposure in plan.exposures:
                 if exposure.needs_other_type:
-                    alter.check_possible(warehouse, target, RebuildColumn(exposure.column, exposure.type, HASH_TYPE))
+                    alter.check_possible(
+                        warehouse, exposure.table, RebuildColumn(exposure.column, exposure.type, HASH_TYPE)
+                    )
+            values, blocked = SourceValues(source, plan), []
             for change in changes:
                 if isinstance(change, WidenColumn) and (obstacle := alter.obstacle_to(warehouse, target, change)):
-                    if SourceValues(source, plan).has_misfit(change.name, change.old):
+                    if values.has_misfit(change.name, change.old):
                         alter.check_possible(warehouse, target, change)
-                    problem = f"Column '{change.name}' of {target} is {change.old}, and MySQL's can hold more."
-                    self.findings.warn("Targets", f"{problem} Runs will stop at the first such value. {obstacle}")
+                    blocked.append(companions.Blocked(target, change, obstacle))
+            columns = plan.state.columns | batch.target_columns
+            blocked += companions.blocked_widenings(warehouse, plan.state, batch, columns, values)
+        for table, widening, obstacle in blocked:
+            problem = f"Column '{widening.name}' of {table} is {widening.old}, and MySQL's can hold more."
+            self.findings.warn("Targets", f"{problem} Runs will stop at the first such value. {obstacle}")
         for warning in (*map(no_longer_copied, plan.dropped_columns), *not_filled(unfilled_columns(plan))):
             self.findings.warn("Targets", f"{target}: {warning}")
 

@@ -19,7 +19,15 @@ from rowferry.plan.mysql_types import (
     TypeRule,
     rule_for,
 )
-from rowferry.plan.types import BOOLEAN, MAX_COLUMNS, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.plan.types import (
+    BOOLEAN,
+    MAX_COLUMNS,
+    MAX_COLUMNS_OF_A_NEW_TABLE,
+    MAX_TEXT_BYTES,
+    Form,
+    WarehouseType,
+    varchar,
+)
 
 HASH_TYPE = varchar(64)
 SOURCE_TYPE = varchar(1024)
@@ -257,7 +265,7 @@ def _checked(label: str, columns: Sequence[Column], own: int = _OWN_COLUMN_COUNT
     if not 0 < (count := sum(1 + column.has_super for column in columns)) <= MAX_COLUMNS - own:
         raise SchemaError(
             f"{count} columns of {label} are to be copied, and there is room for 1 to "
-            f"{MAX_COLUMNS - own}. Change `exclude`."
+            f"{MAX_COLUMNS - own}, or {MAX_COLUMNS_OF_A_NEW_TABLE} in a new table. Change `exclude`."
         )
     taken: dict[str, Column] = {}
     for column in columns:

@@ -8,7 +8,9 @@ import pyarrow as pa
 MAX_TEXT_BYTES = 65_535
 MAX_BINARY_BYTES = 1_024_000
 MAX_ROW_BYTES = 4_000_000  # of one COPY input row
-MAX_COLUMNS = 1_600
+MAX_STATEMENT_BYTES = 16_000_000
+MAX_COLUMNS = 1_600  # a column that has been dropped still counts
+MAX_COLUMNS_OF_A_NEW_TABLE = 1_500  # our limit, which leaves room for our own columns and for replacing others
 MAX_PRECISION = 38
 MAX_SCALE = 37
 BYTES_PER_CHARACTER = 4

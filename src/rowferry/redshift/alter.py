@@ -12,7 +12,7 @@ from rowferry.errors import SchemaError
 from rowferry.names import OWN_PREFIX, digest
 from rowferry.plan import advice
 from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
-from rowferry.plan.types import WarehouseType
+from rowferry.plan.types import MAX_COLUMNS, WarehouseType
 from rowferry.redshift import catalog, ddl
 from rowferry.redshift.catalog import Keys
 from rowferry.redshift.errors import StatementError
@@ -20,6 +20,10 @@ from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetChangedError, control_of
 
 _INCOMING = f"{OWN_PREFIX}_new"
+_NO_ROOM = (
+    f"The table has no room for that, since dropped and replaced columns count towards Redshift's {MAX_COLUMNS:,}. "
+    "Copy its rows into a new table with the columns that it needs. Give that its name, grants and views."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ def plan_alteration(warehouse: Warehouse, target: Target, existing: Columns, cha
     keys = catalog.keys_of(warehouse, target)
     before: dict[str, WidenColumn | None] = dict.fromkeys(_retirement(target, existing, keys))
     keys, alter = keys.renamed(successors), f"ALTER TABLE {target.sql}"
+    if (needed := sum(takes_room(change, keys) for change in changes)) > keys.room:
+        raise SchemaError(
+            f"{needed:,} columns of {target} have to be added or replaced. Nothing was loaded. {_NO_ROOM}"
+        )
     inside, swapped = [], []
     for change in changes:
         assert change.new
@@ -95,6 +103,10 @@ def can_resize(name: str, type: WarehouseType, keys: Keys) -> bool:
     return type.name == "VARCHAR" and name not in keys
 
 
+def takes_room(change: Change, keys: Keys) -> bool:
+    return not (isinstance(change, WidenColumn) and can_resize(change.name, change.old, keys))
+
+
 def check_possible(warehouse: Warehouse, target: Target, change: WidenColumn | RebuildColumn) -> None:
     if obstacle := obstacle_to(warehouse, target, change):
         raise _blocked(target, change, obstacle)
@@ -115,7 +127,7 @@ def obstacle_to(warehouse: Warehouse, target: Target, change: WidenColumn | Rebu
             "It is a distribution or sort key, which cannot move while the sort key is interleaved. Run ALTER TABLE "
             f"{target.sql} ALTER COMPOUND SORTKEY ({', '.join(map(quote, keys.sort))}), and run again."
         )
-    return None
+    return _NO_ROOM if takes_room(change, keys) and not keys.room else None
 
 
 def check_renamable(warehouse: Warehouse, target: Target, change: RebuildColumn) -> None:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
 from more_itertools import map_reduce
 
-from rowferry.plan.types import MAX_BINARY_BYTES, MAX_TEXT_BYTES, WarehouseType
+from rowferry.plan.types import MAX_BINARY_BYTES, MAX_COLUMNS, MAX_TEXT_BYTES, WarehouseType
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _TYPE_NAMES = {
@@ -46,7 +46,7 @@ SELECT usename, HAS_TABLE_PRIVILEGE(usename, pg_class.oid, 'SELECT')
 FROM pg_user, pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = %s AND relname = %s"""
 _GROUPS = "SELECT groname, usename FROM pg_group, pg_user WHERE usesysid = ANY (grolist)"
 _KEYS = """
-SELECT column_name, distkey, sortkey FROM svv_redshift_columns
+SELECT column_name, distkey, sortkey, ordinal_position FROM svv_redshift_columns
 WHERE database_name = CURRENT_DATABASE() AND schema_name = %s AND table_name = %s"""
 _VIEWS = """
 SELECT DISTINCT view_schema.nspname, dependent.relname
@@ -111,13 +111,14 @@ class Keys:
     dist: str | None
     sort: tuple[str, ...]
     is_interleaved: bool
+    room: int = field(default=MAX_COLUMNS, compare=False)  # for so many more columns; the same query tells
 
     def __contains__(self, column: str) -> bool:
         return column == self.dist or column in self.sort
 
     def renamed(self, names: Mapping[str, str]) -> "Keys":
         sort = tuple(names.get(name, name) for name in self.sort)
-        return Keys(self.dist and names.get(self.dist, self.dist), sort, self.is_interleaved)
+        return Keys(self.dist and names.get(self.dist, self.dist), sort, self.is_interleaved, self.room)
 
 
 def schema_exists(warehouse: Warehouse, schema: str) -> bool:
@@ -197,9 +198,10 @@ def tables_of_others(warehouse: Warehouse, schema: str) -> dict[str, str]:
 def keys_of(warehouse: Warehouse, target: Target) -> Keys:
     rows = warehouse.rows(_KEYS, [target.schema, target.table])
     return Keys(
-        dist=next((name for name, is_dist, _ in rows if is_dist), None),
-        sort=tuple(name for name, _, place in sorted(rows, key=lambda row: abs(row[2] or 0)) if place),
-        is_interleaved=any((place or 0) < 0 for _, _, place in rows),  # interleaved key positions alternate in sign
+        dist=next((name for name, is_dist, *_ in rows if is_dist), None),
+        sort=tuple(name for name, _, place, _ in sorted(rows, key=lambda row: abs(row[2] or 0)) if place),
+        is_interleaved=any((place or 0) < 0 for _, _, place, _ in rows),  # their positions alternate in sign
+        room=MAX_COLUMNS - max((position for *_, position in rows), default=0),
     )
 
 
