@@ -5,6 +5,7 @@ from collections.abc import Collection
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import exact_terms
 from rowferry.names import SOURCE, Refer, without_ours
+from rowferry.plan.types import MAX_COLUMNS
 from rowferry.redshift.ledger import Effect
 from rowferry.redshift.transaction import RowCounts, Statement
 
@@ -25,12 +26,22 @@ def comparing_by_key(merge: Merge, key: Collection[str], matched: str) -> list[S
     )
     # Grouped, since an adopted table may have a key twice.
     terms = ", ".join(exact_terms({name: merge.rows.columns[name] for name in key}, merge.staged))
-    pairs = (
-        f"SELECT {_origin(merge, merge.staged)} AS origin, MIN(CASE WHEN {is_same} THEN 0 ELSE 1 END) AS differs "
-        f"FROM {merge.table}, {merge.target.sql} WHERE {matched} AND NOT {merge.is_flagged} GROUP BY 1, {terms}"
-    )
-    sql = f"SELECT origin, COUNT(*), SUM(differs) FROM ({pairs}) AS pairs GROUP BY 1"
-    return [Statement(sql, measures=("matched", "changed"))]
+    origin = f"{_origin(merge, merge.staged)} AS origin"
+    joined = f"FROM {merge.table}, {merge.target.sql} WHERE {matched} AND NOT {merge.is_flagged}"
+    if 2 * len(merge.rows.columns) <= MAX_COLUMNS:
+        pairs = f"SELECT {origin}, MIN(CASE WHEN {is_same} THEN 0 ELSE 1 END) AS differs {joined} GROUP BY 1, {terms}"
+        sql = f"SELECT origin, COUNT(*), SUM(differs) FROM ({pairs}) AS pairs GROUP BY 1"
+        return [Statement(sql, measures=("matched", "changed"))]
+
+    # A join's result has no room for the columns of both sides, so its condition compares them.
+    def counting(counts: str, condition: str) -> str:
+        pairs = f"SELECT {origin} {joined} AND {condition} GROUP BY 1, {terms}"
+        return f"SELECT origin, {counts} FROM ({pairs}) AS pairs GROUP BY 1"
+
+    return [
+        Statement(counting("COUNT(*), COUNT(*)", "TRUE"), measures=("matched", "changed")),
+        Statement(counting("-COUNT(*)", is_same), measures=("changed",)),
+    ]
 
 
 def comparing_whole_rows(merge: Merge, columns: Collection[str], among: str) -> list[Statement]:

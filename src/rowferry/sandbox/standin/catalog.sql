@@ -208,29 +208,36 @@ RETURN (
   WHERE kind <> 'role'
 );
 
-CREATE OR REPLACE FUNCTION standin.privileges(items aclitem[])
-RETURNS TABLE (privilege_type text, identity_id integer, identity_name text, identity_type text, admin_option boolean)
-LANGUAGE sql STABLE STRICT ROWS 1 AS $$
-  SELECT privilege_type, grantee::integer, CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END::text,
+-- Every load asks, so this is a function: its plan is kept, and it is called only for the tables that are wanted.
+CREATE OR REPLACE FUNCTION standin.privileges(target oid, items aclitem[], of_columns boolean)
+RETURNS TABLE (column_name text, privilege_type text, identity_id integer, identity_name text, identity_type text, admin_option boolean)
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
+BEGIN
+  RETURN QUERY
+  SELECT name, granted.privilege_type, grantee::integer, CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END::text,
          standin.identity_type(grantee), is_grantable
-  FROM aclexplode(items)
-  WHERE grantee = 0 OR pg_has_role(grantee, 'MEMBER') OR shobj_description(to_regrole(quote_ident(current_user)), 'pg_authid') = 'unrestricted'
-$$;
+  FROM (SELECT NULL::text, items WHERE NOT of_columns
+        UNION ALL
+        SELECT standin.shown(attname), attacl FROM pg_attribute
+        WHERE of_columns AND attrelid = target AND attacl IS NOT NULL AND NOT attisdropped) AS lists (name, list),
+       aclexplode(list) AS granted
+  WHERE grantee = 0 OR pg_has_role(grantee, 'MEMBER')
+     OR shobj_description(to_regrole(quote_ident(current_user)), 'pg_authid') = 'unrestricted';
+END $$;
 
 CREATE OR REPLACE VIEW pg_catalog.svv_relation_privileges AS
-SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::text AS relation_name, granted.*
-FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace, standin.privileges(relacl) AS granted
-WHERE relacl IS NOT NULL AND relnamespace <> 'pg_catalog'::regnamespace;
+SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::text AS relation_name,
+       privilege_type, identity_id, identity_name, identity_type, admin_option
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, standin.privileges(c.oid, relacl, false)
+WHERE relacl IS NOT NULL;
 
 CREATE OR REPLACE VIEW pg_catalog.pg_attribute_info AS
 SELECT attrelid, attname, attnum, attisdropped, attacl FROM pg_catalog.pg_attribute;
 
 CREATE OR REPLACE VIEW pg_catalog.svv_column_privileges AS
 SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::text AS relation_name,
-       standin.shown(attname)::text AS column_name, privilege_type, identity_id, identity_name, identity_type
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-CROSS JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = c.oid AND attacl IS NOT NULL AND NOT attisdropped OFFSET 0) a,
-standin.privileges(attacl);
+       column_name, privilege_type, identity_id, identity_name, identity_type
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, standin.privileges(c.oid, NULL, true);
 
 GRANT SELECT ON svv_relation_privileges, svv_column_privileges, pg_attribute_info TO PUBLIC;
 GRANT SELECT ON standin.marks, standin.columns, standin.key_column_usage, standin.table_constraints,
