@@ -35,9 +35,11 @@ def test_an_ordinary_view_on_a_companion_stops_no_load_whose_values_fit(replica,
     create_view(replica, f"t_{companion}", kind)
     replica.mysql.run(f"ALTER TABLE t MODIFY id BIGINT, MODIFY v {wide}; INSERT INTO t VALUES (3, {small})")
     assert f"t_{companion}" in (text := said(replica, "doctor")) and ".report" in text
-    said(replica, "plan"), said(replica, "run")
+    said(replica, "plan")
+    said(replica, "run")
     replica.mysql.run("DELETE FROM t WHERE id = 1")
-    said(replica, "run"), said(replica, "verify")
+    said(replica, "run")
+    said(replica, "verify")
     assert (replica.ids(), replica.ids(deleted=True), replica.versions("id")) == ([2, 3], [1], [(1,), (2,), (3,)])
 
     replica.mysql.run(f"INSERT INTO t VALUES (4, {large})")

@@ -28,7 +28,8 @@ def test_a_table_at_the_limit_of_columns_goes_on_with_every_option(tenants):
     tenants.change("a", "UPDATE t SET n = 9 WHERE id = 1; DELETE FROM t WHERE id = 1")
     said(replica, "run")
     tenants.change("a", "ALTER TABLE t MODIFY id BIGINT, MODIFY n BIGINT; INSERT INTO t (id) VALUES (5000000000)")
-    said(replica, "run"), said(replica, "verify")
+    said(replica, "run")
+    said(replica, "verify")
     assert tenants.rows("a", "id", "t") == [(2,), (3,), (5000000000,)]
     assert tenants.rows("a", "id, n", "t_deleted") == [(1, 9)] and tenants.counts("t_history") == {"a": 5}
 
@@ -68,7 +69,8 @@ def test_the_longest_names_go_on_through_deletes_widening_and_hiding(replica):
     said(replica.configure(**options), "run")
     replica.mysql.run(f"DELETE FROM t LIMIT 1; ALTER TABLE t MODIFY `{column}` BIGINT, MODIFY `{other}` BIGINT")
     said(replica, "run")
-    said(replica.configure(**options, mask={other: "hash"}), "run"), said(replica, "verify")
+    said(replica.configure(**options, mask={other: "hash"}), "run")
+    said(replica, "verify")
     assert replica.warehouse.rows(f"SELECT COUNT(*) FROM {replica.target()}") == [(2,)]
 
 
@@ -80,7 +82,8 @@ def test_the_largest_row_goes_on_through_updates_deletes_and_verify(replica):
     )
     said(replica.configure(mode="binlog", history=True), "run")
     replica.mysql.run("UPDATE t SET n = 1")
-    said(replica, "run"), said(replica, "verify")
+    said(replica, "run")
+    said(replica, "verify")
     replica.mysql.run("DELETE FROM t")
     said(replica, "run")
     assert replica.rows("n, LEN(a)", deleted=True) == [(1, 1024000)] and replica.versions("n") == [(0,), (1,)]
@@ -90,3 +93,11 @@ def test_columns_whose_checksum_would_not_fit_a_statement_are_refused_at_the_sta
     columns = ", ".join(f"{'b' * 60}{n} LONGBLOB" for n in range(500))
     replica.mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, {columns}) ENGINE = MyISAM")
     assert "16 MB" in said(replica.configure(target="t" * 127), "run", status=1)
+
+
+def test_the_changed_rows_of_a_wide_table_are_counted_as_on_airflow(replica):
+    replica.mysql.run(wide(900))
+    said(replica.configure(), "run")
+    replica.mysql.run("UPDATE t SET c800 = 1 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t (id) VALUES (4)")
+    replica.replicator.counts_effects = True  # only the load operator sets this
+    assert replica.run().effect == (1, 1, 1)

@@ -175,7 +175,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
             raise _mistake(table, "key", f"the key column '{hidden[0]}' {problem}, {cure}")
         key = []
     if by_key and not key:
-        cure = "Name a `key`, or use mode `window` or `replace`."
+        cure = "Name a `key`, or use mode `window` or `replace`. `replace` discards rows that MySQL no longer has."
         raise _mistake(table, "key", f"{table.source} has no primary key, and `{table.mode}` needs a key. {cure}")
     if table.history and not key:
         cure = "Name a `key`, or switch `history` off."
@@ -237,7 +237,7 @@ def _column(label: str, source: SourceColumn, bytes_as: BytesAs | None = None) -
     if rule is None:
         raise SchemaError(
             f"Column '{source.name}' of {label} has the type {source.data_type}, which has no exact place in "
-            "Redshift. Leave it out with `exclude`."
+            "Redshift. Leave it out with `exclude`, which also clears any values that it has in Redshift."
         )
     return Column(source, names.column_name(source.name), rule)
 
