@@ -1,6 +1,8 @@
 #include "tables.h"
 
 #define COLUMN_NAMES_FIELD 4
+#define IN_KEY_FLAG 1
+#define IS_LOOSE_FLAG 2
 #define MAX_TABLES_IN_A_STATEMENT 65536
 
 typedef struct {
@@ -65,8 +67,9 @@ static bool take_wanted(Tables *tables, Cursor *description, uint32_t number) {
     for (WantedColumn *column = wanted->columns; column < wanted->columns + width; column++) {
         column->name = take_sized(description);
         column->given_ordinal = (uint32_t)take_number(description, 4);
-        column->in_key = take_number(description, 4);
-        column->is_loose = take_number(description, 4);
+        uint64_t flags = take_number(description, 4);
+        column->in_key = flags & IN_KEY_FLAG;
+        column->is_loose = flags & IS_LOOSE_FLAG;
         size_t format = take_number(description, 4);
         if (format > tables->format_count) return false;
         column->given_format = format ? tables->formats[format - 1] : NULL;
