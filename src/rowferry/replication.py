@@ -16,7 +16,9 @@ from rowferry.capture.options import Outcomes, errors_among
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.config.models import Names
 from rowferry.connections import Connections
-from rowferry.erase.eraser import Erasure, erase
+from rowferry.erase.eraser import erase
+from rowferry.erase.erasure import Erasure
+from rowferry.erase.naming import find_named
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import Result
@@ -186,16 +188,16 @@ class Replication:
         *,
         source: str | None = None,
         yes: bool = False,
+        past: bool = False,
     ) -> Erasure:
-        """Shows every trace of the rows with these keys, or of those in a CSV file. With `yes`, removes them."""
-        chosen, given = (
-            self._find_tables().table(table, source),
-            Path(keys) if isinstance(keys, PathLike | str) else keys,
-        )
-        like = self.servers.describing(chosen)
-        steps = self.servers.of(like or chosen)
-        with waiting.deadline(self._timeout, self._target(chosen)):
-            return erase(steps, chosen, group_of(steps.config, [chosen]), given, yes=yes, like=like)
+        """Shows every trace of these rows, and of those that refer to them. With `yes`, removes them.
+
+        `keys` gives values for any columns, or is the path of a CSV file. With `past`, MySQL may still have the rows.
+        """
+        given = Path(keys) if isinstance(keys, PathLike | str) else keys
+        self._find_tables()
+        with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
+            return erase(self.servers, find_named(self.servers, table, source), given, yes=yes, past=past)
 
     def status(self, *, tables: Names = None, sources: Names = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""

@@ -8,7 +8,7 @@ import pytest
 
 from rowferry.capture.follow import Follower
 from rowferry.capture.group import Capture
-from rowferry.erase import eraser, keys
+from rowferry.erase import keys, report
 from rowferry.errors import BatchGoneError, ConfigError, DataError
 from rowferry.replication import Replication
 from tests.capture.test_verify import KEYS
@@ -136,14 +136,14 @@ def test_a_row_that_returns_and_is_loaded_meanwhile_is_not_lost(replica, t, monk
     t.create(mode="binlog").put_days(1, 2)
     replica.run()
     t.delete(1)
-    preview = eraser._Eraser.preview
+    count = report.report
 
-    def preview_then_load(*arguments):
+    def load_then_count(*arguments):
         t.put_days(1)
         Capture(replica.replicator).run(replica.config.tables)
-        return preview(*arguments)
+        return count(*arguments)
 
-    monkeypatch.setattr(eraser._Eraser, "preview", preview_then_load)
+    monkeypatch.setattr(report, "report", load_then_count)
     with pytest.raises(DataError, match="still has the row"):
         erase(replica, [{"id": 1}])
     assert replica.ids() == [1, 2]
@@ -217,8 +217,10 @@ def test_keys_as_people_write_them(replica, pairs, tmp_path, given):
     assert (erasure["keys"], erasure["not_found"], erasure["erased"], replica.ids()) == (2, [], True, [3])
 
 
-@pytest.mark.parametrize("content", ["1\n2\n", "id=1\nid=2", "id\n1\n\n2"])
-def test_a_plain_list_for_a_key_of_one_column(replica, t, tmp_path, content):
+@pytest.mark.parametrize(
+    "content", ["1\n2\n", "id=1\nid=2", "id\n1\n\n2", "Upd;v\n2026-01-01 12:00;x\n2026-01-02 12:00;x"]
+)
+def test_a_plain_list_for_a_key_of_one_column_or_a_header_of_other_columns(replica, t, tmp_path, content):
     t.create().put_days(1, 2, 3)
     replica.run()
     t.delete(1, 2)
@@ -229,10 +231,13 @@ def test_a_plain_list_for_a_key_of_one_column(replica, t, tmp_path, content):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ([{"id": 1}], r"key is \(id, day\)"),
-        ([{"id": "1 OR 1", "day": "2026-01-01"}], "no value of the key column 'id'"),
+        ([{"id": 1, "day": "2026-01-01"}, {"id": 2}], r"columns \(id, day\), and another \(id\)"),
+        ([{"di": 1}], "no column 'di'"),
+        ([{"day": " "}], "is empty"),
+        (b"id,dya\n1,2026-01-01", "no header"),
+        ([{"id": "1 OR 1", "day": "2026-01-01"}], "no value of the column 'id'"),
         ([{"id": "1.2E+17", "day": "2026-01-01"}], "all of its digits"),
-        ([{"id": "1.5", "day": "2026-01-01"}], "no value of the key column 'id'"),
+        ([{"id": "1.5", "day": "2026-01-01"}], "no value of the column 'id'"),
         ([{"id": 1, "day": "01/02/2026"}], "YYYY-MM-DD"),
         ([], "is empty"),
         ([{"id": 1, "day": "2026-01-01"}] * 4, "over 3 keys"),

@@ -1,1 +1,1 @@
-"""Removes every trace of some rows that have left the source."""
+"""Removes a person from the warehouse: some rows, the rows that refer to them, and their past, in every copy."""

@@ -1,148 +1,188 @@
-"""One erasure, from the look at MySQL to the ledger entry."""
+"""One erasure, from the look at MySQL to the ledger entries."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 
-from more_itertools import chunked
+from more_itertools import map_reduce
 
-from rowferry.capture.group import Capture
-from rowferry.config import Table
-from rowferry.erase import traces
-from rowferry.erase.keys import GivenKey, KeyText, keys_as_text, read_keys
-from rowferry.errors import ConfigError, DataError, RowferryError, private
-from rowferry.extract.keys import literal_of
-from rowferry.extract.table import DescribedTable
-from rowferry.mysql import ranges
-from rowferry.mysql.session import all_of, quote
+from rowferry.erase import catch_up, report
+from rowferry.erase.copies import Copy, states_of
+from rowferry.erase.erasure import Erasure
+from rowferry.erase.keys import GivenKey, as_selection, read_keys
+from rowferry.erase.naming import Named
+from rowferry.erase.removal import Removal, plan_removals
+from rowferry.erase.scope import Scope
+from rowferry.erase.search import Searcher, searching
+from rowferry.erase.source_rows import rows_in_mysql
+from rowferry.erase.storage import Storage
+from rowferry.erase.tracing import Trace, Trail
+from rowferry.erase.values import Hasher, Selection
+from rowferry.errors import ConflictError, RowferryError
+from rowferry.extract.masking import MaskKey
+from rowferry.mysql.session import Source
+from rowferry.plan.state import RecordedState
 from rowferry.plan.window import TICK
 from rowferry.redshift import tombstones
-from rowferry.redshift.inspection import inspect
+from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetChangedError, TargetState
-from rowferry.redshift.transaction import RowCounts, Statement, Transaction, commit
-from rowferry.replicate import Replicator
+from rowferry.redshift.transaction import Record, RowCounts, Statement, Transaction, commit
+from rowferry.replicate.servers import Servers
 from rowferry.retries import until_first, with_retries
-from rowferry.verify.repair import KEYS_IN_A_QUERY
 
 
-@dataclass(frozen=True)
-class Erasure:
-    """What was removed or, if not `erased`, what would be."""
-
-    source: str
-    target: str
-    keys: int
-    rows: dict[str, int]  # by table
-    originals: int
-    staged_batches: int
-    not_found: tuple[dict[str, str], ...]  # the keys of which no table has a row
-    erased: bool = False
+class _OutdatedError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__("The rows to erase kept changing, in MySQL or by other loads. Nothing was erased. Try again.")
 
 
-def erase(
-    steps: Replicator,
-    table: Table,
-    group: Sequence[Table],
-    given: Iterable[GivenKey] | Path,
-    *,
-    yes: bool,
-    like: Table | None = None,
-) -> Erasure:
-    """`group` has the `binlog` tables that move with this one. If it has vanished, `like` describes it."""
-    plan = steps.plan(like or table)
-    described, key = replace(plan.described, table=table) if like else plan.described, plan.described.layout.key
-    if not key:
-        raise ConfigError(f"tables.{table.label}: {table.source} has no key by which to erase a row. Name a `key`.")
-    if not plan.state.has_control or plan.exposures:
-        problem = "has columns that are still to be hidden" if plan.exposures else "has not been loaded yet"
-        raise RowferryError(f"{plan.state.target} {problem}. Run `rowferry run` first.")
-    keys = keys_as_text(key, read_keys(given, key) if isinstance(given, Path) else given)
-    eraser = _Eraser(steps, described, keys, has_vanished=bool(like))
-    with_retries(eraser.check_gone_from_source)
-    # The log up to now may hold the rows' old values. Once the position is past it, no run reads them again.
-    catches_up = yes and table.follows_log and not like
-    if catches_up and isinstance(outcome := Capture(steps).run(group)[table.id], RowferryError):
-        raise RowferryError(f"Nothing was erased, since the table first has to catch up with the log. {outcome.marked}")
-    with steps.warehouse() as warehouse:
-        erasure = with_retries(lambda: eraser.preview(warehouse))
-        if yes:
-            with_retries(lambda: until_first(TargetChangedError, lambda: eraser.carry_out(warehouse)))
-    return replace(erasure, erased=yes)
+def erase(servers: Servers, named: Named, given: Iterable[GivenKey] | Path, *, yes: bool, past: bool) -> Erasure:
+    return _Eraser(servers, named, given, past).run(yes=yes)
 
 
 class _Eraser:
-    def __init__(
-        self, steps: Replicator, described: DescribedTable, keys: Sequence[KeyText], *, has_vanished: bool
-    ) -> None:
-        self._has_vanished, self._origin = has_vanished, described.table.origin
-        self._steps, self._described, self._keys, table = steps, described, keys, described.table
-        self._target, self._area, self._originals = steps.target(table), steps.area(table), steps.originals(table)
+    def __init__(self, servers: Servers, named: Named, given: Iterable[GivenKey] | Path, past: bool) -> None:
+        self._servers, self._named, self._given, self._past = servers, named, given, past
+        self._steps, self._trail = named.steps, Trail()
+        self._hasher = Hasher(partial(MaskKey.read, self._steps.connections, self._steps.config.mask_secret))
+        self._keys: Selection | None = None
+        self._has_caught_up = False
 
-    def check_gone_from_source(self) -> None:
-        """A row that fails `where` counts as gone."""
-        if self._has_vanished:
-            return
-        described, key = self._described, self._described.layout.key
-        columns = [column.source for column in key]
-        selected = f"SELECT {', '.join(quote(column.name) for column in columns)} FROM {described.relation}"
-        with self._steps.source() as source:
-            for some in chunked(self._keys, KEYS_IN_A_QUERY):
-                literals = [list(map(literal_of, key, map(str.encode, texts))) for texts in some]
-                among = all_of(described.table.where, ranges.any_of_keys(columns, literals))
-                for values in source.rows(f"{selected} WHERE {among} LIMIT 1"):
-                    shown = ", ".join(f"{column.name} = {value}" for column, value in zip(columns, values, strict=True))
-                    raise DataError(
-                        f"{described.table.source} still has the row with {private(shown)}, so a run or a repair "
-                        "would copy it again. Nothing was erased. Delete it in MySQL first."
-                    )
+    def run(self, *, yes: bool) -> Erasure:
+        return with_retries(self._carry_out if yes else self._preview)
 
-    def preview(self, warehouse: Warehouse) -> Erasure:
-        state = inspect(warehouse, self._target, self._origin)
-        searches = list(traces.searches(self._described, state, self._keys))
-        rows, found = Counter({str(table): 0 for table in state.tables}), set[KeyText]()
-        for search in searches:
-            counts = search.count(warehouse)
-            rows[str(search.table)] += counts.total()
-            found.update(counts)
-        names = [column.source.name for column in self._described.layout.key]
-        return Erasure(
-            source=self._described.table.source,
-            target=str(self._target),
-            keys=len(self._keys),
-            rows=dict(rows),
-            originals=len(self._unneeded_originals(warehouse, state, searches)),
-            staged_batches=self._area.count_batches(),
-            not_found=tuple(dict(zip(names, each, strict=True)) for each in self._keys if each not in found),
-        )
+    def _preview(self) -> Erasure:
+        with self._sessions() as (source, searcher):
+            trace = self._trace(source, searcher)
+            return self._report(trace, searcher, self._removals(trace, searcher, {}))[0]
 
-    def carry_out(self, warehouse: Warehouse) -> None:
-        """Batches that were planned before the commit cannot be loaded after it, so their tombstones may go too."""
+    def _carry_out(self) -> Erasure:
+        if not self._has_caught_up:
+            # Traced first, since catching up may remove a parent that alone leads to its children.
+            with self._sessions() as (source, searcher):
+                trace = self._trace(source, searcher)
+                if not trace.scope.catching_up:
+                    return self._remove(trace, source, searcher)
+            catch_up.catch_up_with_log(self._steps, trace.scope)
+            self._has_caught_up = True
+        with self._sessions() as (source, searcher):
+            return self._remove(self._trace(source, searcher), source, searcher)
 
-        def conclude(counts: RowCounts) -> Entry:
-            # These run under the table's lock: no load can have brought a row back, or be about to need an original.
-            self.check_gone_from_source()
-            self._area.remove_batches(lambda folder: True, unfinished_too=True)
-            self._steps.bucket.delete(self._unneeded_originals(warehouse, state, ()))
-            note = f"keys: {len(self._keys):,}"
-            return Entry("erase", "erased", source=self._described.table.source, rows_gone=counts["gone"], note=note)
+    @contextmanager
+    def _sessions(self) -> Iterator[tuple[Source, Searcher]]:
+        """They are not the pools', which the loads in between need."""
+        config, connections = self._steps.config, self._steps.connections
+        with (
+            Source(connections, self._steps.conn_id) as source,
+            closing(Warehouse(connections, config.target.conn_id, config.staging.conn_id)) as warehouse,
+            searching(warehouse, self._hasher) as searcher,
+        ):
+            yield source, searcher
 
-        state = inspect(warehouse, self._target, self._origin)
-        set_up(warehouse, state)
-        searches = traces.searches(self._described, state, self._keys)
-        statements = [Statement(f"DELETE FROM {each.rows}", "gone") for each in searches]
-        statements.append(Statement(tombstones.dropping_keys(self._target)))
-        now, last = min(warehouse.clock(), datetime.now(UTC)), state.recorded.erased_at
-        recorded = state.recorded.but(erased_at=max(now, last + TICK) if last else now)
-        commit(warehouse, [Transaction.of_one_source(state, recorded, conclude, statements)])
+    def _trace(self, source: Source, searcher: Searcher) -> Trace:
+        scope = Scope(self._servers, self._steps, source, searcher, self._named.table)
+        root, given = scope.root, self._given
+        if not any(copy.tables for copy in scope.copies):
+            raise RowferryError(
+                f"{self._named.target} has not been loaded yet, nor has a table that refers to it. Check the name, or "
+                "run `rowferry run` first."
+            )
+        if not self._keys:
+            keys = read_keys(given, root.columns, root.key) if isinstance(given, Path) else given
+            self._keys = as_selection(keys, root.columns, root.key)
+        return Trace(scope, source, searcher, self._keys, self._trail, past=self._past)
 
-    def _unneeded_originals(
-        self, warehouse: Warehouse, state: TargetState, erased: Sequence[traces.Search]
-    ) -> list[str]:
-        """Includes those of values that were overwritten, since nothing says whose they were."""
-        needed = traces.originals_still_needed(warehouse, state, erased)
-        return [key for key in self._originals.listed() if self._steps.bucket.url(key) not in needed]
+    def _removals(self, trace: Trace, searcher: Searcher, read_since: Mapping[Copy, datetime]) -> list[Removal]:
+        removals = [
+            each
+            for family, finding in trace.findings.items()
+            for copy in family.copies
+            for each in plan_removals(searcher, copy, finding, read_since.get(copy))
+        ]
+        searcher.send()
+        return removals
+
+    def _report(self, trace: Trace, searcher: Searcher, removals: Sequence[Removal]) -> tuple[Erasure, Counter[Copy]]:
+        assert self._keys
+        return report.report(self._named, self._keys, trace, searcher.warehouse, removals, Storage(self._steps, trace))
+
+    def _remove(self, trace: Trace, source: Source, searcher: Searcher) -> Erasure:
+        warehouse, copies = searcher.warehouse, trace.scope.copies
+        read_since = {
+            copy: catch_up.read_again(self._steps, copy.described.table, family, finding)
+            for family, finding in trace.findings.items()
+            for copy in family.copies
+            if copy.described and not copy.described.table.follows_log and (finding.kept or finding.has_detached)
+        }
+        states = states_of(warehouse, [copy.loaded.place for copy in read_since])
+        for copy in read_since:
+            copy.update(states[copy.loaded.place])
+        removals = self._removals(trace, searcher, read_since)
+        erasure, counts = self._report(trace, searcher, removals)
+
+        @cache
+        def finish() -> None:
+            # This runs under the locks: no load can have brought a row back, or be about to need an original.
+            self._check_still_gone(trace, source)
+            Storage(self._steps, trace).remove(warehouse)
+
+        def attempt() -> None:
+            finish.cache_clear()
+            now = states_of(warehouse, [copy.loaded.place for copy in copies])
+            if any(_has_changed(copy, now[copy.loaded.place]) for copy in copies):
+                raise _OutdatedError
+            clock, transactions = min(warehouse.clock(), datetime.now(UTC)), []
+            for own in map_reduce(copies, lambda copy: copy.state.target).values():
+                records = [record(copy, now[copy.loaded.place], clock) for copy in own]
+                set_up(warehouse, state := records[0].before)
+                script = [sql for each in removals if each.copy in own for sql in each.statements()]
+                # Batches that were planned before the commit cannot be loaded after it, so their tombstones may go.
+                script.append(tombstones.dropping_keys(state.target))
+                transactions.append(
+                    Transaction(state, Alteration(state.columns), list(map(Statement, script)), records)
+                )
+            commit(warehouse, transactions)
+
+        def record(copy: Copy, state: TargetState, clock: datetime) -> Record:
+            def conclude(_: RowCounts) -> Entry:
+                if copy.state.target == copies_by_target[-1]:
+                    finish()
+                note, source = f"keys: {erasure.keys:,}", report.source_of(copy.loaded.table, copy.loaded.origin)
+                return Entry("erase", "erased", source=source, rows_gone=counts[copy], note=note)
+
+            has_kept = any(finding.kept for family, finding in trace.findings.items() if copy in family.copies)
+            return Record(state, _recorded_after(copy, state.recorded, clock, has_kept=has_kept), conclude)
+
+        copies_by_target = list(dict.fromkeys(copy.state.target for copy in copies))
+        until_first(TargetChangedError, attempt)
+        return replace(erasure, erased=True)
+
+    def _check_still_gone(self, trace: Trace, source: Source) -> None:
+        for family, finding in trace.findings.items():
+            for gone in (each for each in finding.gone if family.listed and not each.lacking):
+                rows = rows_in_mysql(source, self._hasher, family, gone.columns, gone.values)
+                if not {row.first(gone.columns) for row in rows}.isdisjoint(map(self._hasher.originals, gone.values)):
+                    raise _OutdatedError
+
+
+def _has_changed(copy: Copy, now: TargetState) -> bool:
+    """A copy that has caught up with the log gains nothing more of the person. Another may, from a late batch."""
+    if copy.described and copy.described.table.follows_log:
+        return now.tables != copy.state.tables
+    return now.head != copy.state.head
+
+
+def _recorded_after(copy: Copy, recorded: RecordedState, clock: datetime, *, has_kept: bool) -> RecordedState:
+    recorded = recorded.but(erased_at=max(clock, recorded.erased_at + TICK) if recorded.erased_at else clock)
+    if copy.described and copy.described.table.follows_log:
+        return recorded
+    # If it follows the log again, it must not read the old values there. And it must regain the rows that MySQL has.
+    recorded = recorded.but(checkpoint=None)
+    return recorded.unmarked() if has_kept and not copy.described else recorded

@@ -34,9 +34,13 @@ def foreign_keys_of(source: Source, table: TableName) -> list[ForeignKey]:
     return list(_parsed(table, source.rows(f"SHOW CREATE TABLE {quote(*table)}")[0][1]))
 
 
-def databases_referring_to(source: Source, database: str) -> set[str]:
-    sql = "SELECT DISTINCT TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_SCHEMA = %s"
-    return {name.decode() if isinstance(name, bytes) else name for (name,) in source.rows(sql, [database])}
+def references_between_databases(source: Source) -> list[tuple[str, ...]]:
+    """Returns the child's and the parent's database of the foreign keys that leave their own."""
+    rows = source.rows(
+        "SELECT DISTINCT TABLE_SCHEMA, REFERENCED_TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE "
+        "WHERE REFERENCED_TABLE_SCHEMA <> TABLE_SCHEMA"
+    )
+    return [tuple(name.decode() if isinstance(name, bytes) else name for name in row) for row in rows]
 
 
 def _parsed(table: TableName, definition: str) -> Iterator[ForeignKey]:

@@ -1,7 +1,7 @@
 """`rowferry erase`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,19 +26,22 @@ def erase_rows(
     table: Annotated[str, typer.Option("--table", "-t", help="The table that had the rows.")],
     pairs: Annotated[
         list[str] | None,
-        typer.Option("--key", metavar="COLUMN=VALUE", help="Repeat it for more rows, or for a key's other columns."),
+        typer.Option("--key", metavar="COLUMN=VALUE", help="Any column. Repeat it for more rows or more columns."),
     ] = None,
-    path: Annotated[Path | None, typer.Option("--keys-file", help="A CSV file with the key's columns.")] = None,
+    path: Annotated[Path | None, typer.Option("--keys-file", help="A CSV file whose header names the columns.")] = None,
     source: Annotated[str | None, typer.Option("--source", help="Which of many sources had them.")] = None,
+    past: Annotated[
+        bool, typer.Option("--past", help="MySQL may still have them: erase their earlier values.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Remove them. Without this, nothing is changed.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove every trace of rows that MySQL no longer has."""
+    """Remove every trace of rows that MySQL no longer has, and of those that refer to them."""
     if bool(pairs) == bool(path):
         raise ConfigError("Name the rows either with --key, as in --key id=5, or with --keys-file.")
     keys = path or list(_keys(pairs or ()))
     with open_replication(config_path) as replication:
-        erasure = replication.erase(table, keys, source=source, yes=yes)
+        erasure = replication.erase(table, keys, source=source, yes=yes, past=past)
     if as_json:
         print_json(erasure)
     else:
@@ -60,17 +63,29 @@ def _keys(options: Sequence[str]) -> Iterator[dict[str, str]]:
 
 
 def _lines(erasure: "Erasure") -> Iterator[str]:
-    yield "Erased:" if erasure.erased else "Would erase:"
+    verdict = "Erased" if erasure.erased else "Would erase"
+    yield f"{verdict} what could be searched:" if erasure.not_searched else f"{verdict}:"
     yield from (f"  rows of {table}: {count:,}" for table, count in erasure.rows.items())
+    yield from (f"  stale values in rows of {table}: {count:,}" for table, count in erasure.cleared.items())
     yield f"  set-aside originals: {erasure.originals:,}"
     yield f"  staged batches: {erasure.staged_batches:,}"
     if missing := erasure.not_found:
         yield f"No row has {len(missing):,} of the {erasure.keys:,} keys. Text must match exactly, in letter case too:"
-        for key in missing[:_KEYS_SHOWN]:
-            yield "  " + ", ".join(f"{name} = {value!r}" for name, value in key.items())
+        yield from map(_in_words, missing[:_KEYS_SHOWN])
+    for kept in erasure.still_in_mysql:
+        relation = "are the person's" if kept.refer_to_person else "no longer refer to the person"
+        yield f"MySQL still has rows of {kept.source} that {relation}: {kept.rows:,}. They stay as it has them."
+        yield from map(_in_words, kept.examples)
+    if erasure.not_searched:
+        yield "Could not search:"
+        yield from (f"  {each}" for each in erasure.not_searched)
     yield (
-        "Out of reach: Redshift's snapshots and query log, tables built from the copy, exports, old versions in a "
-        "versioned bucket, and MySQL's own logs and backups."
+        "Out of reach: rows that no foreign key leads to, Redshift's snapshots and query log, tables built from the "
+        "copy, exports, old versions in a versioned bucket, and MySQL's own logs and backups."
     )
     if not erasure.erased:
         yield "Nothing was changed. To erase, add --yes."
+
+
+def _in_words(key: Mapping[str, str]) -> str:
+    return "  " + ", ".join(f"{name} = {value!r}" for name, value in key.items())

@@ -1,0 +1,141 @@
+"""Finds in the ledger every copy that a config has loaded, whether or not it still lists it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from more_itertools import chunked, map_reduce
+
+from rowferry.config import Config
+from rowferry.erase.lineage import Lineage, Place, read_shapes
+from rowferry.extract.table import DescribedTable
+from rowferry.mysql.foreign_keys import TableName
+from rowferry.names import SOURCE, former_names
+from rowferry.plan.schema import Columns
+from rowferry.redshift import catalog, ledger_format
+from rowferry.redshift.inspection import inspect_all
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.target import TargetState
+from rowferry.replicate.plan import owner_of
+
+_TARGETS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A target, with the table that one source last loaded into it."""
+
+    target: Target
+    origin: str | None
+    table: TableName
+    names: frozenset[str]  # by which --table may ask for it, in lower case
+    first_at: datetime
+    last_at: datetime
+    is_ours: bool  # this config has loaded it
+
+    @property
+    def place(self) -> Place:
+        return self.target, self.origin
+
+    @property
+    def conn_id(self) -> str | None:
+        return self.origin and self.origin.partition("/")[0]
+
+
+@dataclass(eq=False)
+class Copy:
+    loaded: Loaded
+    lineage: Lineage
+    described: DescribedTable | None = None  # set if runs still keep it current
+    _names: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
+
+    @property
+    def state(self) -> TargetState:
+        return self.lineage.state
+
+    def update(self, state: TargetState) -> None:
+        self.lineage = Lineage(state, [*self.lineage.shapes, self.state.recorded])
+        self._names.clear()
+
+    @property
+    def tables(self) -> dict[Target, Columns]:
+        """The target and its companions. One that has no room for this source's name has none of its rows."""
+        is_shared = bool(self.loaded.origin)
+        return {table: held for table, held in self.state.tables.items() if held and (SOURCE in held) == is_shared}
+
+    def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
+        """Returns the column's name, and then those that it had before."""
+        if column not in self._names:
+            self._names[column] = list(self.lineage.earlier_names(warehouse, column))
+        return [column, *(name for name, is_certain in self._names[column] if is_certain)]
+
+    def doubtful_names_of(self, column: str) -> list[str]:
+        found = self._names.get(column, [])
+        return [] if any(is_certain for _, is_certain in found) else [name for name, _ in found]
+
+    def holders_of(self, warehouse: Warehouse, table: Target, column: str) -> list[tuple[str, str]]:
+        """Returns each column of the table that may have the value, with the name under which it was loaded."""
+        held = self.tables[table]
+        names = self.names_of(warehouse, column)
+        return [(each, name) for name in names for each in (name, *former_names(name, held)) if each in held]
+
+    def may_be_hashed(self, name: str) -> bool:
+        is_masked = self.described and self.described.table.hidden.get(name) == "hash"
+        return bool(is_masked or self.lineage.hashes_of(name))
+
+
+class Ledger:
+    def __init__(self, warehouse: Warehouse, config: Config) -> None:
+        self._warehouse, self._config, self._schema = warehouse, config, config.target.schema_name
+        self._columns = catalog.columns(warehouse, Target(self._schema, LEDGER))
+        self.writer = owner_of(config, config.entries[0]).writer
+
+    @cached_property
+    def loaded(self) -> list[Loaded]:
+        """Has what other configs have loaded too."""
+        if not self._columns:
+            return []
+        found = self._warehouse.rows(
+            "SELECT table_name, origin, source, MIN(finished_at), MAX(finished_at), MAX(STRPOS(state, %s)), "
+            f"MIN(format_version) FROM {ledger_format.entries(self._schema, 'origin' in self._columns)} "
+            "WHERE outcome = 'loaded' AND kind <> 'query' AND source IS NOT NULL GROUP BY 1, 2, 3 "
+            "ORDER BY MAX(sequence), 1, 2",
+            [f'"writer":{json.dumps(self.writer, ensure_ascii=False)}'],
+        )
+        places = []
+        for (target, origin), rows in map_reduce(found, lambda row: row[:2]).items():
+            tables = [self._table_of(source, origin) for _, _, source, *_ in rows]
+            names = {target, *(name.lower() for table in tables for name in (table[1], ".".join(table)))}
+            # Format version 1 did not record who wrote.
+            is_ours = any(row[5] or (row[6] == 1 and self._config.reads_from(tables[-1][0])) for row in rows)
+            first_at, last_at = rows[-1][3:5]
+            places.append(
+                Loaded(Target(self._schema, target), origin, tables[-1], frozenset(names), first_at, last_at, is_ours)
+            )
+        return places
+
+    def open(self, some: Sequence[Loaded]) -> Iterator[Copy]:
+        places = [each.place for each in some]
+        shapes = read_shapes(self._warehouse, places, "origin" in self._columns) if some else {}
+        states = states_of(self._warehouse, places)
+        return (Copy(each, Lineage(states[each.place], shapes.get(each.place, []))) for each in some)
+
+    def _table_of(self, source: str, origin: str | None) -> TableName:
+        if origin:
+            return origin.partition("/")[2], source.removeprefix(f"{origin}.")
+        known = (each.database for each in self._config.entries if source.startswith(f"{each.database}."))
+        database = next(known, source.partition(".")[0])
+        return database, source.removeprefix(f"{database}.")
+
+
+def states_of(warehouse: Warehouse, places: Sequence[Place]) -> dict[Place, TargetState]:
+    origins = map_reduce(places, lambda place: place[0], lambda place: place[1])
+    return {
+        (target, state.origin): state
+        for some in chunked(origins.items(), _TARGETS_AT_ONCE)
+        for target, states in inspect_all(warehouse, dict(some)).items()
+        for state in states
+    }

@@ -1,0 +1,69 @@
+"""Says what an erasure could not search, so that "erased" claims no more than was checked."""
+
+from collections.abc import Iterator
+
+from rowferry.erase.copies import Copy
+from rowferry.erase.family import Family
+from rowferry.erase.lineage import hash_mark
+from rowferry.erase.scope import Link, Scope
+from rowferry.erase.search import Searcher
+from rowferry.erase.values import Hashed, Selection
+from rowferry.plan.types import Form
+
+
+class Gaps:
+    def __init__(self, scope: Scope, searcher: Searcher) -> None:
+        self._scope, self._searcher = scope, searcher
+        self._found = dict.fromkeys(scope.gaps)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found)
+
+    def check(self, family: Family, sought: Selection) -> None:
+        for place, name in enumerate(sought.columns):
+            has_only_hashes = any(isinstance(each[place], Hashed) for each in sought.values)
+            for copy in family.copies:
+                if why := self._why_not(family, copy, name, has_only_hashes):
+                    self._note(f"{copy.state.target} could not be searched fully by '{name}', {why}.", copy)
+
+    def check_rows_without_key(self, family: Family) -> None:
+        for copy in (each for each in family.copies if any(map(each.lineage.came_later, family.key))):
+            for table in copy.tables:
+                lacking = self._searcher.lacking(copy, table, family.key)
+                if self._searcher.warehouse.has_rows(table.sql, copy.state.own(lacking, table)):
+                    key = ", ".join(family.key)
+                    self._note(f"{table} has rows from before its key was ({key}), which that cannot find.", copy)
+
+    def check_link(self, parent: Family, link: Link, *, is_given: bool) -> None:
+        """A deleted parent leads to its children only if a copy still has it, or the user has named the value."""
+        tables = [each.described.table if each.described else None for each in parent.copies]
+        if is_given or any(not each or each.deletes != "remove" or each.history for each in tables):
+            return
+        why = "whose copy keeps no deleted rows" if tables else "which is not copied"
+        for copy in self._scope.families[link.child].copies:
+            self._note(
+                f"{copy.state.target} refers to {parent}, {why}. Rows whose parent had already left were not found.",
+                copy,
+                link.columns[0],
+            )
+
+    def _why_not(self, family: Family, copy: Copy, name: str, has_only_hashes: bool) -> str | None:
+        lineage, key = copy.lineage, self._searcher.hasher.key if copy.may_be_hashed(name) else None
+        names = copy.names_of(self._searcher.warehouse, name)
+        if any(map(lineage.was_emptied, names)):
+            return "which is or was excluded, or masked to NULL"
+        if not any(each in lineage.held for each in names):
+            return "which it does not have"
+        if doubtful := copy.doubtful_names_of(name):
+            return f"which older rows may have as '{doubtful[0]}'"
+        if lineage.hashes_of(name) - ({hash_mark(key.id)} if key else set()):
+            return "which was hashed with another secret"
+        if copy.may_be_hashed(name) and name in family.columns and family.columns[name].rule.type.form is Form.FLOAT:
+            return "which holds hashed floats"
+        if has_only_hashes and lineage.state.recorded.signature.has_in_clear(name):
+            return "which it has in clear, while only the hash is known"
+        return None
+
+    def _note(self, gap: str, copy: Copy, column: str | None = None) -> None:
+        by = f"--key {column}=VALUE" if column else "another column"
+        self._found[f"{gap} To find the rest, erase with --table {copy.state.target.table} and {by}."] = None

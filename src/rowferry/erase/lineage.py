@@ -1,0 +1,145 @@
+"""What the ledger remembers of a copy's past: its keys, its columns' earlier names, and how they were hidden."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from more_itertools import map_reduce
+
+from rowferry.names import SOURCE, digest, without_ours
+from rowferry.plan.state import RecordedState, Signature
+from rowferry.plan.types import Form, WarehouseType, varchar
+from rowferry.redshift import checksum, ledger, ledger_format
+from rowferry.redshift.session import Target, Warehouse, literal, placeholders, quote
+from rowferry.redshift.target import TargetState
+
+# The parts of a state's JSON that hold the columns and the key. Only an entry in which they change is fetched.
+_SHAPE = (
+    """SPLIT_PART(SPLIT_PART(state, '"columns":{', 2), '}', 1), SPLIT_PART(SPLIT_PART(state, '"key":[', 2), ']', 1)"""
+)
+_NULLED = {digest(form.value, is_instant, "null") for form in Form for is_instant in (False, True)}
+
+Place = tuple[Target, str | None]  # a target, and one of its sources
+
+
+def read_shapes(warehouse: Warehouse, places: Collection[Place], has_origin: bool) -> dict[Place, list[RecordedState]]:
+    """Returns the first state with each set of columns and key, oldest first."""
+    schema, names = next(iter(places))[0].schema, sorted({target.table for target, _ in places})
+    origins = ", ".join(sorted({literal(origin or "").replace("%", "%%") for _, origin in places}))
+    entries = (
+        f"{ledger_format.entries(schema, has_origin)} WHERE table_name IN ({placeholders(names)}) "
+        f"AND state IS NOT NULL AND COALESCE(origin, '') IN ({origins})"
+    )
+    firsts = f"SELECT table_name, MIN(sequence) AS sequence FROM {entries} GROUP BY table_name, origin, {_SHAPE}"
+    found = warehouse.rows(
+        f"SELECT table_name, origin, format_version, state FROM (SELECT * FROM {entries}) AS states "
+        f"JOIN ({firsts}) AS firsts USING (table_name, sequence) ORDER BY sequence",
+        [*names, *names],
+    )
+    return map_reduce(
+        found,
+        lambda row: (Target(schema, row[0]), row[1]),
+        lambda row: ledger.read_state(warehouse, Target(schema, row[0]), *row[2:]),
+    )
+
+
+@dataclass(frozen=True)
+class Lineage:
+    state: TargetState
+    shapes: Sequence[RecordedState]
+
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        """Each key that the copy was loaded by, the newest first."""
+        keys = (tuple(name for name in each.key if name != SOURCE) for each in (*self.shapes, self.state.recorded))
+        return list(dict.fromkeys(filter(None, reversed(list(keys)))))
+
+    @property
+    def held(self) -> dict[str, WarehouseType]:
+        return {name: type for columns in reversed(self.state.tables.values()) for name, type in columns.items()}
+
+    def is_filled(self, column: str) -> bool:
+        return any(each.of_column(column) for each in self._signatures[-1:])
+
+    def came_later(self, column: str) -> bool:
+        return not all(each.of_column(column) for each in self._signatures)
+
+    def was_emptied(self, column: str) -> bool:
+        """Whether it was ever excluded, or masked to NULL."""
+        hidden = (each.of_column(column) for each in self._signatures if each.hides(column))
+        return any(not entry or entry[0].rstrip("xt") in _NULLED for entry in hidden)
+
+    def hashes_of(self, column: str) -> set[str]:
+        """Returns a digest for each secret that the column was hashed with."""
+        hidden = (each.of_column(column) for each in self._signatures if each.hides(column))
+        return {entry[0].rstrip("xt") for entry in hidden if entry} - _NULLED
+
+    def earlier_names(self, warehouse: Warehouse, column: str) -> Iterator[tuple[str, bool]]:
+        """Yields each column that this one may have replaced, and whether that is certain enough to search it."""
+        if not (self.is_filled(column) and self.came_later(column) and column in self.held):
+            return
+        for old in (name for name in without_ours(self.held) if not self.is_filled(name)):
+            compared, equal = self._compare(warehouse, old, column)
+            succession = self._succession(old, column)
+            if 2 * equal > compared:
+                yield old, True
+            elif succession and not compared:
+                yield old, succession == "in its place"
+
+    @property
+    def _signatures(self) -> list[Signature]:
+        return [each.signature for each in (*self.shapes, self.state.recorded) if each.signature.columns]
+
+    def _succession(self, old: str, new: str) -> Literal["in its place", "elsewhere"] | None:
+        """Tells whether one load lost the old column and gained the new. MySQL renames a column where it stands."""
+
+        def place(signature: Signature, name: str, other: Signature) -> tuple[int, object]:
+            own = next(iter(signature.limited_to([name]).columns))
+            names = [each for each in signature.columns if each in other.columns or each == own]
+            return names.index(own), signature.columns[own]
+
+        for before, after in zip(self._signatures, self._signatures[1:], strict=False):
+            if before.of_column(old) and after.of_column(new) and not (before.of_column(new) or after.of_column(old)):
+                return "in its place" if place(before, old, after) == place(after, new, before) else "elsewhere"
+        return None
+
+    def _compare(self, warehouse: Warehouse, old: str, new: str) -> tuple[int, int]:
+        """Counts the rows that were loaded under both names, and those in which the two had the same value."""
+        key = next(iter(self.keys), ())
+        lasting = [name for name in without_ours(self.held) if self.is_filled(name) and not self.came_later(name)]
+        row = key if key and set(key) <= set(lasting) else lasting
+        sides = []
+        for table, columns in self.state.tables.items():
+            for side, name in enumerate((old, new)):
+                with suppress(KeyError):  # this table lacks one of the columns
+                    identity = checksum.digest(checksum.CHECKSUM, {each: columns[each] for each in row}, quote)
+                    sides.append(
+                        f"SELECT {identity} AS row_identity, {_digest(name, columns)} AS content, {side} AS side "
+                        f"FROM {table.sql} WHERE {self.state.own(f'{quote(name)} IS NOT NULL', table)}"
+                    )
+        if not (row and sides):
+            return 0, 0
+        values = (
+            "SELECT row_identity, MIN(side) AS low, MAX(side) AS high "
+            f"FROM ({' UNION ALL '.join(sides)}) AS sides GROUP BY row_identity, content"
+        )
+        rows = (
+            f"SELECT MAX(high - low) AS is_equal FROM ({values}) AS seen "
+            "GROUP BY row_identity HAVING MIN(low) < MAX(high)"
+        )
+        ((compared, equal),) = warehouse.rows(f"SELECT COUNT(*), COALESCE(SUM(is_equal), 0) FROM ({rows}) AS compared")
+        return compared, int(equal)
+
+
+def hash_mark(mask_key_id: str) -> str:
+    """Returns what `hashes_of` gives for a secret."""
+    return digest(Form.TEXT.value, False, mask_key_id)
+
+
+def _digest(name: str, columns: Mapping[str, WarehouseType]) -> str:
+    """A whole number gives the digest of its text, since a rename may also have changed its type."""
+    type = columns[name]
+    if type.form is Form.NUMBER and not type.scale and type.name != "BOOLEAN":
+        return checksum.digest(checksum.CHECKSUM, {name: varchar(48)}, lambda _: f"CAST({quote(name)} AS VARCHAR(48))")
+    return checksum.digest(checksum.CHECKSUM, {name: type}, quote)

@@ -1,0 +1,68 @@
+"""Counts what an erasure removes, and says what stays."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from rowferry.erase.copies import Copy
+from rowferry.erase.erasure import Erasure, KeptRows
+from rowferry.erase.family import Family
+from rowferry.erase.naming import Named
+from rowferry.erase.removal import Removal
+from rowferry.erase.storage import Storage
+from rowferry.erase.tracing import Trace
+from rowferry.erase.values import KeyText, Names, Selection
+from rowferry.mysql.foreign_keys import TableName
+from rowferry.redshift.session import Warehouse
+
+_EXAMPLES = 10
+
+
+def report(
+    named: Named, given: Selection, trace: Trace, warehouse: Warehouse, removals: Sequence[Removal], storage: Storage
+) -> tuple[Erasure, Counter[Copy]]:
+    """Also returns the number of rows that each copy loses."""
+    rows, cleared, by_copy = Counter[str](), Counter[str](), Counter[Copy]()
+    for removal in removals:
+        deleted, updated = removal.count(warehouse)
+        rows[str(removal.table)] += deleted
+        cleared[str(removal.table)] += updated
+        by_copy[removal.copy] += deleted
+    missing = sorted(given.values - trace.trail.found, key=lambda texts: [(len(text), text) for text in texts])
+    erasure = Erasure(
+        source=source_of(named.table, named.origin),
+        target=str(named.target),
+        keys=len(given.values),
+        rows=dict(rows),
+        originals=len(storage.unneeded_originals(warehouse, removals)),
+        staged_batches=storage.count_batches(),
+        not_found=_in_full(trace.scope.root, given.columns, missing),
+        cleared=dict(+cleared),
+        still_in_mysql=tuple(_kept(trace)),
+        not_searched=tuple(trace.gaps),
+    )
+    return erasure, by_copy
+
+
+def source_of(table: TableName, origin: str | None) -> str:
+    return f"{origin or table[0]}.{table[1]}"
+
+
+def _kept(trace: Trace) -> Iterator[KeptRows]:
+    for family, finding in trace.findings.items():
+        referring = set(filter(None, (row.first(family.key) for row in finding.referring)))
+        if count := len(referring) if family.key else len(finding.referring):
+            yield KeptRows(str(family), count, True, _examples(family, referring))
+        if detached := trace.trail.detached[family.table] - referring:
+            yield KeptRows(str(family), len(detached), False, _examples(family, detached))
+
+
+def _examples(family: Family, keys: Collection[KeyText]) -> tuple[dict[str, str], ...]:
+    is_hidden = any(
+        copy.may_be_hashed(name) or copy.lineage.was_emptied(name) for copy in family.copies for name in family.key
+    )
+    return () if is_hidden or not family.copies else _in_full(family, family.key, sorted(keys)[:_EXAMPLES])
+
+
+def _in_full(family: Family, columns: Names, keys: Sequence[KeyText]) -> tuple[dict[str, str], ...]:
+    names = [family.columns[name].source.name for name in columns]
+    return tuple(dict(zip(names, each, strict=True)) for each in keys)

@@ -1,0 +1,281 @@
+"""Decides which tables an erasure reaches: the named one, those that refer to it, and all of their copies."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from more_itertools import map_reduce
+
+from rowferry.config import Table
+from rowferry.erase import renames
+from rowferry.erase.copies import Copy, Ledger, Loaded
+from rowferry.erase.family import Family
+from rowferry.erase.search import Searcher
+from rowferry.erase.values import Names
+from rowferry.errors import AccessError
+from rowferry.extract.table import DescribedTable
+from rowferry.mysql import catalog
+from rowferry.mysql.foreign_keys import ForeignKey, TableName, foreign_keys_of, references_between_databases
+from rowferry.mysql.session import Source
+from rowferry.names import column_name
+from rowferry.plan.layout import SourceTable
+from rowferry.plan.ownership import is_same_source
+from rowferry.replicate import Replicator
+from rowferry.replicate.plan import owner_of
+from rowferry.replicate.servers import Servers
+
+_CASE_INSENSITIVE = """
+SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
+WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND RIGHT(COLLATION_NAME, 3) = '_ci'"""
+_COLUMNS = "SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s"
+_BY_HAND = "If the person is in it, erase there too, with --table {}."
+_MOST_TWINS = 10  # more tables with the same columns are a series, such as one for each month
+
+
+@dataclass(frozen=True)
+class Link:
+    """A foreign key, in the warehouse's names."""
+
+    child: TableName
+    columns: Names
+    parent: TableName
+    parent_columns: Names
+    detaches: bool  # MySQL keeps the child when the parent is deleted
+    ignores_case: bool
+
+
+class Scope:
+    """`searcher` and `source` are used only while it is being built."""
+
+    def __init__(
+        self, servers: Servers, steps: Replicator, source: Source, searcher: Searcher, named: TableName
+    ) -> None:
+        self._servers, self._steps, self._source, self._searcher = servers, steps, source, searcher
+        self._ledger, self._named = Ledger(searcher.warehouse, servers.config), named
+        self._listing, self._columns_in = cache(self._list_tables), cache(self._list_columns)
+        self._databases = self._databases_around(named[0])
+        self.gaps: list[str] = []  # what could not be searched, in words
+        self.families: dict[TableName, Family] = {}
+        self.links: list[Link] = []
+        self.root = self._family(self._successor_of(named) or self._as_in_mysql(named) or named)
+        self._claim(self.root, lambda copy: copy.loaded.table == named)
+        self._follow_foreign_keys()
+        self._note_the_unreached()
+
+    def links_from(self, family: Family) -> Iterator[tuple[Link, Family]]:
+        return ((link, self.families[link.child]) for link in self.links if link.parent == family.table)
+
+    @property
+    def copies(self) -> list[Copy]:
+        return [copy for family in self.families.values() for copy in family.copies]
+
+    @cached_property
+    def catching_up(self) -> list[Table]:
+        """The tables of these sources that are loaded together with any `binlog` table that is reached."""
+        config, places = self._servers.config, {each.place for some in self._loaded.values() for each in some}
+        listed = [table for some in self._listed.values() for table in some]
+        if not any(copy.described and copy.described.table.follows_log for copy in self.copies):
+            return []
+        if config.consistent:
+            return listed
+        return [table for table in listed if table.follows_log and (self._steps.target(table), table.origin) in places]
+
+    def _databases_around(self, database: str) -> set[str] | None:
+        """Of many sources, only those are looked at that refer to the named one. None stands for all."""
+        if not self._servers.config.source.has_many:
+            return None
+        found, references = {database}, references_between_databases(self._source)
+        while new := {child for child, parent in references if parent in found} - found:
+            found |= new
+        return found
+
+    def _is_near(self, table: TableName, conn_id: str | None) -> bool:
+        return conn_id in (None, self._steps.conn_id) and (self._databases is None or table[0] in self._databases)
+
+    @cached_property
+    def _listed(self) -> dict[TableName, list[Table]]:
+        """The tables that runs read."""
+        own = (t for t in self._servers.config.tables if t.is_on(self._steps.conn_id))
+        near = (t for t in own if t.id not in self._servers.absences and self._is_near((t.database, t.name), None))
+        found = map_reduce(near, lambda table: self._as_in_mysql((table.database, table.name)))
+        return {name: tables for name, tables in found.items() if name}
+
+    @cached_property
+    def _loaded(self) -> dict[TableName, list[Loaded]]:
+        near = (each for each in self._ledger.loaded if self._is_near(each.table, each.conn_id))
+        listed = {(self._steps.target(table), table.origin) for some in self._listed.values() for table in some}
+        ours = (each for each in near if each.is_ours or each.place in listed)
+        return dict(map_reduce(ours, lambda each: self._as_in_mysql(each.table) or each.table))
+
+    @cached_property
+    def _orphans(self) -> list[Copy]:
+        """The copies whose tables have left MySQL, and that no family has claimed yet."""
+        gone = [each for name, some in self._loaded.items() if not self._as_in_mysql(name) for each in some]
+        return [copy for copy in self._ledger.open(gone) if copy.tables]
+
+    def _list_tables(self, database: str) -> dict[str, bool]:
+        with suppress(AccessError):  # it has been dropped
+            return catalog.list_tables(self._source, database)
+        return {}
+
+    def _list_columns(self, database: str) -> dict[str, list[str]]:
+        rows = self._source.rows(_COLUMNS, [database])
+        texts = ([each.decode() if isinstance(each, bytes) else each for each in row] for row in rows)
+        return dict(map_reduce(texts, lambda row: row[0], lambda row: column_name(row[1])))
+
+    def _as_in_mysql(self, table: TableName) -> TableName | None:
+        """Some servers ignore letter case in names. None if MySQL lacks the table."""
+        (database, name), names = table, self._listing(table[0])
+        found = name if name in names else next((each for each in names if each.lower() == name.lower()), None)
+        return (database, found) if found else None
+
+    def _sibling_of(self, table: TableName) -> Table | None:
+        """Another source's table stands in for one that has vanished."""
+        others = (each for each in self._servers.config.tables if each.origin and each.name == table[1])
+        return next((each for each in others if each.id not in self._servers.absences), None)
+
+    def _catalog_of(self, table: TableName) -> SourceTable | None:
+        with suppress(AccessError):
+            if self._as_in_mysql(table):
+                return catalog.describe_table(self._source, *table)
+            if sibling := self._sibling_of(table):
+                with Source(self._steps.connections, self._servers.of(sibling).conn_id) as other:
+                    return catalog.describe_table(other, sibling.database, sibling.name)
+        return None
+
+    def _bare(self, table: TableName) -> Family:
+        described = self._catalog_of(table)
+        return Family(table, described, bool(described and self._as_in_mysql(table)))
+
+    def _family(self, table: TableName) -> Family:
+        family = self.families[table] = self._bare(table)
+        listed = {(self._steps.target(each), each.origin): each for each in self._listed.get(table, ())}
+        for copy in self._ledger.open(self._loaded.get(table, ())):
+            owner, own = copy.state.recorded.owner, listed.get(copy.loaded.place)
+            if own and (not owner or is_same_source(owner, owner_of(self._servers.config, own))):
+                copy.described = self._describe(listed.pop(copy.loaded.place), copy)
+                family.listed.append(copy.described)
+            elif owner and not owner.is_query and owner.writer not in (None, self._ledger.writer):
+                self.gaps.append(f"{copy.state.target} is now the copy of {owner}. Erase with that config too.")
+                continue
+            family.copies.append(copy)
+        family.listed += map(self._describe, listed.values())
+        family.copies.sort(key=lambda copy: not copy.described)
+        self._orphans[:] = [copy for copy in self._orphans if copy.loaded.table != table]
+        self._claim(family, lambda copy: self._was_renamed(copy, family))
+        return family
+
+    def _claim(self, family: Family, is_its: Callable[[Copy], bool]) -> None:
+        for copy in list(filter(is_its, self._orphans)):
+            family.copies.append(copy)
+            self._orphans.remove(copy)
+
+    def _describe(self, table: Table, copy: Copy | None = None) -> DescribedTable:
+        return self._steps.describe(table, copy.state if copy else None)
+
+    def _was_renamed(self, copy: Copy, family: Family) -> bool:
+        is_same_source = not copy.loaded.origin or copy.loaded.table[0] == family.table[0]
+        if not (is_same_source and family.is_in_mysql and renames.are_alike(copy.lineage.held, family.source_columns)):
+            return False
+        rows = renames.compare_rows(self._source, self._searcher, copy, family)
+        if rows != "unknown":
+            return rows == "same"
+        # With no row to compare, it must have exactly the copy's columns, and have turned up as the other left.
+        lineage, loads = copy.lineage, self._loaded.get(family.table, ())
+        has_columns = all(name in family.source_columns for name in lineage.held if lineage.is_filled(name))
+        is_new = all(each.first_at >= copy.loaded.last_at for each in loads)
+        return has_columns and is_new and bool(loads or family.table in (self._named, *self._listed))
+
+    def _successor_of(self, table: TableName) -> TableName | None:
+        """Finds the new name of a table that has left MySQL. A table that the config copies is preferred."""
+        for copy in (each for each in self._orphans if each.loaded.table == table):
+            databases = dict.fromkeys([table[0], *(database for database, _ in self._listed)])
+            alike = [
+                (database, name)
+                for database in databases
+                for name, columns in self._columns_in(database).items()
+                if self._listing(database).get(name) is False and renames.are_alike(copy.lineage.held, columns)
+            ]
+            for name in sorted(alike, key=lambda name: name not in self._listed):
+                if self._was_renamed(copy, self._bare(name)):
+                    return name
+        return None
+
+    def _follow_foreign_keys(self) -> None:
+        """MySQL lists a table's parents, and not its children. So this goes up from every copy, and then down."""
+        keys: list[ForeignKey] = []
+        left = [*dict.fromkeys([*self._listed, *self._loaded, *self.families])]
+        seen = set(left)
+        while left:
+            for key in self._foreign_keys_of(left.pop(0)):
+                keys.append(key := replace(key, parent=self._as_in_mysql(key.parent) or key.parent))
+                if key.parent not in seen:
+                    seen.add(key.parent)
+                    left.append(key.parent)
+        by_parent, reached = map_reduce(keys, lambda key: key.parent), [self.root.table]
+        for parent in reached:
+            for key in by_parent.get(parent, ()):
+                if key.child not in self.families:
+                    reached.append(self._family(key.child).table)
+                self.links.append(self._link(key))
+
+    def _foreign_keys_of(self, table: TableName) -> list[ForeignKey]:
+        name = ".".join(table)
+        if self._listing(table[0]).get(table[1]):
+            if table != self.root.table:
+                self.gaps.append(f"{name} is a view, and has no foreign keys. {_BY_HAND.format(table[1])}")
+            return []
+        try:
+            if self._as_in_mysql(table):
+                return foreign_keys_of(self._source, table)
+            if table not in (*self._loaded, self._named):
+                self.gaps.append(f"Tables refer to {name}, which the connection's user cannot see. Grant SELECT on it.")
+            elif sibling := self._sibling_of(table):
+                with Source(self._steps.connections, self._servers.of(sibling).conn_id) as other:
+                    keys = foreign_keys_of(other, (sibling.database, sibling.name))
+                own = (key for key in keys if key.parent[0] == sibling.database)
+                return [replace(key, child=table, parent=(table[0], key.parent[1])) for key in own]
+        except AccessError:
+            self.gaps.append(f"The foreign keys of {name} cannot be read. Grant SELECT on that whole table.")
+        return []
+
+    def _link(self, key: ForeignKey) -> Link:
+        child, folded = self.families[key.child], set()
+        columns = tuple(map(column_name, key.columns))
+        if child.is_in_mysql and any(name in child.columns and child.columns[name].source.charset for name in columns):
+            folded = {
+                column_name(name) for (name,) in catalog.catalog_rows(self._source, _CASE_INSENSITIVE, *key.child)
+            }
+        texts = {name for name in columns if name in child.columns and child.columns[name].source.charset}
+        detaches = key.on_delete in ("SET NULL", "SET DEFAULT")
+        theirs = tuple(map(column_name, key.parent_columns))
+        return Link(key.child, columns, key.parent, theirs, detaches, bool(texts) and texts <= folded)
+
+    def _note_the_unreached(self) -> None:
+        for copy in (each for each in self._orphans if not self._sibling_of(each.loaded.table)):
+            self.gaps.append(
+                f"{copy.state.target} is the copy of {'.'.join(copy.loaded.table)}, which has left MySQL with its "
+                f"foreign keys. {_BY_HAND.format(copy.state.target.table)}"
+            )
+        ours = {each.place for some in self._loaded.values() for each in some}
+        for each in self._ledger.loaded:
+            if each.place not in ours and each.table in self.families and self._is_near(each.table, each.conn_id):
+                self.gaps.append(f"{each.target} was loaded from {'.'.join(each.table)} by another config.")
+        for copy in self._ledger.open(self._twins()):
+            if renames.compare_rows(self._source, self._searcher, copy, self.root) == "same":
+                self.gaps.append(
+                    f"{copy.state.target} has rows that equal those of {self.root}, as after a copy or a rename. "
+                    f"{_BY_HAND.format(copy.state.target.table)}"
+                )
+
+    def _twins(self) -> list[Loaded]:
+        """Finds the copies of other tables that MySQL has, and that have mostly the named table's columns."""
+        alike = [
+            each
+            for (database, name), some in self._loaded.items()
+            if (database, name) not in self.families and database == self.root.table[0]
+            if renames.are_alike(self._columns_in(database).get(name, ()), self.root.source_columns)
+            for each in some
+        ]
+        return alike if len(alike) <= _MOST_TWINS else []

@@ -1,0 +1,165 @@
+"""Finds rows in a copy. No value reaches the SQL: a temporary table gets a hash of each."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from decimal import Decimal
+from itertools import product
+from typing import NamedTuple
+
+from more_itertools import chunked
+
+from rowferry.erase.copies import Copy
+from rowferry.erase.family import Family
+from rowferry.erase.values import Hashed, Hasher, Names, Row, Selection, as_text
+from rowferry.load import temporary
+from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO
+from rowferry.plan.checksum import BINARY_SLICE, digest_of, hash_of, token_of
+from rowferry.plan.layout import HASH_TYPE
+from rowferry.plan.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.redshift import checksum, ddl
+from rowferry.redshift.session import Target, Warehouse, quote
+
+NOTHING = "FALSE"
+_DIGITS = 32  # of a hash
+_HASHES_IN_A_STATEMENT = 300_000  # which stay within Redshift's 16 MB
+_ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+
+
+class _Holder(NamedTuple):
+    """A column of one table that may have a value."""
+
+    sql: str
+    type: WarehouseType
+    may_be_hashed: bool
+
+
+class Searcher:
+    def __init__(self, warehouse: Warehouse, hasher: Hasher) -> None:
+        self.warehouse, self.hasher = warehouse, hasher
+        self.table = temporary.TemporaryNames()("sought")
+        self._numbers: dict[object, int] = {}  # of each set of hashes
+        self._unsent: list[str] = []
+
+    def find(self, family: Family, selections: Sequence[Selection], columns: Names) -> list[Row]:
+        """Returns these columns of the rows that any selection has, from every table of every copy."""
+        tables = ((copy, table) for copy in family.copies for table in copy.tables)
+        conditions = {each: self.condition(*each, selections) for each in tables}
+        self.send()
+        return [
+            row
+            for (copy, table), condition in conditions.items()
+            if condition != NOTHING
+            for row in self.read(family, copy, table, columns, condition)
+        ]
+
+    def read(
+        self, family: Family, copy: Copy, table: Target, columns: Names, condition: str, limit: int | None = None
+    ) -> Iterator[Row]:
+        holders = [(name, each) for name in dict.fromkeys(columns) for each in self._holders(copy, table, name)]
+        selected = ", ".join([*_times(copy, table), *(each.sql for _, each in holders)])
+        sql = f"SELECT {selected} FROM {table.sql} WHERE {copy.state.own(condition, table)}"
+        for ended_at, seen_at, *values in self.warehouse.rows(f"{sql} LIMIT {limit}" if limit else sql):
+            cells: dict[str, list[str]] = {}
+            for (name, holder), value in zip(holders, values, strict=True):
+                if value is not None:
+                    text = as_text(value, holder.type)
+                    text = self.hasher.original(text) if holder.may_be_hashed else text
+                    cells.setdefault(name, []).append(family.printed(name, text))
+            yield Row(cells, ended_at or (datetime.max if is_current(copy, table) else seen_at or datetime.min))
+
+    def condition(self, copy: Copy, table: Target, selections: Iterable[Selection]) -> str:
+        """Returns SQL for the rows that any selection has. Call `send` before it runs."""
+        terms = []
+        for selection in (each for each in selections if each.values):
+            lacking = self.lacking(copy, table, selection.lacking) if selection.lacking else None
+            for holders in product(*(self._holders(copy, table, name) for name in selection.columns)):
+                is_sought = f"SELECT hashed FROM {quote(self.table)} WHERE number = {self._number(selection, holders)}"
+                term = f"{_hash(holders, selection.ignores_case)} IN ({is_sought})"
+                terms.append(f"{lacking} AND {term}" if lacking else term)
+        return f"({' OR '.join(terms)})" if terms else NOTHING
+
+    def lacking(self, copy: Copy, table: Target, columns: Names) -> str:
+        """Returns SQL for the rows that have no value for one of the columns, under any of its names."""
+        nulls = ([f"{each.sql} IS NULL" for each in self._holders(copy, table, name)] for name in columns)
+        return f"({' OR '.join(' AND '.join(each) or 'TRUE' for each in nulls)})"
+
+    def send(self) -> None:
+        for some in chunked(self._unsent, _HASHES_IN_A_STATEMENT):
+            self.warehouse.execute(f"INSERT INTO {quote(self.table)} VALUES {', '.join(some)}")
+        self._unsent = []
+
+    def _holders(self, copy: Copy, table: Target, column: str) -> Iterator[_Holder]:
+        for name, loaded_as in copy.holders_of(self.warehouse, table, column):
+            value, type = table.column(name), copy.tables[table][name]
+            if type.form is Form.BINARY:
+                as_hex = f"CASE WHEN OCTET_LENGTH({value}) <= {BINARY_SLICE} THEN TO_HEX({value}) END"
+                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
+            elif type.form is not Form.OTHER:
+                has_room = type.form is Form.TEXT and type.size >= HASH_TYPE.size
+                yield _Holder(value, type, has_room and copy.may_be_hashed(loaded_as))
+
+    def _number(self, selection: Selection, holders: Sequence[_Holder]) -> int:
+        forms = tuple((each.type.form, each.may_be_hashed) for each in holders)
+        if (known := (selection.values, selection.ignores_case, forms)) not in self._numbers:
+            number = self._numbers[known] = len(self._numbers)
+            for texts in selection.values:
+                tokens = (self._tokens(*each, selection.ignores_case) for each in zip(texts, holders, strict=True))
+                self._unsent += (f"({number}, '{digest_of(each, hash_of)[:_DIGITS]}')" for each in product(*tokens))
+        return self._numbers[known]
+
+    def _tokens(self, text: str, holder: _Holder, ignores_case: bool) -> set[str]:
+        """A column may have had a value in clear at one time, and hashed at another."""
+        form, spellings = holder.type.form, {text}
+        if form is Form.TEXT and ignores_case:  # what LOWER does to other letters depends on the warehouse
+            spellings = {text.lower(), text.translate(_ASCII_LOWER)}
+        if holder.may_be_hashed and not isinstance(text, Hashed) and (hashed := self.hasher.remember(text)):
+            spellings.add(hashed)
+        with suppress(ValueError, ArithmeticError):  # a column of that type cannot hold the value
+            return {_token(each, form) for each in spellings}
+        return set()
+
+
+@contextmanager
+def searching(warehouse: Warehouse, hasher: Hasher) -> Iterator[Searcher]:
+    searcher = Searcher(warehouse, hasher)
+    warehouse.execute(ddl.create_temporary(searcher.table, {"number": INTEGER, "hashed": varchar(_DIGITS)}))
+    try:
+        yield searcher
+    finally:
+        temporary.drop(warehouse, [searcher.table])
+
+
+def is_current(copy: Copy, table: Target) -> bool:
+    """Whether runs keep the table's live rows, or its open versions, equal to MySQL's."""
+    if not copy.described or table == copy.state.target:
+        return bool(copy.described)
+    history = copy.state.recorded.history
+    return VALID_TO in copy.tables[table] and copy.described.table.history and bool(history and history.is_current)
+
+
+def _times(copy: Copy, table: Target) -> list[str]:
+    """Returns SQL for when a row ceased to be current, and for when it was seen."""
+    held = copy.tables[table]
+    names = (VALID_TO, VALID_FROM) if VALID_TO in held else (DELETED_AT, READ_AT)
+    return [table.column(name) if name in held else "CAST(NULL AS TIMESTAMP)" for name in names]
+
+
+def _hash(holders: Sequence[_Holder], ignores_case: bool) -> str:
+    values = {f"LOWER({sql})" if ignores_case and type.form is Form.TEXT else sql: type for sql, type, _ in holders}
+    return f"SUBSTRING({checksum.digest(checksum.CHECKSUM, values, str)}, 1, {_DIGITS})"
+
+
+def _token(text: str, form: Form) -> str:
+    match form:
+        case Form.NUMBER if not re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+            raise ValueError
+        case Form.NUMBER:
+            return token_of(Decimal(text), form)
+        case Form.FLOAT:
+            return token_of(float(text), form)
+        case Form.TIME:
+            return token_of(datetime.fromisoformat(text), form)
+        case Form.TEXT | Form.BINARY | Form.OTHER:
+            return token_of(text, form)

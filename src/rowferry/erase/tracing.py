@@ -1,0 +1,209 @@
+"""Works out which rows are the person's, from the named ones down the foreign keys. It changes nothing."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from rowferry.erase.family import Family
+from rowferry.erase.gaps import Gaps
+from rowferry.erase.scope import Link, Scope
+from rowferry.erase.search import Searcher
+from rowferry.erase.source_rows import rows_in_mysql
+from rowferry.erase.values import KeyText, Names, Row, Selection, projected
+from rowferry.errors import DataError, private
+from rowferry.mysql.foreign_keys import TableName
+from rowferry.mysql.session import Source
+
+
+@dataclass
+class Finding:
+    """What is to happen to the copies of one table."""
+
+    gone: list[Selection] = field(default_factory=list)  # MySQL lacks these rows, so all go
+    past: list[Selection] = field(default_factory=list)  # these stay as MySQL has them, and nothing else of them does
+    naming: list[Selection] = field(default_factory=list)  # these name the person, and go unless they are current
+    kept: list[Selection] = field(default_factory=list)  # the keys of those that MySQL has
+    referring: list[Row] = field(default_factory=list)  # in MySQL, and still the person's
+    has_detached: set[Names] = field(default_factory=set)  # with no key, these links' NULLs may hide such rows
+
+
+@dataclass
+class Trail:
+    """What earlier traces have learnt. A load in between may have removed the only rows that led further."""
+
+    keys: set[KeyText] = field(default_factory=set)  # of the named rows
+    found: set[KeyText] = field(default_factory=set)  # those of the given values that some row has had
+    links: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))
+    detached: dict[TableName, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # no longer the person's
+
+
+class Trace:
+    def __init__(
+        self, scope: Scope, source: Source, searcher: Searcher, given: Selection, trail: Trail, *, past: bool
+    ) -> None:
+        """Raises DataError if MySQL has one of the named rows, unless only their `past` is to go."""
+        self.scope, self.trail, self._source, self._searcher, self._past = scope, trail, source, searcher, past
+        self.findings = {family: Finding() for family in scope.families.values()}
+        self.gaps = Gaps(scope, searcher)
+        self._waiting, followed = deque[tuple[Link, set[KeyText]]](), defaultdict[Link, set[KeyText]](set)
+        self._visit_named(replace(given, columns=tuple(map(self._present_name, given.columns))))
+        self._waiting += ((link, set(values)) for link, values in trail.links.items() if link in scope.links)
+        while self._waiting:
+            link, values = self._waiting.popleft()
+            if new := values - followed[link]:
+                followed[link] |= new
+                trail.links[link] |= new
+                self._visit_children(link, new)
+
+    def _present_name(self, name: str) -> str:
+        root, warehouse = self.scope.root, self._searcher.warehouse
+        if name in root.source_columns:
+            return name
+        pairs = ((copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held)
+        return next((each for copy, each in pairs if name in copy.names_of(warehouse, each)[1:]), name)
+
+    def _visit_named(self, given: Selection) -> None:
+        family, trail = self.scope.root, self.trail
+        key, columns = family.key or given.columns, self._columns_of(family, given)
+        live = self._in_mysql(family, given, columns)
+        self._refuse(family, key, live)
+        self.gaps.check(family, given)
+        rows = self._searcher.find(family, [given], columns)
+        trail.found |= given.values & set().union(*(row.all(given.columns) for row in rows))
+        trail.keys |= given.projected(key) | _keys_of([*rows, *live] if family.key else (), key)
+        if key != given.columns:
+            named = Selection(key, frozenset(trail.keys))
+            self.gaps.check(family, named)
+            live += self._in_mysql(family, named, columns)
+            self._refuse(family, key, live)
+            trail.keys = set(map(self._searcher.hasher.originals, trail.keys))
+            rows = self._revealed(rows) + self._searcher.find(family, [Selection(key, frozenset(trail.keys))], columns)
+        rows += self._under_former_keys(family, given, rows, trail.keys, columns, is_named=True)
+        for old in family.former_keys:
+            had = {each for row in rows if not row.first(key) for each in row.all(old)}
+            trail.found |= {each for each in given.values if projected([each], given.columns, old) & had}
+        stays = _keys_of(live, key)
+        finding, gone = self.findings[family], trail.keys - stays
+        self._settle(family, given, gone, stays)
+        finding.past.append(Selection(key, frozenset(stays)))
+        self._follow(family, [*rows, *live], gone, stays, key, given)
+
+    def _visit_children(self, link: Link, values: Collection[KeyText]) -> None:
+        family = self.scope.families[link.child]
+        texts = frozenset(tuple(map(family.printed, link.columns, each)) for each in values)
+        naming, finding = Selection(link.columns, texts, link.ignores_case), self.findings[family]
+        key, columns = family.key or link.columns, self._columns_of(family, naming)
+        self.gaps.check(family, naming)
+        rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
+        stays, detached = _keys_of(live, key), set[KeyText]()
+        if family.key:
+            detached = (
+                _keys_of(self._in_mysql(family, Selection(key, frozenset(_keys_of(rows, key))), key), key) - stays
+            )
+            ended = _last_ends(rows := self._revealed(rows), key)
+            versions = self._searcher.find(family, [Selection(key, frozenset({*ended, *stays}))], columns)
+            # A row that had passed to somebody else when it was deleted loses only the versions that name the person.
+            gone = {each for each, end in _last_ends(versions, key).items() if each in ended and ended[each] >= end}
+            gone = set() if link.detaches and family is self.scope.root else gone - stays - detached
+            rows = [row for row in (*rows, *versions) if row.first(key) is None or row.first(key) in gone]
+            rows += [row for row in versions if row.first(key) in stays]
+            rows += self._under_former_keys(family, naming, rows, gone, columns, is_named=False)
+            self.trail.detached[family.table] |= detached
+        else:
+            folded = {_folded(each) for each in stays}
+            gone = {each for each in texts if _folded(each) not in folded}
+            finding.has_detached |= {link.columns} if rows and link.detaches else set()
+        self._settle(family, naming, gone, stays | detached)
+        finding.past += [Selection(key, frozenset(stays))] if self._past else []
+        finding.referring += live
+        self._follow(family, [*rows, *live], gone, stays, key)
+
+    def _settle(self, family: Family, naming: Selection, gone: set[KeyText], kept: set[KeyText]) -> None:
+        finding = self.findings[family]
+        finding.naming.append(naming)
+        if family.key:
+            finding.gone += [Selection(family.key, frozenset(gone)), replace(naming, lacking=family.key)]
+        else:
+            finding.gone.append(replace(naming, values=frozenset(gone)))
+        finding.kept += [Selection(family.key or naming.columns, frozenset(kept))] if kept else []
+
+    def _under_former_keys(
+        self, family: Family, naming: Selection, rows: list[Row], keys: set[KeyText], columns: Names, *, is_named: bool
+    ) -> list[Row]:
+        """Finds the versions from before the key changed, which have no value for the present one."""
+        found, traced = list[Row](), set[KeyText]()
+        for old in family.former_keys if family.key else ():
+            own = [row for row in (*rows, *found) if row.first(old)]
+            values = _keys_of(own, old) | projected(keys, family.key, old) | naming.projected(old)
+            traced |= keys if set(old) <= set(family.key) else _keys_of(own, family.key)
+            earlier = Selection(old, frozenset(values), lacking=family.key)
+            self.findings[family].gone.append(earlier)
+            found += self._searcher.find(family, [earlier], columns)
+        if is_named and keys - traced:
+            self.gaps.check_rows_without_key(family)
+        return found
+
+    def _follow(
+        self,
+        family: Family,
+        rows: list[Row],
+        gone: set[KeyText],
+        stays: set[KeyText],
+        key: Names,
+        given: Selection | None = None,
+    ) -> None:
+        for link, child in self.scope.links_from(family):
+            # Rows of the named table that refer to a row which stays are other people, and have nothing to lose.
+            is_partial = bool(stays) and child is self.scope.root
+            own, wanted = gone if is_partial else gone | stays, link.parent_columns
+            values = projected(own, key, wanted) | (given.projected(wanted) if given and not is_partial else set())
+            parents = (row for row in rows if not (is_partial and row.first(key) in stays))
+            values = values.union(*(row.all(wanted) for row in parents))
+            if family.key and set(wanted) != set(key):
+                self.gaps.check(family, Selection(wanted, frozenset()))
+                values -= self._taken_by_others(family, Selection(wanted, frozenset(values)), gone | stays)
+            self.gaps.check_link(family, link, is_given=bool(given and given.projected(wanted)))
+            self._waiting.append((link, values))
+
+    def _taken_by_others(self, family: Family, values: Selection, own: set[KeyText]) -> set[KeyText]:
+        """A value that is not the key, such as a user name, may have passed to another row, with its children."""
+        hasher, by = self._searcher.hasher, values.columns
+        rows = rows_in_mysql(self._source, hasher, family, by, values.values, family.key, filtered=False)
+        taken = {_folded(each) for each in _keys_of((row for row in rows if row.first(family.key) not in own), by)}
+        return {each for each in values.values if _folded(hasher.originals(each)) in taken}
+
+    def _columns_of(self, family: Family, selection: Selection) -> Names:
+        referred = (name for link, _ in self.scope.links_from(family) for name in link.parent_columns)
+        former = (name for key in family.former_keys for name in key)
+        return tuple(dict.fromkeys((*family.key, *selection.columns, *referred, *former)))
+
+    def _revealed(self, rows: list[Row]) -> list[Row]:
+        return [row.revealed(self._searcher.hasher) for row in rows]
+
+    def _in_mysql(self, family: Family, sought: Selection, columns: Names) -> list[Row]:
+        return rows_in_mysql(self._source, self._searcher.hasher, family, sought.columns, sought.values, columns)
+
+    def _refuse(self, family: Family, key: Names, live: Iterable[Row]) -> None:
+        for row in () if self._past else live:
+            names = [name for name in key if name in row.cells] or row.cells
+            shown = ", ".join(f"{family.source_columns[name].source.name} = {row.cells[name][0]}" for name in names)
+            source = family.listed[0].table.source if family.listed else family
+            why = ", so a run or a repair would copy it again" if family.listed else ""
+            raise DataError(
+                f"{source} still has the row with {private(shown)}{why}. Nothing was erased. Delete it in MySQL first. "
+                "If it is to stay there, add --past, which discards its earlier values, and the past versions and "
+                "deleted rows of all that refers to it."
+            )
+
+
+def _keys_of(rows: Iterable[Row], key: Names) -> set[KeyText]:
+    return set(filter(None, (row.first(key) for row in rows)))
+
+
+def _last_ends(rows: Iterable[Row], key: Names) -> dict[KeyText, datetime]:
+    return {each: row.ended_at for row in sorted(rows, key=lambda row: row.ended_at) if (each := row.first(key))}
+
+
+def _folded(texts: Iterable[str]) -> KeyText:
+    return tuple(text.lower() for text in texts)
