@@ -57,6 +57,13 @@ def test_the_wheel_suits_every_later_python_and_other_machines(wheel):
     assert re.search(r"-cp311-abi3-(manylinux|macosx)", wheel.name)
 
 
+def test_no_extension_relies_on_immortal_objects():
+    """In the headers of Python 3.12 and of early 3.13, these macros leave out a reference that 3.11 counts."""
+    assert [
+        path.name for path in CHECKOUT.glob("src/rowferry/*/native/*.[ch]") if "Py_RETURN_" in path.read_text()
+    ] == []
+
+
 def test_demo_runs_from_the_wheel_and_leaves_nothing_behind(wheel, tmp_path):
     """The new environment borrows this one's libraries, which saves downloading Airflow."""
     python, packages = new_environment(tmp_path)

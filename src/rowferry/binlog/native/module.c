@@ -101,7 +101,7 @@ static PyObject *begin(PyObject *module, PyObject *args) {
         return NULL;
     Reader *reader = reader_on(capsule, connection);
     if (!reader) return NULL;
-    if (!transport_supports(reader->connection)) Py_RETURN_NONE;
+    if (!transport_supports(reader->connection)) return Py_NewRef(Py_None);
     decoder_begin(reader->decoder, (Goal){file_number, offset, is_one_transaction, is_by_gtid, file_created,
                                           knows_gtids, may_learn_gtids, clock, latest_by_server, latest_by_us});
     reader->thread = PyEval_SaveThread();
