@@ -6,15 +6,15 @@ RELOAD = (
     "values only in rows that its key finds again."
 )
 ADOPTING = (
-    "Its present rows are then discarded in `replace` mode. In the others they are overwritten, or follow `deletes` "
-    "if MySQL lacks them."
+    "The rows that are there are then discarded in `replace` mode. In the others they are overwritten, or follow "
+    "`deletes` if MySQL lacks them."
 )
 
 _DELETED_ROWS = {
-    "archive": "The rows then move to the archive.",
-    "flag": "The rows then stay, flagged as deleted.",
-    "remove": "The rows are then discarded for good, since `deletes` is `remove`.",
-    "keep": "The rows then stay as they are.",
+    "archive": "Rows that MySQL lacks then move to the archive.",
+    "flag": "Rows that MySQL lacks then stay, flagged as deleted.",
+    "remove": "Rows that MySQL lacks are then discarded for good, since `deletes` is `remove`.",
+    "keep": "Rows that MySQL lacks then stay as they are.",
 }
 
 
