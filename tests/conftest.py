@@ -30,6 +30,7 @@ pytest_plugins = [
         "snapshots",
         "servers",
         "tenants",
+        "hidden",
     )
 ]
 

@@ -23,6 +23,7 @@ WITHOUT_COMPANION = {"deleted": "choose another value of `deletes`", "history": 
 
 Refer = Callable[[str], str]  # gives the SQL for a column, by its name
 
+COLUMN_DIGEST_LENGTH = 10
 MAX_NAME_BYTES = 127  # Redshift silently truncates longer names
 _SYSTEM_COLUMNS = {"oid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid", "insertxid", "deletexid"}
 
@@ -33,6 +34,11 @@ def without_ours(columns: Iterable[str]) -> list[str]:
 
 def digest(*parts: object, length: int = 8) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:length]
+
+
+def column_digest(name: str) -> str:
+    """Stands for a column in the ledger, by its name in MySQL or in Redshift."""
+    return digest(column_name(name), length=COLUMN_DIGEST_LENGTH)
 
 
 def slug(name: str) -> str:

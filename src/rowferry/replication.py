@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from os import PathLike
@@ -19,16 +20,18 @@ from rowferry.connections import Connections
 from rowferry.erase.eraser import erase
 from rowferry.erase.erasure import Erasure
 from rowferry.erase.naming import find_named
-from rowferry.errors import ConfigError, RowferryError, TablesFailedError
+from rowferry.errors import ConfigError, RowferryError, TablesFailedError, TransientError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import Result
 from rowferry.one_server import OneServer, Wishes, group_of
 from rowferry.operate.checks import Check, Findings
+from rowferry.operate.copies import stale_copies
 from rowferry.operate.doctor import Doctor
 from rowferry.operate.preview import Preview
 from rowferry.operate.status import Status, TableStatus, read_statuses
 from rowferry.plan.window import Interval
 from rowferry.replicate.servers import Absence, Servers, in_words, result_of
+from rowferry.retries import outcome_of
 from rowferry.verify import Report
 
 __all__ = ["Check", "Erasure", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
@@ -95,7 +98,12 @@ class Replication:
             return failed if isinstance(why, RowferryError) else None
 
         chosen = self._select(tables, sources, reload)
-        return self._on_servers(chosen, lambda server, own: server.plan(own, wishes, check_all=check_all), reported)
+        unread = [
+            Preview(table.source, self._target(table), table.mode, is_waiting=True, warnings=(reason,))
+            for table, reason in self.config.waiting_among(tables, sources)
+        ]
+        work = partial(OneServer.plan, wishes=wishes, check_all=check_all)
+        return self._on_servers(chosen, work, reported, unread)
 
     def run(
         self,
@@ -109,7 +117,7 @@ class Replication:
     ) -> list[Result]:
         """Replicates one day, or all that is new. `reload` rebuilds one table, and discards what only the copy has."""
         wishes = Wishes(self._interval(date, date), reload, adopt, allow_mass_delete)
-        return self._replicate(self._select(tables, sources, reload), wishes)
+        return self._replicate(tables, sources, wishes)
 
     def follow(
         self,
@@ -125,7 +133,8 @@ class Replication:
         """
 
         def followed() -> Sequence[Table]:
-            if not (group := group_of(self.config, self._select(tables, sources))):
+            chosen = self._find_tables(records=True, afresh=False).select(tables, sources)
+            if not (group := group_of(self.config, chosen)):
                 raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
             if polled := [table for table in group if not table.follows_log]:
                 raise ConfigError(
@@ -139,21 +148,32 @@ class Replication:
                 return group_of(config, config.select(tables, sources))
             return ()
 
+        reported: set[str] = set()
+
+        def newly_waiting() -> list[Result]:
+            configs = (steps.config for steps in self.servers.all)
+            found = [each for config in configs for each in self._waiting(config, tables, sources)]
+            new = [each for each in found if each.source not in reported]
+            reported.update(each.source for each in new)
+            return new
+
+        self.servers.forget()
         if self.config.source.has_many:
             if missed := [(t, self.servers.absences[t.id]) for t in followed() if self.servers.lacks(t)]:
                 yield [self._result(*each) for each in missed]
             for news in follow_servers(self.servers, among, interval, self._timeout, is_stopped):
-                yield [self._result(*each) for each in news]
+                yield [self._result(*each) for each in news] + newly_waiting()
             return
         for outcomes in follow(self.steps, followed, interval, self._timeout, is_stopped):
-            yield [self._result(each, outcomes[each.id]) for each in self.config.tables if each.id in outcomes]
+            results = [self._result(each, outcomes[each.id]) for each in self.config.tables if each.id in outcomes]
+            yield results + newly_waiting()
 
     def backfill(self, start: Day, end: Day, *, tables: Names = None, sources: Names = None) -> list[Result]:
         """Replicates the days from `start` to `end`, both included, in one pass."""
         first, last = self._day(start), self._day(end)
         if last < first:
             raise ConfigError(f"The range ends on {last}, before it starts on {first}. Swap its start and its end.")
-        return self._replicate(self._select(tables, sources), Wishes(self._interval(first, last)))
+        return self._replicate(tables, sources, Wishes(self._interval(first, last)))
 
     def verify(
         self,
@@ -165,7 +185,11 @@ class Replication:
         next_slice: bool = False,
     ) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
-        return self.verify_tables(self._select(tables, sources), repair, allow_mass_delete, next_slice)
+        reports = self.verify_tables(self._select(tables, sources), repair, allow_mass_delete, next_slice)
+        return reports + [
+            Report(source=table.source, target=self._target(table), is_waiting=True, warnings=(reason,))
+            for table, reason in self.config.waiting_among(tables, sources)
+        ]
 
     def verify_tables(
         self, chosen: Sequence[Table], repair: bool, allow_mass_delete: bool = False, next_slice: bool = True
@@ -204,7 +228,9 @@ class Replication:
         from rowferry.airflow_client.internals.stuck_runs import with_dag_states
 
         with waiting.deadline(self._timeout):
-            return with_dag_states(self.config, read_statuses(self.servers, tables, sources))
+            statuses = read_statuses(self.servers, tables, sources)
+            stale = stale_copies(self.servers) if tables is None and sources is None else []
+            return replace(with_dag_states(self.config, statuses), stale_copies=stale)
 
     def doctor(
         self, *, tables: Names = None, sources: Names = None, on_check: Callable[[Check], None] = lambda check: None
@@ -214,18 +240,26 @@ class Replication:
 
         findings = Findings(on_check)
         with waiting.deadline(self._timeout):
+            self.servers.forget()
+            for steps in self.servers.all:  # Redshift has a check of its own
+                if isinstance(outcome_of(steps.discovery.memory, TransientError), RowferryError):
+                    steps.discovery.do_without_warehouse()
             with findings.trying("Sources" if self.config.source.has_many else "MySQL"):
                 self.servers.find_tables()
             chosen = self.config.tables if findings.checks else self.config.select(tables, sources)
+            for _, reason in self.config.waiting_among(tables, sources):
+                findings.warn("Other tables", reason)
             Doctor(self.servers, address_of, findings).examine(chosen)
         return findings.checks
 
-    def _find_tables(self) -> Config:
+    def _find_tables(self, *, records: bool = False, afresh: bool = True) -> Config:
+        if afresh:
+            self.servers.forget()
         with waiting.deadline(self._timeout, "the list of tables"):
-            return self.servers.find_tables()
+            return self.servers.find_tables(records=records)
 
-    def _select(self, tables: Names, sources: Names, reload: bool = False) -> Sequence[Table]:
-        chosen = self._find_tables().select(tables, sources)
+    def _select(self, tables: Names, sources: Names, reload: bool = False, records: bool = False) -> Sequence[Table]:
+        chosen = self._find_tables(records=records).select(tables, sources)
         if reload and len({table.target for table in chosen}) > 1:
             raise ConfigError(
                 "A reload discards what only the warehouse has, so it takes one table. Name it with --table, or with "
@@ -233,15 +267,24 @@ class Replication:
             )
         return chosen
 
-    def _replicate(self, chosen: Sequence[Table], wishes: Wishes) -> list[Result]:
+    def _replicate(self, tables: Names, sources: Names, wishes: Wishes) -> list[Result]:
+        chosen = self._select(tables, sources, wishes.reload, records=True)
         self.servers.record_failures(self.servers.absences_among(chosen))
-        return self._on_servers(chosen, lambda server, own: server.run(own, wishes), self._result)
+        work = partial(OneServer.run, wishes=wishes)
+        return self._on_servers(chosen, work, self._result, self._waiting(self.config, tables, sources))
+
+    def _waiting(self, config: Config, tables: Names, sources: Names) -> list[Result]:
+        return [
+            Result(source=each.source, target=self._target(each), mode=each.mode, outcome="waiting", warnings=(why,))
+            for each, why in config.waiting_among(tables, sources)
+        ]
 
     def _on_servers(
         self,
         chosen: Sequence[Table],
         work: Callable[[OneServer, Sequence[Table]], Outcomes[Outcome]],
         reported: Callable[[Table, Absence], Outcome | None],
+        unread: Sequence[Outcome] = (),
     ) -> list[Outcome]:
         """`reported` gives the outcome of a table that has failed or is not there, or None to leave it out."""
         done = self.servers.on_each(
@@ -255,6 +298,7 @@ class Replication:
                 outcomes.append(reported(table, why))
             elif not isinstance(outcome := done.get(table.id), RowferryError):
                 outcomes.append(outcome)
+        outcomes += unread
         if errors:
             raise TablesFailedError(
                 [errors[t.id] for t in self.config.tables if t.id in errors], [*filter(None, outcomes)]

@@ -1,28 +1,18 @@
 """What is hidden is hidden everywhere."""
 
-import hmac
-import io
-
-import pyarrow.parquet as pq
 import pytest
 
 from rowferry.errors import BatchGoneError, RowferryError, SchemaError
 from rowferry.load import hiding
 from rowferry.redshift import ledger
 from tests.support.calling import rowferry
+from tests.support.hidden import hashed
 
-SECRET = "a key of more than sixteen characters"
 HIDING = {"exclude": "ssn", "mask": {"email": "hash", "phone": None}}
 CLEAR = ("078-05", "@example.com", "555-01")
 
 
-def hashed(text):
-    return hmac.new(SECRET.encode(), text.encode(), "sha256").hexdigest()
-
-
-@pytest.fixture(autouse=True)
-def mask_key(monkeypatch):
-    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", SECRET)
+pytestmark = pytest.mark.usefixtures("mask_key")
 
 
 @pytest.fixture
@@ -35,23 +25,6 @@ def people(replica):
         return replica.configure(cursor="upd", **options)
 
     return create
-
-
-@pytest.fixture
-def everything(replica, s3):
-    """The text of every table in the schema, and of every object that the schema has in the bucket."""
-
-    def text():
-        schema, bucket = replica.warehouse.schema, replica.sandbox.bucket
-        tables = replica.warehouse.rows("SELECT tablename FROM pg_tables WHERE schemaname = %s", [schema])
-        found = [replica.warehouse.rows(f'SELECT * FROM {schema}."{name}"') for (name,) in tables]
-        for folder in ("staging", "set-aside"):
-            for each in s3.list_objects_v2(Bucket=bucket, Prefix=f"rowferry/{folder}/{schema}/").get("Contents", ()):
-                body = s3.get_object(Bucket=bucket, Key=each["Key"])["Body"].read()
-                found.append(pq.read_table(io.BytesIO(body)).to_pylist() if each["Key"].endswith(".parquet") else body)
-        return repr(found)
-
-    return text
 
 
 def shown(text):

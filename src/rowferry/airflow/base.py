@@ -136,7 +136,10 @@ class RowferryOperator(BaseOperator):
         def recorded(replication: "Replication") -> Result:
             assert self.configured
             try:
-                replication.servers.find_tables()  # even for one table: a column under `defaults` may be only in those
+                # Even for one table, since a column under `defaults` may be only in the patterns' tables.
+                for table, reason in replication.servers.find_tables(records=True).waiting:
+                    if (table.pattern or table.label) in (entry.label for entry in self.configured.entries):
+                        self.log.warning("%s", reason)
                 return step(replication.servers)
             except RowferryError as error:
                 tables = self.configured.tables_in(replication.config)

@@ -41,7 +41,7 @@ def follow_servers(
 
         def find_tables() -> Sequence[Table]:
             with waiting.deadline(timeout, "the list of tables", has_ended):
-                found = {table.id: table for table in choose(steps.find_tables())}
+                found = {table.id: table for table in choose(steps.find_tables(records=True))}
             if gone := [table for id, table in known.items() if id not in found and id not in servers.absences]:
                 news.put([(table, "vanished") for table in gone])
             twins = {table.id: (table, why) for table, why in told_apart_only_by_case(steps.config.tables)}

@@ -84,6 +84,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and not (state.was_emptied or batch.keep_history or plan.exposures)
         and not (isinstance(changes, RowferryError) or any(isinstance(each, AddColumn) for each in changes))
         and state.format_version == FORMAT_VERSION
+        and plan.hides_as_recorded
         and state.companions.keys() >= set(batch.companions)
         and recorded == companions.recorded_after(recorded, batch)
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)

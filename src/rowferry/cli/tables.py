@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rowferry.config import Table
     from rowferry.replication import Preview, Replication, Result
 
+_UNREAD = ("failed", "vanished", "absent", "waiting")
 Outcome = TypeVar("Outcome")
 
 
@@ -87,7 +88,7 @@ def print_results(results: Sequence["Result"], zone: ZoneInfo) -> None:
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("Rows", "Time"))
     grid = results_grid("Mode", "Read", *numbers, names=[result.target for result in results])
     for own in by_target(results):
-        done, figures = [each for each in own if each.outcome not in ("failed", "vanished", "absent")], ["", "", ""]
+        done, figures = [each for each in own if each.outcome not in _UNREAD], ["", "", ""]
         if done:
             reads = {f"to {each.position}" if each.position else window_text(each, zone) for each in done}
             rows, seconds = sum(each.rows_read for each in done), max(each.seconds for each in done)

@@ -1,7 +1,7 @@
 """What a config holds. The descriptions also feed the published JSON Schema."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -83,6 +83,8 @@ class Config(Section):
     )
     skip: fields.Names = Field((), description="Names or patterns of tables that the patterns leave out.")
     _found: tuple[Table, ...] = PrivateAttr(())
+    _waiting: tuple[tuple[Table, str], ...] = PrivateAttr(())
+    _loaded_targets: Mapping[str, str] = PrivateAttr({})
     _by_origin: dict[str | None, list[Table]] = PrivateAttr({})
 
     @field_validator("alerts", "defaults", mode="before")
@@ -115,6 +117,20 @@ class Config(Section):
     def tables(self) -> tuple[Table, ...]:
         """The named tables and those that `finding` has found. Of many sources, all have to be found."""
         return self._found if self.source.has_many else self.named_tables + self._found
+
+    @property
+    def found(self) -> tuple[Table, ...]:
+        return self._found
+
+    @property
+    def waiting(self) -> tuple[tuple[Table, str], ...]:
+        """The tables that it matches and must not read yet, each with the reason. They are not among `tables`."""
+        return self._waiting
+
+    @property
+    def writer(self) -> str:
+        """Names it in the ledger."""
+        return f"config '{self.name}'"
 
     def tables_of(self, origin: str | None) -> Sequence[Table]:
         return self._by_origin.get(origin, ()) if origin else self.tables
@@ -156,15 +172,36 @@ class Config(Section):
             found.append(entry.model_copy(update=update))
         return self.holding(found)
 
-    def holding(self, found: Iterable[Table]) -> Self:
-        """Returns a copy that has found these tables."""
-        return self.model_copy().keep(found)
+    def holding(self, found: Iterable[Table], waiting: Iterable[tuple[Table, str]] = ()) -> Self:
+        """Returns a copy that has found these tables, of which some may be waiting."""
+        copy = self.model_copy()
+        copy._waiting = tuple(waiting)
+        held = {table.source for table, _ in copy._waiting}
+        copy._found = tuple(table for table in found if table.source not in held)
+        copy._by_origin = map_reduce(copy._found, lambda table: table.origin)
+        return copy
 
-    def keep(self, found: Iterable[Table]) -> Self:
-        """Completes a new copy, for `holding`."""
-        self._found = tuple(found)
-        self._by_origin = map_reduce(self._found, lambda table: table.origin)
-        return self
+    def keeping_targets(self, loaded: Mapping[str, str]) -> Self:
+        """Returns a copy whose patterns give these tables, by `owner_name`, the targets that they have."""
+        copy = self.model_copy()
+        copy._loaded_targets = loaded
+        return copy
+
+    def skipped_among(self, present: Iterable[tuple[str, str]]) -> list[Table]:
+        """Returns the patterns' tables that `skip` leaves out by name, and not with their whole source."""
+        named, tables = {table.name.lower() for table in self.named_tables}, []
+        for database, name in present:
+            entry = next((e for e in self.patterns if finds(e.name, name) and database in self.databases_of(e)), None)
+            is_source_skipped = self.source.has_many and self.skips_source_of(database, name)
+            if entry and self.skips(database, name) and not (is_source_skipped or name.lower() in named):
+                origin = origin_name(self.source.conn_ids[0], database) if self.source.has_many else None
+                tables.append(entry.model_copy(update={"database": database, "name": name, "origin": origin}))
+        return tables
+
+    def name_found_in(self, source: str) -> str | None:
+        """Takes `database.table` of a lone source. Returns the table's name, if a pattern matches it."""
+        names = ((each, source.removeprefix(f"{each.database}.")) for each in self.patterns)
+        return next((name for each, name in names if name != source and finds(each.name, name)), None)
 
     def skips(self, database: str, name: str) -> bool:
         return any(skips(each, database, name) for each in self.skip)
@@ -194,11 +231,16 @@ class Config(Section):
             if entry.pattern:
                 names[entry.database].add(name)
         taken, history = {table.target for table in self.named_tables}, any(each.history for each in self.entries)
-        targets = {}
+        targets, loaded = {}, {database: self._loaded_among(database, found) for database, found in names.items()}
+        taken.update(target for each in loaded.values() for target in each.values())
         for database, found in names.items():
-            targets[database] = target_names(sorted(found), taken, history=history)
+            targets[database] = target_names(sorted(found), taken, history=history, loaded=loaded[database])
             taken.update(targets[database].values())
         return targets
+
+    def _loaded_among(self, database: str, names: Iterable[str]) -> dict[str, str]:
+        owners = {name: f"{'*' if self.source.has_many else database}.{name}" for name in names}
+        return {name: self._loaded_targets[owner] for name, owner in owners.items() if owner in self._loaded_targets}
 
     def to_json(self) -> str:
         """Returns the file's keys, with its variables filled in, as `model_validate_json` reads them."""
@@ -255,6 +297,8 @@ class Config(Section):
 
     def select(self, names: Names = None, sources: Names = None) -> tuple[Table, ...]:
         """The tables that `--table` names, by label, source, target or shell pattern, in the sources of `--source`."""
+        if not self.tables and self.waiting:
+            raise ConfigError(self.waiting[0][1])
         if not self.tables:
             raise ConfigError(f"No table matches the patterns of config '{self.name}'. Check them, and the grants.")
         tables = self.tables
@@ -265,6 +309,19 @@ class Config(Section):
             origins = {table.origin for name in _listed(sources, "sources") for table in self._from(name, tables)}
             tables = tuple(table for table in tables if table.origin in origins)
         return tables
+
+    def waiting_among(self, names: Names = None, sources: Names = None) -> list[tuple[Table, str]]:
+        """A call for some tables or sources hears only of the waiting ones that it matches."""
+
+        def is_among(given: Names, *known: str | None) -> bool:
+            patterns = [given] if isinstance(given, str) else given
+            return patterns is None or any(matches(each, name) for each in patterns for name in filter(None, known))
+
+        return [
+            (table, reason)
+            for table, reason in self.waiting
+            if is_among(names, table.label, table.target) and is_among(sources, table.origin, table.database)
+        ]
 
     def table(self, name: str, source: str | None = None) -> Table:
         first, *others = self.select(name, source)
@@ -288,6 +345,9 @@ class Config(Section):
             for known in {table.name.lower(), table.target, *([] if table.origin else [table.source.lower()])}
             if name.lower() == known or fnmatchcase(known, name.lower())
         ]
+        for table, reason in self.waiting if not found else ():
+            if name.lower() in (table.label.lower(), table.target):
+                raise ConfigError(reason)
         if not found:
             listed = ", ".join([*dict.fromkeys(table.label for table in tables)][:20])
             raise ConfigError(f"Config '{self.name}' has no table '{name}'. It lists: {listed}.")

@@ -1,6 +1,6 @@
 """Matches the names of MySQL's tables against a config's patterns, and names the targets of those found."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from rowferry import names
@@ -20,18 +20,28 @@ def skips(pattern: str, database: str, name: str) -> bool:
     return matches(pattern, name) or ("." in pattern and matches(pattern, f"{database}.{name}"))
 
 
-def target_names(tables: Sequence[str], taken: Collection[str] = (), *, history: bool = False) -> dict[str, str]:
-    """Maps each table to a distinct Redshift name. In a clash, a name that is already in lower case wins."""
-    owners: dict[str, str] = {}
-    companions = names.companions_for("archive", history)
-    beside = {names.companion_name(name.lower(), each) for name in (*tables, *taken) for each in companions}
-    for name in sorted(tables, key=lambda name: name != name.lower()):
+def target_names(
+    tables: Sequence[str], taken: Collection[str] = (), *, history: bool = False, loaded: Mapping[str, str] = {}
+) -> dict[str, str]:
+    """Maps each table to a distinct Redshift name. A `loaded` one keeps its own, and newcomers give way to it.
+
+    In a clash between newcomers, a name that is already in lower case wins.
+    """
+    owners = {loaded[name]: name for name in tables if name in loaded}
+    kept, companions = set(owners), names.companions_for("archive", history)
+    beside = {names.companion_name(name.lower(), each) for name in (*tables, *taken, *kept) for each in companions}
+    for name in sorted((name for name in tables if name not in loaded), key=lambda name: name != name.lower()):
         try:
             target = names.table_name(name)
         except ValueError:
-            target = None
-        if target is None or target in owners or target in beside or target in taken:
-            stem = name.lower().lstrip("#_").encode()[: names.MAX_NAME_BYTES - 9].decode(errors="ignore")
-            target = f"{stem or 'table'}_{names.digest(name)}"
+            target = hashed_target(name)
+        is_taken = target in owners or target in beside or target in taken
+        if is_taken or any(names.companion_name(target, each) in kept for each in companions):
+            target = hashed_target(name)
         owners[target] = name
     return dict(sorted((name, target) for target, name in owners.items()))
+
+
+def hashed_target(name: str) -> str:
+    stem = name.lower().lstrip("#_").encode()[: names.MAX_NAME_BYTES - 9].decode(errors="ignore")
+    return f"{stem or 'table'}_{names.digest(name)}"

@@ -86,6 +86,8 @@ class Table(TableOptions):
     target: str
     shared_columns: frozenset[str] = frozenset()  # named only under `defaults` or a pattern, so they may be absent
     pattern: str | None = None  # the label of the pattern that this is, or that found it
+    where_entry: str | None = None  # the label of the entry that gives its `where`, or "defaults"
+    shared_hiding: str | None = None  # takes the place of `hiding` where the ledger hides more than the config
     origin: str | None = None  # names its server and database, if the config has many sources
 
     @property
@@ -95,6 +97,15 @@ class Table(TableOptions):
     @property
     def id(self) -> str:
         return table_id(self.target, self.origin)
+
+    @property
+    def owner_name(self) -> str:
+        """Names it in the ledger as the source of its target."""
+        return f"*.{self.name}" if self.origin else self.source
+
+    @property
+    def asks_for_all_rows(self) -> bool:
+        return (self.where or "").strip().lower() == "true"
 
     def is_on(self, conn_id: str) -> bool:
         return self.origin in (None, origin_name(conn_id, self.database))
@@ -126,6 +137,8 @@ class Table(TableOptions):
     @property
     def hiding(self) -> str | None:
         """A digest of what is hidden. Sources that share a target must agree on it, whatever columns each has."""
+        if self.shared_hiding:
+            return self.shared_hiding
         if not (self.origin and self.columns):
             return hiding_digest(self.hidden)
         return digest(sorted((name, self.hidden.get(name, "")) for name in map(column_name, self.columns)), length=16)
@@ -165,6 +178,7 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options["mask"] = defaults.mask | own.mask
+    options["where_entry"] = label if own.where else "defaults"
     own_database, name = _split(label, database)
     pattern = label if "*" in name and not options["target"] else None
     shared = (

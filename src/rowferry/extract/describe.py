@@ -1,7 +1,7 @@
 """Checks a table's config against MySQL, and settles what only its rows or its target can tell."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -9,16 +9,16 @@ from typing import Any
 from rowferry.config import Table
 from rowferry.connections import Connections
 from rowferry.errors import ConfigError
+from rowferry.extract.hidden import Hiding, Past, decide_hiding, once_known
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.source_columns import SourceColumns
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import catalog, queries
 from rowferry.mysql.session import Source, quote
-from rowferry.names import READ_AT, column_name, without_ours
+from rowferry.names import column_name
 from rowferry.plan.cursor import Cursor, CursorColumn, decoded
 from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
 from rowferry.plan.layout import Layout, Observed, SourceTable, table_layout
-from rowferry.plan.sensitive import sensitivity
 from rowferry.plan.types import MAX_TEXT_BYTES, Form
 from rowferry.plan.window import DAY
 from rowferry.redshift.target import TargetState
@@ -35,13 +35,16 @@ def describe(
     siblings: Sequence[Table],
     timezone: str,
     mask_secret: str,
-    target: LookUpTarget | None = None,
+    past: Past | None = None,
     others: SourceColumns | None = None,
+    *,
+    reads_values: bool = True,
 ) -> DescribedTable:
-    """`siblings` are all the tables that share its defaults. Few tables need their `target`, and an export has none.
+    """`siblings` are all the tables that share its defaults. An export has no `past`, and one source no `others`.
 
-    `others` is given if the config has many sources.
+    Unless it `reads_values`, it hides only what the config says, and seldom has to look at the target.
     """
+    target = (lambda: past.state) if past else None
 
     def is_in_target(name: str) -> bool:
         return bool(target and any(column_name(name) in columns for columns in target().tables.values()))
@@ -49,21 +52,21 @@ def describe(
     described = catalog.describe_table(source, table.database, table.name)
     present = frozenset(column.name.lower() for column in described.columns)
     table = others.allowing_absent(table, present) if others else table
-    table = table.without_unlisted(column.name for column in described.columns)
-    revoked: set[str] = set()
-    if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
-        revoked = {name for name in table.exclude if name.lower() not in present and is_in_target(name)}
-    _check_spelling(
-        source, table, siblings, others, [n for n in table.shared_columns - revoked if n.lower() not in present]
+    absent = {name for name in table.named_columns if name.lower() not in present}
+    excused = (
+        once_known(table, absent - table.shared_columns, past) if past and absent - table.shared_columns else set()
     )
-    if others and target and table.columns:  # what the other sources have loaded is hidden too, unless it is listed
-        table = table.without_unlisted(name for held in target().tables.values() for name in without_ours(held))
-        revoked |= set(table.exclude)
-    lenient = table.model_copy(update={"shared_columns": table.shared_columns | revoked})
+    if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
+        excused |= {name for name in absent.intersection(table.exclude) if is_in_target(name)}
+    _check_spelling(source, table, siblings, others, past, sorted(absent.intersection(table.shared_columns) - excused))
+    hiding = Hiding(table.without_unlisted(column.name for column in described.columns))
+    if past and reads_values:
+        hiding = decide_hiding(table, described, past, _hidden_in_originals(source, table, siblings, present))
+    table, held_back = hiding.table, hiding.held_back
+    lenient = table.model_copy(update={"shared_columns": table.shared_columns | excused})
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
     kinds = {column: _kind_of(table, plain, column, values, target) for column, values in extremes.items()}
-    held_back = _held_back(table, _hidden_in_originals(source, table, siblings, plain), plain, target) if target else ()
     observed = Observed(
         as_hex=_joined_bytes(described, plain, target) if target else (),
         held_back={name.lower() for name in held_back},
@@ -79,6 +82,8 @@ def describe(
         layout,
         MaskKey.read(connections, mask_secret) if hashes else MaskKey(),
         held_back,
+        hiding.withheld,
+        hiding.warnings,
         highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
         unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),
     )
@@ -94,7 +99,12 @@ def check_has_snapshots(source: Source, table: Table) -> None:
 
 
 def _check_spelling(
-    source: Source, table: Table, siblings: Sequence[Table], others: SourceColumns | None, absent: Sequence[str]
+    source: Source,
+    table: Table,
+    siblings: Sequence[Table],
+    others: SourceColumns | None,
+    past: Past | None,
+    absent: Sequence[str],
 ) -> None:
     if not absent:
         return
@@ -102,7 +112,7 @@ def _check_spelling(
         unknown = others.in_none([table.name, *(each.name for each in siblings)], absent)
     else:
         unknown = catalog.columns_of_none(source, {(each.database, each.name) for each in siblings}, absent)
-    if unknown:
+    if unknown := sorted(set(unknown) - once_known(table, unknown, past)) if past and unknown else unknown:
         where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
         raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
 
@@ -140,27 +150,14 @@ def _kind_of(
     return None
 
 
-def _hidden_in_originals(source: Source, table: Table, siblings: Sequence[Table], layout: Layout) -> set[str]:
+def _hidden_in_originals(source: Source, table: Table, siblings: Sequence[Table], present: Collection[str]) -> set[str]:
     """A pattern's table may be a copy of a named one, as users_old is, or a named one under a new name."""
-    columns, found = {column.name for column in layout.columns}, set[str]()
+    columns, found = set(map(column_name, present)), set[str]()
     for named in (each for each in siblings if table.pattern and not each.pattern):
         hidden = columns & named.hidden.keys()
         if hidden and (named.name in table.name or not catalog.storage_of(source, named.database, named.name)):
             found |= hidden
     return found
-
-
-def _held_back(table: Table, hidden_nearby: set[str], layout: Layout, target: LookUpTarget) -> tuple[str, ...]:
-    """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or it was never named."""
-    named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.mask, *table.cursor, *table.key)}
-    return tuple(
-        column.source.name
-        for column in layout.columns
-        if (column.name in hidden_nearby or sensitivity(column.source, table.name) == "secret")
-        and column.source.name.lower() not in named
-        and (table.pattern or table.origin or READ_AT in target().columns)
-        and not (column.name in target().columns or target().recorded.signature.hides(column.name))
-    )
 
 
 def _joined_bytes(table: SourceTable, layout: Layout, target: LookUpTarget) -> set[str]:

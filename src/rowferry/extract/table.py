@@ -16,6 +16,7 @@ from rowferry.mysql.session import RawColumn, Source, all_of, quote
 from rowferry.plan.cursor import CursorColumn
 from rowferry.plan.layout import Layout, SourceTable
 from rowferry.plan.mysql_types import INTEGER_TYPES
+from rowferry.plan.withheld import Withheld
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction
 
@@ -27,6 +28,8 @@ class DescribedTable:
     layout: Layout
     mask_key: MaskKey
     held_back: tuple[str, ...] = ()  # new columns that may be sensitive
+    withheld: Withheld | None = None
+    warnings: tuple[str, ...] = ()
     highest_cursors: Mapping[CursorColumn, Any] = field(default_factory=dict)  # of those that may hold other things
     unclear_cursors: tuple[str, ...] = ()  # integers that are read as seconds, and do not look like it
 

@@ -63,6 +63,7 @@ def _likeness(part: Part) -> Hashable:
     catches_up, own = has_to_catch_up(state, batch), write.likeness(state, batch)
     if own is None or state.recorded.has_later_than(batch.read_at) or (catches_up and state.has_our_rows):
         return batch.id
-    layout = tuple(batch.columns.items()), batch.key, batch.as_super, batch.hiding, tuple(batch.hidden_by("hash"))
+    hidden = batch.hiding, tuple(batch.hidden_by("hash")), repr(batch.withheld)
+    layout = tuple(batch.columns.items()), batch.key, batch.as_super, hidden
     past = batch.deletes, batch.keep_history, batch.history and (catches_up, write.covers_all_rows(batch))
     return write.way, own, layout, past, batch.kind, batch.adopts

@@ -3,17 +3,22 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
 
 import pyarrow as pa
 
 from rowferry.config.tables import Hiding
 from rowferry.load.temporary import Copy, CopySource, TemporaryNames
-from rowferry.names import SET_ASIDE, former_names
+from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, VALID_FROM, former_names
 from rowferry.plan.checksum import BINARY_SLICE
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import holds
+from rowferry.plan.state import Signature
 from rowferry.plan.types import BIGINT, BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
-from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.plan.window import TICK
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 from rowferry.staging.area import StagingArea
 from rowferry.staging.parts import PartWriter
@@ -22,6 +27,7 @@ from rowferry.staging.rows import MANIFEST
 _COLUMNS = {"number": BIGINT, "replacement": varchar(MAX_TEXT_BYTES)}
 _BYTES_IN_A_REPLY = 32 << 20
 _ROW_OVERHEAD = 300
+_HASH = "'^[0-9a-f]{64}$'"
 
 
 @dataclass(frozen=True)
@@ -44,15 +50,43 @@ class Exposure:
         return self.how == "hash" and not holds(self.type, HASH_TYPE)
 
 
+def last_hashed_at(warehouse: Warehouse, state: TargetState, column: str, mask_key_id: str) -> datetime | None:
+    """Returns when the column was last loaded as a hash with this key, if ever."""
+    ledger = quote(state.target.schema, LEDGER)
+    sql = f"SELECT MAX(read_at) FROM {ledger} WHERE table_name = %s AND STRPOS(state, %s) > 0"
+    ((read_at,),) = warehouse.rows(sql, [state.target.table, Signature.trace_of_hash(column, mask_key_id)])
+    return read_at and read_at.replace(tzinfo=UTC)
+
+
 def exposures(
-    warehouse: Warehouse, state: TargetState, hidden: Mapping[str, Hiding], in_clear: set[str]
+    warehouse: Warehouse, state: TargetState, hidden: Mapping[str, Hiding], in_clear: Mapping[str, datetime | None]
 ) -> list[Exposure]:
-    """Finds the exposed columns. A value that looks like a hash counts as hashed, unless its column is `in_clear`."""
+    """Finds the exposed columns, so that each value is hashed once.
+
+    A value that looks like a hash counts as one, unless its column was last loaded `in_clear`. That gives the time at
+    which the column was hashed before, if it was.
+    """
+
+    def is_no_hash(table: Target, name: str, column: str) -> str:
+        value, hashed_until = table.column(column), in_clear.get(name)
+        if not holds(state.tables[table][column], HASH_TYPE) or (name in in_clear and not hashed_until):
+            return f"{value} IS NOT NULL"
+        if not (hashed_until and has_lookalikes(name, hashed_until)):
+            return f"{value} !~ {_HASH}"
+        written_at = next(each for each in (READ_AT, VALID_FROM, DELETED_AT) if each in state.tables[table])
+        is_later = f"{table.column(written_at)} > {literal(hashed_until + TICK)}"
+        return f"({value} !~ {_HASH} OR {value} IS NOT NULL AND {is_later})"
+
+    @cache
+    def has_lookalikes(name: str, hashed_until: datetime) -> bool:
+        """Whether the source's own values look like hashes."""
+        is_later = f"{quote(READ_AT)} > {literal(hashed_until + TICK)} AND {quote(DELETED_AT)} IS NULL"
+        may_have = name in state.columns and holds(state.columns[name], HASH_TYPE)
+        return may_have and warehouse.has_rows(state.target.sql, f"{is_later} AND {quote(name)} ~ {_HASH}")
 
     def exposure(table: Target, name: str, column: str) -> Exposure | None:
-        how, value, columns = hidden[name], table.column(column), state.tables[table]
-        may_be_hashed = how == "hash" and name not in in_clear and holds(columns[column], HASH_TYPE)
-        rows = f"{value} !~ '^[0-9a-f]{{64}}$'" if may_be_hashed else f"{value} IS NOT NULL"
+        how, columns = hidden[name], state.tables[table]
+        rows = is_no_hash(table, name, column) if how == "hash" else f"{table.column(column)} IS NOT NULL"
         found = Exposure(table, column, how, columns[column], rows)
         if found.needs_other_type or warehouse.has_rows(table.sql, rows):
             return found

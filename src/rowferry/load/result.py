@@ -17,7 +17,7 @@ class Result(Frozen):
     source: str
     target: str
     mode: str
-    outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent"]
+    outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent", "waiting"]
     is_unchanged: bool = False  # the target had all that was read, so there was no batch
     read_from: datetime | None = None
     read_until: datetime | None = None
@@ -52,7 +52,7 @@ class Result(Frozen):
             schema_changes=(*batch.hidden_now, *changes),
             dropped_columns=dropped,
             unfilled_columns=unfilled,
-            warnings=tuple(filter(None, warnings)),
+            warnings=tuple(filter(None, (*warnings, *batch.warnings))),
         )
 
     def warning_of(self, problems: Iterable[str]) -> "Result":

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import MySQLdb
+from more_itertools import map_reduce
 from MySQLdb.constants import ER, FIELD_TYPE, FLAG
 
 from rowferry.errors import AccessError
@@ -69,6 +70,16 @@ def columns_of_namesakes(source: Source, table: str) -> list[tuple[Any, ...]]:
     """Returns the database and the name of each column of all the tables that have this name."""
     sql = "SELECT TABLE_SCHEMA, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_NAME = %s"
     return list(map(_as_text, source.rows(sql, [table])))
+
+
+def column_names(source: Source, tables: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+    """Returns those of each of these tables, given as a database and a name, that MySQL has."""
+    sql = "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA IN %s"
+    rows = source.rows(sql, [tuple({database for database, _ in tables})]) if tables else []
+    found = map_reduce(map(_as_text, rows), lambda row: row[:2], lambda row: row[2])
+    by_case = {(database, name.lower()): columns for (database, name), columns in found.items()}
+    named = ((each, found.get(each) or by_case.get((each[0], each[1].lower()))) for each in tables)
+    return {each: columns for each, columns in named if columns}
 
 
 def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]]:

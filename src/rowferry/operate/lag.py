@@ -93,7 +93,9 @@ def _note_lags(
     for table in (each for each in steps.config.tables if each.id in checkpoints):
         try:
             with _briefly():
-                firsts[table.id] = _FirstChange(LogSource.of(server, steps.describe(table), key_only=True))
+                firsts[table.id] = _FirstChange(
+                    LogSource.of(server, steps.describe(table, reads_values=False), key_only=True)
+                )
         except RowferryError as error:
             if error.retryable:
                 raise

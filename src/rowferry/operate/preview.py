@@ -45,11 +45,13 @@ class Preview:
     values_checked: bool = False  # the rows were read, so their number is exact and Redshift can hold each value
     not_checked_because: str | None = None
     is_unchanged: bool = False  # the target has these rows already, so nothing would be loaded
+    is_waiting: bool = False  # it might show what the config has kept back, so it would not be read
     creates_table: bool = False
     schema_changes: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
     unfilled_columns: tuple[str, ...] = ()
     held_back_columns: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     mysql_sql: str | None = None
     set_up_sql: tuple[str, ...] = ()  # creates or migrates the schema, the ledger and the control table
     redshift_sql: tuple[str, ...] = ()
@@ -130,6 +132,7 @@ def of_unchanged(plan: Plan, rows: int) -> Preview:
         dropped_columns=plan.dropped_columns,
         unfilled_columns=unfilled_columns(plan),
         held_back_columns=plan.described.held_back,
+        warnings=plan.described.warnings,
     )
 
 
@@ -177,6 +180,7 @@ def describe_load(
         dropped_columns=plan.dropped_columns,
         unfilled_columns=unfilled_columns(plan),
         held_back_columns=described.held_back,
+        warnings=described.warnings,
         mysql_sql=queries.select(described.layout, described.relation, plan.among, is_typed=described.is_typed(source)),
         set_up_sql=tuple(set_up),
         redshift_sql=tuple(script),

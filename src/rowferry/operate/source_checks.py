@@ -1,6 +1,7 @@
 """What `doctor` tests on the MySQL side: the tables, their cursors and the time zone."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from more_itertools import map_reduce
 
@@ -15,8 +16,10 @@ from rowferry.mysql.session import all_of
 from rowferry.operate import encryption, survey
 from rowferry.operate.checks import Address, Findings, some_of
 from rowferry.operate.log_checks import examine_log
-from rowferry.replicate import Replicator
+from rowferry.redshift.target import TargetState
+from rowferry.replicate import Replicator, targets
 from rowferry.replicate.servers import Servers, in_words
+from rowferry.retries import outcome_of
 
 _OTHER_TABLES_SHOWN = 100
 
@@ -58,10 +61,12 @@ class SourceChecks:
         if not findings.passed("MySQL"):
             findings.skip("Source tables", "Cursor index", "Time zone", needs="MySQL")
             return []
-        described = []
+        described, states = [], outcome_of(partial(targets.inspected, self.replicator, tables), RowferryError)
         for table in tables:
             with findings.trying("Source tables"):
-                each = self.replicator.describe(table)
+                state = None if isinstance(states, RowferryError) else states.get(table.id)
+                known = state if isinstance(state, TargetState) else None  # Redshift has checks of its own
+                each = self.replicator.describe(table, known, reads_values=bool(known))
                 with self.replicator.source() as source:
                     survey.try_select(source, queries.select(each.layout, each.relation, all_of(table.where)))
                 described.append(each)
@@ -76,8 +81,8 @@ class SourceChecks:
                 "are added later, are not copied. To copy them, grant SELECT on the table.",
             )
         for each in described:
-            for name in each.held_back:
-                findings.warn("Source columns", f"{each.table.label}: {held_back(name)}")
+            for warning in (*map(held_back, each.held_back), *each.warnings):
+                findings.warn("Source columns", f"{each.table.label}: {warning}")
         with findings.trying("Other tables"):
             self._other_tables({each.table.database for each in described})
         if followed := [each for each in described if each.table.follows_log]:

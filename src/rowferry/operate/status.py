@@ -1,7 +1,6 @@
 """Works out each table's status from the ledger and the target, compared with the schedule."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,8 +10,9 @@ from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
 from rowferry.config.models import Names
-from rowferry.errors import OwnershipError, RowferryError, TransientError
+from rowferry.errors import OwnershipError, RowferryError
 from rowferry.names import READ_AT, without_ours
+from rowferry.operate.copies import StaleCopy, with_loaded_tables
 from rowferry.operate.lag import LogStatus, log_statuses
 from rowferry.plan import ownership
 from rowferry.plan.conditions import check_where
@@ -27,7 +27,7 @@ from rowferry.retries import outcome_of
 
 RECENT_RUNS = 8
 
-State = Literal["ok", "failed", "never loaded", "overdue", "differs", "vanished"]
+State = Literal["ok", "failed", "never loaded", "overdue", "differs", "vanished", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class TableStatus:
     verification: Verification | None
     log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
+    waits_because: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,37 +81,31 @@ class Status:
     verify_dags: list[DagState]
     airflow_problem: str | None  # why Airflow could not be asked
     unknown_dags: list[str]  # those that should load these tables, and that Airflow does not have
+    stale_copies: Sequence[StaleCopy] = ()
 
     @property
     def ok(self) -> bool:
         return all(table.state == "ok" for table in self.tables)
 
 
-def with_loaded_tables(servers: Servers) -> Config:
-    """Finds the patterns' tables in the ledger too, so that one which has left MySQL, or whose MySQL is down, shows."""
-    steps, config, schema = servers.first, servers.config, servers.config.target.schema_name
-    if config.source.has_many or not config.patterns:
-        return servers.find_tables()
-    with suppress(TransientError):
-        config = steps.find_tables()
-    with steps.warehouse() as warehouse:
-        found = summaries.read_summaries(warehouse, schema, 1) if summaries.has_ledger(warehouse, schema) else {}
-        existing = catalog.columns_of(warehouse, schema, *{name for name, _ in found}) if found else {}
-    owners = filter(None, (each.recorded.owner for (name, _), each in found.items() if name in existing))
-    sources = {owner.source for owner in owners if owner.writer == owner_of(config, config.patterns[0]).writer}
-    databases = {each.database for each in config.patterns}
-    loaded = {
-        (each, name.removeprefix(f"{each}.")) for each in databases for name in sources if name.startswith(f"{each}.")
-    }
-    steps.config = config.finding(loaded | {(table.database, table.name) for table in config.tables})
-    return steps.config
-
-
 def read_statuses(servers: Servers, tables: Names = None, sources: Names = None) -> list[tuple[Table, TableStatus]]:
     """Returns the chosen tables with their statuses, which have no `dag` yet."""
-    config = with_loaded_tables(servers)
-    chosen = [each for each in config.select(tables, sources) if servers.absences.get(each.id) != "absent"]
-    return list(zip(chosen, table_statuses(servers, chosen, datetime.now(UTC)), strict=True))
+    (config, absences), now = with_loaded_tables(servers), datetime.now(UTC)
+    waiting = config.waiting_among(tables, sources)
+    selected = config.select(tables, sources) if config.tables or not waiting else ()
+    chosen = [each for each in selected if absences.get(each.id) != "absent"]
+    found = [
+        (table, _with_absence(status, absences.get(table.id), now))
+        for table, status in zip(chosen, table_statuses(servers, chosen, now), strict=True)
+    ]
+    return found + [(table, _of_waiting(config, table, reason)) for table, reason in waiting]
+
+
+def _of_waiting(config: Config, table: Table, reason: str) -> TableStatus:
+    target = str(Target(config.target.schema_name, table.target))
+    return TableStatus(
+        table.source, target, table.mode, "waiting", None, None, None, None, 0, 0, 0, (), (), None, waits_because=reason
+    )
 
 
 def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> list[TableStatus]:

@@ -97,7 +97,7 @@ class Layout:
     by_key: bool = False  # a load replaces the rows that have the same key
     window_cursor: Cursor | None = None  # a load replaces the rows that have the same dates
     must_check_key: bool = False  # true for an upsert, for history, or if the config names its own `key`
-    hidden: tuple[str, ...] = ()  # the source's columns that are excluded or masked, in lower case
+    hidden: tuple[str, ...] = ()  # the source's columns that are excluded, masked or held back, in lower case
     origin: str | None = None  # is staged beside each row's columns
 
     @property
@@ -223,7 +223,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         by_key=by_key,
         window_cursor=cursor if by_date else None,
         must_check_key=by_key or bool(table.key) or table.history,
-        hidden=tuple(name for name in known if name in excluded or name in masks),
+        hidden=tuple(name for name in known if name in left_out or name in masks),
         origin=table.origin,
     )
 

@@ -7,12 +7,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from rowferry.config.tables import Table
-from rowferry.names import column_name, digest
+from rowferry.names import column_digest, digest
 from rowferry.plan.cursor import Cursor
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.log_position import LogPosition, Place
-from rowferry.plan.types import TIMESTAMPTZ
+from rowferry.plan.types import TIMESTAMPTZ, Form, WarehouseType
 from rowferry.plan.window import BEGINNING, TICK, Span
+from rowferry.plan.withheld import How, Withheld
 
 _MARKERS = {None: "", "hex": "x", "text": "t"}  # how a signature notes that bytes became text
 _SIGHTINGS_IN_A_LOOKBACK = 10
@@ -40,7 +41,7 @@ class Signature(Frozen):
             rows=digest(
                 source_conn_id, f"{table.database}.{table.name}", table.mode, cursor or by_id, table.where, length=16
             ),
-            columns={_name_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
+            columns={column_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
             hidden=tuple(sorted({each for name in layout.hidden for each in _both_digests(name)})),
         )
 
@@ -48,8 +49,20 @@ class Signature(Frozen):
         """Whether the column is excluded or masked. Accepts its MySQL name or its Redshift name."""
         return not _both_digests(column).isdisjoint(self.hidden)
 
+    @property
+    def hiding(self) -> dict[str, How]:
+        """How each of the hidden columns was hidden, by the digest of its name."""
+        nulled = {digest(form.value, is_instant, "null") for form in Form for is_instant in (False, True)}
+
+        def how(name: str) -> How:
+            if name not in self.columns:
+                return "exclude"
+            return "null" if self.columns[name][0].rstrip("".join(_MARKERS.values())) in nulled else "hash"
+
+        return {name: how(name) for name in self.hidden}
+
     def of_column(self, column: str) -> tuple[str, str] | None:
-        return self.columns.get(_name_digest(column))
+        return self.columns.get(column_digest(column))
 
     def has_in_clear(self, column: str) -> bool:
         return bool(self.of_column(column)) and not self.hides(column)
@@ -60,7 +73,7 @@ class Signature(Frozen):
 
     def with_hidden(self, columns: Collection[str], like: "Signature") -> "Signature":
         """Returns the signature after these columns are hidden in the target, taking their entries from `like`."""
-        names = set(map(_name_digest, columns))
+        names = set(map(column_digest, columns))
         kept = {name: each for name, each in self.columns.items() if name not in names}
         changed = {name: each for name, each in like.columns.items() if name in names}
         return self.but(columns=kept | changed, hidden=tuple(sorted({*self.hidden, *like.hidden, *names})))
@@ -79,21 +92,27 @@ class Signature(Frozen):
         )
 
     def limited_to(self, columns: Collection[str]) -> "Signature":
-        present = set(map(_name_digest, columns))
+        present = set(map(column_digest, columns))
         return self.but(columns={name: each for name, each in self.columns.items() if name in present})
+
+    @staticmethod
+    def kind_of(type: WarehouseType) -> str:
+        """What a signature notes of the values of an unmasked column of this type."""
+        return digest(type.form.value, type == TIMESTAMPTZ, None)
 
     @staticmethod
     def trace_of(column: str) -> str:
         """Returns a substring that appears in a signature's JSON if the signature has this column."""
-        return f'"{_name_digest(column)}":['
+        return f'"{column_digest(column)}":['
 
-
-def _name_digest(name: str) -> str:
-    return digest(column_name(name), length=10)
+    @classmethod
+    def trace_of_hash(cls, column: str, mask_key_id: str) -> str:
+        """The same, if the column is hashed with this key."""
+        return f'{cls.trace_of(column)}"{digest(Form.TEXT.value, False, mask_key_id)}'
 
 
 def _both_digests(name: str) -> set[str]:
-    return {digest(name.lower(), length=10), _name_digest(name)}
+    return {digest(name.lower(), length=10), column_digest(name)}
 
 
 def _of_column(column: Column, mask_key_id: str, in_key: bool) -> tuple[str, str]:
@@ -187,6 +206,7 @@ class RecordedState(SourceState):
 
     owner: Owner | None = None
     hiding: str | None = None  # a digest of the hidden columns; set only while the target is known to expose none
+    withheld: Withheld | None = None  # it outlasts the target
     hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
     pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
     has_no_flags: bool = False  # the last load moved every deleted row to the archive

@@ -61,6 +61,7 @@ class Row:
     sequence: int | None = None
     state: RecordedState | None = None
     mark: datetime | None = None  # where there is no state
+    document: str | None = None  # in place of a state, in an entry about a whole config
 
 
 @dataclass(frozen=True)
@@ -202,9 +203,9 @@ def record_all(warehouse: Warehouse, schema: str, rows: Sequence[tuple[str, Row]
 def _values(table: str, row: Row) -> dict[str, str]:
     entry, state = row.entry, row.state
     values = {"format_version": FORMAT_VERSION, "table_name": table, **asdict(entry), "sequence": row.sequence}
-    values |= (
-        {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()} if state else {"mark": row.mark}
-    )
+    values |= {"mark": row.mark, "state": row.document}
+    if state:
+        values |= {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()}
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
 

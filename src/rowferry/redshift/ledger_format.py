@@ -9,6 +9,8 @@ from importlib.resources import files
 from typing import Any
 
 from rowferry import waiting
+from rowferry.plan.state import Owner, Signature
+from rowferry.plan.withheld import Filter, Withheld, where_digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.session import Target, Warehouse, quote
@@ -118,6 +120,14 @@ def _with_owner(warehouse: Warehouse, target: Target, state: State) -> State:
     return state | {"owner": owner, "mark_read_at": state["latest_read_at"]}
 
 
+def _with_withheld(warehouse: Warehouse, target: Target, state: State) -> State:
+    """Until version 8, only the signature and the owner said what was hidden."""
+    owner = Owner.model_validate(state["owner"]) if state["owner"] else None
+    has_where = owner and owner.where not in (None, where_digest(None), where_digest("TRUE"), where_digest("true"))
+    rows = Filter(digest=str(owner.where), source=owner.source) if owner and has_where else None
+    return state | {"withheld": Withheld.of(Signature.model_validate(state["signature"]).hiding, rows=rows)}
+
+
 def _adding_origin(warehouse: Warehouse, ledger: Target) -> list[str]:
     adding = f"ALTER TABLE {ledger.sql} ADD COLUMN origin VARCHAR(1024) ENCODE ZSTD"
     return [] if has_origin(warehouse, ledger.schema) else [adding]
@@ -130,6 +140,6 @@ MIGRATIONS = {  # by the version that each leads to
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
     6: Migration(),  # the state has new fields, with defaults
     7: Migration(),  # the view has a row for each source
-    8: Migration(),  # the state has new fields, with defaults; the view drops verdicts from before a reload
+    8: Migration(_with_withheld),  # and the view drops verdicts from before a reload
 }
 FORMAT_VERSION = max(MIGRATIONS)

@@ -57,6 +57,11 @@ class TargetState:
         return {self.target: self.columns, **beside}
 
     @property
+    def predates_withheld(self) -> bool:
+        """The last load did not know of a column's former names, and archived the rows that `where` had left out."""
+        return self.format_version < 8
+
+    @property
     def origin(self) -> str | None:
         return self.recorded.origin
 

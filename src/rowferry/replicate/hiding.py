@@ -13,13 +13,14 @@ from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
-from rowferry.load.hiding import Exposure, Replacement, exposures, in_words
+from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at
 from rowferry.load.temporary import CopySource
 from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.types import DATE, Form, WarehouseType
+from rowferry.plan.withheld import Withheld
 from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.inspection import other_sources
@@ -37,12 +38,25 @@ def shown_by(batch: Batch, table: Table) -> list[str]:
     return [name for name, how in hidden.items() if name in clear or (how != "hash" and name in hashed)]
 
 
+def is_recorded(state: TargetState, batch: Batch) -> bool:
+    """Whether the ledger already says all that the batch hides."""
+    recorded = state.recorded
+    if state.predates_withheld and batch.hiding:
+        return False
+    withheld = batch.withheld_after(recorded.withheld)
+    return recorded.hiding == batch.hiding and (withheld or Withheld()) == (recorded.withheld or Withheld())
+
+
 def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
     """Finds hidden columns that the target still exposes. Queries rows only if the hidden columns have changed."""
-    if state.recorded.hiding == described.table.hiding or not (state.columns or state.companions):
+    is_checked = state.recorded.hiding == described.table.hiding and not state.predates_withheld
+    if is_checked or not (described.table.hidden and (state.columns or state.companions)):
         return []
+    hidden = described.table.hidden
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
-    return exposures(warehouse, state, described.table.hidden, in_clear)
+    hashed = (name for name in in_clear if hidden[name] == "hash")
+    hashed_until = {name: last_hashed_at(warehouse, state, name, described.mask_key.id) for name in hashed}
+    return exposures(warehouse, state, hidden, hashed_until)
 
 
 def once_hidden(
@@ -57,17 +71,26 @@ def once_hidden(
         }
 
     companions = {name: retyped(companion_of(state.target, name), each) for name, each in state.companions.items()}
-    recorded = _rewritten(state.recorded, described, now, _loaded_in_clear([state.recorded], described))
+    recorded = _rewritten(state, state.recorded, described, now, _loaded_in_clear([state.recorded], described))
     return replace(state, columns=retyped(state.target, state.columns), companions=companions, recorded=recorded)
 
 
-def _rewritten(recorded: RecordedState, described: DescribedTable, now: Signature, in_clear: set[str]) -> RecordedState:
+def _rewritten(
+    state: TargetState, recorded: RecordedState, described: DescribedTable, now: Signature, in_clear: set[str]
+) -> RecordedState:
     hidden, before = described.table.hidden, recorded.signature
     rewritten = [name for name, how in hidden.items() if before.of_column(name) and (how != "hash" or name in in_clear)]
     after = before.with_hidden(rewritten, like=now)
-    if any(hidden[name] == "hash" for name in rewritten):
-        after = after.but(rows="")  # forces a reread: floats, zero dates and set-aside values can't be hashed here
+    if any(hidden[name] == "hash" and not _is_hashed_exactly(described, state, name) for name in rewritten):
+        after = after.but(rows="")  # forces a reread
     return recorded.but(signature=after)
+
+
+def _is_hashed_exactly(described: DescribedTable, state: TargetState, name: str) -> bool:
+    """The target lacks MySQL's text for floats, zero dates, long bytes and values that were set aside."""
+    column, held = next((each for each in described.layout.columns if each.name == name), None), state.columns.get(name)
+    is_plain = column and held and held.form is column.rule.type.form and held.form in (Form.TEXT, Form.NUMBER)
+    return bool(is_plain) and SET_ASIDE not in state.columns
 
 
 def remove_from_bucket(
@@ -114,7 +137,7 @@ def plan_hiding(
 ) -> HidingPlan | None:
     """Plans the hiding before `batch` is read. Unhiding is recorded too, so that hiding again counts as a change."""
     is_in_use = state.has_our_rows or state.recorded.checkpoint or (state.origin and state.columns)
-    if state.recorded.hiding == batch.hiding or not (found or is_in_use):
+    if is_recorded(state, batch) or not (found or is_in_use):
         return None
     replacements, statements, alterations = list[Replacement](), list[str](), {}
     for table, columns in state.tables.items():
@@ -140,12 +163,18 @@ def plan_hiding(
     assert batch.coverage
     now, states = batch.coverage.signature, [state.recorded, *other_sources(warehouse, state)]
     in_clear, entry = _loaded_in_clear(states, described), Entry("schema", "hidden", note="; ".join(in_words(found)))
-    recorded, *others = (_rewritten(each, described, now, in_clear) for each in states)
+    recorded, *others = (_rewritten(state, each, described, now, in_clear) for each in states)
+    is_news = found or recorded.hiding != batch.hiding
+    recorded = recorded.but(
+        hiding=batch.hiding,
+        hidden_at=warehouse.clock() if is_news else recorded.hidden_at,
+        withheld=batch.withheld_after(recorded.withheld),
+    )
     transaction = Transaction(
         before=state,
         alteration=alterations[state.target],
         changes=list(map(Statement, statements)),
-        records=[Record(state, recorded.but(hiding=batch.hiding, hidden_at=warehouse.clock()), lambda _: entry)],
+        records=[Record(state, recorded, lambda _: entry)],
         companions={each: alterations[companion_of(state.target, each)] for each in state.companions},
         corrected=others,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 
 from rowferry.config import Config, Table
-from rowferry.errors import AccessError, ConfigError, DataError, private
+from rowferry.errors import AccessError, DataError, private
 from rowferry.extract.table import DescribedTable
 from rowferry.load import guards
 from rowferry.load.apply_changes import ApplyChanges
@@ -14,10 +14,11 @@ from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import ReplaceAll, UpsertKeys
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
-from rowferry.names import SOURCE, column_name, digest
+from rowferry.names import SOURCE, column_name
 from rowferry.plan.conditions import check_where
 from rowferry.plan.state import Coverage, Owner, Signature
 from rowferry.plan.window import Interval, Span, day_of, span_to_read
+from rowferry.plan.withheld import where_digest
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.replicate import hiding
@@ -49,6 +50,10 @@ class Plan:
     @property
     def mark(self) -> datetime | None:
         return self.state.recorded.mark_for(self.signature)
+
+    @property
+    def hides_as_recorded(self) -> bool:
+        return hiding.is_recorded(self.inspected, self.batch(""))
 
     @property
     def dropped_columns(self) -> tuple[str, ...]:
@@ -121,6 +126,8 @@ class Plan:
             keep_history=table.keep_history,
             erased_at=self.state.recorded.erased_at,
             held_back=self.described.held_back,
+            withheld=self.described.withheld,
+            warnings=self.described.warnings,
             as_super=tuple(column.name for column in layout.columns if column.has_super),
             comments=self.described.comments,
             write=self.write,
@@ -145,9 +152,9 @@ class Plan:
 
 
 def owner_of(config: Config, table: Table) -> Owner:
-    writer, where = f"config '{config.name}'", digest(" ".join((table.where or "").split()))
+    writer, where = config.writer, where_digest(table.where)
     if table.origin:
-        return Owner(source=f"*.{table.name}", writer=writer, where=where, origin=table.origin)
+        return Owner(source=table.owner_name, writer=writer, where=where, origin=table.origin)
     return Owner(source=table.source, conn_id=config.source.conn_ids[0], writer=writer, where=where)
 
 
@@ -179,7 +186,6 @@ def make_plan(
         span=Span(),
     )
     guards.check_may_write(state, plan.batch(""))
-    _check_hidden_column_was_not_renamed(described, state.recorded.signature)
     _check_no_column_was_revoked(plan)
     exposures = hiding.find_exposures(warehouse, state, described)
     plan = replace(
@@ -207,19 +213,4 @@ def _check_no_column_was_revoked(plan: Plan) -> None:
             "connection's user may no longer read it. Nothing was loaded. Grant SELECT on it again, or add it to "
             f"`exclude`, which clears its values in {plan.state.target}. If it was dropped in MySQL, rename it in "
             "Redshift, which keeps them."
-        )
-
-
-def _check_hidden_column_was_not_renamed(described: DescribedTable, before: Signature) -> None:
-    """Detects a renamed hidden column. One named under `defaults` may be absent, so nothing else would notice."""
-    table, layout = described.table, described.layout
-    present = {column.name.lower() for column in described.catalog.columns}
-    gone = sorted(name for name in table.shared_columns if before.hides(name) and name.lower() not in present)
-    allowed = {name.lower() for name in (*table.include, *(table.columns or ()))}
-    unknown = (c.source.name for c in layout.columns if not (c.mask or before.of_column(c.name)))
-    new = [name for name in unknown if name.lower() not in allowed]
-    if gone and new:
-        raise ConfigError(
-            f"tables.{table.label}: the hidden column '{gone[0]}' has left {table.source}, and '{new[0]}' is new. "
-            f"Nothing was read. If it was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
         )

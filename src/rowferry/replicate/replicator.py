@@ -30,7 +30,8 @@ from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.replicate import failures, hiding
-from rowferry.replicate.listing import list_sources
+from rowferry.replicate.discovery import Discovery
+from rowferry.replicate.past import TablesPast
 from rowferry.replicate.plan import Plan, make_plan
 from rowferry.replicate.pool import Pool
 from rowferry.retries import outcome_of, until_first, with_retries
@@ -58,6 +59,7 @@ class Replicator:
         self.bucket = Bucket(connections, staging.conn_id, staging.bucket, staging.kms_key)
         self.copy_source = CopySource(staging.bucket, config.target.iam_role)
         self.databases: Collection[str] = ()  # those that `find_tables` has looked in
+        self.discovery = Discovery(config, self.conn_id, self.source, self.warehouse)
         self.hidden_now: dict[str, tuple[str, ...]] = {}  # by the table whose result is to say so
         self.source_columns: SourceColumns = beside.source_columns if beside else SourceColumns(config, connections)
         self.writing: threading.Lock = beside.writing if beside else threading.Lock()
@@ -68,15 +70,15 @@ class Replicator:
         self.source.close()
         self.warehouse.close()
 
-    def find_tables(self, only: Collection[str] | None = None) -> Config:
-        """Asks MySQL which sources and tables the config matches now: in all databases, or `only` in some."""
+    def find_tables(self, only: Collection[str] | None = None, *, records: bool = False) -> Config:
+        """Asks MySQL which sources and tables the config matches now: in all databases, or `only` in some.
+
+        A run `records` the tables that it keeps back, so that no later edit of the config lets them through unasked.
+        """
         self._outage = None
         self.source_columns.forget()
         if self.config.patterns or self.config.source.has_many:
-            with self.source() as source:
-                present = with_retries(lambda: list_sources(source, self.config, only))
-            tables = ((database, name) for database, names in present.items() for name in names)
-            self.config, self.databases = self.config.finding(tables, self.conn_id), present.keys()
+            self.config, self.databases = self.discovery.find(self.config, only, records=records)
         return self.config
 
     @contextmanager
@@ -146,23 +148,20 @@ class Replicator:
             with suppress(RowferryError), waiting.tidying_up(), self.warehouse() as warehouse:
                 failures.record(warehouse, self.config, self.target(own[0][0]), own)
 
-    def describe(self, table: Table, state: TargetState | None = None) -> DescribedTable:
-        config, others = self.config, self.source_columns if table.origin else None
+    def inspect(self, table: Table) -> TargetState:
+        with self.warehouse() as warehouse:
+            return with_retries(lambda: inspect(warehouse, self.target(table), table.origin))
 
-        @cache
-        def target() -> TargetState:
-            with self.warehouse() as warehouse:
-                return inspect(warehouse, self.target(table), table.origin)
+    def describe(self, table: Table, state: TargetState | None = None, *, reads_values: bool = True) -> DescribedTable:
+        config, others = self.config, self.source_columns if table.origin else None
+        look_up = cache(lambda: state or self.inspect(table))
 
         def attempt(source: Source) -> DescribedTable:
             if config.consistent:
                 check_has_snapshots(source, table)
-            siblings, zone, look_up = (
-                config.siblings_of(table),
-                config.timezone,
-                (lambda: state) if state else target,
-            )
-            return describe(source, self.connections, table, siblings, zone, config.mask_secret, look_up, others)
+            past = TablesPast(config, source, self.warehouse, look_up, self.discovery.memory)
+            settings = config.siblings_of(table), config.timezone, config.mask_secret
+            return describe(source, self.connections, table, *settings, past, others, reads_values=reads_values)
 
         with self.source() as source, self.unless_down():
             return with_retries(lambda: attempt(source))
@@ -179,12 +178,12 @@ class Replicator:
         """Looks at the source and, unless its `state` is given, at the target. Changes nothing."""
         if isinstance(state, RowferryError):
             raise state
-        described, known = self.describe(table, state), state
+        known = state or self.inspect(table)
+        described = self.describe(table, known)
 
         def attempt(warehouse: Warehouse) -> Plan:
-            state = known or inspect(warehouse, self.target(table), table.origin)
             options = {"reload": reload, "adopt": adopt}
-            return make_plan(warehouse, self.config, self.conn_id, described, state, interval, **options)
+            return make_plan(warehouse, self.config, self.conn_id, described, known, interval, **options)
 
         with self.warehouse() as warehouse:
             return with_retries(lambda: attempt(warehouse))
@@ -295,7 +294,7 @@ class Replicator:
     def hide(self, plan: Plan) -> tuple[str, ...]:
         """Hides the values that the target still exposes, and returns a description of each change."""
         table = plan.described.table
-        is_done = table.hiding == plan.state.recorded.hiding or (table.origin and not plan.state.columns)
+        is_done = plan.hides_as_recorded or (table.origin and not plan.state.columns)
         return self.hidden_now.pop(table.id, ()) if is_done else self.hide_now(plan)
 
     def hide_now(self, plan: Plan) -> tuple[str, ...]:
@@ -303,11 +302,11 @@ class Replicator:
 
         def attempt(warehouse: Warehouse) -> tuple[str, ...]:
             state = inspect(warehouse, self.target(table), table.origin)
-            if state.recorded.hiding == batch.hiding:
+            if hiding.is_recorded(state, batch):
                 return ()
             guards.check_may_write(state, batch)
             found = hiding.find_exposures(warehouse, state, described)
-            if batch.hiding:
+            if batch.hiding and (found or batch.hiding != state.recorded.hiding):
                 hiding.remove_from_bucket(
                     self.area(table), self.originals(table), state, described, is_urgent=bool(found)
                 )

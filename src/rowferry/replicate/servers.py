@@ -48,24 +48,31 @@ class Servers:
     def of(self, table: Table) -> Replicator:
         return next(steps for steps in self.all if table.is_on(steps.conn_id))
 
-    def find_tables(self) -> Config:
+    def forget(self) -> None:
+        """Has the next call look at the ledger again, though MySQL has the same tables."""
+        for steps in self.all:
+            steps.discovery.forget()
+
+    def find_tables(self, *, records: bool = False) -> Config:
         """With many sources, a server that is down raises nothing: its tables are among the `absences`."""
         if not self.config.source.has_many:
-            return self.first.find_tables()
-        outages = waiting.together([partial(_find_tables, steps) for steps in self.all], SERVERS_AT_ONCE)
+            return self.first.find_tables(records=records)
+        outages = waiting.together([partial(_find_tables, steps, records) for steps in self.all], SERVERS_AT_ONCE)
         with self.first.warehouse() as warehouse:
             loaded = with_retries(lambda: ledger.loaded_sources(warehouse, self.config.target.schema_name))
-        present, missed = list[Table](), list[tuple[Table, Absence]]()
+        present, missed, held = list[Table](), list[tuple[Table, Absence]](), list[tuple[Table, str]]()
         for steps, outage in zip(self.all, outages, strict=True):
             known = _loaded_tables(steps, loaded)
             present += () if outage else steps.config.tables
             missed += ((each, outage) for each in known or _stand_ins(steps)) if outage else _missed(steps, known)
+            held += () if outage else steps.config.waiting
         if not any(outages):
-            missed += _named_in_vain(self.all, [*present, *(each for each, why in missed if why == "vanished")])
+            vanished = (each for each, why in missed if why == "vanished")
+            missed += _named_in_vain(self.all, [*present, *vanished, *(table for table, _ in held)])
         missed += told_apart_only_by_case(present)
         self.absences = {table.id: why for table, why in missed}
         tables = {table.id: table for table in (*present, *(table for table, _ in missed))}
-        self._of_all = self._of_all.holding(tables.values())
+        self._of_all = self._of_all.holding(tables.values(), held)
         return self._of_all
 
     def on_each(
@@ -103,7 +110,7 @@ def in_words(table: Table, absence: Literal["vanished", "absent"]) -> str:
     what = "is no longer in MySQL, and its rows stay" if absence == "vanished" else "is not in MySQL"
     return (
         f"{table.source} {what}. If the connection's user has only lost sight of it, grant SELECT on it; otherwise add "
-        f'"{table.database}.{"*" if absence == "vanished" else table.name}" to `skip`.'
+        f'"{table.database}.{table.name}" to `skip`.'
     )
 
 
@@ -128,10 +135,10 @@ def _at(entry: Table, conn_id: str, database: str) -> Table:
     return entry.model_copy(update={"database": database, "origin": origin_name(conn_id, database)})
 
 
-def _find_tables(steps: Replicator) -> RowferryError | None:
+def _find_tables(steps: Replicator, records: bool) -> RowferryError | None:
     try:
         with waiting.deadline(LONGEST_LISTING, "the list of sources"):
-            steps.find_tables()
+            steps.find_tables(records=records)
     except StoppedError:
         waiting.check("the list of sources")  # raises if it is the whole command that has ended
         return TransientError(
@@ -147,12 +154,14 @@ def _loaded_tables(steps: Replicator, loaded: Sequence[tuple[str, str, str]]) ->
     """Returns the server's tables that the ledger has loads of, and the config still matches."""
     prefix, places = origin_name(steps.conn_id, ""), {(target, origin) for target, origin, _ in loaded}
     names = ((origin, source.removeprefix(f"{origin}.")) for _, origin, source in loaded if origin.startswith(prefix))
-    tables = steps.config.finding(((origin.removeprefix(prefix), name) for origin, name in names), steps.conn_id).tables
+    config = steps.config.keeping_targets(steps.discovery.memory().targets)
+    tables = config.finding(((origin.removeprefix(prefix), name) for origin, name in names), steps.conn_id).tables
     return [table for table in tables if (table.target, table.origin) in places]
 
 
 def _missed(steps: Replicator, loaded: Sequence[Table]) -> Iterator[tuple[Table, Absence]]:
-    config, present = steps.config, {table.id for table in steps.config.tables}
+    config = steps.config
+    present = {table.id for table in (*config.tables, *(table for table, _ in config.waiting))}
     named = ((database, table.name) for database in steps.databases for table in config.named_tables)
     for table in config.finding(named, steps.conn_id).tables:
         if not table.pattern and table.id not in present:

@@ -13,6 +13,7 @@ from rowferry.plan.cursor import Cursor
 from rowferry.plan.state import Coverage, Frozen, Owner
 from rowferry.plan.types import SUPER, WarehouseType
 from rowferry.plan.window import Span
+from rowferry.plan.withheld import Withheld
 from rowferry.staging.upload import StagedFile
 
 FORMAT_VERSION = 8  # of the JSON documents beside the files
@@ -70,6 +71,8 @@ class StagedRows(Extraction):
     hidden: dict[str, Hiding] = Field(default_factory=dict)
     shared_hiding: str | None = None  # the digest on which the sources of one target agree
     held_back: tuple[str, ...] = ()
+    withheld: Withheld | None = None
+    warnings: tuple[str, ...] = ()
     as_super: tuple[str, ...] = ()
     comments: dict[str, str] | None = None  # by column, and the table's under ""; None if they are unknown
     deletes: Deletes = "flag"
@@ -93,6 +96,9 @@ class StagedRows(Extraction):
 
     def hidden_by(self, how: Hiding) -> list[str]:
         return [name for name in self.columns | self.hidden if self.hidden.get(name) == how]
+
+    def withheld_after(self, before: Withheld | None) -> Withheld | None:
+        return before.after(self.withheld, self.in_clear if self.withheld else ()) if before else self.withheld
 
     @property
     def companions(self) -> list[Companion]:

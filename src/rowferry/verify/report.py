@@ -35,6 +35,7 @@ class Report(Frozen):
     awaited_mend: str | None = None  # why the next run has to find the pending rows by checksum
     kept: int = 0  # rows that have left the source and stay: under `deletes: keep`, or because MySQL has purged them
     has_vanished: bool = False  # the source has left MySQL, and all of its rows stay
+    is_waiting: bool = False  # runs do not read the table until the config names it
     missing: int = 0
     extra: int = 0
     changed: int = 0
@@ -66,7 +67,7 @@ class Report(Frozen):
             return "behind"
         return (
             "nothing compared"
-            if not self.rows_compared and (self.kept or self.pending or self.has_vanished)
+            if not self.rows_compared and (self.kept or self.pending or self.has_vanished or self.is_waiting)
             else "match"
         )
 

@@ -148,6 +148,7 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
 def _warnings(plan: Plan) -> Iterator[str]:
     yield from map(no_longer_copied, plan.dropped_columns)
     yield from map(held_back, plan.described.held_back)
+    yield from plan.described.warnings
     if plan.described.table.history and not is_kept(plan):
         yield "its history was not checked, since the last load did not keep it. The next run does."
     if plan.described.catalog.may_have_unseen_columns:

@@ -11,7 +11,7 @@ from rowferry.airflow_client.internals.stuck_runs import with_dag_states
 from rowferry.operate.overview import Note, Overview, log_troubles, paused_verifiers
 from rowferry.operate.status import Status
 
-WORST_FIRST = ("failed", "stuck", "differs", "overdue", "never loaded", "vanished", "ok")
+WORST_FIRST = ("failed", "stuck", "differs", "overdue", "never loaded", "vanished", "waiting", "ok")
 
 
 @dataclass(frozen=True)

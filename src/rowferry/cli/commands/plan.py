@@ -69,7 +69,7 @@ def _print_summary(previews: Sequence["Preview"], zone: ZoneInfo) -> None:
         Column("Table", overflow="fold"), "Mode", Column("Window", overflow="fold"), rows, "Schema", box=box.SIMPLE_HEAD
     )
     for own in by_target(previews):
-        sound = [each for each in own if not each.error]
+        sound = [each for each in own if not (each.error or each.is_waiting)]
         windows = {_window(each, zone) for each in sound}
         window = "what each lacks" if len(windows) > 1 else "".join(windows)
         estimate = f"{sum(each.estimated_rows for each in sound):,}" if sound else ""
@@ -86,6 +86,8 @@ def _window(each: "Preview", zone: ZoneInfo) -> str:
 
 
 def _schema(each: "Preview") -> str:
+    if each.is_waiting:
+        return "waiting"
     return (
         "failed" if each.error else "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
     )
@@ -99,6 +101,7 @@ def _notes(each: "Preview") -> Iterator[str]:
         *map(no_longer_copied, each.dropped_columns),
         *not_filled(each.unfilled_columns),
         *map(held_back, each.held_back_columns),
+        *each.warnings,
     )
     if each.is_unchanged:
         yield "it has not changed, so nothing would be loaded"

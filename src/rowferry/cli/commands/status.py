@@ -21,7 +21,7 @@ from rowferry.cli.options import (
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
 from rowferry.operate.checks import some_of
-from rowferry.operate.folding import counted
+from rowferry.operate.folding import by_target, counted
 
 if TYPE_CHECKING:
     from rowferry.config import Config
@@ -64,6 +64,10 @@ def _print_status(found: "Status", config: "Config") -> None:
             notes.append(Note(f"{each.target}: paused; ", each.dag.unpause_command))
     for text, command in (*notes, *map(Note, _log_notes(found.tables, schema)), *paused_verifiers(found)):
         out.print(Text.assemble(text, (command or "", "cyan")), soft_wrap=True)
+    for own in by_target(found.stale_copies):
+        sources, rows = some_of([each.source for each in own]), sum(each.rows for each in own)
+        note = f"{rows:,} rows of {sources} are not kept current, since the config no longer copies them."
+        out.print(f"{own[0].target}: {note}", style="yellow", soft_wrap=True)
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
     elif unknown := some_of(found.unknown_dags, shown=1):

@@ -68,7 +68,7 @@ def _notes(report: "Report") -> list[str]:
         more = getattr(report, kind) - len(shown)
         notes += [*shown, *([f"and {more:,} more {kind}"] if more > 0 else [])]
     notes += [f"{each}." for each in (report.history_fault, report.lag, report.omitted) if each]
-    if report.outcome == "nothing compared" and not report.has_vanished:
+    if report.outcome == "nothing compared" and not (report.has_vanished or report.is_waiting):
         notes.append("nothing was compared, as the source has no row that should have been copied.")
     if report.repair:
         moved = report.repair

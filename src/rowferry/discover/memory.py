@@ -1,0 +1,133 @@
+"""What the ledger remembers of a config as a whole: its copies, and the tables that it has kept back."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from more_itertools import map_reduce
+
+from rowferry.config import Config, Table
+from rowferry.config.patterns import hashed_target
+from rowferry.names import OWN_PREFIX
+from rowferry.plan.state import Frozen, Owner
+from rowferry.plan.withheld import Withheld
+from rowferry.redshift import ledger
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.set_up import create_ledger
+
+_FINDINGS = f"{OWN_PREFIX}_config"  # in place of a table's name in the ledger
+_TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = %s"
+_NEWEST = """
+SELECT table_name, sequence, format_version, source, state FROM (
+    SELECT table_name, sequence, format_version, source, state, finished_at,
+           ROW_NUMBER() OVER (PARTITION BY table_name ORDER BY sequence DESC) AS age
+    FROM {ledger} WHERE state IS NOT NULL
+) AS entries WHERE age = 1 OR table_name = %s ORDER BY finished_at"""
+
+
+class Finding(Frozen):
+    """Findings are only ever added, so runs need no lock to record them."""
+
+    kind: Literal["skip", "skipped", "lookalike", "lost where"]
+    name: str  # an item of `skip`, or a table's `owner_name`
+    columns: tuple[str, ...] = ()  # digests of a skipped table's
+    original: str | None = None  # the table that a lookalike resembles
+    withheld: Withheld | None = None  # what that hides
+    sequence: int | None = None  # of the copy's last ledger entry when it lost its `where`
+
+
+@dataclass(frozen=True)
+class Copy:
+    target: str
+    owner: Owner
+    sequence: int
+    columns: frozenset[str]  # digests of its source's
+    withheld: Withheld
+    exists: bool
+
+
+@dataclass(frozen=True)
+class Memory:
+    copies: Sequence[Copy] = ()  # oldest first
+    findings: Sequence[Finding] = ()
+    recorded: Collection[Finding] = ()  # those under the config's present name
+    has_ledger: bool = False
+
+    def copy_of(self, table: Table) -> Copy | None:
+        return self._by_source.get(table.owner_name)
+
+    def finding(self, kind: str, name: str) -> Finding | None:
+        return self._by_name.get((kind, name))
+
+    def has_hidden(self, column: str) -> bool:
+        return any(copy.withheld.how(column) for copy in self.copies)
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """By their tables' `owner_name`."""
+        return {copy.owner.source: copy.target for copy in self.copies if copy.exists}
+
+    @cached_property
+    def _by_source(self) -> dict[str, Copy]:
+        return {copy.owner.source: copy for copy in self.copies}
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], Finding]:
+        return {(each.kind, each.name): each for each in self.findings}
+
+
+def recall(warehouse: Warehouse, config: Config) -> Memory:
+    schema = config.target.schema_name
+    if LEDGER not in (tables := {name for (name,) in warehouse.rows(_TABLES, [schema])}):
+        return Memory()
+    copies, findings = list[Copy](), list[tuple[str, Finding]]()
+    for target, sequence, version, writer, stored in warehouse.rows(
+        _NEWEST.format(ledger=quote(schema, LEDGER)), [_FINDINGS]
+    ):
+        if target == _FINDINGS:
+            findings.append((writer, Finding.model_validate_json(stored)))
+            continue
+        state = ledger.read_state(warehouse, Target(schema, target), version, stored)
+        if state.owner and _is_copy_of(config, target, state.owner):
+            withheld = state.withheld or Withheld()
+            columns = frozenset({*state.signature.columns, *state.signature.hidden})
+            copies.append(Copy(target, state.owner, sequence, columns, withheld, target in tables))
+    by_writer = map_reduce(findings, lambda each: each[0], lambda each: each[1])
+    writers = dict.fromkeys([*(copy.owner.writer or config.writer for copy in copies), config.writer])
+    known = [finding for writer in writers for finding in by_writer.get(writer, ())]
+    return Memory(copies, known, set(map(_identity, by_writer.get(config.writer, ()))), has_ledger=True)
+
+
+def remember(warehouse: Warehouse, config: Config, memory: Memory, findings: Iterable[Finding]) -> Memory:
+    """Also records what the config found under a former name."""
+    known = list({_identity(each): each for each in (*memory.findings, *findings)}.values())
+    if not (new := [each for each in known if _identity(each) not in memory.recorded]):
+        return memory
+    if not memory.has_ledger:
+        create_ledger(warehouse, config.target.schema_name)
+    rows = [
+        ledger.Row(ledger.Entry("config", each.kind, source=config.writer), document=each.model_dump_json())
+        for each in new
+    ]
+    ledger.record(warehouse, Target(config.target.schema_name, _FINDINGS), rows)
+    return Memory(memory.copies, known, set(map(_identity, known)), has_ledger=True)
+
+
+def is_unrecorded(memory: Memory, findings: Iterable[Finding]) -> bool:
+    return any(_identity(each) not in memory.recorded for each in (*memory.findings, *findings))
+
+
+def _identity(finding: Finding) -> Finding:
+    return finding.but(withheld=None)
+
+
+def _is_copy_of(config: Config, target: str, owner: Owner) -> bool:
+    """After the config is renamed, it knows its patterns' copies by the names that it would give them."""
+    if owner.is_query or owner.conn_id not in (None, *config.source.conn_ids):
+        return False
+    if owner.writer == config.writer:
+        return True
+    found = config.name_found_in(owner.source) if not owner.origin else None
+    return bool(found) and target in (str(found).lower(), hashed_target(str(found)))

@@ -1,0 +1,70 @@
+"""Tells from the ledger that a column which has left the source was renamed there.
+
+MySQL does not say so. But a renamed column keeps its place, or at least leaves as another of its kind arrives.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from difflib import SequenceMatcher
+
+from rowferry.names import column_digest
+from rowferry.plan.mysql_types import SourceColumn, rule_for
+from rowferry.plan.state import Signature
+from rowferry.redshift import ledger
+from rowferry.redshift.ledger_format import entries, has_origin
+from rowferry.redshift.session import Warehouse
+from rowferry.redshift.target import TargetState
+
+_Kinds = Mapping[str, str | None]  # the kind of each column's values, if known, by the digest of its name
+
+
+def later_names(
+    warehouse: Warehouse, state: TargetState, stale: Collection[str], present: Sequence[SourceColumn]
+) -> Mapping[str, set[str]]:
+    """Returns, for each stale column, the digests of the names that it may have had since."""
+    kinds = {column_digest(c.name): (rule := rule_for(c)) and Signature.kind_of(rule.type) for c in present}
+    relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
+    changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
+    direct = {column_digest(name): _successors(column_digest(name), *each) for name, each in changes.items() if each}
+
+    def all_from(start: str) -> set[str]:
+        found, left = set[str](), [start]
+        while left:
+            left += (new := direct.get(left.pop(), set()) - found)
+            found |= new
+        return found
+
+    return {name: all_from(column_digest(name)) for name in stale}
+
+
+def _last_change(
+    warehouse: Warehouse, state: TargetState, relation: str, column: str, present: _Kinds
+) -> tuple[Signature, _Kinds] | None:
+    """Returns the last signature that had the column, and the columns that the source had next."""
+    loads = (
+        f"SELECT sequence, origin, format_version, state FROM {relation} WHERE table_name = %s "
+        "AND outcome = 'loaded' AND state IS NOT NULL AND kind IN ('run', 'reload')"
+    )
+    having = f"{loads} AND STRPOS(state, %s) > 0 ORDER BY sequence DESC LIMIT 1"
+    for sequence, origin, *stored in warehouse.rows(having, [state.target.table, Signature.trace_of(column)]):
+        following = f"{loads} AND sequence > {sequence:d} AND COALESCE(origin, '') = %s ORDER BY sequence LIMIT 1"
+        before, after = ledger.read_state(warehouse, state.target, *stored).signature, present
+        for _, _, *later in warehouse.rows(following, [state.target.table, origin or ""]):
+            signature = ledger.read_state(warehouse, state.target, *later).signature
+            after = {name: kind for name, (kind, _) in signature.columns.items()}
+            after |= {name: present.get(name) for name in signature.hidden}
+        return before, after
+    return None
+
+
+def _successors(column: str, before: Signature, after: _Kinds) -> set[str]:
+    old = list(before.columns)
+    new = [each for each in after if each in before.columns or each not in before.hidden]
+    if column in new:
+        return set()
+    candidates = {each for each in new if each not in before.columns}
+    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "replace" and end - start == new_end - new_start:
+            if column in old[start:end]:
+                return {new[new_start + old.index(column) - start]}
+            candidates -= set(new[new_start:new_end])
+    return {each for each in candidates if after[each] in (None, before.columns[column][0])}

@@ -1,0 +1,254 @@
+"""No deleted line of the config, and no rename or copy of a table, shows what was kept back."""
+
+import pytest
+
+from rowferry import Replication
+from tests.support.hidden import hashed
+
+pytestmark = pytest.mark.usefixtures("mask_key")
+
+USERS = """
+CREATE TABLE users (id INT PRIMARY KEY, city TEXT, email VARCHAR(80), pw TEXT, consented INT, upd DATE);
+INSERT INTO users VALUES (1, 'Oslo', 'ana@example.com', 'hunter2', 1, '2026-01-01'),
+                         (2, 'Refusenik', 'bo@example.com', 'hunter3', 0, '2026-01-01');
+CREATE TABLE products (id INT PRIMARY KEY, name TEXT, price INT, upd DATE);
+INSERT INTO products VALUES (1, 'tea', 3, '2026-01-01')
+"""
+MODES = {"binlog": {"mode": "binlog"}, "upsert": {"cursor": "upd"}, "replace": {}}
+COLUMNS = {"exclude": ["pw"], "mask": {"email": "hash"}}
+HIDING = COLUMNS | {"where": "consented = 1"}
+BINLOG = MODES["binlog"]
+
+
+@pytest.fixture
+def shop(replica):
+    replica.mysql.run(USERS)
+    return replica
+
+
+@pytest.fixture
+def leaks(everything):
+    return lambda: [each for each in ("@example.com", "hunter", "Refusenik") if each in everything()]
+
+
+def run(replica, tables=None, *options, **top):
+    done = (replica.configure(tables, top=top) if tables else replica).call("run", "--json", *options)
+    assert done.status == 0, done.text
+    return {each["source"].rpartition(".")[2]: each for each in done.json}
+
+
+def outcomes(results):
+    return {name: each["outcome"] for name, each in results.items()}
+
+
+def select(replica, table, columns="id"):
+    return replica.warehouse.rows(f"SELECT {columns} FROM {replica.warehouse.schema}.{table} ORDER BY 1")
+
+
+def states(replica):
+    return {
+        each["source"].rpartition(".")[2]: each["state"] for each in replica.call("status", "--json").json["tables"]
+    }
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_entry_that_is_commented_out_beside_a_pattern_reveals_nothing(shop, leaks, mode):
+    run(shop, {"*": MODES[mode], "users": MODES[mode] | HIDING})
+    waiting = run(shop, {"*": MODES[mode]})
+    assert outcomes(waiting) == {"products": "loaded", "users": "waiting"}
+    assert "it had a `where`" in waiting["users"]["warnings"][0]
+    assert states(shop) == {"products": "ok", "users": "waiting"}
+    assert all("it had a `where`" in shop.call(command).out for command in ("plan", "verify"))
+    assert "it had a `where`" in shop.call("doctor", "--json").out
+    shop.mysql.run("INSERT INTO users VALUES (3, 'Rome', 'cy@example.com', 'hunter4', 1, '2026-01-02')")
+    named = run(shop, {"*": MODES[mode], "users": MODES[mode] | {"where": "consented = 1"}})
+    assert [each.split()[1] for each in named["users"]["warnings"]] == ["'email'", "'pw'"]
+    assert select(shop, "users", "id, email") == [(1, hashed("ana@example.com")), (3, hashed("cy@example.com"))]
+    assert (leaks(), shop.call("verify").status) == ([], 0)
+
+
+def test_a_waiting_table_goes_on_once_it_is_named(shop, leaks):
+    run(shop, {"*": BINLOG, "users": BINLOG | HIDING})
+    run(shop, {"*": BINLOG})
+    run(shop, {"*": BINLOG, "users": BINLOG})
+    assert leaks() == ["Refusenik"]
+
+
+def test_an_entry_from_init_that_is_commented_out_reveals_nothing(replica, init, everything):
+    replica.mysql.run("CREATE TABLE users (id INT PRIMARY KEY, pwd TEXT); INSERT INTO users VALUES (1, 'hunter2')")
+    replica.path.write_text(init().read_text())
+    assert replica.call("run").status == 0
+    lines = replica.path.read_text().splitlines()
+    replica.path.write_text("\n".join(line for line in lines if "exclude" not in line and "pwd" not in line))
+    assert "'pwd' stays hidden" in replica.call("run").out
+    assert "hunter2" not in everything()
+
+
+@pytest.mark.parametrize(
+    "hiding", [COLUMNS, {"mask": {"email": None, "pw": None}}, {"columns": ["id", "city", "consented", "upd"]}]
+)
+@pytest.mark.parametrize("then", ["", "drop the target", "name another target"])
+def test_only_include_reveals_a_column(shop, leaks, hiding, then):
+    run(shop, {"users": BINLOG | hiding})
+    entry = BINLOG | ({"target": "people"} if then == "name another target" else {})
+    if then == "drop the target":
+        shop.warehouse.run(f"DROP TABLE {shop.warehouse.schema}.users")
+    shop.mysql.run("UPDATE users SET email = CONCAT('new-', email), pw = 'hunter9'")
+    run(shop, {"users": entry})
+    assert leaks() == ["Refusenik"]
+    run(shop, {"users": entry | {"include": "email"}})
+    assert select(shop, entry.get("target", "users"), "email") == [("new-ana@example.com",), ("new-bo@example.com",)]
+    assert "hunter" not in leaks()
+
+
+def test_an_include_from_before_the_mask_does_not_lift_it(shop, leaks):
+    run(shop, {"users": COLUMNS | {"include": "email"}})
+    assert (
+        "take it off `include`" in run(shop, {"users": {"exclude": "pw", "include": "email"}})["users"]["warnings"][0]
+    )
+    assert "@example.com" not in leaks()
+    run(shop, {"users": {"exclude": "pw"}})
+    run(shop, {"users": {"exclude": "pw", "include": "email"}})
+    assert "@example.com" in leaks()
+
+
+@pytest.mark.parametrize("fallback", [{}, {"where": "id > 0"}])
+def test_a_deleted_where_is_refused_until_all_rows_are_asked_for(shop, leaks, fallback):
+    run(shop, {"users": BINLOG | HIDING}, defaults=fallback)
+    refused = shop.configure({"users": BINLOG | COLUMNS}, top={"defaults": fallback}).call("run")
+    assert (refused.status, "`where: TRUE`" in refused.err, leaks()) == (2, True, [])
+    run(shop, {"users": BINLOG | COLUMNS | {"where": "TRUE"}})
+    assert select(shop, "users") == [(1,), (2,)]
+    run(shop, {"users": BINLOG | COLUMNS})
+
+
+def test_deleted_lines_reveal_nothing_of_many_sources(tenants, leaks):
+    tenants.add("ab", USERS).configure(tables={"users": BINLOG | COLUMNS})
+    assert {each.outcome for each in tenants.call("run")} == {"loaded"}
+    tenants.add("c", USERS).configure(tables={"*": BINLOG})
+    for _ in range(2):
+        assert {each.outcome for each in tenants.call("run")} == {"loaded"}
+    assert tenants.rows("c", "email", "users", "id = 1") == [(hashed("ana@example.com"),)]
+    assert leaks() == ["Refusenik"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "hiding", "change"),
+    [
+        ("users", HIDING, "CREATE TABLE user_backup LIKE users; INSERT INTO user_backup SELECT * FROM users"),
+        ("users", {"columns": ["id"]}, "CREATE TABLE user_backup (PRIMARY KEY (id)) SELECT * FROM users"),
+        ("users", HIDING, "CREATE TABLE user_backup (PRIMARY KEY (id)) SELECT id, city, email FROM users"),
+        ("Users", HIDING, "CREATE TABLE user_backup (PRIMARY KEY (id)) SELECT * FROM Users"),
+        ("users", HIDING, "RENAME TABLE users TO user_backup; CREATE TABLE users LIKE user_backup"),
+    ],
+)
+@pytest.mark.parametrize("is_first_run", [False, True])
+def test_a_copy_of_a_table_with_hidden_data_waits(shop, leaks, entry, hiding, change, is_first_run):
+    if entry != "users":
+        shop.mysql.run(f"RENAME TABLE users TO {entry}")
+    tables = {"*": BINLOG, entry: BINLOG | hiding | {"allow_empty": True}}
+    if not is_first_run:
+        run(shop, tables)
+    shop.mysql.run(change)
+    results = run(shop, tables)
+    assert outcomes(results) == {entry: "loaded", "products": "loaded", "user_backup": "waiting"}
+    assert f"mostly those of {shop.mysql.name}.{entry}" in results["user_backup"]["warnings"][0]
+    assert leaks() == []
+    run(shop, tables | {"user_backup": BINLOG})
+    assert select(shop, "user_backup") == [(1,), (2,)]
+    assert set(leaks()) <= {"Refusenik"}
+
+
+def test_a_renamed_table_keeps_its_columns_hidden(shop, leaks):
+    run(shop, {"*": BINLOG, "users": BINLOG | COLUMNS})
+    shop.mysql.run("RENAME TABLE users TO members")
+    assert outcomes(run(shop, {"*": BINLOG})) == {"products": "loaded", "members": "waiting"}
+    run(shop, {"members": BINLOG})
+    assert (select(shop, "members"), leaks()) == ([(1,), (2,)], ["Refusenik"])
+
+
+def test_a_copy_in_place_of_a_loaded_table_is_refused(shop, leaks):
+    run(shop, {"*": {}, "users": HIDING})
+    shop.mysql.run("DROP TABLE products; CREATE TABLE products (PRIMARY KEY (id)) SELECT * FROM users")
+    assert "mostly those of" in shop.call("run").err
+    assert leaks() == []
+
+
+def test_a_hidden_column_that_is_renamed_or_copied_stays_hidden(shop, leaks):
+    run(shop, {"users": BINLOG | HIDING})
+    shop.mysql.run("ALTER TABLE users ADD old_email TEXT; UPDATE users SET old_email = email")
+    assert "'old_email' is not copied" in run(shop)["users"]["warnings"][-1]
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN pw TO word")
+    refused = shop.configure({"users": BINLOG | {"where": "consented = 1"}}).call("run")
+    assert ("'word' is new" in refused.err, leaks()) == (True, [])
+
+
+def test_a_skipped_table_waits_when_a_half_saved_config_lacks_skip(shop, leaks):
+    def first_load(**top):
+        with Replication(shop.configure({"*": BINLOG}, top=top).path, connections=shop.connections) as replication:
+            loads = replication.follow()
+            results = next(loads)
+            loads.close()
+        return {each.source.rpartition(".")[2]: each.outcome for each in results}
+
+    assert first_load(skip=["users"]) == {"products": "loaded"}
+    shop.mysql.run("UPDATE products SET price = 4")
+    assert first_load() == {"products": "loaded", "users": "waiting"}
+    assert (states(shop), leaks()) == ({"products": "ok", "users": "waiting"}, [])
+    assert outcomes(run(shop, {"*": BINLOG, "users": BINLOG}))["users"] == "loaded"
+
+
+def test_a_skipped_table_that_is_renamed_waits(shop, leaks):
+    shop.mysql.run("CREATE TABLE products_tmp LIKE products")
+    run(shop, {"*": {}}, skip=["users", "*_tmp"])
+    shop.mysql.run("RENAME TABLE users TO staff; CREATE TABLE products_2026 LIKE products")
+    assert outcomes(run(shop)) == {"products": "loaded", "products_2026": "loaded", "staff": "waiting"}
+    assert leaks() == []
+
+
+def test_a_skipped_source_waits_until_it_is_named(tenants):
+    tenants.add("ab").configure(top={"skip": [f"{tenants.prefix}b.*"]}).run()
+    assert {name: each.outcome for name, each in tenants.configure().run().items()} == {"a": "loaded", "b": "waiting"}
+    tenants.configure(top={"source": {"database": [f"{tenants.prefix}*", f"{tenants.prefix}b"]}}).sync()
+    assert tenants.counts() == {"a": 3, "b": 3}
+
+
+@pytest.mark.parametrize("hiding", [{"columns": ["id"]}, {"exclude": "contact"}, {"mask": {"contact": "hash"}}])
+@pytest.mark.parametrize("is_run_between", [False, True])
+def test_hiding_a_renamed_column_clears_its_former_name(shop, leaks, hiding, is_run_between):
+    entry = BINLOG | {"history": True, "exclude": "pw"}
+    run(shop, {"users": entry})
+    for change in ("DELETE FROM users WHERE id = 2", "ALTER TABLE users RENAME COLUMN email TO mail, DROP consented"):
+        shop.mysql.run(change)
+        run(shop)
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN mail TO contact")
+    if is_run_between:
+        run(shop)
+    run(shop, {"users": entry | hiding})
+    assert "@example.com" not in leaks()
+    assert select(shop, "users_deleted", "consented") == [(None if "columns" in hiding else 0,)]
+
+
+@pytest.mark.parametrize("email", ["bo@example.com", "f" * 64])
+def test_mask_unmask_mask_hashes_each_value_once(shop, email):
+    entry = BINLOG | {"history": True, "exclude": "pw"}
+    shop.mysql.run("UPDATE users SET email = %s WHERE id = 2", [email])
+    run(shop, {"users": entry | {"mask": {"email": "hash"}}})
+    shop.mysql.run("DELETE FROM users WHERE id = 1")
+    run(shop)
+    run(shop, {"users": entry | {"include": "email"}})
+    run(shop, {"users": entry | {"mask": {"email": "hash"}}})
+    assert select(shop, "users_deleted", "email") == [(hashed("ana@example.com"),)]
+    assert set(select(shop, "users_history", "email")) == {(hashed("ana@example.com"),), (hashed(email),)}
+
+
+@pytest.mark.parametrize("place", ["table", "defaults"])
+def test_an_excluded_column_that_is_dropped_gives_a_warning(shop, place):
+    own, defaults = ({"exclude": "pw"}, {}) if place == "table" else ({}, {"exclude": "pw"})
+    run(shop, {"users": BINLOG | own, "products": BINLOG}, defaults=defaults)
+    shop.mysql.run("ALTER TABLE users DROP pw; DELETE FROM users WHERE id = 2")
+    warnings = run(shop)["users"]["warnings"]
+    assert place == "defaults" or "the hidden column 'pw' has left the source" in warnings[-1]
+    shop.mysql.run("ALTER TABLE users ADD age INT DEFAULT 7")
+    run(shop)
+    assert select(shop, "users", "id, age") == [(1, 7)]
