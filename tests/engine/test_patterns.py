@@ -90,16 +90,6 @@ def test_nor_does_one_whose_key_is_the_credential(replica):
     assert "id" not in replica.warehouse.columns("sessions") != []
 
 
-def test_a_namesake_of_a_named_table_gives_up_nothing_that_is_hidden_there(replica):
-    create(replica, "users", "users_old", "shops", columns=", city TEXT")
-    replica.configure({"users": {"mask": {"city": None}}, "*": {}})
-    assert {name for name, result in run(replica).items() if result["warnings"]} == {"users_old"}
-    assert ["city" in replica.warehouse.columns(name) for name in ("users_old", "shops")] == [False, True]
-    replica.mysql.run("RENAME TABLE users TO people")
-    assert replica.call("run").status == 1
-    assert {"id", "city"} & set(replica.warehouse.columns("people")) == {"id"}
-
-
 def test_follow_picks_up_a_new_table(replica, monkeypatch):
     monkeypatch.setattr(follow, "SECONDS_BETWEEN_SEARCHES", 0)
     create(replica, "log_a")

@@ -9,6 +9,7 @@ from tests.support.calling import rowferry
 from tests.support.hidden import hashed
 
 HIDING = {"exclude": "ssn", "mask": {"email": "hash", "phone": None}}
+UNHIDING = {"include": ["ssn", "email", "phone"]}
 CLEAR = ("078-05", "@example.com", "555-01")
 
 
@@ -154,7 +155,7 @@ def test_a_batch_staged_before_the_mask_is_neither_loaded_nor_kept(replica, peop
 
 def test_hiding_again_after_unhiding(replica, people, everything):
     people(**HIDING).run()
-    replica.configure(cursor="upd").run()
+    replica.configure(cursor="upd", **UNHIDING).run()
     assert shown(everything()) == list(CLEAR)
     replica.mysql.run("DELETE FROM t WHERE id = 2")
     replica.configure(cursor="upd", **HIDING).run()
@@ -166,7 +167,7 @@ def test_what_was_staged_while_a_column_was_unhidden_goes_when_it_is_hidden_agai
     replica, people, everything, finished
 ):
     people(**HIDING).run()
-    staged = replica.configure(cursor="upd").extract()
+    staged = replica.configure(cursor="upd", **UNHIDING).extract()
     if not finished:
         replica.replicator.bucket.delete([f"{staged.folder}/batch.json"])
     replica.configure(cursor="upd", **HIDING).run()

@@ -167,6 +167,12 @@ def test_a_renamed_table_keeps_its_columns_hidden(shop, leaks):
     assert (select(shop, "members"), leaks()) == ([(1,), (2,)], ["Refusenik"])
 
 
+def test_a_table_that_is_renamed_before_its_first_load_keeps_its_columns_hidden(shop, leaks):
+    shop.mysql.run("RENAME TABLE users TO members")
+    assert shop.configure({"*": BINLOG, "users": BINLOG | COLUMNS}).call("run").status == 1
+    assert set(leaks()) <= {"Refusenik"}
+
+
 def test_a_copy_in_place_of_a_loaded_table_is_refused(shop, leaks):
     run(shop, {"*": {}, "users": HIDING})
     shop.mysql.run("DROP TABLE products; CREATE TABLE products (PRIMARY KEY (id)) SELECT * FROM users")
@@ -179,8 +185,9 @@ def test_a_hidden_column_that_is_renamed_or_copied_stays_hidden(shop, leaks):
     shop.mysql.run("ALTER TABLE users ADD old_email TEXT; UPDATE users SET old_email = email")
     assert "'old_email' is not copied" in run(shop)["users"]["warnings"][-1]
     shop.mysql.run("ALTER TABLE users RENAME COLUMN pw TO word")
-    refused = shop.configure({"users": BINLOG | {"where": "consented = 1"}}).call("run")
-    assert ("'word' is new" in refused.err, leaks()) == (True, [])
+    for entry in (HIDING, {"where": "consented = 1"}):
+        refused = shop.configure({"users": BINLOG | entry}).call("run")
+        assert ("'word' is new" in refused.err, leaks()) == (True, [])
 
 
 def test_a_skipped_table_waits_when_a_half_saved_config_lacks_skip(shop, leaks):

@@ -62,11 +62,11 @@ def test_a_new_credential_is_held_back_until_the_config_decides(replica, t, mode
     assert (replica.rows("api_token"), replica.run().warnings) == ([("sesame",)], ())
 
 
-def test_a_credential_that_is_taken_off_exclude_is_copied(replica, t):
+def test_a_credential_that_is_moved_from_exclude_to_include_is_copied(replica, t):
     t.create(exclude="password").put_days(1)
     replica.mysql.run("ALTER TABLE t ADD password VARCHAR(9) DEFAULT 'sesame', ADD pin INT")
     replica.run()
-    assert not replica.configure(cursor="upd").run().warnings
+    assert not replica.configure(cursor="upd", include="password").run().warnings
     assert replica.rows("password, pin") == [("sesame", None)]
 
 

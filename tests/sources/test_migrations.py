@@ -109,7 +109,7 @@ def test_a_column_is_hidden_in_every_source_whichever_runs(tenants, mode, hiding
         assert not tenants.warehouse.rows(f"SELECT 1 FROM {tenants.warehouse.schema}.{table} WHERE ssn = 'secret'")
     assert {each.outcome for each in tenants.run(sources=["*_a", "*_b"]).values()} == {"loaded"}
     assert {each.outcome for each in tenants.call("verify", sources="*_b")} == {"match"}
-    tenants.configure(mode, history=True).run()
+    tenants.configure(mode, history=True, include=["ssn", "note", "made"]).run()
     tenants.assert_equal("abc")  # though c had no run while the column was hidden
 
 
@@ -141,5 +141,7 @@ def test_a_credential_that_one_source_has_is_held_back(tenants):
 
 def test_a_named_tables_hidden_column_is_held_back_when_one_source_renames_the_table(tenants):
     tenants.add("ab", f"{ORDERS}; ALTER TABLE orders ADD wage INT").change("b", "RENAME TABLE orders TO sales")
-    tenants.configure(tables={"orders": {"exclude": "wage"}, "*": {}}).run()
+    tenants.configure(tables={"orders": {"exclude": "wage"}, "*": {}})
+    assert tenants.by_tenant(tenants.call("run"), "sales")["b"].outcome == "waiting"
+    tenants.configure(tables={"orders": {"exclude": "wage"}, "sales": {}}).run()
     assert tenants.counts("sales") == {"b": 3} and "wage" not in tenants.warehouse.columns("sales")

@@ -35,7 +35,7 @@ def gauge(servers: "Servers", tables: Sequence[Table]) -> None:
     config, now = servers.config, datetime.now(UTC)
     try:
         with waiting.tidying_up(), waiting.deadline(_LONGEST_LOOK):
-            statuses = table_statuses(servers, [t for t in tables if not servers.lacks(t)], now)
+            statuses = table_statuses(servers, [t for t in tables if not servers.lacks(t)], servers.absences, now)
     except RowferryError as error:
         log.warning("No metrics are sent. %s", error)
         return

@@ -12,6 +12,7 @@ from rowferry.replicate import Plan
 
 _NEW_COLUMNS = Cause("its columns have changed")
 _NEW_CONFIG = Cause("its mode, its `where` or its source has changed")
+_ARCHIVED_WITHDRAWN = Cause("an earlier version archived the rows that stopped matching its `where`")
 _NO_POSITION = Cause("it had no position in the log")
 
 
@@ -65,4 +66,6 @@ class Followed:
             return _NEW_COLUMNS
         if self.plan.state.recorded.signature.rows != self.plan.signature.rows:
             return _NEW_CONFIG
+        if self.plan.sweeps_withdrawn:
+            return _ARCHIVED_WITHDRAWN
         return None if self.stored else _NO_POSITION

@@ -1,6 +1,6 @@
 """Rows that have changed, and whose values a SELECT has to give because the log cannot."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import starmap, zip_longest
@@ -16,17 +16,15 @@ from rowferry.extract.table import DescribedTable
 from rowferry.mysql import ranges
 from rowferry.mysql.session import RawColumn, Source
 from rowferry.names import SOURCE
-from rowferry.plan.checksum import bucket_of, identity_of
+from rowferry.plan.checksum import identity_of
 from rowferry.plan.types import TIMESTAMP
-from rowferry.redshift import checksum
-from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.session import Warehouse
 from rowferry.replicate import Plan
+from rowferry.replicate.withdrawn import held_among
 from rowferry.staging.rows import Statistics
 from rowferry.verify.repair import KEYS_IN_A_QUERY
 
 MAX_LOOK_UPS = 100_000  # beyond this, a checksum of the table is cheaper
-_KEYS_IN_A_BUCKET = 20
-_BUCKETS_IN_A_QUERY = 10_000
 
 
 class _Wanted(NamedTuple):
@@ -61,8 +59,11 @@ class LookUps:
     def forget_up_to(self, sequence: int) -> None:
         self._wanted = {key: each for key, each in self._wanted.items() if each.sequence > sequence}
 
-    def carry_out(self, source: Source, files: ChangeFiles, stageable: Callable[[list[Key]], list[Key]]) -> None:
-        """Stages each row just after its change, and the deletion of those `stageable` keys that have none."""
+    def carry_out(self, source: Source, files: ChangeFiles, stageable: Callable[[list[Key]], list[Key]]) -> list[str]:
+        """Stages each row just after its change, and the deletion of those `stageable` keys that have none.
+
+        Returns MySQL conditions for the keys that have none.
+        """
         missing = set(self._wanted)
         for some in map(dict, chunked(self._wanted.items(), KEYS_IN_A_QUERY)):
             missing.difference_update(self._stage_rows(source, files, some))
@@ -72,13 +73,17 @@ class LookUps:
             rows = pa.Table.from_pylist(listed, files.converter.schema)
             numbers = pa.array([self._wanted[key].sequence for key in gone], pa.int64())
             files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)), is_looked_up=True)
+        conditions = [self._any_of(self._wanted[key] for key in some) for some in chunked(missing, KEYS_IN_A_QUERY)]
         self._wanted = {}
+        return conditions
+
+    def _any_of(self, wanted: Iterable[_Wanted]) -> str:
+        literals = [list(map(literal_of, self._key, each.texts)) for each in wanted]
+        return ranges.any_of_keys([column.source for column in self._key], literals)
 
     def _stage_rows(self, source: Source, files: ChangeFiles, some: dict[Key, _Wanted]) -> Iterator[Key]:
         """Yields the keys that MySQL has."""
-        literals = [list(map(literal_of, self._key, each.texts)) for each in some.values()]
-        condition = ranges.any_of_keys([column.source for column in self._key], literals)
-        with closing(self._described.stream(source, [condition])) as chunks:
+        with closing(self._described.stream(source, [self._any_of(some.values())])) as chunks:
             for chunk in chunks:
                 try:
                     rows, statistics = files.converter.convert(chunk)
@@ -96,21 +101,7 @@ class LookUps:
 
 
 def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> list[Key]:
-    """Returns those that the target has. The SQL shows none of them: it asks for whole buckets of the target's keys."""
-    key, state = plan.described.layout.key, plan.state
-    buckets = warehouse.count(state.target.sql, state.own()) // _KEYS_IN_A_BUCKET + 1
-    identity = checksum.digest_as_in_source(key, state.columns)
+    key = plan.described.layout.key
     by_identity = {identity_of(key, each): each for each in keys}
-    if len(key) == 1 and type(keys[0][0]) is int:  # spares Redshift a hash of every key
-        bucket, wanted = f"ABS(MOD({quote(key[0].name)}, {buckets}))", {abs(number) % buckets for (number,) in keys}
-    else:
-        bucket, wanted = (
-            f"MOD({checksum.number(identity)}, {buckets})",
-            {bucket_of(each, buckets) for each in by_identity},
-        )
-    held = []
-    for some in chunked(sorted(wanted), _BUCKETS_IN_A_QUERY):
-        among = state.own(f"{bucket} IN ({', '.join(map(str, some))})")
-        sql = f"SELECT DISTINCT {identity} FROM {state.target.sql} WHERE {among}"
-        held += [by_identity[each] for (each,) in warehouse.rows(sql) if each in by_identity]
-    return held
+    numbers = {identity: each[0] if [*map(type, each)] == [int] else None for identity, each in by_identity.items()}
+    return [by_identity[each] for each in held_among(warehouse, plan.state.target, plan.described, key, numbers)]

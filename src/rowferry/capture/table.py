@@ -40,6 +40,8 @@ from rowferry.plan.state import Checkpoint
 from rowferry.redshift.inspection import inspect
 from rowferry.replicate import Plan, Replicator
 from rowferry.retries import with_retries
+from rowferry.staging.parts import PartWriter
+from rowferry.staging.rows import Withdrawn
 from rowferry.verify import repair
 from rowferry.verify.compare import Comparison
 
@@ -78,6 +80,7 @@ class CapturedTable(Subscriber):
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
         self._deleted: DeletedKeys | None = None
+        self._withdrawn: Withdrawn | None = None
         self._target_rows: int | None = None  # counted only for a copy or a checksum
         self._has_split = self._has_selected = False
         self._selects_after: int | None = None  # the snapshot may or may not see the changes above this number
@@ -209,9 +212,12 @@ class CapturedTable(Subscriber):
         self._described.check_unchanged(source)
         if self.table.where and self._has_selected:  # for the same reason as in `copies_in_ranges`
             self.lose_track(causes.SNAPSHOT_ENDED, self._last_logged)
-        if self.is_lost:
-            self._select_whole(source, self._start_over())
-        self._look_ups.carry_out(source, self.files, self._stageable)
+        differing = [self._select_whole(source, self._start_over())] if self.is_lost else []
+        missing = self._look_ups.carry_out(source, self.files, self._stageable)
+        if (plan := self.followed.plan).finds_withdrawn:
+            writer = PartWriter(self._steps.bucket, self.files.folder)
+            failing = self._steps.withdrawn_rows(source, self._described)
+            self._withdrawn = failing.stage([*differing, *missing], writer, sweeps=plan.sweeps_withdrawn)
         self._has_selected, self.is_lost = True, False
 
     def batch(self, end: Checkpoint, read_at: datetime, *, allow_mass_delete: bool) -> Batch:
@@ -245,6 +251,8 @@ class CapturedTable(Subscriber):
             kind="repair" if self.followed.repairs and not self.followed.needs_copy else batch.kind,
             write=write,
             columns=self.files.columns,
+            withdrawn=self._withdrawn,
+            sweeps_withdrawn=batch.sweeps_withdrawn and self._has_selected,
             read_at=plan.read_time(read_at),
             hidden_now=self.followed.hidden_now,
             must_check_key=self._has_split or not self._key_is_sound,
@@ -303,17 +311,18 @@ class CapturedTable(Subscriber):
             self._target_rows = count_deletable_rows(warehouse, state, self.table.deletes)
         return replace(self.followed.plan, state=state)
 
-    def _select_whole(self, source: Source, plan: Plan) -> None:
+    def _select_whole(self, source: Source, plan: Plan) -> str:
+        """Returns a MySQL condition for at least the rows that differ from the target's."""
         try:
-            if self.followed.needs_copy:
-                self.files.write_selected(self._described.stream(source, [None]), self._selected_as)
-            else:
-                self._mend(source, plan)
+            if not self.followed.needs_copy:
+                return self._mend(source, plan)
+            self.files.write_selected(self._described.stream(source, [None]), self._selected_as)
+            return "TRUE"
         except RowferryError:
             source.close()  # a result may be half read
             raise
 
-    def _mend(self, source: Source, plan: Plan) -> None:
+    def _mend(self, source: Source, plan: Plan) -> str:
         with self._steps.warehouse() as warehouse:
             comparison = Comparison(source, warehouse, plan)
             scanned_at = plan.read_time(comparison.warehouse_clock())
@@ -325,6 +334,7 @@ class CapturedTable(Subscriber):
             self._deleted = repair.stage_deleted_keys(self.files.area, self.files.folder, plan, found, scanned_at)
             conditions = repair.conditions_for(self._described, found)
             self.files.write_selected(self._described.stream(source, conditions), self._selected_as)
+        return found.in_mysql
 
 
 def own_faults(table: Table) -> type[RowferryError] | None:

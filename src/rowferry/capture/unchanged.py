@@ -62,7 +62,11 @@ def sift(steps: Replicator, tables: Sequence[Table], interval: Interval | None, 
     def look(table: Table) -> tuple[Plan, _Total | None]:
         plan = steps.plan(table, interval, state=states[table.id])
         with steps.source() as source:
-            return plan, _source_total(source, plan) if is_as_recorded(plan) else None
+            total = _source_total(source, plan) if is_as_recorded(plan) else None
+            # A row that has stopped matching `where` may lie outside the window in the target.
+            if total and plan.finds_withdrawn and not plan.described.layout.id_cursor:
+                return plan, None if steps.withdrawn_rows(source, plan.described).count([plan.condition]) else total
+            return plan, total
 
     states = _briefly(timeout, partial(targets.inspected, steps, tables)) or {}
     calls = [partial(_briefly, timeout, partial(look, t)) for t in tables if isinstance(states.get(t.id), TargetState)]
@@ -85,6 +89,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and not (isinstance(changes, RowferryError) or any(isinstance(each, AddColumn) for each in changes))
         and state.format_version == FORMAT_VERSION
         and plan.hides_as_recorded
+        and not plan.sweeps_withdrawn
         and state.companions.keys() >= set(batch.companions)
         and recorded == companions.recorded_after(recorded, batch)
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)

@@ -88,6 +88,7 @@ class Table(TableOptions):
     pattern: str | None = None  # the label of the pattern that this is, or that found it
     where_entry: str | None = None  # the label of the entry that gives its `where`, or "defaults"
     shared_hiding: str | None = None  # takes the place of `hiding` where the ledger hides more than the config
+    has_database: bool = True  # false for one of many sources that has left MySQL altogether
     origin: str | None = None  # names its server and database, if the config has many sources
 
     @property

@@ -174,7 +174,7 @@ def _check_hidden_column_was_not_renamed(
 ) -> None:
     signature, own = state.recorded.signature, digests_of(present)
     was_there = before.hows.keys() & signature.hidden if signature.columns else before.hows.keys()
-    gone = {each for each in was_there - own if each in hows}
+    gone = (was_there - own) & {*hows, *digests_of(table.hidden)}
     decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
     if not signature.columns:  # the target is empty, or the source is new to it
         decided |= digests_of(state.columns or present)

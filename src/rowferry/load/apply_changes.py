@@ -154,6 +154,7 @@ class ApplyChanges(Write):
         if removed is None:
             unlisted = self.guarded_rows - merge.rows.statistics.rows if self.is_complete else 0
             removed = self.deleted.rows if self.deleted else unlisted
+            removed -= merge.rows.withdrawn.rows if merge.rows.withdrawn else 0
         if 2 * removed > self.guarded_rows:
             raise DataError(
                 f"{merge.rows.source} no longer has {removed:,} of the {self.guarded_rows:,} rows of {merge.target}, "

@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from rowferry.errors import OwnershipError, SchemaError
-from rowferry.load import archive
+from rowferry.load import archive, withdrawal
 from rowferry.load.batch import Batch
 from rowferry.load.history import HISTORY_COLUMNS, History
 from rowferry.load.merge import Merge, Values
@@ -122,7 +122,7 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
             on_all_rows = batch.write.covers_all_rows(batch) or not is_current
             after += history.catching_up(seen_at or batch.read_at, on_all_rows=on_all_rows)
     after += batch.write.sweeping(merge, has_flagged=any(each.counts == "gone" for each in writes))
-    return [*before, *writes, *after, *_expiring(state, batch)]
+    return [*before, *withdrawal.statements(merge, batch.write), *writes, *after, *_expiring(state, batch)]
 
 
 def recorded_after(recorded: RecordedState, batch: Batch) -> RecordedState:

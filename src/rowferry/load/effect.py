@@ -13,7 +13,7 @@ from rowferry.redshift.transaction import RowCounts, Statement
 def of_counts(counts: RowCounts) -> Effect:
     new = counts["written"] - counts["matched"]
     deleted = counts["before"] + new - counts["after"] if "before" in counts else counts["gone"]
-    return Effect(new, counts["changed"], deleted)
+    return Effect(new, counts["changed"], deleted + counts["withdrawn"])
 
 
 def comparing_by_key(merge: Merge, key: Collection[str], matched: str) -> list[Statement]:

@@ -8,7 +8,7 @@ from rowferry.load.batch import Batch
 from rowferry.load.companions import has_to_catch_up
 from rowferry.load.plan import Part
 from rowferry.names import digest
-from rowferry.staging.rows import Statistics
+from rowferry.staging.rows import Statistics, Withdrawn
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Group:
             manifest=f"manifest-{self.id}.json",
             files=tuple(file for each in batches for file in each.files),
             statistics=sum((each.statistics for each in batches), Statistics()),
+            withdrawn=Withdrawn.joined(each.withdrawn for each in batches),
             must_check_key=any(each.must_check_key for each in batches),
             write=first.write.joined([each.write for each in batches]),  # type: ignore[misc]
         )
@@ -63,7 +64,7 @@ def _likeness(part: Part) -> Hashable:
     catches_up, own = has_to_catch_up(state, batch), write.likeness(state, batch)
     if own is None or state.recorded.has_later_than(batch.read_at) or (catches_up and state.has_our_rows):
         return batch.id
-    hidden = batch.hiding, tuple(batch.hidden_by("hash")), repr(batch.withheld)
+    hidden = batch.hiding, tuple(batch.hidden_by("hash")), repr(batch.withheld), batch.sweeps_withdrawn
     layout = tuple(batch.columns.items()), batch.key, batch.as_super, hidden
     past = batch.deletes, batch.keep_history, batch.history and (catches_up, write.covers_all_rows(batch))
     return write.way, own, layout, past, batch.kind, batch.adopts

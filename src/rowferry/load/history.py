@@ -77,6 +77,13 @@ class History:
         )
         return [Statement(closing), *self._taking(changed, has_gaps=True)]
 
+    def closing_absent(self, among: str, at: datetime) -> Statement:
+        """Ends those of these current versions whose row the target lacks."""
+        target = self.merge.target
+        same_row = self._same_row(self._table.column, self._converted(target.column, self.merge.state.columns))
+        is_absent = f"NOT EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row})"
+        return Statement(f"{self._closing(literal(at), True)} WHERE {self._is_current} AND {among} AND {is_absent}")
+
     def _taking(self, query: str, has_gaps: bool) -> list[Statement]:
         history, name, gap = self._table, self.merge.names("steps"), str(has_gaps).upper()
         steps, columns = quote(name), {name: self._columns[name] for name in self._staged}

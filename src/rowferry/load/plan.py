@@ -204,7 +204,7 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         seconds=round((datetime.now(UTC) - batch.started_at).total_seconds(), 3),
         rows_read=batch.statistics.rows,
         rows_written=counts["written"],
-        rows_gone=counts["gone"],
+        rows_gone=counts["gone"] + counts["withdrawn"],
         bytes_staged=batch.size,
         zero_dates=batch.statistics.zero_dates,
         values_set_aside=batch.statistics.set_aside,

@@ -69,7 +69,7 @@ class ReplaceDays(Write):
         return tuple(sorted(names, key=lambda name: name == SOURCE))
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        return [names("rows"), names("gone")]
+        return [*super().temporary_tables(rows, names), names("gone")]
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         if rows.origin and state.recorded.has_later_than(rows.read_at):

@@ -186,7 +186,7 @@ class _SharedLoad:
             names = TemporaryNames()
             self.temporary_tables += batch.write.temporary_tables(batch, names)
             if group.parts[1:]:
-                StagingArea(self._bucket, "").write_manifest(f"{batch.folder}/{batch.manifest}", batch.files)
+                StagingArea(self._bucket, "").write_manifests(batch)
             for copy in batch.write.copies(batch, names):
                 copy.run(self._warehouse, self._source, batch.source)
             self._copied[group.id] = names

@@ -23,6 +23,7 @@ from rowferry.staging.rows import StagedRows
 
 DELETED_KEY_COLUMNS = {"row_identity": varchar(KEY_HASH_LENGTH), "leading_key": varchar(MAX_TEXT_BYTES)}
 DELETED_KEYS_MANIFEST = "gone-manifest.json"
+_WITHDRAWN_COLUMNS = {"row_identity": varchar(MAX_TEXT_BYTES)}
 
 
 class Write(Frozen, ABC):
@@ -66,7 +67,10 @@ class Write(Frozen, ABC):
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         """Returns the COPY operations that fill the temporary tables from S3."""
-        return [Copy(names("rows"), rows.columns, f"{rows.folder}/{rows.manifest}", rows.statistics.rows, rows.distkey)]
+        own = Copy(names("rows"), rows.columns, f"{rows.folder}/{rows.manifest}", rows.statistics.rows, rows.distkey)
+        if not rows.withdrawn:
+            return [own]
+        return [own, Copy(names("withdrawn"), _WITHDRAWN_COLUMNS, rows.withdrawn_manifest, rows.withdrawn.rows)]
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
         return [each.table for each in self.copies(rows, names)]
@@ -102,6 +106,8 @@ def after_load(
         newest_cursor=rows.statistics.newest_cursor,
         replaces_all=replaces_all,
     ).no_further_than(rows.newest_in_source, first_date)
+    if rows.sweeps_withdrawn:
+        state = state.but(has_archived_withdrawn=False)
     state = state.but(checkpoint=None)  # rows that did not come from the log may be older than its position
     return state if before.has_later_than(rows.read_at) else state.but(window_cursor=window_cursor)
 

@@ -126,11 +126,8 @@ def _notes(each: TableStatus, zone: ZoneInfo) -> Iterator[str]:
         yield "never loaded. A run of its DAG loads it, and so does `rowferry run`."
     elif each.state == "overdue" and each.due_at:
         yield f"overdue; the load of {in_zone(each.due_at, zone)} has not arrived."
-    elif each.state == "vanished":
-        name = each.source.rpartition("/")[2]
-        yield f'no longer in MySQL, and its rows stay. If that is as it should be, add "{name}" to `skip`.'
-    elif each.waits_because:
-        yield each.waits_because
+    elif each.reason:
+        yield each.reason
     yield from map(no_longer_copied, each.dropped_columns)
     if each.state == "differs" and each.verification:
         yield f"differences: {each.verification.differences:,}. See `rowferry verify --repair`."

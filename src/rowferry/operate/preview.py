@@ -109,6 +109,9 @@ def preview(
             discard, now = partial(_Discard, steps.bucket, ""), min(source.clock(), batch.read_at)
             with source.snapshot():
                 read = read_table(source, described, [plan.condition], discard, lambda *_: "", progress, now=now)
+                if plan.finds_withdrawn:
+                    failing = steps.withdrawn_rows(source, described)
+                    read = read.but(withdrawn=failing.stage([plan.condition], discard(), sweeps=plan.sweeps_withdrawn))
         else:
             read = Extraction(statistics=Statistics(rows=rows), oldest_in_source=described.oldest_cursor(source))
             reason = TOO_MANY_ROWS

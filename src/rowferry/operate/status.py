@@ -22,7 +22,7 @@ from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
 from rowferry.replicate import Replicator
 from rowferry.replicate.plan import owner_of
-from rowferry.replicate.servers import Absence, Servers
+from rowferry.replicate.servers import Absence, Servers, in_words
 from rowferry.retries import outcome_of
 
 RECENT_RUNS = 8
@@ -72,7 +72,7 @@ class TableStatus:
     verification: Verification | None
     log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
-    waits_because: str | None = None
+    reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
 
 
 @dataclass(frozen=True)
@@ -94,21 +94,20 @@ def read_statuses(servers: Servers, tables: Names = None, sources: Names = None)
     waiting = config.waiting_among(tables, sources)
     selected = config.select(tables, sources) if config.tables or not waiting else ()
     chosen = [each for each in selected if absences.get(each.id) != "absent"]
-    found = [
-        (table, _with_absence(status, absences.get(table.id), now))
-        for table, status in zip(chosen, table_statuses(servers, chosen, now), strict=True)
-    ]
+    found = list(zip(chosen, table_statuses(servers, chosen, absences, now), strict=True))
     return found + [(table, _of_waiting(config, table, reason)) for table, reason in waiting]
 
 
 def _of_waiting(config: Config, table: Table, reason: str) -> TableStatus:
     target = str(Target(config.target.schema_name, table.target))
     return TableStatus(
-        table.source, target, table.mode, "waiting", None, None, None, None, 0, 0, 0, (), (), None, waits_because=reason
+        table.source, target, table.mode, "waiting", None, None, None, None, 0, 0, 0, (), (), None, reason=reason
     )
 
 
-def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
+def table_statuses(
+    servers: Servers, tables: Sequence[Table], absences: Mapping[str, Absence], now: datetime
+) -> list[TableStatus]:
     config, schema = servers.config, servers.config.target.schema_name
     if not (by_target := map_reduce(tables, lambda table: table.target)):
         return []
@@ -133,14 +132,14 @@ def table_statuses(servers: Servers, tables: Sequence[Table], now: datetime) -> 
         return log_statuses(steps, {table.id: stored[table.id][1].recorded for table in own if table.follows_log})
 
     logs = servers.on_each(tables, logs_of)
-    statuses = ((_with_log(*stored[each.id], logs.get(each.id), now), servers.absences.get(each.id)) for each in tables)
-    return [_with_absence(status, absence, now) for status, absence in statuses]
+    statuses = {each.id: _with_log(*stored[each.id], logs.get(each.id), now) for each in tables}
+    return [_with_absence(each, statuses[each.id], absences.get(each.id), now) for each in tables]
 
 
-def _with_absence(status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
+def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
     if isinstance(absence, RowferryError):
         return replace(status, state="failed", failure=Failure(now, absence.shareable))
-    return replace(status, state="vanished", failure=None) if absence else status
+    return replace(status, state="vanished", failure=None, reason=in_words(table, absence)) if absence else status
 
 
 def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: datetime) -> TableStatus:

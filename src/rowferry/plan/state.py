@@ -199,6 +199,7 @@ class SourceState(Frozen):
     window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
     is_empty: bool = False  # the last load left no rows, so an empty target has lost none
     history: HistoryState | None = None
+    has_archived_withdrawn: bool = False  # until format version 8, rows that left `where` counted as deleted
 
 
 class RecordedState(SourceState):

@@ -125,7 +125,8 @@ def _with_withheld(warehouse: Warehouse, target: Target, state: State) -> State:
     owner = Owner.model_validate(state["owner"]) if state["owner"] else None
     has_where = owner and owner.where not in (None, where_digest(None), where_digest("TRUE"), where_digest("true"))
     rows = Filter(digest=str(owner.where), source=owner.source) if owner and has_where else None
-    return state | {"withheld": Withheld.of(Signature.model_validate(state["signature"]).hiding, rows=rows)}
+    withheld = Withheld.of(Signature.model_validate(state["signature"]).hiding, rows=rows)
+    return state | {"withheld": withheld, "has_archived_withdrawn": bool(rows)}
 
 
 def _adding_origin(warehouse: Warehouse, ledger: Target) -> list[str]:

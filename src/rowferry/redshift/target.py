@@ -58,7 +58,7 @@ class TargetState:
 
     @property
     def predates_withheld(self) -> bool:
-        """The last load did not know of a column's former names, and archived the rows that `where` had left out."""
+        """The last load did not know of a column's former names, which may still show it."""
         return self.format_version < 8
 
     @property

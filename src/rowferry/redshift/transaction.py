@@ -22,7 +22,7 @@ RowCounts = Counter[str | None]
 @dataclass(frozen=True)
 class Statement:
     sql: str
-    counts: Literal["written", "gone"] | None = None  # the counter to which its affected rows are added
+    counts: Literal["written", "gone", "withdrawn"] | None = None  # the counter to which its affected rows are added
     counting: str | None = None  # a query that counts those rows for each origin, where several are written at once
     measures: tuple[str, ...] = ()  # set for a query that changes nothing, and gives an origin and these counters
 

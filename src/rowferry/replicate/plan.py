@@ -52,6 +52,17 @@ class Plan:
         return self.state.recorded.mark_for(self.signature)
 
     @property
+    def finds_withdrawn(self) -> bool:
+        """A load that replaces the whole table leaves no row that has stopped matching `where`."""
+        table, recorded = self.described.table, self.state.recorded
+        can_tell = table.where and table.mode != "replace" and not self.reloads
+        return bool(can_tell and (self.state.has_rows or recorded.checkpoint or recorded.has_archived_withdrawn))
+
+    @property
+    def sweeps_withdrawn(self) -> bool:
+        return self.finds_withdrawn and self.state.recorded.has_archived_withdrawn and bool(self.described.layout.key)
+
+    @property
     def hides_as_recorded(self) -> bool:
         return hiding.is_recorded(self.inspected, self.batch(""))
 
@@ -128,6 +139,8 @@ class Plan:
             held_back=self.described.held_back,
             withheld=self.described.withheld,
             warnings=self.described.warnings,
+            finds_withdrawn=self.finds_withdrawn,
+            sweeps_withdrawn=self.sweeps_withdrawn,
             as_super=tuple(column.name for column in layout.columns if column.has_super),
             comments=self.described.comments,
             write=self.write,

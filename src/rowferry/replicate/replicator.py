@@ -34,6 +34,7 @@ from rowferry.replicate.discovery import Discovery
 from rowferry.replicate.past import TablesPast
 from rowferry.replicate.plan import Plan, make_plan
 from rowferry.replicate.pool import Pool
+from rowferry.replicate.withdrawn import WithdrawnRows
 from rowferry.retries import outcome_of, until_first, with_retries
 from rowferry.staging.area import Originals, StagingArea
 from rowferry.staging.bucket import Bucket
@@ -325,9 +326,10 @@ class Replicator:
         conditions: Iterable[str | None],
         progress: Progress = no_progress,
         workers: int = WORKERS,
+        withdrawn_among: Sequence[str | None] | None = None,
     ) -> Extraction:
         with self.source() as source, source.snapshot():
-            return self.read_in(source, described, batch, conditions, progress, workers)
+            return self.read_in(source, described, batch, conditions, progress, workers, withdrawn_among)
 
     def read_in(
         self,
@@ -337,13 +339,24 @@ class Replicator:
         conditions: Iterable[str | None],
         progress: Progress = no_progress,
         workers: int = WORKERS,
+        withdrawn_among: Sequence[str | None] | None = None,
     ) -> Extraction:
+        """Looks for rows that have stopped matching `where` among those that it reads, unless it is told where."""
         new_writer, keep = partial(PartWriter, self.bucket, batch.folder), self.originals(described.table).keep
+        if batch.finds_withdrawn and withdrawn_among is None:
+            conditions = withdrawn_among = list(conditions)
         # Use the earlier clock to spot future cursors: a fast one would push the mark past unread rows.
         now = min(snapshot.clock(), batch.read_at)
-        return read_table(
+        read = read_table(
             snapshot, described, conditions, new_writer, keep, progress, workers, now=now, mark=batch.mark_before
         )
+        if not batch.finds_withdrawn:
+            return read
+        rows = self.withdrawn_rows(snapshot, described)
+        return read.but(withdrawn=rows.stage(withdrawn_among or (), new_writer(), sweeps=batch.sweeps_withdrawn))
+
+    def withdrawn_rows(self, source: Source, described: DescribedTable) -> WithdrawnRows:
+        return WithdrawnRows(source, described, self.target(described.table), self.warehouse)
 
     def seal(self, table: Table, batch: Batch, extractions: Sequence[Extraction]) -> Batch:
         batch = batch.made_of(extractions)

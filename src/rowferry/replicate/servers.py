@@ -110,7 +110,7 @@ def in_words(table: Table, absence: Literal["vanished", "absent"]) -> str:
     what = "is no longer in MySQL, and its rows stay" if absence == "vanished" else "is not in MySQL"
     return (
         f"{table.source} {what}. If the connection's user has only lost sight of it, grant SELECT on it; otherwise add "
-        f'"{table.database}.{table.name}" to `skip`.'
+        f'"{table.database}.{table.name if table.has_database else "*"}" to `skip`.'
     )
 
 
@@ -172,7 +172,7 @@ def _missed(steps: Replicator, loaded: Sequence[Table]) -> Iterator[tuple[Table,
         state = states[table.id]
         owner = state.recorded.owner if isinstance(state, TargetState) and state.has_rows else None
         if owner and is_same_source(owner, owner_of(config, table)):
-            yield table, "vanished"
+            yield table.model_copy(update={"has_database": table.database in steps.databases}), "vanished"
 
 
 def _named_in_vain(servers: Sequence[Replicator], found: Sequence[Table]) -> Iterator[tuple[Table, Absence]]:

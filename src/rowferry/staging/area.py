@@ -22,7 +22,7 @@ from rowferry import waiting
 from rowferry.errors import BatchGoneError, RowferryError
 from rowferry.names import slug
 from rowferry.staging.bucket import Bucket
-from rowferry.staging.rows import FORMAT_VERSION, MANIFEST, StagedRows
+from rowferry.staging.rows import FORMAT_VERSION, StagedRows
 from rowferry.staging.upload import StagedFile
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,12 @@ class StagingArea:
         return f"{self.root}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(8)}"
 
     def seal(self, rows: StagedRows) -> None:
-        self.write_manifest(f"{rows.folder}/{MANIFEST}", rows.files)
+        self.write_manifests(rows)
         self.write(f"{rows.folder}/{DESCRIPTION}", rows)
+
+    def write_manifests(self, rows: StagedRows) -> None:
+        for key, files in rows.manifests.items():
+            self.write_manifest(key, files)
 
     def write(self, key: str, document: BaseModel) -> None:
         self.bucket.put(key, document.model_dump_json().encode())

@@ -1,6 +1,6 @@
 """Describes the files that a read has staged in S3. `rowferry.load.batch` adds how to write them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from typing import Literal, Self
 
@@ -38,6 +38,21 @@ class Statistics(Frozen):
         )
 
 
+class Withdrawn(Frozen):
+    """The staged hashes of rows that MySQL has, and that no longer match `where`."""
+
+    files: tuple[StagedFile, ...]
+    rows: int
+    columns: tuple[str, ...]  # of which the hashes are
+
+    @classmethod
+    def joined(cls, parts: Iterable["Withdrawn | None"]) -> "Withdrawn | None":
+        if not (found := list(filter(None, parts))):
+            return None
+        files = tuple(file for each in found for file in each.files)
+        return found[0].but(files=files, rows=sum(each.rows for each in found))
+
+
 class Extraction(Frozen):
     """What was read from one snapshot of MySQL, or from several together."""
 
@@ -46,6 +61,7 @@ class Extraction(Frozen):
     statistics: Statistics = Field(default=Statistics(), validation_alias=AliasChoices("statistics", "tally"))
     oldest_in_source: datetime | None = None  # over the whole source table; None if not looked up
     newest_in_source: datetime | None = None
+    withdrawn: Withdrawn | None = None
 
 
 class StagedRows(Extraction):
@@ -73,6 +89,8 @@ class StagedRows(Extraction):
     held_back: tuple[str, ...] = ()
     withheld: Withheld | None = None
     warnings: tuple[str, ...] = ()
+    finds_withdrawn: bool = False  # the target may have rows that no longer match `where`
+    sweeps_withdrawn: bool = False  # and so may the archive
     as_super: tuple[str, ...] = ()
     comments: dict[str, str] | None = None  # by column, and the table's under ""; None if they are unknown
     deletes: Deletes = "flag"
@@ -90,6 +108,7 @@ class StagedRows(Extraction):
             statistics=sum((each.statistics for each in extractions), Statistics()),
             oldest_in_source=None if None in oldest else max(filter(None, oldest)),
             newest_in_source=min(filter(None, newest), default=None),
+            withdrawn=Withdrawn.joined(each.withdrawn for each in extractions),
             # Between two snapshots a row can move from one range into another.
             must_check_key=self.must_check_key or (len(extractions) > 1 and bool(self.key)),
         )
@@ -99,6 +118,16 @@ class StagedRows(Extraction):
 
     def withheld_after(self, before: Withheld | None) -> Withheld | None:
         return before.after(self.withheld, self.in_clear if self.withheld else ()) if before else self.withheld
+
+    @property
+    def manifests(self) -> dict[str, Sequence[StagedFile]]:
+        """The files for each COPY, by the key of their manifest."""
+        withdrawn = {self.withdrawn_manifest: self.withdrawn.files} if self.withdrawn else {}
+        return {f"{self.folder}/{self.manifest}": self.files, **withdrawn}
+
+    @property
+    def withdrawn_manifest(self) -> str:
+        return f"{self.folder}/withdrawn-{self.manifest}"
 
     @property
     def companions(self) -> list[Companion]:

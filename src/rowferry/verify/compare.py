@@ -83,7 +83,8 @@ class Comparison:
             recent = cursor.since(since, queries.cursor_name)
         elif self._layout.id_cursor and (id_mark := state.recorded.id_mark_for(plan.signature)):
             recent = f"{quote(self._layout.id_cursor.source.name)} > {id_mark.highest}"
-        purged = self._by_day.older_than(described.oldest_cursor(source)) if self._by_day else None
+        self.oldest_in_source = described.oldest_cursor(source)
+        purged = self._by_day.older_than(self.oldest_in_source) if self._by_day else None
         self._source = SourceScan(source, described, self._buckets, recent, self._written_by)
         self._target = TargetScan(
             warehouse,

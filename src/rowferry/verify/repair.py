@@ -28,6 +28,7 @@ def repair(
     found: Differences,
     scanned_at: datetime,
     newest_in_source: datetime | None,
+    oldest_in_source: datetime | None,
 ) -> Result:
     """`found` must come from a complete scan; `newest_in_source` is as of that scan's start."""
     table, layout = plan.described.table, plan.described.layout
@@ -38,9 +39,10 @@ def repair(
         with_retries(lambda: guards.check_key(warehouse, plan.state, batch, repairing=True))
     batch = batch.but(kind="repair", coverage=None, newest_in_source=newest_in_source)
     conditions: Iterable[str | None]
+    withdrawn_among = [among_differing(plan, found, oldest_in_source)] if layout.key else None
     with area.discarded_on_failure(batch.folder):
         if isinstance(write := batch.write, ReplaceDays):
-            days = found.days(of_extra_rows=table.deletes != "keep")
+            days = found.days(of_extra_rows=table.deletes != "keep" or bool(table.where))
             spans = spans_of(filter(None, days), write.cursor.zone)
             conditions = [queries.in_spans(write.cursor, spans, undated=None in days)]
             write = write.but(repaired_days=tuple(days))
@@ -48,8 +50,15 @@ def repair(
             conditions = conditions_for(plan.described, found)
             deleted = stage_deleted_keys(area, batch.folder, plan, found, scanned_at)
             write = RepairKeys(deleted=deleted)
-        extraction = replicator.read(plan.described, batch, conditions)
+        extraction = replicator.read(plan.described, batch, conditions, withdrawn_among=withdrawn_among)
         return replicator.load(table, replicator.seal(table, batch.but(write=write), [extraction]))
+
+
+def among_differing(plan: Plan, found: Differences, oldest_in_source: datetime | None) -> str:
+    """Returns a MySQL condition for the rows that may have stopped matching `where`. An old one looks purged."""
+    if cursor := plan.described.layout.window_cursor:
+        return f"({found.in_mysql}) OR {cursor.within([cursor.older_than(oldest_in_source)], queries.cursor_name)}"
+    return found.in_mysql
 
 
 def conditions_for(described: DescribedTable, found: Differences) -> Iterator[str]:

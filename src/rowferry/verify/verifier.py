@@ -11,6 +11,7 @@ from rowferry.config import Table
 from rowferry.errors import DataError, RowferryError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import held_back, no_longer_copied
+from rowferry.mysql import queries
 from rowferry.names import DELETED_AT
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import summaries
@@ -19,7 +20,8 @@ from rowferry.retries import with_retries
 from rowferry.verify import record
 from rowferry.verify import repair as repairing
 from rowferry.verify.buckets import Slice
-from rowferry.verify.compare import Comparison
+from rowferry.verify.compare import Comparison, Totals
+from rowferry.verify.differences import Differences
 from rowferry.verify.history import HistoryFaults, history_faults, is_kept
 from rowferry.verify.omissions import omissions
 from rowferry.verify.pending import Pending
@@ -62,11 +64,12 @@ def verify(
         if asks_log:
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples, unfit_rows = comparison.examples(found, kinds), comparison.unfit_rows()
+    withdrawn = _withdrawn_among_kept(replicator, plan, comparison, totals, found)
     with closing(found):
         history = _history_faults(replicator, plan, slice)
         counts, pending = found.summary()
         pending = totals.pending if totals.pending and not asks_log else pending
-        kept = totals.purged + (0 if "extra" in kinds else counts["extra"])
+        kept = totals.purged + (0 if "extra" in kinds else counts["extra"]) - withdrawn
         report = Report(
             source=table.source,
             target=str(plan.state.target),
@@ -84,17 +87,19 @@ def verify(
             dropped_columns=plan.dropped_columns,
             warnings=tuple(_warnings(plan)),
         ).but(**{kind: counts[kind] for kind in kinds})
+        report = report.but(extra=report.extra + withdrawn)
         try:
             if repair and report.differences > history.overlapping:  # which only a person can put right
                 if not (allow_mass_delete or slice):
-                    _check_not_most_of_table(report, totals.target_rows)
+                    _check_not_most_of_table(report.but(extra=report.extra - withdrawn), totals.target_rows)
                 elif not allow_mass_delete and 2 * (report.extra + report.changed) > totals.target_rows:
                     _check_whole_table(replicator, plan, report, kinds)
                 if table.follows_log:
                     assert mend
                     result = mend()
                 else:
-                    result = repairing.repair(replicator, plan, found, scanned_at, comparison.newest_in_source)
+                    extremes = comparison.newest_in_source, comparison.oldest_in_source
+                    result = repairing.repair(replicator, plan, found, scanned_at, *extremes)
                 # Recheck with the old mark. If the repair moved it back, rows it got wrong would count as pending.
                 mended = replace(plan, state=replace(replicator.plan(table).state, recorded=plan.state.recorded))
                 with (
@@ -123,6 +128,24 @@ def _comparing(
 ) -> Iterator[Comparison]:
     with replicator.source() as source, replicator.warehouse() as warehouse:
         yield Comparison(source, warehouse, plan, buckets, slice)
+
+
+def _withdrawn_among_kept(
+    replicator: Replicator, plan: Plan, comparison: Comparison, totals: Totals, found: Differences
+) -> int:
+    """Counts the rows that seem to be rightly kept, though MySQL has them and they have stopped matching `where`."""
+    described, cursor = plan.described, plan.described.layout.window_cursor
+    if not (plan.finds_withdrawn and described.layout.key):
+        return 0
+    if described.table.deletes == "keep" and (totals.purged or found.summary()[0]["extra"]):
+        among = repairing.among_differing(plan, found, comparison.oldest_in_source)
+    elif cursor and totals.purged:
+        among = cursor.within([cursor.older_than(comparison.oldest_in_source)], queries.cursor_name)
+    else:
+        return 0
+    with replicator.source() as source:
+        count = replicator.withdrawn_rows(source, described).count([among])
+    return min(count, totals.purged + found.summary()[0]["extra"])
 
 
 def _history_faults(replicator: Replicator, plan: Plan, slice: Slice | None) -> HistoryFaults:
