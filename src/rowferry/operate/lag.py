@@ -78,7 +78,7 @@ def log_statuses(steps: Replicator, recorded: Mapping[str, RecordedState]) -> di
         if isinstance(error, StoppedError):
             problem = f"MySQL did not answer, or send all of its log, within {waiting.in_words(LONGEST_STEP)}."
         unknown = (name for name, each in statuses.items() if each.lag_seconds is None and not each.problem)
-        statuses |= {name: replace(statuses[name], problem=problem, lacks_changes=error.is_outage) for name in unknown}
+        statuses |= {name: replace(statuses[name], problem=problem, lacks_changes=doubts is None) for name in unknown}
     return statuses
 
 

@@ -21,7 +21,8 @@ def later_names(
     warehouse: Warehouse, state: TargetState, stale: Collection[str], present: Sequence[SourceColumn]
 ) -> Mapping[str, set[str]]:
     """Returns, for each stale column, the digests of the names that it may have had since."""
-    kinds = {column_digest(c.name): (rule := rule_for(c)) and Signature.kind_of(rule.type) for c in present}
+    rules = {column_digest(column.name): rule_for(column) for column in present}
+    kinds = {name: Signature.kind_of(rule.type) if rule else None for name, rule in rules.items()}
     relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
     changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
     direct = {column_digest(name): _successors(column_digest(name), *each) for name, each in changes.items() if each}
@@ -50,8 +51,8 @@ def _last_change(
         before, after = ledger.read_state(warehouse, state.target, *stored).signature, present
         for _, _, *later in warehouse.rows(following, [state.target.table, origin or ""]):
             signature = ledger.read_state(warehouse, state.target, *later).signature
-            after = {name: kind for name, (kind, _) in signature.columns.items()}
-            after |= {name: present.get(name) for name in signature.hidden}
+            kinds = {name: kind for name, (kind, _) in signature.columns.items()}
+            after = {**kinds, **{name: present.get(name) for name in signature.hidden}}
         return before, after
     return None
 
