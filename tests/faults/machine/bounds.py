@@ -70,7 +70,7 @@ class _Key:
             _require(stays or self.entry.deletes == "flag", "a row was flagged, against `deletes`")
             _require(any(life.has_ended for life in self.lives), "a row was flagged that has not left MySQL")
         if not now and held and not held.is_flagged and all(load.is_purged(self.identity)) and not load.discards:
-            is_filtered = any(life.was_filtered and len(life.rows) > 1 for life in self.lives)
+            is_filtered = any(life.was_filtered for life in self.lives)
             _require(is_filtered or (got and not got.is_flagged), "a purged row has not stayed")
         elif not load.notices(self.identity) and self._may_lag(stays):
             pass

@@ -25,11 +25,8 @@ class Editor:
         if entry:
             role = self.chance.choice(["mail", "mail", *self._hidable_roles(name)])
             may_hash = role == "mail" and self.model.hiding(name).get(role) in (None, "hash")
-            entry.hides[role] = self.chance.choice(["exclude", "null", *["hash"] * 3 * may_hash])
-            entry.include = [each for each in entry.include if each != role]
-            if entry.listed is not None:
-                entry.listed = [each for each in entry.listed if each != role]
-                entry.listed += [role] * (entry.hides[role] != "exclude")
+            if entry.listed is None or role in entry.listed:
+                _hide(entry, role, self.chance.choice(["exclude", "null", *["hash"] * 3 * may_hash]))
 
     def list_columns(self):
         name, entry = self._some_entry()
@@ -56,6 +53,8 @@ class Editor:
         _, entry = self._some_entry()
         if entry:
             lines = {"where": None, "hides": {}, "include": [], "listed": None}
+            if entry.listed:  # which would reveal the same columns
+                del lines["include"]
             if present := [line for line in lines if getattr(entry, line)]:
                 setattr(entry, line := self.chance.choice(present), lines[line])
 
@@ -68,9 +67,14 @@ class Editor:
         """Lets a table go on that waits, or gives one an entry of its own."""
         waiting = [name for name in self.source.names if self.model.is_read(name) is not True]
         name = self.chance.choice(waiting or self.source.names)
+        is_new, target = name not in self.config.entries, self.model.target(name)
         entry = self.config.entries.setdefault(name, self._new_entry(_MODES))
         if self.model.is_read(name) is not True:
             entry.where = self.chance.choice([*CONDITIONS])
+        if is_new and (roles := self.model.perhaps_inherited(name)):
+            for role in (each for each in self._roles(name) if each in roles):
+                entry.include.append(role) if self.chance.random() < 0.5 else _hide(entry, role, "exclude")
+        target.is_in_doubt |= name in waiting or not target.is_loaded
 
     def skip(self):
         names = [name for name in self.source.names if name not in self.config.entries]
@@ -108,3 +112,10 @@ class Editor:
 
     def _hidable_roles(self, name):
         return [role for role in self._roles(name) if role.startswith(("note", "mail", "extra", "password"))]
+
+
+def _hide(entry, role, how):
+    entry.hides[role] = how
+    entry.include = [each for each in entry.include if each != role]
+    if entry.listed is not None and how == "exclude":
+        entry.listed.remove(role)

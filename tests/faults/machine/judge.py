@@ -34,6 +34,7 @@ class Judge:
 
     def check(self, call):
         self.warehouse.look()
+        first_met = [name for name in self.source.names if not self.model.target(name).was_met]
         self.model.note_attempt()
         instants, loaded = defaultdict(dict), defaultdict(list)
         for copy in self.model.copies:
@@ -50,7 +51,7 @@ class Judge:
             if any(has_moved):
                 self.model.note_load(name, of_all_sources=all(has_moved))
         if call.is_complete and not (call.errors or call.chosen) and call.kind == "run":
-            self.model.note_whole_run()
+            self.model.note_whole_run(first_met)
         self.model.assert_nothing_leaks(self.warehouse.traces())
 
     def check_nothing_changed(self):
@@ -78,6 +79,8 @@ class Judge:
         """Under `consistent`, one table's reason is that of all."""
         others = [each for each in self.model.copies if each.table.database == copy.table.database]
         copies = others if self.config.is_consistent else [copy]
+        if any(each.table.exists and self.model.is_refused(each.table.name) for each in copies):
+            return True
         ticks = range(call.since, self.source.tick + 1)
         loads = (self.load_of(each, call, tick) for each in copies if self.is_read(each) is not False for tick in ticks)
         return any(_has_reason_to_stop(load, call, self.config.allow_empty) for load in loads)

@@ -71,7 +71,7 @@ class Load:
         lives = []
         if held:
             flagged = held.is_flagged
-            lives.append(Life([held], True, not self.entry.wants(held), has_ended=flagged, has_surely_ended=flagged))
+            lives.append(Life([held], is_known=True, has_ended=flagged, has_surely_ended=flagged))
         for step in self.steps(identity):
             if row := step.row or step.last:
                 if not lives or lives[-1].has_ended:
@@ -89,16 +89,15 @@ class Load:
         mode, row, changes = self.entry.mode, self.rows.get(identity), self._changes(identity)
         if self.kind in ("repair", "reload") or (mode == "binlog" and self.copy.shape is None):
             return True
-        is_wanted = bool(row) and self.entry.wants(row)
         is_new = bool(changes) and changes[-1].tick > (self.copy.seen or 0)
         if mode == "binlog":
             is_sound = identity[0] not in self.copy.damaged
-            return is_sound and (is_new or is_wanted or bool(row))
+            return is_sound and (is_new or bool(row))
         if self.kind == "part" or (mode != "replace" and identity[0] in self.copy.damaged):
             return False
         if mode == "replace":
             return True
-        if not (is_wanted or (mode == "window" and is_new)):
+        if not (row or (mode == "window" and is_new)):
             return False
         cursor = identity[1] if mode == "window" else row["upd"]
         if cursor is None or (self.day and self.day <= cursor < self.day + DAY):

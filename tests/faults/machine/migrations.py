@@ -79,6 +79,8 @@ class Migrations:
         if self.model.may_rename_column(tables[0].name, role):
             new = f"{tables[0].family[0]}_{role}_{self.source.number()}"
             self._alter(tables, f"RENAME COLUMN {tables[0].columns[role]} TO {new}", {role: new})
+            target = self.model.target(tables[0].name)
+            target.is_in_doubt |= role in target.ever_hidden  # only the config ties the new name to the old
 
     def widen_column(self):
         tables = self._some_tables()[: self.chance.choice([1, 9])]

@@ -16,7 +16,9 @@ class Target:
     is_loaded: bool | None = False
     is_skipped: bool | None = False
     is_in_doubt: bool = False  # a run has seen other hiding or another `where`, and may have stored it
+    was_met: bool = False  # by any call
     has_waited: bool = False
+    has_inherited: bool = False  # the hidden columns of the table that it looks like
     ever_hidden: set = field(default_factory=set)
     loaded_roles: set = field(default_factory=set)
     traces: set = field(default_factory=set)  # the markers and hashes that it may hold
@@ -75,11 +77,21 @@ class Model:
             return None if target.is_skipped is None else False
         if target.is_loaded:
             return True
-        family = self.source.tables(name=name)[0].family
-        alike = {table.name for table in self.source.all_tables if table.family == family} - {name}
-        if any(map(self._keeps_back, alike)) and target.is_loaded is False:
+        if target.is_loaded is False and any(self._would_show(name, other) for other in self._alike(name)):
             return False
-        return None if target.has_waited or any(map(self._ever_kept_back, alike)) else True
+        return None if target.has_waited or any(map(self._ever_kept_back, self._alike(name))) else True
+
+    def is_refused(self, name):
+        """A named table that has lost its `where` may stop the run, where a pattern's table waits."""
+        return name in self.config.entries and self.is_read(name) is not True
+
+    def perhaps_inherited(self, name):
+        """The roles that a table may or may not hide when it is first loaded, unless its entry says."""
+        target = self.target(name)
+        if target.is_loaded or target.has_inherited:
+            return set()
+        roles = (self.target(other).ever_hidden | self.hiding(other).keys() for other in self._alike(name))
+        return {"password"}.union(*roles)
 
     def shape(self, table):
         entry = self.config.entry_of(table.name)
@@ -100,16 +112,17 @@ class Model:
     def may_rename_column(self, name, role):
         """A column that no line of the config hides any longer could not be told from a new one."""
         entry = self.config.entry_of(name)
-        is_hidden = role in self.target(name).hidden or role in self.hiding(name)
-        return not is_hidden or bool(entry and role in entry.hides)
+        is_hidden = role in self.target(name).ever_hidden or role in self.hiding(name)
+        return not is_hidden or bool(entry and role in (*entry.hides, *entry.include))
 
     def note_attempt(self):
         """The engine has been called with the config, and may have read whatever that allows."""
         for name in self.source.names:
             target, entry, hiding = self.target(name), self.config.entry_of(name), self.hiding(name)
             target.ever_hidden |= hiding.keys()
+            target.was_met = True
             target.is_in_doubt |= bool(entry) and (hiding != target.hidden or entry.where not in (None, target.where))
-            if name in self.config.skip and name not in self.config.entries:
+            if name in self.config.skip:
                 target.is_skipped = target.is_skipped or None
             if self.is_read(name) is False:
                 target.has_waited |= bool(entry)
@@ -119,10 +132,14 @@ class Model:
             markers = {marker_of(value) for row in rows for value in row.values()} - {None}
             target.traces |= _as_shown(markers | target.traces, hiding) - target.erased
 
-    def note_whole_run(self):
+    def note_whole_run(self, first_met):
         for name in self.config.skip:
             if name not in self.config.entries and self.source.tables(name=name):
                 self.target(name).is_skipped = True
+        for name in first_met:
+            target, (other, *more) = self.target(name), self._alike(name) or [None]
+            if other and not more and target.has_waited and self._is_plainly_a_copy(name, other):
+                target.hidden, target.has_inherited = dict(self.target(other).hidden), True
 
     def note_load(self, name, *, of_all_sources):
         target, hiding = self.target(name), self.hiding(name)
@@ -149,14 +166,25 @@ class Model:
     def _holds_back(self, name):
         return self.target(name).is_loaded or name not in self.config.entries or self.config.has_many_sources
 
-    def _keeps_back(self, name):
-        entry = self.config.entry_of(name)
-        where = (entry and entry.where) or self.target(name).where
-        return bool(self.hiding(name).keys() - {"password"}) or where not in (None, "TRUE")
+    def _alike(self, name):
+        family = self.source.tables(name=name)[0].family
+        return sorted({table.name for table in self.source.all_tables if table.family == family} - {name})
+
+    def _would_show(self, name, other):
+        entry, roles = self.config.entry_of(other), self.source.tables(name=name)[0].columns.keys() - {"password"}
+        where = (entry and entry.where) or self.target(other).where
+        return bool(self.hiding(other).keys() & roles) or where not in (None, "TRUE")
 
     def _ever_kept_back(self, name):
         entry, target = self.config.entry_of(name), self.target(name)
-        return bool(self.hiding(name) or target.ever_hidden or target.where or (entry and entry.where))
+        is_skipped = target.is_skipped is not False or name in self.config.skip
+        return is_skipped or bool(self.hiding(name) or target.ever_hidden or target.where or (entry and entry.where))
+
+    def _is_plainly_a_copy(self, name, other):
+        original = self.target(other)
+        columns = [table.columns for table in self.source.all_tables if table.name in (name, other)]
+        is_clear = original.is_loaded and not original.is_in_doubt and original.ever_hidden == original.hidden.keys()
+        return is_clear and all(each == columns[0] for each in columns)
 
 
 def _as_shown(traces, hiding):

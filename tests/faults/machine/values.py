@@ -52,11 +52,12 @@ class Values:
         for name in names or held.values | before.values:
             old, how = before.values.get(name), self.hiding.get(role_of(name))
             allowed = [old]
-            if how == "hash" and marker_of(old):
-                allowed.append(hashed(old))
             # A column that MySQL has lost may be a hidden one under its former name.
-            if how in ("exclude", "null") or (self.hiding and name not in self.columns.values()):
-                allowed.append(None)
+            for each in [how] if name in self.columns.values() else self.hiding.values():
+                if each == "hash" and (marker_of(old) or old == "unset"):
+                    allowed.append(hashed(old))
+                elif each in ("exclude", "null"):
+                    allowed.append(None)
             if held.values.get(name) not in allowed:
                 return False
         return True
