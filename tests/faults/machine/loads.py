@@ -132,4 +132,4 @@ class Load:
         if not (self.has_log and copy.follows_log and self.entry.mode == "binlog" and not self.entry.where):
             return False
         is_due = change.tick > max(copy.blind_until, copy.erased_at.get(identity[0], 0)) and self.kind != "reload"
-        return is_due and change.is_logged and not any(map(self.values.is_refused, change.rows))
+        return is_due and change.is_logged

@@ -40,6 +40,8 @@ class Values:
             return False
         if isinstance(row, Held):
             return self.is_kept(held, row, self.columns.values())
+        if self.is_refused(row):  # as a past value, it becomes NULL
+            row = row | {"note": None}
         if not self.is_reshaped:
             return self.is_exactly(held, row)
         # It may have been written before a column came, or under another name.
