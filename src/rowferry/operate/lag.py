@@ -61,6 +61,7 @@ def log_statuses(steps: Replicator, recorded: Mapping[str, RecordedState]) -> di
     statuses = {name: LogStatus(str(checkpoint.position)) for name, checkpoint in checkpoints.items()}
     if not statuses:
         return {}
+    doubts = None  # until the server has answered
     try:
         with noting_incomplete_log(steps), Source(steps.connections, steps.conn_id) as source:
             with _briefly():
