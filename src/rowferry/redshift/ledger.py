@@ -1,6 +1,5 @@
 """The ledger: one shared, append-only table in each target schema, which records loads, failures and verifications."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
@@ -13,6 +12,7 @@ from more_itertools import chunked
 from rowferry.errors import RowferryError
 from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.window import Span, joined
+from rowferry.redshift import state_text
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin, lacks_origin, migrate
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
@@ -144,7 +144,7 @@ def loaded_sources(warehouse: Warehouse, schema: str) -> list[tuple[str, str, st
 def read_state(warehouse: Warehouse, target: Target, version: int, stored: str) -> RecordedState:
     if version > FORMAT_VERSION:
         raise RowferryError(f"The ledger entry of {target} was written by a newer rowferry. Upgrade this one.")
-    state = json.loads(stored)
+    state = state_text.parsed(stored)
     for later in range(version + 1, FORMAT_VERSION + 1):
         state = MIGRATIONS[later].upgrade_state(warehouse, target, state)
     return RecordedState.model_validate(state)
@@ -205,7 +205,7 @@ def _values(table: str, row: Row) -> dict[str, str]:
     values = {"format_version": FORMAT_VERSION, "table_name": table, **asdict(entry), "sequence": row.sequence}
     values |= {"mark": row.mark, "state": row.document}
     if state:
-        values |= {"mark": state.mark, "origin": state.origin, "state": state.model_dump_json()}
+        values |= {"mark": state.mark, "origin": state.origin, "state": state_text.text_of(state)}
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
 
