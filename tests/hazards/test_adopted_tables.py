@@ -59,7 +59,7 @@ def test_another_tools_column_that_mysql_has_too_is_no_obstacle(replica, options
 def test_a_column_that_the_source_does_not_fill_is_reported(replica, mode):
     replica.mysql.run(f"{ORDERS.format('')}; INSERT INTO t (id, customerId) VALUES (1, 7)")
     existing(replica, f"{HELD}, customer_id INTEGER, _fivetran_deleted BOOLEAN", "1, 80", mode=mode)
-    calls = [("plan", "--adopt", "--no-sql"), ("run", "--adopt"), ("run",), ("plan",), ("doctor",)]
+    calls = [("plan", "--adopt", "--no-sql"), ("run", "--adopt"), ("run",), ("plan",), ("doctor",), ("verify",)]
     for call in calls:
         assert "does not fill the columns customer_id, _fivetran_deleted" in said(replica, *call), call
     for column in ("customer_id", "_fivetran_deleted"):

@@ -10,9 +10,10 @@ from rowferry import waiting
 from rowferry.config import Table
 from rowferry.errors import DataError, RowferryError
 from rowferry.extract.pipeline import Progress, no_progress
-from rowferry.load.result import held_back, no_longer_copied
+from rowferry.load.result import held_back, no_longer_copied, not_filled
 from rowferry.mysql import queries
 from rowferry.names import DELETED_AT
+from rowferry.plan import advice
 from rowferry.plan.schedule import due_at, is_overdue
 from rowferry.redshift import summaries
 from rowferry.replicate import Plan, Replicator, Result
@@ -91,7 +92,7 @@ def verify(
         try:
             if repair and report.differences > history.overlapping:  # which only a person can put right
                 if not (allow_mass_delete or slice):
-                    _check_not_most_of_table(report.but(extra=report.extra - withdrawn), totals.target_rows)
+                    _check_not_most_of_table(report.but(extra=report.extra - withdrawn), totals.target_rows, table)
                 elif not allow_mass_delete and 2 * (report.extra + report.changed) > totals.target_rows:
                     _check_whole_table(replicator, plan, report, kinds)
                 if table.follows_log:
@@ -170,6 +171,9 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
 
 def _warnings(plan: Plan) -> Iterator[str]:
     yield from map(no_longer_copied, plan.dropped_columns)
+    yield from not_filled(
+        plan.state.unfilled_columns(plan.described.layout.staged_columns, plan.described.table.hidden)
+    )
     yield from map(held_back, plan.described.held_back)
     yield from plan.described.warnings
     if plan.described.table.history and not is_kept(plan):
@@ -185,14 +189,17 @@ def _check_whole_table(replicator: Replicator, plan: Plan, report: Report, kinds
         with closing(comparison.differences(totals.differing)) as found:
             comparison.excuse_logged(replicator.connections, found, all_if_lost=True)
             counts, _ = found.summary()
-    _check_not_most_of_table(report.but(**{kind: counts[kind] for kind in kinds}), totals.target_rows)
+    _check_not_most_of_table(
+        report.but(**{kind: counts[kind] for kind in kinds}), totals.target_rows, plan.described.table
+    )
 
 
-def _check_not_most_of_table(report: Report, target_rows: int) -> None:
+def _check_not_most_of_table(report: Report, target_rows: int, table: Table) -> None:
     touched = report.extra + report.changed
     if 2 * (touched if touched >= _FEWEST_ROWS_TO_DOUBT else report.extra) > target_rows:
         raise DataError(
             f"The repair would change {touched:,} of the {target_rows:,} rows of {report.target}: {report.source} no "
             f"longer has {report.extra:,}, and has other values for {report.changed:,}. Nothing was changed. Check "
-            "that the source is the right one; if it is, run `rowferry verify --repair --allow-mass-delete`."
+            "that the source is the right one; if it is, run `rowferry verify --repair --allow-mass-delete`. That "
+            f"overwrites the other values. {advice.on_deleted_rows(table.deletes)}"
         )
