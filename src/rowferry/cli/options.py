@@ -33,7 +33,7 @@ SourcesOption = Annotated[
     list[str] | None, typer.Option("--source", help="Only this one of many sources; may be repeated, or be a pattern.")
 ]
 AdoptOption = Annotated[
-    bool, typer.Option("--adopt", help="Take over a table that another source loaded, or that is no copy yet.")
+    bool, typer.Option("--adopt", help="Take over a table that is no copy of this source. Its rows follow the mode.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 

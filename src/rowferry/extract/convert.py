@@ -15,7 +15,7 @@ from rowferry.extract.decode import decode, truncated
 from rowferry.extract.masking import MaskKey
 from rowferry.mysql.session import RawColumn
 from rowferry.plan.layout import Column, Layout
-from rowferry.plan.types import MAX_ROW_BYTES, Form
+from rowferry.plan.types import MAX_ROW_BYTES, MAX_TEXT_BYTES, Form
 from rowferry.staging.rows import Statistics
 
 KeepOriginal = Callable[[str, bytes], str]  # stores (column name, value), and returns its location
@@ -57,6 +57,12 @@ class Converter:
             self._check_row_sizes(chunk, arrays)
         if self.layout.set_aside:
             written = [json.dumps(notes[row], ensure_ascii=False) if row in notes else None for row in range(count)]
+            for row in (row for row in notes if len(str(written[row]).encode()) > MAX_TEXT_BYTES):
+                raise DataError(
+                    f"The row of {self.layout.label} with {private(self._row_name(chunk, row))} has "
+                    f"{len(notes[row]):,} values that Redshift cannot hold, and its note has no room to list so many. "
+                    "Nothing was loaded. Correct some of them in MySQL."
+                )
             arrays.append(pa.array(written, pa.string()))
         if self.layout.origin:
             arrays.append(pa.repeat(self.layout.origin, count))
@@ -69,7 +75,10 @@ class Converter:
         if column in self.layout.deciding:
             cure = "It decides which rows are replaced, so it cannot be set aside. Correct it in MySQL."
         elif not self.layout.set_aside:
-            cure = "Correct it in MySQL, leave the column out, or set `on_unfit` to `truncate` or `set_aside`."
+            cure = (
+                "Correct it in MySQL, or set `on_unfit` to `truncate` or `set_aside`. Or leave the column out, which "
+                "clears its values in Redshift."
+            )
         else:
             return
         if column.rule.bytes_as == "text":
@@ -87,7 +96,8 @@ class Converter:
         raise DataError(
             f"The key column '{column.source.name}' of {self.layout.label} holds the zero date, 0000-00-00, in the row "
             f"with {private(self._row_name(chunk, is_zero.index(True).as_py()))}. That becomes NULL in Redshift, which "
-            "identifies no row. Nothing was loaded. Correct it in MySQL, or use mode `replace` with no `key`."
+            "identifies no row. Nothing was loaded. Correct it in MySQL, or use mode `replace` with no `key`, which "
+            "discards the rows that only Redshift has."
         )
 
     def _check_row_sizes(self, chunk: Sequence[RawColumn], arrays: Sequence[pa.Array]) -> None:
@@ -101,7 +111,7 @@ class Converter:
             raise DataError(
                 f"The row of {self.layout.label} with {row} has "
                 f"{largest:,} bytes, and Redshift loads at most {MAX_ROW_BYTES:,}. Nothing was loaded. Leave a large "
-                "column out with `exclude`."
+                "column out with `exclude`, which clears its values in Redshift."
             )
 
     def _row_name(self, chunk: Sequence[RawColumn], row: int) -> str:

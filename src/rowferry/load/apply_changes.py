@@ -16,6 +16,7 @@ from rowferry.load.outdated import Outdated
 from rowferry.load.temporary import Copy, TemporaryNames, exact_terms
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.plan import advice
 from rowferry.plan.state import Checkpoint, RecordedState
 from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.plan.window import TICK
@@ -159,7 +160,8 @@ class ApplyChanges(Write):
             raise DataError(
                 f"{merge.rows.source} no longer has {removed:,} of the {self.guarded_rows:,} rows of {merge.target}, "
                 f"and {self.mended or 'the log does not show their deletes'}. No row was changed. Check that the "
-                "source is the right one; if it is, run `rowferry run --allow-mass-delete` once, or set `allow_empty`."
+                "source is the right one; if it is, run `rowferry run --allow-mass-delete` once, or set `allow_empty`. "
+                + advice.on_deleted_rows(merge.rows.deletes)
             )
 
     def recorded_after(self, before: RecordedState, rows: StagedRows) -> RecordedState:

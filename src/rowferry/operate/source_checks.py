@@ -135,7 +135,7 @@ class SourceChecks:
                 "Cursor",
                 f"MySQL does not move the cursor of {some_of(standing)} when a row is updated. Unless every writer "
                 "does, or rows never change, runs miss updates until the next `verify --repair`. Use a column with "
-                "ON UPDATE CURRENT_TIMESTAMP, or mode `replace`.",
+                "ON UPDATE CURRENT_TIMESTAMP, or mode `replace`, which discards the rows that only Redshift has.",
             )
         if bare:
             self.findings.warn(

@@ -8,6 +8,7 @@ from more_itertools import map_reduce
 from rowferry.config import Config, Table
 from rowferry.errors import OwnershipError
 from rowferry.names import SOURCE, origin_name
+from rowferry.plan import advice
 from rowferry.plan.layout import SOURCE_TYPE
 from rowferry.plan.schema import AddColumn
 from rowferry.redshift import alter
@@ -36,8 +37,8 @@ def former_origins(warehouse: Warehouse, target: Target, new: Sequence[Table], h
 def would_double(target: Target, table: Table, former: str) -> OwnershipError:
     return OwnershipError(
         f"{target} has rows from {former}, which is no longer a source. Nothing from {table.origin} was written, since "
-        "each row might then be there twice. If it is the same database, run `rowferry run CONFIG --adopt` once. If "
-        "not, delete the old rows in Redshift, or give them another name."
+        "each row might then be there twice. If it is the same database, run `rowferry run CONFIG --adopt` once. "
+        f"{advice.ADOPTING} If it is not, give the old rows another name in {SOURCE}, or delete them for good."
     )
 
 

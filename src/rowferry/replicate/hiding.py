@@ -16,6 +16,7 @@ from rowferry.load.batch import Batch
 from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at
 from rowferry.load.temporary import CopySource
 from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
+from rowferry.plan import advice
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.plan.state import RecordedState, Signature
@@ -189,7 +190,7 @@ def _hashing(
     if type.form is Form.FLOAT and name in batch.key and not batch.rebuilds_columns:
         raise SchemaError(
             f"The key column '{name}' of {table} holds floats, which cannot be hashed in place. Nothing was "
-            "changed. Rebuild the table from the source with `rowferry run --reload`."
+            f"changed. To rebuild the table from the source, {advice.RELOAD}"
         )
     replacement = Replacement(table, name, type, exposure.rows, partial(_hash, described, name, type))
     if not exposure.needs_other_type:
