@@ -10,6 +10,7 @@ from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapErr
 from rowferry.mysql.errors import translate
 from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
+from rowferry.plan import advice
 from rowferry.plan.log_position import LogPosition, Place
 
 _LAST_OFFSET = 2**32 - 1  # that a request can name
@@ -95,7 +96,7 @@ class Dump:
         return DamagedLogError(
             f"The binary log of MySQL connection '{self._source.conn_id}' cannot be read at {where}. {finding} "
             "Nothing was published. Run it again, in case the network did the damage. If it repeats, upgrade "
-            "rowferry, or reload the tables, which then start from the log's end."
+            f"rowferry. Or, for each table to start from the log's end, {advice.RELOAD}"
         )
 
     def _request(self) -> tuple[bytes, int, bytes]:

@@ -85,7 +85,7 @@ class Overview:
             waiting = f"Runs waiting for it: {count}" if count else "The next will wait for it"
             yield Note(
                 f"{self.target}: the run of {in_zone(failed.logical_date, self.zone)} failed{tasks}.\n"
-                f"  {waiting}. Mend the cause in its log, then run:\n    ",
+                f"  {waiting}. Fix the cause in its log, then run:\n    ",
                 failed.command,
             )
 
