@@ -32,6 +32,7 @@ LONG = b"'" + b"x" * 5000 + b"'"
         (b"DROP SCHEMA orders", "shop", None),
         (b"TRUNCATE orders", "other", None),
         (b"TRUNCATE other.orders", "shop", None),
+        (b"TRUNCATE online.orders", "shop", None),
         (b"TRUNCATE orders_old /* orders */", "shop", None),
         ("TRUNCATE `sätze`".encode(), "shop", None),
         (b"CREATE TABLE b LIKE orders", "shop", None),

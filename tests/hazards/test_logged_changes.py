@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from rowferry.binlog.definitions import Definition
 from rowferry.capture import look_ups
 from rowferry.capture.follow import Follower
 
@@ -159,6 +160,41 @@ def test_changes_on_both_sides_of_ddl_reach_the_archive_and_the_history(orders, 
     assert once_each(orders.versions()) == sorted([*VERSIONS, (4, "d")])
     orders.assert_equal()
     assert orders.replica.call("verify").status == 0
+
+
+def test_a_checkpoint_without_columns_as_0_2_0_stored_it_loses_no_change_to_an_alter(
+    orders, without_names, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Definition, "packed", None)
+        orders.start()
+    orders.run(CHANGES, "ALTER TABLE orders ADD x VARCHAR(20) AFTER id, RENAME COLUMN n TO m, MODIFY v TEXT")
+    assert orders.archived("id, v, m") == [(1, "b", 11), (9, "new", 9)]
+
+
+def test_a_table_with_a_thousand_columns_loses_no_change_to_an_alter(orders, without_names):
+    columns = ", ".join(f"column_with_a_long_name_{n} TINYINT COMMENT 'c{n}'" for n in range(1000))
+    orders.start(f"CREATE TABLE orders (id INT PRIMARY KEY, {columns}, v TEXT)", history=False)
+    orders.run(
+        "INSERT INTO orders (id, v) VALUES (9, 'new'); DELETE FROM orders",
+        "ALTER TABLE orders DROP column_with_a_long_name_5",
+    )
+    assert orders.archived() == [(9, "new")]
+
+
+def test_many_sources_lose_no_change_while_an_alter_reaches_only_some(replica, mysql):
+    other = f"{mysql.name}_b"
+    mysql.run(f"CREATE DATABASE {other}; USE {other}; {ORDERS.format('')}; USE {mysql.name}; {ORDERS.format('')}")
+    try:
+        table = {"mode": "binlog", "history": True}
+        replica.configure({"orders": table}, top={"source": {"database": f"{mysql.name}*"}})
+        assert replica.call("run").status == 0
+        mysql.run(f"USE {other}; {CHANGES}; USE {mysql.name}; {CHANGES}; ALTER TABLE orders DROP n")
+        assert replica.call("run").status == 0
+    finally:
+        mysql.run(f"DROP DATABASE {other}")
+    archived = replica.warehouse.rows(f"SELECT id, v, n FROM {replica.warehouse.schema}.orders_deleted ORDER BY 1")
+    assert archived == [(1, "b", 11)] * 2 + [(9, "new", 9)] * 2
 
 
 def test_changes_before_a_truncate_reach_the_archive_and_the_history(orders):

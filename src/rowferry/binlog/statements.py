@@ -1,5 +1,6 @@
 """Reads what a logged statement does to tables. One that is not recognised may have changed any that it could."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ _WITHOUT_ROWS = (
 )
 # RDS and pt-table-checksum write here, in statement format. No trigger or foreign key leads on from these tables.
 _TOOLS_DATABASES = ("mysql", "percona")
+_TOOLS_DATABASE = re.compile("|".join(_TOOLS_DATABASES), re.IGNORECASE)
+_PLAIN_WRITE = re.compile(rf"\s*({'|'.join(_WRITES)})\s", re.IGNORECASE)
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -53,6 +56,9 @@ class Statement:
     @classmethod
     def of(cls, text: bytes, default_database: str) -> "Statement":
         decoded, database = text.decode(errors="replace"), default_database.lower()
+        # A busy server may log millions of these, and the tokenizer takes a millisecond for each.
+        if _PLAIN_WRITE.match(decoded) and not _TOOLS_DATABASE.search(f"{database} {decoded[:_HEAD]}"):
+            return cls(writes_rows=True)
         try:
             head = Words.of(decoded[:_HEAD], is_cut=True) if len(decoded) > _HEAD else None
             return _read(head if head and head.begin_with(*_WRITES) else Words.of(decoded), database)
@@ -72,7 +78,9 @@ def _read(words: Words, database: str) -> Statement:
         return _write(verb, words, database)
     if words.begin_with(*_QUERIES):
         return Statement(writes_rows=True)
-    if verb := words.take("create", "alter", "drop", "rename", "truncate", "repair"):
+    if words.take("truncate table", "truncate"):
+        return Statement((TableChange(*_table(words, database)),))
+    if verb := words.take("create", "alter", "drop", "rename", "repair"):
         return _definition(verb, words, database)
     raise UnrecognisedError
 
@@ -91,7 +99,7 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
     if words.begin_with("algorithm", "definer", "sql security") and words.take_through(*_WITHOUT_ROWS):
         return Statement()
     kind = words.take("table", "tables", "sequence", "index", "database", "schema")
-    if kind is None and verb != "truncate":
+    if kind is None:
         if words.begin_with(*_WITHOUT_ROWS):
             return Statement()
         raise UnrecognisedError

@@ -24,7 +24,9 @@ _NOT_DECODED = LoggedColumn("", 0, None)
 
 
 class Past:
-    def __init__(self, source: Source, followed: Followed, changes: Sequence[tuple[Place, TableChange]], end: Place):
+    def __init__(
+        self, source: Source, followed: Followed, changes: Sequence[tuple[Place, TableChange]], end: Place
+    ) -> None:
         """`changes` are all that may have altered the columns from the checkpoint up to `end`."""
         self._source, self._plan, self._logged = source, followed.plan, followed.source.logged
         stored, present = followed.stored_definition, self._logged.definition

@@ -61,9 +61,8 @@ class CapturedTable(Subscriber):
         self._former: dict[str, FormerColumn] = {}
         self._is_read_again = False
         self._begin()
-        self.is_misread = (
-            followed.has_other_columns and followed.reads_on
-        )  # its rows are not decoded as they were logged
+        # Set while its rows in the log may have other columns than those with which they are decoded.
+        self.is_misread = followed.has_other_columns and followed.reads_on
 
     def _begin(self) -> None:
         self._look_ups, self._cause = LookUps(self._described), self.followed.obstacle or self.followed.doubt

@@ -60,8 +60,8 @@ class ApplyChanges(Write):
         if self.unfit:
             columns = ", ".join(f"'{name}'" for name in self.unfit)
             remarks.append(
-                f"Redshift cannot hold {sum(self.unfit.values()):,} past values of {columns}, which MySQL no longer "
-                "has. A version or a deleted row has NULL in place of such a value, and is left out if that is its key."
+                f"loaded without the past values of {columns} that Redshift cannot hold ({sum(self.unfit.values()):,} "
+                "in all). Such a version or deleted row has NULL there, or is left out if that is its key."
             )
         return " ".join(remarks) or None
 
