@@ -9,6 +9,7 @@ from functools import cache
 import pyarrow as pa
 
 from rowferry.config.tables import Hiding
+from rowferry.errors import DataError
 from rowferry.load.temporary import Copy, CopySource, TemporaryNames
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, VALID_FROM, former_names
 from rowferry.plan.checksum import BINARY_SLICE
@@ -19,7 +20,7 @@ from rowferry.plan.types import BIGINT, BOOLEAN, MAX_TEXT_BYTES, Form, Warehouse
 from rowferry.plan.window import TICK
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetState
+from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.staging.area import StagingArea
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import MANIFEST
@@ -150,6 +151,10 @@ class Replacement:
                     count += len(page)
             area.write_manifest(f"{folder}/{MANIFEST}", writer.files)
             self._copy(folder, count).run(warehouse, source, f"new values for {self.target}")
+        except DataError:
+            if len(list(area.bucket.listing(f"{folder}/"))) <= len(writer.files):  # another run's hiding removed some
+                raise TargetChangedError(self.target) from None
+            raise
         finally:
             area.clean_up(folder)
 
