@@ -117,7 +117,8 @@ def verify(
                 )
         finally:  # record the findings even if the repair failed
             report = report.but(seconds=round(time.monotonic() - began, 3))
-            equal = [] if slice or any(history) or report.is_behind else comparison.equal_slices(totals)
+            is_located = not (slice or withdrawn or any(history) or report.is_behind)  # each fault is in a bucket
+            equal = comparison.equal_slices(totals) if is_located else []
             with waiting.tidying_up(), replicator.warehouse() as warehouse:
                 with_retries(lambda: record.record(warehouse, plan, report, slice, equal))
     return report
