@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import sysconfig
 import time
+import tomllib
 import venv
 from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.support.calling import rowferry
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BUILD_INPUTS = (
@@ -105,3 +108,9 @@ def check_demo(python, packages, tmp_path):
         each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("TMPDIR") == str(scratch)
     ]
     assert not left
+
+
+def test_the_command_prints_its_version():
+    declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
+    done = rowferry("--version")
+    assert (done.status, done.out) == (0, f"rowferry {declared}\n")

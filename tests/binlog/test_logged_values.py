@@ -22,6 +22,8 @@ from rowferry.plan.layout import Column, Layout
 from rowferry.plan.log_position import LogPosition
 from rowferry.plan.mysql_types import UNMAPPED, rule_for
 
+pytestmark = pytest.mark.server_matters
+
 EXAMPLES = 6_000 if os.environ.get("ROWFERRY_LONG") == "1" else 200
 UNICODE = ["utf8mb4", "utf8mb3", "ucs2", "utf16", "utf16le", "utf32"]
 

@@ -11,6 +11,8 @@ from rowferry.binlog import dump
 from rowferry.binlog.changes import LoggedTable
 from tests.binlog.logs import log, notices, story
 
+pytestmark = pytest.mark.server_matters
+
 UNREADABLE = ("unreadable", "")
 
 

@@ -12,6 +12,8 @@ from rowferry.errors import AccessError, DamagedLogError, LogGapError, StoppedEr
 from rowferry.plan.log_position import Place
 from tests.binlog.logs import INCIDENT, INSERTS, XID, log, notices, story, wire
 
+pytestmark = pytest.mark.server_matters
+
 TWO_INSERTS = "INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')"
 ONE, TWO = ("UPSERT", "1", "a"), ("UPSERT", "2", "b")
 

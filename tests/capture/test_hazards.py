@@ -4,6 +4,8 @@ import pytest
 
 from rowferry.errors import DataError
 
+pytestmark = pytest.mark.server_matters
+
 FAMILY = """
 CREATE TABLE grandparent (id INT PRIMARY KEY, name TEXT);
 CREATE TABLE parent (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES grandparent (id) {0});

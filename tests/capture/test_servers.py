@@ -11,6 +11,8 @@ from rowferry.binlog import server as log_server
 from rowferry.errors import ConfigError, DataError, TransientError
 from tests.capture.writers import churn, eventually, writing
 
+pytestmark = pytest.mark.server_matters
+
 NO_GTIDS = "--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"
 
 

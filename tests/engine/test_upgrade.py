@@ -22,6 +22,8 @@ from rowferry.replicate.query import extract_query, load_query
 from rowferry.staging.area import StagingArea
 from tests.support.stored import B2E5270, SECRET
 
+pytestmark = pytest.mark.server_matters
+
 NAME = B2E5270.name
 ROOT, TABLES, TOP = B2E5270.root, B2E5270.tables, B2E5270.top
 staged_folder = B2E5270.staged_folder

@@ -16,6 +16,8 @@ from rowferry.plan.checksum import token_of
 from rowferry.plan.types import Form
 from tests.support.replica import quoted
 
+pytestmark = pytest.mark.server_matters
+
 LAX = "SET SESSION sql_mode = 'ALLOW_INVALID_DATES';"
 
 

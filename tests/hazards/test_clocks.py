@@ -7,6 +7,8 @@ import pytest
 from rowferry.redshift.session import Warehouse
 from rowferry.replicate.query import extract_query, load_query
 
+pytestmark = pytest.mark.server_matters
+
 YEAR = 365 * 86400
 MODES = pytest.mark.parametrize("mode", ["replace", "upsert", "window"])
 

@@ -6,6 +6,8 @@ import pytest
 
 from rowferry.errors import DataError, SchemaError
 
+pytestmark = pytest.mark.server_matters
+
 KEYS = pytest.mark.parametrize("id", ["BIGINT PRIMARY KEY", "BIGINT"], ids=["key", "no key"])
 DELETES = pytest.mark.parametrize("deletes", ["archive", "flag", "remove", "keep"])
 

@@ -13,7 +13,7 @@ UNHIDING = {"include": ["ssn", "email", "phone"]}
 CLEAR = ("078-05", "@example.com", "555-01")
 
 
-pytestmark = pytest.mark.usefixtures("mask_key")
+pytestmark = [pytest.mark.server_matters, pytest.mark.usefixtures("mask_key")]
 
 
 @pytest.fixture

@@ -159,6 +159,7 @@ def test_a_copy_of_a_table_with_hidden_data_waits(shop, leaks, entry, hiding, ch
     assert set(leaks()) <= {"Refusenik"}
 
 
+@pytest.mark.server_matters
 def test_a_renamed_table_keeps_its_columns_hidden(shop, leaks):
     run(shop, {"*": BINLOG, "users": BINLOG | COLUMNS})
     shop.mysql.run("RENAME TABLE users TO members")

@@ -4,6 +4,8 @@ import pytest
 
 from rowferry.errors import BatchGoneError, ConfigError
 
+pytestmark = pytest.mark.server_matters
+
 MODES = pytest.mark.parametrize("mode", ["replace", "upsert", "binlog"])
 
 

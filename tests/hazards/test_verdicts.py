@@ -14,6 +14,8 @@ from rowferry.errors import AccessError, DataError
 from rowferry.verify import compare
 from tests.support.calling import connection
 
+pytestmark = pytest.mark.server_matters
+
 
 def ago(**time):
     return datetime.now(UTC).replace(tzinfo=None) - timedelta(**time)

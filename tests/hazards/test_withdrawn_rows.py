@@ -52,6 +52,7 @@ def test_a_customer_who_withdraws_consent_is_not_archived(replica, mode, deletes
     assert "Bo" in names(replica)
 
 
+@pytest.mark.server_matters
 @pytest.mark.parametrize("mode", MODES)
 def test_a_where_that_is_added_to_a_loaded_table_archives_nothing(replica, everything, mode):
     options = MODES[mode] | {"mask": {"id": "hash"}}

@@ -10,6 +10,8 @@ from rowferry.producers.nps import produce_nps
 from rowferry.producers.settings import Settings
 from tests.support.calling import connection
 
+pytestmark = pytest.mark.server_matters
+
 ROWS = 600
 LIMITS = {
     "max_join_size": 100,

@@ -20,6 +20,8 @@ from rowferry.sandbox.instance import Sandbox
 from tests.support.calling import connection
 from tests.support.relay import Relay
 
+pytestmark = pytest.mark.server_matters
+
 MYSQL = "AIRFLOW_CONN_MYSQL_DEFAULT"
 TLS_FLAG = 0x08  # in the second byte of a greeting's capabilities
 
