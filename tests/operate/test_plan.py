@@ -160,7 +160,7 @@ def test_the_plan_of_binlog_tables_hides_nothing_and_writes_nothing(
     sql_log.clear()
     assert followed.configure(**options).call("plan", "--json").json[0]["estimated_rows"] == 1
     secret = {"AIRFLOW_VAR_ROWFERRY_MASK_SECRET": "k" * 40}
-    done = followed.configure(**options, mask={"id": "hash"}).call("plan", env=secret)
+    done = followed.configure(**options, mask={"id": "hash", "upd": "hash"}).call("plan", env=secret)
     assert done.status == 0 and "only once the run has hidden its columns" in done.out, done.text
     assert (sql_log.redshift, stored()) == ([], [])
 
