@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import rowferry
@@ -143,6 +144,24 @@ class Calls:
         connections = Connections(self.servers)
         with suppress(rowferry.RowferryError), rowferry.Replication(path, connections=connections) as replication:
             replication.run() if self.chance.random() < 0.5 else replication.verify(True, allow_mass_delete=True)
+        self.judge.check_nothing_changed()
+
+    def run_with_a_column_revoked(self):
+        """It must not pass for a dropped one."""
+        shown = [copy for copy in self.read_copies if "note" not in self.model.hiding(copy.table.name)]
+        if not (copies := [copy for copy in shown if copy.contents.table and self.model.is_settled(copy.table.name)]):
+            return
+        table, user = self.chance.choice(copies).table, self.source.databases[0]
+        others = ", ".join(name for role, name in table.columns.items() if role != "note")
+        self.source.execute(f"CREATE USER {user} IDENTIFIED BY '{user}'")
+        self.source.execute(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {user}")
+        self.source.execute(f"GRANT SELECT ({others}) ON {table} TO {user}")
+        login = self.servers.mysql_login | {"user": user, "password": user}
+        call = Call(self.source.tick)
+        self._run(call, Connections(replace(self.servers, mysql_login=login)), tables=table.name)
+        self.source.execute(f"DROP USER {user}")
+        assert not call.loaded, f"{table} was loaded without a column"
+        self.model.note_attempt()
         self.judge.check_nothing_changed()
 
     # Proof

@@ -9,14 +9,14 @@ CONDITIONS = {
     "MOD({n}, 3) > 0": lambda row: row["n"] % 3 > 0,
     "TRUE": lambda row: True,
 }
-_CURSORS = {"upsert": "upd", "window": "made"}
+_CURSORS = {"upsert": "upd", "window": "made", "ids": "id"}
 
 
 @dataclass
 class Entry:
     """Columns go by their roles, so that the file follows a rename in MySQL."""
 
-    mode: str
+    mode: str  # "ids" is `upsert` with the id as its cursor
     deletes: str
     history: bool
     where: str | None = None
@@ -32,7 +32,8 @@ class Entry:
 
     def options(self, columns):
         options = {
-            "mode": self.mode,
+            "mode": "upsert" if self.mode == "ids" else self.mode,
+            "cursor_unit": "id" if self.mode == "ids" else None,
             "cursor": columns.get(_CURSORS.get(self.mode)),
             "deletes": self.deletes,
             "history": self.history,

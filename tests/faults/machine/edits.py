@@ -84,9 +84,10 @@ class Editor:
             self.config.skip.append(self.chance.choice(names))
 
     def change_mode(self):
-        _, entry = self._some_entry(lambda name: not self.config.is_window(name))
+        name, entry = self._some_entry(lambda name: not self.config.is_window(name))
         if entry:
-            entry.mode = self.chance.choice([mode for mode in _MODES if mode != entry.mode])
+            modes = _MODES if self.source.tables(name=name)[0].family == "tags" else [*_MODES, "ids"]
+            entry.mode = self.chance.choice([mode for mode in modes if mode != entry.mode])
 
     def change_deletes(self):
         self._any_entry().deletes = self.chance.choice(_DELETES)

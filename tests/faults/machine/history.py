@@ -146,6 +146,7 @@ class History:
             calls.run_beside_xa: 1,
             calls.run_under_a_wrong_clock: 0.5,
             calls.run_another_source: 0.5,
+            calls.run_with_a_column_revoked: 0.5,
             self.follow: 2,
             calls.verify: 1,
             calls.repair_one_table: 1,

@@ -70,7 +70,9 @@ class Judge:
     def values_of(self, copy):
         table = copy.table
         is_reshaped = copy.shape != self.model.shape(table)
-        return Values(table.columns, self.model.hiding(table.name), self.config.on_unfit, is_reshaped)
+        entry = self.config.entry_of(table.name)
+        has_list = bool(entry and entry.listed)
+        return Values(table.columns, self.model.hiding(table.name), self.config.on_unfit, has_list, is_reshaped)
 
     def is_read(self, copy):
         return copy.table.exists and self.model.is_read(copy.table.name)

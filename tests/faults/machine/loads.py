@@ -97,6 +97,11 @@ class Load:
             return False
         if mode == "replace":
             return True
+        if mode == "ids":
+            earlier = (
+                id for id, own in self.copy.table.changes.items() if own and own[0].tick <= (self.copy.seen or 0)
+            )
+            return bool(row) and identity[0] > max(earlier, default=0)
         if not (row or (mode == "window" and is_new)):
             return False
         cursor = identity[1] if mode == "window" else row["upd"]

@@ -26,6 +26,8 @@ _HARMLESS = [
 class Migrations:
     def __init__(self, source, config, model, chance, prefix):
         self.source, self.config, self.model, self.chance, self._prefix = source, config, model, chance, prefix
+        exact = "utf8mb4_nopad_bin" if source.is_mariadb else "utf8mb4_0900_bin"
+        self._collation = chance.choice([exact, exact, "utf8mb4_general_ci"])
         self._on_delete = chance.choice(["CASCADE", "CASCADE", "CASCADE", "SET NULL"])
 
     def create_database(self):
@@ -37,8 +39,7 @@ class Migrations:
         family = like.family if like else name
         columns = dict(like.columns) if like else {"id": "id"} | {role: f"{name[0]}_{role}" for role in _TYPES}
         table = Table(database, name, family, columns, like.parent if like else _PARENTS.get(name))
-        exact = "utf8mb4_nopad_bin" if self.source.is_mariadb else "utf8mb4_0900_bin"
-        types = _TYPES | {"id": f"VARCHAR(6) COLLATE {exact}" if family == "tags" else "INT"}
+        types = _TYPES | {"id": f"VARCHAR(6) COLLATE {self._collation}" if family == "tags" else "INT"}
         parts = [f"{column} {types.get(role, 'VARCHAR(40)')}" for role, column in columns.items()]
         if table.parent:
             parent = next(each for each in self.source.tables(database) if each.family == table.parent)

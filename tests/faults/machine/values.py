@@ -17,6 +17,7 @@ class Values:
     columns: dict  # MySQL's names, by role
     hiding: dict
     on_unfit: str
+    has_list: bool  # `columns`, which leaves out every column that MySQL has lost
     is_reshaped: bool  # the columns, their hiding or the `where` have changed since the last whole load
 
     def shown(self, row, role):
@@ -51,11 +52,12 @@ class Values:
 
     def is_kept(self, held, before, names=None):
         """Whether nothing but hiding has changed a row of the warehouse. Each value is hashed once."""
+        hows_of_lost_columns = [*self.hiding.values(), "exclude" if self.has_list else None]
         for name in names or held.values | before.values:
             old, how = before.values.get(name), self.hiding.get(role_of(name))
             allowed = [old]
             # A column that MySQL has lost may be a hidden one under its former name.
-            for each in [how] if name in self.columns.values() else self.hiding.values():
+            for each in [how] if name in self.columns.values() else hows_of_lost_columns:
                 if each == "hash" and (marker_of(old) or old == "unset"):
                     allowed.append(hashed(old))
                 elif each in ("exclude", "null"):
