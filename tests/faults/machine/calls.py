@@ -195,9 +195,8 @@ class Calls:
         """Whatever came before, this leaves every table that can go on equal to its source."""
         self._run(call := Call(self.source.tick))
         self.judge.check(call)
-        if call.errors:
-            return
-        self._repair(Call(self.source.tick, "repair"))
+        if not call.errors:
+            self._repair(Call(self.source.tick, "repair", chosen=list(call.loaded)))
 
     def damage(self):
         """Someone edits the warehouse."""
@@ -240,7 +239,7 @@ class Calls:
             self.source.tell(f"  -> {copy.table}: {report.error or report.outcome}")
             if report.error:
                 call.errors[copy] = report.error
-            elif call.kind == "repair" and self.judge.is_read(copy) is not False:
+            elif call.kind == "repair" and copy in call.chosen:
                 assert report.outcome in ("match", "repaired", "nothing compared"), f"after a repair: {report}"
                 call.loaded.add(copy)
         self.judge.check(call)

@@ -106,7 +106,8 @@ class Model:
         return self.is_read(name) and self.is_known(name) and all(c.shape == self.shape(c.table) for c in copies)
 
     def never_hidden_roles(self, name):
-        hidden = self.target(name).ever_hidden | self.hiding(name).keys()
+        entry = self.config.entry_of(name)
+        hidden = {*self.target(name).ever_hidden, *self.hiding(name), *(entry.include if entry else ())}
         return [role for role in self.source.tables(name=name)[0].columns if role not in hidden]
 
     def may_rename_column(self, name, role):
