@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import groupby, pairwise
 
 from tests.faults.machine.values import stamp
+from tests.faults.machine.warehouse import Contents
 
 
 class WrongRowsError(AssertionError):
@@ -14,6 +15,15 @@ def check_unchanged(values, before, after):
     for part in ("table", "archive", "history"):
         lost, new = _match(values, getattr(before, part), getattr(after, part))
         _require(not (lost or new), f"the {part} has changed with no load: {lost[:3]} became {new[:3]}")
+
+
+def swept(values, deletes, before, after):
+    """The load of any source may apply `deletes` to the rows that were flagged earlier in all."""
+    if deletes not in ("archive", "remove"):
+        return before
+    gone = [row for row in _match(values, before.table, after.table)[0] if row.is_flagged]
+    archive = before.archive + (gone if deletes == "archive" else [])
+    return Contents([row for row in before.table if row not in gone], archive, before.history)
 
 
 def check_load(load, before, after, passed_over):

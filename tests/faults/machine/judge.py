@@ -99,13 +99,16 @@ class Judge:
         before, after = (each.without(lambda row: row["id"] in ids) for each in (copy.contents, after))
         is_in_reach = copy in (call.chosen or [copy]) or self.config.is_consistent or call.kind == "part"
         may_load = self.is_read(copy) is not False and is_in_reach and (call.is_disturbed or copy not in call.errors)
+        unloaded = before
+        if self.config.has_many_sources and self.is_read(copy) is not False:
+            unloaded = bounds.swept(self.values_of(copy), self.config.entry_of(copy.table.name).deletes, before, after)
         ticks, complaints = set(), []
         for tick in [_UNCHANGED, *range(call.since, self.source.tick + 1)]:
             try:
                 if tick != _UNCHANGED and may_load:
                     bounds.check_load(self.load_of(copy, call, tick), before, after, ids)
                 elif tick == _UNCHANGED and not (may_load and copy in call.loaded):
-                    bounds.check_unchanged(self.values_of(copy), before, after)
+                    bounds.check_unchanged(self.values_of(copy), unloaded, after)
                 else:
                     continue
                 ticks.add(tick)
