@@ -191,14 +191,15 @@ def test_a_child_that_passed_to_somebody_else_loses_only_the_versions_that_name_
 def test_a_parent_that_catching_up_removes_still_leads_to_its_children(shop):
     shop.start(tables={"customers": None, "orders": {"deletes": "remove"}, "items": MODES["upsert"]}, mode="binlog")
     shop.change("DELETE FROM customers WHERE id = 5")
-    assert "whose copy keeps no deleted rows" in shop.erase(*ANN)["not_searched"][0]
+    assert shop.erase(*ANN)["not_searched"] == []
     shop.assert_forgotten()
 
 
 @pytest.mark.parametrize(
     ("tables", "gap"),
     [
-        ({"customers": None, "items": None}, "orders, which is not copied"),
+        ({"customers": None, "items": None}, "orders that no copy has"),
+        ({"customers": None, "orders": {"where": "id > 50"}, "items": None}, "orders that no copy has"),
         ({"customers": None, "orders": {"exclude": ["customer_id"]}}, "by 'customer_id', which is or was excluded"),
         ({"customers": None, "orders": {"mask": {"customer_id": None}}}, "by 'customer_id', which is or was excluded"),
         ({"customers": None, "orders": {"mask": {"id": "hash"}}, "items": None}, "only the hash is known"),
@@ -406,6 +407,14 @@ def test_erase_moves_an_order_and_its_item_together(shop):
     shop.change("BEGIN; INSERT INTO orders VALUES (7); INSERT INTO items VALUES (7); COMMIT")
     shop.erase("-t", "orders", "--key", "id=1")
     assert shop.rows("orders", "id") == shop.rows("items", "id") == [(7,)]
+
+
+def test_under_consistent_a_row_that_is_read_again_arrives_with_the_other_tables(shop):
+    shop.change(SHOP.format(action="CASCADE") + "; CREATE TABLE stock (id INT); INSERT INTO stock VALUES (1)")
+    shop.replica.configure({"customers": MODES["upsert"], "stock": None}, top={"consistent": True})
+    shop.run().change("UPDATE customers SET email = '' WHERE id = 5; UPDATE stock SET id = 2")
+    shop.erase(*ANN, "--past")
+    assert (shop.rows("customers", "email"), shop.rows("stock", "id")) == ([("",), ("bob-mail",)], [(2,)])
 
 
 def test_a_kill_part_way_erases_from_no_table_and_a_repeat_from_all(shop, monkeypatch):

@@ -9,7 +9,7 @@ from rowferry.config import Table
 from rowferry.erase.family import Family
 from rowferry.erase.scope import Scope
 from rowferry.erase.source_rows import conditions_for
-from rowferry.erase.tracing import Finding
+from rowferry.erase.tracing import Finding, Trace
 from rowferry.errors import RowferryError
 from rowferry.load import guards
 from rowferry.load.batch import AnyWrite
@@ -22,17 +22,24 @@ from rowferry.plan.window import spans_of
 from rowferry.replicate import Plan, Replicator
 
 
-def catch_up_with_log(steps: Replicator, scope: Scope) -> bool:
+def is_needed(steps: Replicator, trace: Trace) -> bool:
+    """Under `consistent`, a row that is read again must not arrive ahead of the other tables."""
+    return any(
+        copy.described.table.follows_log or (steps.config.consistent and (finding.kept or finding.has_detached))
+        for family, finding in trace.findings.items()
+        for copy in family.copies
+        if copy.described
+    )
+
+
+def load_together(steps: Replicator, scope: Scope) -> None:
     """The log up to now may hold the old values. Once the position is past it, no run reads them again."""
-    if not scope.catching_up:
-        return False
-    outcomes = Capture(steps).run(scope.catching_up)
+    outcomes = Capture(steps).run(scope.loaded_together)
     for copy in scope.copies:
         if copy.described and isinstance(outcome := outcomes.get(copy.described.table.id), RowferryError):
             raise RowferryError(
-                f"Nothing was erased, since {copy.state.target} first has to catch up with the log. {outcome.marked}"
+                f"Nothing was erased, since {copy.state.target} first has to catch up. {outcome.marked}"
             )
-    return True
 
 
 def read_again(steps: Replicator, table: Table, family: Family, finding: Finding) -> datetime:

@@ -68,9 +68,9 @@ class _Eraser:
             # Traced first, since catching up may remove a parent that alone leads to its children.
             with self._sessions() as (source, searcher):
                 trace = self._trace(source, searcher)
-                if not trace.scope.catching_up:
+                if not catch_up.is_needed(self._steps, trace):
                     return self._remove(trace, source, searcher)
-            catch_up.catch_up_with_log(self._steps, trace.scope)
+            catch_up.load_together(self._steps, trace.scope)
             self._has_caught_up = True
         with self._sessions() as (source, searcher):
             return self._remove(self._trace(source, searcher), source, searcher)

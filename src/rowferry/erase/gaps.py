@@ -1,14 +1,18 @@
 """Says what an erasure could not search, so that "erased" claims no more than was checked."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.lineage import hash_mark
 from rowferry.erase.scope import Link, Scope
 from rowferry.erase.search import Searcher
-from rowferry.erase.values import Hashed, Selection
+from rowferry.erase.source_rows import rows_in_mysql
+from rowferry.erase.values import Hashed, KeyText, Selection, folded
+from rowferry.mysql.session import Source
 from rowferry.plan.types import Form
+
+_ORPHANS = 10_000  # the most that are looked up in MySQL
 
 
 class Gaps:
@@ -34,18 +38,18 @@ class Gaps:
                     key = ", ".join(family.key)
                     self._note(f"{table} has rows from before its key was ({key}), which that cannot find.", copy)
 
-    def check_link(self, parent: Family, link: Link, *, is_given: bool) -> None:
-        """A deleted parent leads to its children only if a copy still has it, or the user has named the value."""
-        tables = [each.described.table if each.described else None for each in parent.copies]
-        if is_given or any(not each or each.deletes != "remove" or each.history for each in tables):
-            return
-        why = "whose copy keeps no deleted rows" if tables else "which is not copied"
-        for copy in self._scope.families[link.child].copies:
-            self._note(
-                f"{copy.state.target} refers to {parent}, {why}. Rows whose parent had already left were not found.",
-                copy,
-                link.columns[0],
-            )
+    def check_orphans(self, source: Source, link: Link, followed: Collection[KeyText]) -> None:
+        """Looks for rows whose parent is in no copy and not in MySQL. Nothing says whose those are."""
+        parent, child = self._scope.families[link.parent], self._scope.families[link.child]
+        hasher, by = self._searcher.hasher, link.parent_columns
+        for copy in child.copies:
+            rows = self._searcher.without_parent(child, copy, link.columns, parent, by, _ORPHANS)
+            values = {tuple(map(parent.printed, by, each)) for row in rows if (each := row.first(link.columns))}
+            present = {row.first(by) or () for row in rows_in_mysql(source, hasher, parent, by, values, filtered=False)}
+            known = {folded(hasher.originals(each)) for each in (*followed, *present)}
+            if len(rows) >= _ORPHANS or not known.issuperset(map(folded, map(hasher.originals, values))):
+                gap = f"{copy.state.target} refers to rows of {parent} that no copy has, which may be the person's."
+                self._note(gap, copy, link.columns[0])
 
     def _why_not(self, family: Family, copy: Copy, name: str, has_only_hashes: bool) -> str | None:
         lineage, key = copy.lineage, self._searcher.hasher.key if copy.may_be_hashed(name) else None

@@ -38,7 +38,7 @@ def report(
         not_found=_in_full(trace.scope.root, given.columns, missing),
         cleared=dict(+cleared),
         still_in_mysql=tuple(_kept(trace)),
-        not_searched=tuple(trace.gaps),
+        not_searched=trace.not_searched(),
     )
     return erasure, by_copy
 

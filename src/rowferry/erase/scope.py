@@ -70,13 +70,11 @@ class Scope:
     def copies(self) -> list[Copy]:
         return [copy for family in self.families.values() for copy in family.copies]
 
-    @cached_property
-    def catching_up(self) -> list[Table]:
-        """The tables of these sources that are loaded together with any `binlog` table that is reached."""
+    @property
+    def loaded_together(self) -> list[Table]:
+        """The `binlog` tables of these sources or, under `consistent`, all of their tables."""
         config, places = self._servers.config, {each.place for some in self._loaded.values() for each in some}
         listed = [table for some in self._listed.values() for table in some]
-        if not any(copy.described and copy.described.table.follows_log for copy in self.copies):
-            return []
         if config.consistent:
             return listed
         return [table for table in listed if table.follows_log and (self._steps.target(table), table.origin) in places]

@@ -69,6 +69,25 @@ class Searcher:
                     cells.setdefault(name, []).append(family.printed(name, text))
             yield Row(cells, ended_at or (datetime.max if is_current(copy, table) else seen_at or datetime.min))
 
+    def without_parent(
+        self, family: Family, copy: Copy, columns: Names, parent: Family, parent_columns: Names, limit: int
+    ) -> list[Row]:
+        """Returns some of the rows that refer to values which no copy of the parent has."""
+
+        def hashes(copy: Copy, table: Target, names: Names) -> Iterator[tuple[str, str]]:
+            for holders in product(*(self._holders(copy, table, name) for name in names)):
+                is_set, hashed = " AND ".join(f"{each.sql} IS NOT NULL" for each in holders), _hash(holders, False)
+                yield hashed, f"SELECT {hashed} FROM {table.sql} WHERE {copy.state.own(is_set, table)}"
+
+        parents = [sql for c in parent.copies for table in c.tables for _, sql in hashes(c, table, parent_columns)]
+        found: list[Row] = []
+        for table in copy.tables:
+            for hashed, own in hashes(copy, table, columns):
+                found += self.read(
+                    family, copy, table, columns, f"{hashed} IN ({' EXCEPT '.join([own, *parents])})", limit
+                )
+        return found
+
     def condition(self, copy: Copy, table: Target, selections: Iterable[Selection]) -> str:
         """Returns SQL for the rows that any selection has. Call `send` before it runs."""
         terms = []

@@ -10,7 +10,7 @@ from rowferry.erase.gaps import Gaps
 from rowferry.erase.scope import Link, Scope
 from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
-from rowferry.erase.values import KeyText, Names, Row, Selection, projected
+from rowferry.erase.values import KeyText, Names, Row, Selection, folded, projected
 from rowferry.errors import DataError, private
 from rowferry.mysql.foreign_keys import TableName
 from rowferry.mysql.session import Source
@@ -45,7 +45,7 @@ class Trace:
         """Raises DataError if MySQL has one of the named rows, unless only their `past` is to go."""
         self.scope, self.trail, self._source, self._searcher, self._past = scope, trail, source, searcher, past
         self.findings = {family: Finding() for family in scope.families.values()}
-        self.gaps = Gaps(scope, searcher)
+        self._gaps, self._given_links = Gaps(scope, searcher), set[Link]()
         self._waiting, followed = deque[tuple[Link, set[KeyText]]](), defaultdict[Link, set[KeyText]](set)
         self._visit_named(replace(given, columns=tuple(map(self._present_name, given.columns))))
         self._waiting += ((link, set(values)) for link, values in trail.links.items() if link in scope.links)
@@ -55,6 +55,12 @@ class Trace:
                 followed[link] |= new
                 trail.links[link] |= new
                 self._visit_children(link, new)
+
+    def not_searched(self) -> tuple[str, ...]:
+        """Says where rows may be left. A link whose values the user has given needs no parent to lead to it."""
+        for link in (each for each in self.scope.links if each not in self._given_links):
+            self._gaps.check_orphans(self._source, link, self.trail.links[link])
+        return tuple(self._gaps)
 
     def _present_name(self, name: str) -> str:
         root, warehouse = self.scope.root, self._searcher.warehouse
@@ -68,13 +74,13 @@ class Trace:
         key, columns = family.key or given.columns, self._columns_of(family, given)
         live = self._in_mysql(family, given, columns)
         self._refuse(family, key, live)
-        self.gaps.check(family, given)
+        self._gaps.check(family, given)
         rows = self._searcher.find(family, [given], columns)
         trail.found |= given.values & set().union(*(row.all(given.columns) for row in rows))
         trail.keys |= given.projected(key) | _keys_of([*rows, *live] if family.key else (), key)
         if key != given.columns:
             named = Selection(key, frozenset(trail.keys))
-            self.gaps.check(family, named)
+            self._gaps.check(family, named)
             live += self._in_mysql(family, named, columns)
             self._refuse(family, key, live)
             trail.keys = set(map(self._searcher.hasher.originals, trail.keys))
@@ -94,7 +100,7 @@ class Trace:
         texts = frozenset(tuple(map(family.printed, link.columns, each)) for each in values)
         naming, finding = Selection(link.columns, texts, link.ignores_case), self.findings[family]
         key, columns = family.key or link.columns, self._columns_of(family, naming)
-        self.gaps.check(family, naming)
+        self._gaps.check(family, naming)
         rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
         stays, detached = _keys_of(live, key), set[KeyText]()
         if family.key:
@@ -111,8 +117,8 @@ class Trace:
             rows += self._under_former_keys(family, naming, rows, gone, columns, is_named=False)
             self.trail.detached[family.table] |= detached
         else:
-            folded = {_folded(each) for each in stays}
-            gone = {each for each in texts if _folded(each) not in folded}
+            present = set(map(folded, stays))
+            gone = {each for each in texts if folded(each) not in present}
             finding.has_detached |= {link.columns} if rows and link.detaches else set()
         self._settle(family, naming, gone, stays | detached)
         finding.past += [Selection(key, frozenset(stays))] if self._past else []
@@ -141,7 +147,7 @@ class Trace:
             self.findings[family].gone.append(earlier)
             found += self._searcher.find(family, [earlier], columns)
         if is_named and keys - traced:
-            self.gaps.check_rows_without_key(family)
+            self._gaps.check_rows_without_key(family)
         return found
 
     def _follow(
@@ -161,17 +167,17 @@ class Trace:
             parents = (row for row in rows if not (is_partial and row.first(key) in stays))
             values = values.union(*(row.all(wanted) for row in parents))
             if family.key and set(wanted) != set(key):
-                self.gaps.check(family, Selection(wanted, frozenset()))
+                self._gaps.check(family, Selection(wanted, frozenset()))
                 values -= self._taken_by_others(family, Selection(wanted, frozenset(values)), gone | stays)
-            self.gaps.check_link(family, link, is_given=bool(given and given.projected(wanted)))
+            self._given_links |= {link} if given and given.projected(wanted) else set()
             self._waiting.append((link, values))
 
     def _taken_by_others(self, family: Family, values: Selection, own: set[KeyText]) -> set[KeyText]:
         """A value that is not the key, such as a user name, may have passed to another row, with its children."""
         hasher, by = self._searcher.hasher, values.columns
         rows = rows_in_mysql(self._source, hasher, family, by, values.values, family.key, filtered=False)
-        taken = {_folded(each) for each in _keys_of((row for row in rows if row.first(family.key) not in own), by)}
-        return {each for each in values.values if _folded(hasher.originals(each)) in taken}
+        taken = {folded(each) for each in _keys_of((row for row in rows if row.first(family.key) not in own), by)}
+        return {each for each in values.values if folded(hasher.originals(each)) in taken}
 
     def _columns_of(self, family: Family, selection: Selection) -> Names:
         referred = (name for link, _ in self.scope.links_from(family) for name in link.parent_columns)
@@ -203,7 +209,3 @@ def _keys_of(rows: Iterable[Row], key: Names) -> set[KeyText]:
 
 def _last_ends(rows: Iterable[Row], key: Names) -> dict[KeyText, datetime]:
     return {each: row.ended_at for row in sorted(rows, key=lambda row: row.ended_at) if (each := row.first(key))}
-
-
-def _folded(texts: Iterable[str]) -> KeyText:
-    return tuple(text.lower() for text in texts)

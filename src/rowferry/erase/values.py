@@ -97,3 +97,8 @@ def as_text(value: object, type: WarehouseType) -> str:
     if isinstance(value, datetime):
         return value.replace(tzinfo=None).isoformat(" ")
     return str(value).rstrip() if type.name == "CHAR" else str(value)
+
+
+def folded(texts: KeyText) -> KeyText:
+    """MySQL's collations mostly ignore letter case."""
+    return tuple(text.lower() for text in texts)
