@@ -355,6 +355,20 @@ def test_a_dropped_table_with_the_same_columns_is_not_taken_for_a_renamed_one(sh
     assert (shop.rows("suppliers_history", "id"), shop.rows("customers", "id")) == ([(6,)], [(6,)])
 
 
+def test_the_copy_of_a_renamed_table_that_waits_is_reached_by_its_new_name(shop, secret):
+    shop.start(tables={"customers": {"where": "id > 0", "mask": {"email": "hash"}}, "*": None})
+    shop.change("RENAME TABLE customers TO accounts; DELETE FROM accounts WHERE id = 5")
+    shop.configure(["*"], allow_empty=True, **HISTORY).erase("-t", "accounts", "--key", "email=ann-mail")
+    assert shop.rows("customers_history", "id") == [(6,)]
+    shop.assert_forgotten()
+
+
+def test_a_column_that_was_hashed_with_another_secret_is_reported(shop, secret, monkeypatch):
+    shop.start(tables={"customers": {"mask": {"email": "hash"}}}).change("DELETE FROM customers WHERE id = 5")
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "another secret, just as long")
+    assert "another secret" in shop.erase("-t", "customers", "--key", "email=ann-mail")["not_searched"][0]
+
+
 def test_a_parent_that_is_not_copied_leads_to_its_children(shop):
     shop.start(tables=["orders", "items"])
     assert "still has the row" in shop.replica.call("erase", *ANN, "--yes").err

@@ -84,7 +84,7 @@ class Copy:
 
     def may_be_hashed(self, name: str) -> bool:
         is_masked = self.described and self.described.table.hidden.get(name) == "hash"
-        return bool(is_masked or self.lineage.hashes_of(name))
+        return bool(is_masked or self.lineage.was_hashed(name))
 
 
 class Ledger:
@@ -99,17 +99,18 @@ class Ledger:
         if not self._columns:
             return []
         found = self._warehouse.rows(
-            "SELECT table_name, origin, source, MIN(finished_at), MAX(finished_at), MAX(STRPOS(state, %s)), "
-            f"MIN(format_version) FROM {ledger_format.entries(self._schema, 'origin' in self._columns)} "
+            "SELECT table_name, origin, source, MIN(finished_at), MAX(finished_at), "
+            "MAX(STRPOS(state, %s) + STRPOS(state, %s)), MIN(format_version) "
+            f"FROM {ledger_format.entries(self._schema, 'origin' in self._columns)} "
             "WHERE outcome = 'loaded' AND kind <> 'query' AND source IS NOT NULL GROUP BY 1, 2, 3 "
             "ORDER BY MAX(sequence), 1, 2",
-            [f'"writer":{json.dumps(self.writer, ensure_ascii=False)}'],
+            [f'"writer":{json.dumps(self.writer, ensure_ascii=False)}', '"packed":'],
         )
         places = []
         for (target, origin), rows in map_reduce(found, lambda row: row[:2]).items():
             tables = [self._table_of(source, origin) for _, _, source, *_ in rows]
             names = {target, *(name.lower() for table in tables for name in (table[1], ".".join(table)))}
-            # Format version 1 did not record who wrote.
+            # Format version 1 did not record who wrote, and a packed state does not show it.
             is_ours = any(row[5] or (row[6] == 1 and self._config.reads_from(tables[-1][0])) for row in rows)
             first_at, last_at = rows[-1][3:5]
             places.append(

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
-from rowferry.erase.lineage import hash_mark
 from rowferry.erase.scope import Link, Scope
 from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
@@ -60,7 +59,7 @@ class Gaps:
             return "which it does not have"
         if doubtful := copy.doubtful_names_of(name):
             return f"which older rows may have as '{doubtful[0]}'"
-        if lineage.hashes_of(name) - ({hash_mark(key.id)} if key else set()):
+        if lineage.was_hashed_otherwise(name, key.id if key else ""):
             return "which was hashed with another secret"
         if copy.may_be_hashed(name) and name in family.columns and family.columns[name].rule.type.form is Form.FLOAT:
             return "which holds hashed floats"

@@ -7,9 +7,10 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
-from rowferry.names import SOURCE, digest, without_ours
+from rowferry.names import SOURCE, column_digest, without_ours
 from rowferry.plan.state import RecordedState, Signature
 from rowferry.plan.types import Form, WarehouseType, varchar
+from rowferry.plan.withheld import How
 from rowferry.redshift import checksum, ledger, ledger_format
 from rowferry.redshift.session import Target, Warehouse, literal, placeholders, quote
 from rowferry.redshift.target import TargetState
@@ -18,7 +19,6 @@ from rowferry.redshift.target import TargetState
 _SHAPE = (
     """SPLIT_PART(SPLIT_PART(state, '"columns":{', 2), '}', 1), SPLIT_PART(SPLIT_PART(state, '"key":[', 2), ']', 1)"""
 )
-_NULLED = {digest(form.value, is_instant, "null") for form in Form for is_instant in (False, True)}
 
 Place = tuple[Target, str | None]  # a target, and one of its sources
 
@@ -67,13 +67,14 @@ class Lineage:
 
     def was_emptied(self, column: str) -> bool:
         """Whether it was ever excluded, or masked to NULL."""
-        hidden = (each.of_column(column) for each in self._signatures if each.hides(column))
-        return any(not entry or entry[0].rstrip("xt") in _NULLED for entry in hidden)
+        return any(how != "hash" for _, how in self._hidings(column))
 
-    def hashes_of(self, column: str) -> set[str]:
-        """Returns a digest for each secret that the column was hashed with."""
-        hidden = (each.of_column(column) for each in self._signatures if each.hides(column))
-        return {entry[0].rstrip("xt") for entry in hidden if entry} - _NULLED
+    def was_hashed(self, column: str) -> bool:
+        return any(how == "hash" for _, how in self._hidings(column))
+
+    def was_hashed_otherwise(self, column: str, mask_key_id: str) -> bool:
+        trace = Signature.trace_of_hash(column, mask_key_id)
+        return any(how == "hash" and trace not in each.model_dump_json() for each, how in self._hidings(column))
 
     def earlier_names(self, warehouse: Warehouse, column: str) -> Iterator[tuple[str, bool]]:
         """Yields each column that this one may have replaced, and whether that is certain enough to search it."""
@@ -91,11 +92,15 @@ class Lineage:
     def _signatures(self) -> list[Signature]:
         return [each.signature for each in (*self.shapes, self.state.recorded) if each.signature.columns]
 
+    def _hidings(self, column: str) -> Iterator[tuple[Signature, How]]:
+        hiding = (each for each in self._signatures if each.hides(column))
+        return ((each, each.hiding.get(column_digest(column), "exclude")) for each in hiding)
+
     def _succession(self, old: str, new: str) -> Literal["in its place", "elsewhere"] | None:
         """Tells whether one load lost the old column and gained the new. MySQL renames a column where it stands."""
 
         def place(signature: Signature, name: str, other: Signature) -> tuple[int, object]:
-            own = next(iter(signature.limited_to([name]).columns))
+            own = column_digest(name)
             names = [each for each in signature.columns if each in other.columns or each == own]
             return names.index(own), signature.columns[own]
 
@@ -130,11 +135,6 @@ class Lineage:
         )
         ((compared, equal),) = warehouse.rows(f"SELECT COUNT(*), COALESCE(SUM(is_equal), 0) FROM ({rows}) AS compared")
         return compared, int(equal)
-
-
-def hash_mark(mask_key_id: str) -> str:
-    """Returns what `hashes_of` gives for a secret."""
-    return digest(Form.TEXT.value, False, mask_key_id)
 
 
 def _digest(name: str, columns: Mapping[str, WarehouseType]) -> str:

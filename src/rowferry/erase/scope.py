@@ -183,7 +183,8 @@ class Scope:
         lineage, loads = copy.lineage, self._loaded.get(family.table, ())
         has_columns = all(name in family.source_columns for name in lineage.held if lineage.is_filled(name))
         is_new = all(each.first_at >= copy.loaded.last_at for each in loads)
-        return has_columns and is_new and bool(loads or family.table in (self._named, *self._listed))
+        waiting = ((table.database, table.name) for table, _ in self._servers.config.waiting)
+        return has_columns and is_new and bool(loads or family.table in (self._named, *self._listed, *waiting))
 
     def _successor_of(self, table: TableName) -> TableName | None:
         """Finds the new name of a table that has left MySQL. A table that the config copies is preferred."""

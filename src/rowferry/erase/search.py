@@ -117,7 +117,7 @@ class Searcher:
                 yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
             elif type.form is not Form.OTHER:
                 has_room = type.form is Form.TEXT and type.size >= HASH_TYPE.size
-                yield _Holder(value, type, has_room and copy.may_be_hashed(loaded_as))
+                yield _Holder(value, type, has_room and any(map(copy.may_be_hashed, (column, loaded_as))))
 
     def _number(self, selection: Selection, holders: Sequence[_Holder]) -> int:
         forms = tuple((each.type.form, each.may_be_hashed) for each in holders)
