@@ -250,7 +250,7 @@ def test_columns_that_no_statement_explains_are_found_by_the_names_in_the_log(or
 def test_a_config_edit_loses_no_logged_change(orders, monkeypatch, before, after):
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "k" * 32)
     orders.start(**before).configure(**after)
-    orders.run(CHANGES)
+    assert ("because" in orders.run(CHANGES)) == ("include" in after)  # only a column that is new needs a resync
     assert (orders.archived("id, v, n"), once_each(orders.versions())) == ([(1, "b", 11), (9, "new", 9)], VERSIONS)
     assert ("s9" in orders.everything()) == ("include" in after)
     orders.assert_equal("id, v, n")
@@ -281,7 +281,7 @@ def test_a_logged_purge_before_ddl_does_not_trip_the_mass_delete_guard(orders, d
 
 @pytest.mark.server_matters
 def test_the_word_select_does_not_lift_the_mass_delete_guard(orders, replica):
-    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, v ENUM('text'))", deletes="remove")
+    orders.start("CREATE TABLE orders (id INT PRIMARY KEY, v ENUM('text','select'))", deletes="remove")
     orders.run("INSERT INTO orders VALUES (1, 'text'), (2, 'text')")
     create = "CREATE OR REPLACE TABLE" if orders.mysql.is_mariadb else "DROP TABLE orders; CREATE TABLE"
     orders.mysql.run(
