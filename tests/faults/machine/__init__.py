@@ -1,6 +1,6 @@
 """Random histories of a replication, and a model that shares no code with the engine.
 
-What happens: `history` chooses the steps, from `writes`, `migrations`, `edits`, `calls` and `erasures`.
-What is there: `source` records MySQL, `config` writes the file, and `warehouse` reads Redshift and S3.
-What must be there: `target` says what is hidden and what waits, and `bounds` what a load may do to rows.
+`history` chooses the steps. People act in `writes`, `migrations` and `edits`, and the engine is called in `calls`,
+`faults`, `following`, `proofs` and `erasures`. `source` records what MySQL does, and `warehouse` reads Redshift and S3.
+After each call, `judge` holds one against the other, by the rules in `targets`, `loads`, `values` and `bounds`.
 """

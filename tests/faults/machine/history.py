@@ -9,8 +9,11 @@ from tests.faults.machine.chance import pick, varied
 from tests.faults.machine.config import Config
 from tests.faults.machine.edits import Editor
 from tests.faults.machine.erasures import Erasures
+from tests.faults.machine.faults import Faults
+from tests.faults.machine.following import Following
 from tests.faults.machine.judge import Judge
 from tests.faults.machine.migrations import Migrations
+from tests.faults.machine.proofs import Proofs
 from tests.faults.machine.source import Source
 from tests.faults.machine.targets import Model
 from tests.faults.machine.warehouse import Warehouse
@@ -57,19 +60,19 @@ class History:
         self.writer, self.editor = Writer(source, chance), Editor(source, config, model, chance)
         self.migrations = Migrations(source, config, model, chance, name)
         self.calls = Calls(servers, Judge(source, config, model, self.warehouse), self.writer, chance)
-        self.erasures = Erasures(self.calls)
+        self.faults, self.proofs, self.erasures = Faults(self.calls), Proofs(self.calls), Erasures(self.calls)
         self._settings = {}
 
     def play(self):
         self._begin()
         events, calls = varied(self.chance, self._events()), varied(self.chance, self._calls())
-        self._do(self.chance.choice([*[self.calls.run] * 6, self.calls.run_for_a_day, self.calls.run_and_fail]))
+        self._do(self.chance.choice([*[self.calls.run] * 6, self.calls.run_for_a_day, self.faults.run_and_fail]))
         for _ in range(ROUNDS):
             self._happen(events)
             self._do(pick(self.chance, calls))
         self._happen(events)
         self._do(self.writer.correct_unfit_values)
-        self._do(self.calls.run_and_repair)
+        self._do(self.proofs.run_and_repair)
 
     def close(self):
         self.source.query("ROLLBACK")
@@ -99,7 +102,7 @@ class History:
         migrations = self.migrations
         events = {self.writer.transact: 20, self.writer.purge: 1, migrations.harmless_statement: 2}
         events |= {migrations.widen_column: 1, migrations.rotate_log: 1}
-        self.calls.follow(between_loads=lambda: self._happen(events))
+        Following(self.calls).follow(between_loads=lambda: self._happen(events))
 
     def _events(self):
         writer, migrations, editor = self.writer, self.migrations, self.editor
@@ -131,26 +134,26 @@ class History:
             editor.change_mode: 2,
             editor.change_deletes: 2,
             editor.switch_history: 1,
-            self.calls.damage: 1,
+            self.proofs.damage: 1,
         }
 
     def _calls(self):
-        calls = self.calls
+        calls, faults, proofs = self.calls, self.faults, self.proofs
         return {
             calls.run: 6,
             calls.run_part: 2,
             calls.run_for_a_day: 2,
-            calls.run_and_fail: 4,
-            calls.run_among_writes: 2,
-            calls.run_and_be_overtaken: 1,
-            calls.run_beside_xa: 1,
-            calls.run_under_a_wrong_clock: 0.5,
-            calls.run_another_source: 0.5,
-            calls.run_with_a_column_revoked: 0.5,
+            faults.run_and_fail: 4,
+            faults.run_among_writes: 2,
+            faults.run_and_be_overtaken: 1,
+            faults.run_beside_xa: 1,
+            faults.run_under_a_wrong_clock: 0.5,
+            faults.run_another_source: 0.5,
+            faults.run_with_a_column_revoked: 0.5,
             self.follow: 2,
-            calls.verify: 1,
-            calls.repair_one_table: 1,
-            calls.run_and_repair: 1,
+            proofs.verify: 1,
+            proofs.repair_one_table: 1,
+            proofs.run_and_repair: 1,
             self.erasures.erase: 3,
             self.erasures.erase_the_past: 1,
         }
