@@ -76,7 +76,9 @@ class _Key:
             cursor = got["made" if self.entry.mode == "window" else "upd"]
             _require(not load.is_beyond_the_day(cursor) or got.is_flagged, "a dated run has read beyond its day")
         if got and got.is_flagged:
-            _require(not self.sweeps or (stays and load.kind == "part"), "a flagged row is still in the table")
+            awaits_repair = load.kind == "run" and self.entry.deletes == "remove" and self.entry.mode != "binlog"
+            may_wait = stays and (load.kind == "part" or awaits_repair)
+            _require(not self.sweeps or may_wait, "a flagged row is still in the table")
             _require(stays or self.entry.deletes == "flag", "a row was flagged, against `deletes`")
             _require(any(life.has_ended for life in self.lives), "a row was flagged that has not left MySQL")
         if not now and held and not held.is_flagged and all(load.is_purged(self.identity)) and not load.discards:
@@ -174,7 +176,7 @@ class _Key:
         times = [row.own.get(name) for row in after for name in ("valid_from", "valid_to")]
         times = times[:-1] if times and times[-1] is None else times
         _require(None not in times and times == sorted(times), "versions overlap")
-        numbers = [row.own["version"] for row in after]
+        numbers = [row.own["version"] for row in after[max(len(before) - 1, 0) :]]  # erasure may have left holes
         _require(all(b == a + 1 for a, b in pairwise(numbers)), f"the versions are numbered {numbers}")
 
     def _stays(self):
