@@ -18,7 +18,7 @@ CASCADING = ", FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE"
 # Row 1 is updated and deleted; row 9 comes and goes; row 2 changes twice.
 CHANGES = """
 UPDATE orders SET v = 'b', n = 11 WHERE id = 1; DELETE FROM orders WHERE id = 1;
-INSERT INTO orders VALUES (9, 's9', 'new', 9, 1); DELETE FROM orders WHERE id = 9;
+INSERT INTO orders (id, secret, v, n, p) VALUES (9, 's9', 'new', 9, 1); DELETE FROM orders WHERE id = 9;
 UPDATE orders SET v = 'b' WHERE id = 2; UPDATE orders SET v = 'c' WHERE id = 2"""
 ARCHIVED = [(1, "b"), (9, "new")]
 VERSIONS = [(1, "a"), (1, "b"), (2, "a"), (2, "b"), (2, "c"), (3, "a"), (4, "a"), (9, "new")]
@@ -368,3 +368,36 @@ def test_an_alter_within_one_cycle_of_follow(orders, replica, sql):
         orders.mysql.run(sql)
         follower.advance()
     orders.assert_equal()
+
+
+def test_add_column_if_not_exists_does_not_shift_a_hidden_column_into_view(orders, without_names):
+    if not orders.mysql.is_mariadb:
+        pytest.skip("only MariaDB has it")
+    orders.start(
+        "CREATE TABLE orders (id INT PRIMARY KEY, a VARCHAR(9), secret VARCHAR(9), v VARCHAR(9))", exclude=["secret"]
+    )
+    orders.run(
+        SWAP.format("ADD INDEX (v)", columns="id"),
+        "INSERT INTO orders VALUES (9, 'a', 's9', 'v'); DELETE FROM orders",
+        "ALTER TABLE orders ADD COLUMN IF NOT EXISTS a VARCHAR(9)",
+    )
+    assert "s9" not in orders.everything()
+
+
+def test_a_column_that_takes_the_name_of_a_dropped_one_does_not_hide_its_values(orders, without_names):
+    orders.start().run("ALTER TABLE orders ADD w TEXT", CHANGES, "ALTER TABLE orders DROP v, RENAME COLUMN w TO v")
+    assert orders.archived() == ARCHIVED
+
+
+def test_a_column_that_is_added_filled_and_then_modified(orders, without_names):
+    orders.start().run(
+        "ALTER TABLE orders ADD e ENUM('new', 'paid'), ADD q INT",
+        "UPDATE orders SET e = 'paid', q = -1; DELETE FROM orders WHERE id = 1; UPDATE orders SET q = 0",
+        "ALTER TABLE orders MODIFY e ENUM('new', 'paid') NOT NULL, MODIFY q INT UNSIGNED",
+    )
+    assert orders.archived("id, e, q") == [(1, "paid", -1)]
+
+
+def test_a_flagged_row_has_its_last_value_in_a_dropped_column(orders):
+    orders.start(deletes="flag").run(CHANGES, "ALTER TABLE orders DROP v")
+    assert orders.archived() == ARCHIVED

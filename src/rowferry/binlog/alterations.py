@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
-from rowferry.binlog.words import Words
+from rowferry.binlog.words import Word, Words
 
 _NO_COLUMNS = (
     *("index", "key", "primary", "unique", "fulltext", "spatial", "vector index", "vector key", "constraint"),
@@ -17,6 +18,8 @@ class ColumnEdit:
     new: str | None  # None for one that is dropped
     is_redefined: bool = False  # its type may have changed
     after: str | None = None  # the column that it now follows; "" if it comes first, and None if it is not placed
+    is_conditional: bool = False  # IF NOT EXISTS: the column may have been there before
+    written: tuple[str, ...] = ()  # the words that give its type
 
     @property
     def moves_columns(self) -> bool:
@@ -24,19 +27,22 @@ class ColumnEdit:
 
 
 def column_edits(clause: Words) -> Iterator[ColumnEdit]:
+    is_conditional = clause.include("exists")
     match clause.take("add", "drop", "change", "modify", "rename column"):
         case "add" if _is_about_columns(clause):
             listed = clause.take_bracketed()
             for column in listed.take_list() if listed else [clause]:
                 if not column.begin_with(*_NO_COLUMNS):
-                    yield ColumnEdit(None, column.take_name(), after=_place(column))
+                    name, written = column.take_name(), _written_type(column)
+                    yield ColumnEdit(None, name, after=_place(column), is_conditional=is_conditional, written=written)
         case "drop" if _is_about_columns(clause):
             yield ColumnEdit(clause.take_name(), None)
         case "change" | "modify" as verb:
             clause.skip("column", "if exists")
             old = clause.take_name()
             new = clause.take_name() if verb == "change" else old
-            yield ColumnEdit(old, new, is_redefined=True, after=_place(clause))
+            written = _written_type(clause)
+            yield ColumnEdit(old, new, is_redefined=True, after=_place(clause), written=written)
         case "rename column":
             clause.take("if exists")
             old, _, new = clause.take_name(), clause.take("to"), clause.take_name()
@@ -47,6 +53,13 @@ def column_edits(clause: Words) -> Iterator[ColumnEdit]:
 
 def _is_about_columns(clause: Words) -> bool:
     return bool(clause.skip("column", "if exists", "if not exists")) or not clause.begin_with(*_NO_COLUMNS)
+
+
+def _written_type(definition: Words) -> tuple[str, ...]:
+    """Takes nothing. Ends before the attributes that Rails and Django change with a MODIFY of the same type."""
+    ends = set(map(Word, ("not", "null", "default", "comment", "first", "after")))
+    words = [word.text for word in takewhile(lambda word: word not in ends, definition)]
+    return () if definition.include("collate") and "collate" not in words else tuple(words)
 
 
 def _place(definition: Words) -> str | None:

@@ -120,6 +120,10 @@ def prints_like(later: bytes, earlier: bytes) -> bool:
     return later[_STYLE_AT:].startswith(earlier[_STYLE_AT:])
 
 
+def with_sign(integer: bytes, *, is_unsigned: bool) -> bytes:
+    return integer[:_STYLE_AT] + bytes([_Style.UNSIGNED if is_unsigned else _Style.PLAIN])
+
+
 def _type_of(column: Column, stored: _Stored) -> ColumnType:
     own = column.source
     is_labelled = own.data_type in ("enum", "set")

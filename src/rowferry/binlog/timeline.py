@@ -12,6 +12,7 @@ class PastColumn:
     name: str  # a digest
     identity: object = field(default_factory=object)  # lasts through renames
     revision: object = field(default_factory=object)  # lasts until its type may change
+    written: tuple[str, ...] = ()  # its type, if a statement since the checkpoint has given it
 
 
 Columns = list[PastColumn]
@@ -56,8 +57,9 @@ def _after(change: TableChange, before: Columns) -> Columns | None:
     columns: dict[str, PastColumn] = {}
     for column in before:
         edit = by_old_name.get(column.name)
-        if change.converts_text or (edit and edit.is_redefined):
-            column = replace(column, revision=object())
+        is_retyped = edit and edit.is_redefined and not (edit.written and edit.written == column.written)
+        if change.converts_text or is_retyped:
+            column = replace(column, revision=object(), written=edit.written if edit else ())
         if not edit:
             columns[column.name] = column
         elif edit.new is not None:
@@ -66,7 +68,7 @@ def _after(change: TableChange, before: Columns) -> Columns | None:
     for edit in change.edits:
         name = name_digest(edit.new or "")
         if edit.old is None and name not in columns:
-            columns[name] = PastColumn(name)
+            columns[name] = PastColumn(name, written=edit.written)
             order.append(name)
         elif edit.old is None or name not in columns:  # IF NOT EXISTS, or IF EXISTS
             continue
@@ -79,8 +81,10 @@ def _after(change: TableChange, before: Columns) -> Columns | None:
 
 
 def _before(change: TableChange, after: Columns) -> Columns | None:
-    """A statement does not say where a column was that it drops or moves."""
+    """A statement does not say where a column was that it drops or moves, or whether IF NOT EXISTS added one."""
+    if any(edit.is_conditional for edit in change.edits):
+        return None
     if change.is_replaced or any(edit.old is not None and edit.moves_columns for edit in change.edits):
         return None
-    undone = tuple(replace(edit, old=edit.new, new=edit.old, after=None) for edit in change.edits)
+    undone = tuple(replace(edit, old=edit.new, new=edit.old, after=None, written=()) for edit in change.edits)
     return _after(replace(change, edits=undone), after)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable, Period
 from rowferry.binlog.definitions import ColumnType, name_digest
-from rowferry.binlog.formats import past_format, prints_like
+from rowferry.binlog.formats import past_format, prints_like, with_sign
 from rowferry.binlog.statements import TableChange
 from rowferry.binlog.timeline import PastColumn, Timeline
 from rowferry.capture.followed import Followed
@@ -16,7 +16,7 @@ from rowferry.mysql.session import Source
 from rowferry.names import without_ours
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.log_position import Place
-from rowferry.plan.mysql_types import BytesAs, rule_for
+from rowferry.plan.mysql_types import INTEGER_TYPES, BytesAs, rule_for
 from rowferry.plan.schema import holding_both, holds
 from rowferry.plan.types import BOOLEAN, Form
 
@@ -92,7 +92,7 @@ class Past:
         """A table that has replaced another, as gh-ost's does, continues the columns that have the same names."""
         same = (each for each in columns if each.identity is now.identity)
         namesakes = (each for each in columns if each.name == now.name and each.identity not in self._lasting)
-        return next(same, None) or next(namesakes, None)
+        return next(namesakes, None) or next(same, None)
 
     def _decoding(self, columns: Sequence[PastColumn] | None) -> LoggedTable:
         decoded = []
@@ -116,6 +116,9 @@ class Past:
     def _retyped(self, column: Column, logged: LoggedColumn, then: PastColumn) -> LoggedColumn:
         if type := self._timeline.types.get(then.revision):
             return replace(logged, format=past_format(self._source, _as_of(column, type), type))
+        if then.written and column.source.data_type in INTEGER_TYPES and logged.format:
+            is_unsigned = not {"unsigned", "zerofill", "serial"}.isdisjoint(then.written)
+            return replace(logged, format=with_sign(logged.format, is_unsigned=is_unsigned), is_loose=True)
         return self._guessed(column, logged)
 
     def _guessed(self, column: Column, logged: LoggedColumn) -> LoggedColumn:

@@ -20,6 +20,7 @@ from rowferry.plan import advice
 from rowferry.plan.state import Checkpoint, RecordedState
 from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.plan.window import TICK
+from rowferry.redshift import ddl
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Statement
@@ -88,7 +89,8 @@ class ApplyChanges(Write):
                     Statement(f"DELETE FROM {quote(merge.names('gone'))} WHERE row_identity IN ({staged})")
                 )
             statements += retiring
-        statements += (self.reload or UpsertKeys()).statements(merge)
+        former = self._giving_former_values(merge)  # twice: the upsert drops the staged rows that it finds unchanged
+        statements += [*former, *(self.reload or UpsertKeys()).statements(merge), *former]
         if self.is_complete and not self.reload and merge.state.has_rows:
             statements += merge.retire("TRUE", merge.rows.read_at)
         if self._lists_deletes(merge.rows) and not self.reload:
@@ -193,6 +195,19 @@ class ApplyChanges(Write):
     def _departures(self, merge: Merge) -> Departures | None:
         departures = Departures(merge, self.replayed_up_to, self._outdated_up_to, self.former)
         return departures if self._archives_from_log(merge.rows) else None
+
+    def _giving_former_values(self, merge: Merge) -> list[Statement]:
+        """A deleted row that stays in the table gets its last values in the columns that have left the source too."""
+        if merge.rows.deletes not in ("flag", "keep"):
+            return []
+        return [
+            Statement(
+                f"UPDATE {merge.target.sql} SET {quote(name)} = "
+                f"{ddl.converted(merge.staged(name), column.type, merge.state.columns[name])} FROM {merge.table} "
+                f"WHERE {merge.same_key(merge.rows.key)} AND {_numbered_within(merge, 1, column.up_to + 1)}"
+            )
+            for name, column in self.former.items()
+        ]
 
     def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
         conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
