@@ -260,3 +260,106 @@ def test_an_excluded_column_that_is_dropped_gives_a_warning(shop, place):
     shop.mysql.run("ALTER TABLE users ADD age INT DEFAULT 7")
     run(shop)
     assert select(shop, "users", "id, age") == [(1, 7)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "top"),
+    [
+        ({"*": {"include": "email"}, "users": COLUMNS}, {"*": {"include": "email"}}, {}),
+        ({"users": {"columns": ["id"]}}, {"users": {}}, {"defaults": {"columns": ["id", "email"]}}),
+    ],
+)
+def test_a_request_on_which_a_table_only_falls_back_reveals_nothing(shop, leaks, before, after, top):
+    for tables in (before, after, after):
+        run(shop, tables, **top)
+    assert set(leaks()) <= {"Refusenik"}
+
+
+def test_a_table_that_returns_to_its_first_target_hides_what_the_second_did(shop, leaks):
+    run(shop, {"users": {}})
+    run(shop, {"users": COLUMNS | {"target": "people"}})
+    run(shop, {"users": {}})
+    assert leaks() == ["Refusenik"]
+
+
+def test_an_entry_whose_first_load_failed_reveals_nothing_when_it_is_commented_out(shop, leaks, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "short")
+    assert shop.configure({"*": {}, "users": HIDING}).call("run").status == 2
+    assert (outcomes(run(shop, {"*": {}}))["users"], leaks()) == ("waiting", [])
+
+
+def test_a_listed_source_that_was_skipped_waits_too(tenants):
+    def run_with(names, **top):
+        source = {"database": [tenants.prefix + name for name in names]}
+        return {name: each.outcome for name, each in tenants.configure(top=top | {"source": source}).run().items()}
+
+    tenants.add("ab")
+    run_with("ab", skip=[f"{tenants.prefix}b.*"])
+    assert run_with("ab") == {"a": "loaded", "b": "waiting"}
+    run_with("a")
+    assert run_with("ab") == {"a": "loaded", "b": "loaded"}
+
+
+def test_a_copy_under_the_name_of_a_dropped_table_waits(shop, leaks):
+    run(shop, {"*": {}, "users": HIDING})
+    shop.warehouse.run(f"DROP TABLE {shop.warehouse.schema}.products")
+    shop.mysql.run("DROP TABLE products; CREATE TABLE products SELECT * FROM users")
+    assert (outcomes(run(shop))["products"], leaks()) == ("waiting", [])
+
+
+def test_a_shared_link_makes_no_table_the_copy_of_another(shop, everything):
+    shop.mysql.run(
+        "CREATE TABLE salaries (id INT, user_id INT, iban TEXT, paid INT); INSERT INTO salaries VALUES (1, 1, 'NO93', 1);"
+        "CREATE TABLE badges (id INT, user_id INT, name TEXT); INSERT INTO badges VALUES (1, 1, 'gold')"
+    )
+    run(shop, {"*": {}}, skip="salaries")
+    shop.mysql.run(
+        "RENAME TABLE salaries TO pay; CREATE TABLE wishes SELECT id, user_id, name, 1 AS status FROM badges"
+    )
+    assert [name for name, outcome in outcomes(run(shop)).items() if outcome == "waiting"] == ["pay"]
+    assert "NO93" not in everything()
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CHANGE email contact VARCHAR(80), ADD email TEXT",
+        "DROP city, CHANGE pw city TEXT AFTER consented",
+        "ADD lowered VARCHAR(80) AS (LOWER(email)) STORED",
+    ],
+)
+def test_no_alter_moves_a_hidden_column_into_the_open(shop, leaks, change):
+    run(shop, {"users": HIDING})
+    shop.mysql.run(f"ALTER TABLE users {change}")
+    assert "`include`" in shop.call("run").text
+    assert leaks() == []
+
+
+def test_a_dropped_column_is_not_taken_for_the_hidden_one_in_its_place(shop):
+    shop.mysql.run("ALTER TABLE products ADD fax TEXT; UPDATE products SET fax = '555'")
+    run(shop, {"users": {}, "products": {}}, defaults={"exclude": "pw"})
+    shop.mysql.run("ALTER TABLE products DROP fax, ADD pw TEXT")
+    run(shop)
+    assert select(shop, "products", "fax") == [("555",)]
+
+
+def test_a_column_that_was_renamed_in_steps_is_hidden_under_both_names(shop, everything):
+    entry = BINLOG | {"history": True}
+    run(shop, {"users": entry})
+    for change in (
+        "ALTER TABLE users ADD contact TEXT; UPDATE users SET contact = email",
+        "ALTER TABLE users DROP email",
+    ):
+        shop.mysql.run(change)
+        run(shop)
+    run(shop, {"users": entry | {"exclude": "contact"}})
+    assert "@example.com" not in everything()
+
+
+def test_the_hashes_under_a_former_name_go_when_the_column_is_excluded(shop, everything):
+    run(shop, {"users": BINLOG})
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN email TO mail")
+    for hiding in ({}, {"mask": {"mail": "hash"}}, {"exclude": "mail"}):
+        run(shop, {"users": BINLOG | hiding})
+    assert hashed("ana@example.com") not in everything()

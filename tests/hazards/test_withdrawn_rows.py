@@ -72,12 +72,19 @@ def test_a_repair_finds_a_withdrawal_that_runs_cannot_see(replica, mode, deletes
     assert (names(replica), names(replica, deleted=True)) == (["Bo", "Di", "Ed"], [])
 
 
-def test_a_row_with_no_key_is_known_by_its_date(replica):
+def test_a_row_with_no_key_is_known_by_its_other_columns(replica):
     loaded(replica, "INT", **MODES["window"], **WHERE)
-    replica.mysql.run("UPDATE t SET consented = 0 WHERE id = 2; DELETE FROM t WHERE id = 4")
-    replica.mysql.run("INSERT INTO t (id, name, consented, made) VALUES (6, 'Flo', 1, '2026-01-02')")
+    replica.mysql.run("INSERT INTO t (id, name, consented, made) VALUES (6, 'Bot', 0, '2026-01-04')")
+    replica.mysql.run("UPDATE t SET consented = 0 WHERE id IN (1, 2); DELETE FROM t WHERE id = 4")
     call(replica, "run")
-    assert (names(replica), names(replica, deleted=True)) == (["Ana", "Cy", "Ed", "Flo"], ["Di"])
+    assert (names(replica), names(replica, deleted=True)) == (["Cy", "Ed"], ["Di"])
+
+
+def test_the_last_matching_row_leaves_a_table_that_is_replaced(replica):
+    loaded(replica, **WHERE)
+    replica.mysql.run("UPDATE t SET consented = 0")
+    call(replica, "run")
+    assert names(replica) == []
 
 
 @pytest.mark.parametrize("mode", MODES)

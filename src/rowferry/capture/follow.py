@@ -14,7 +14,7 @@ from rowferry.capture.group import Capture
 from rowferry.capture.options import Outcomes
 from rowferry.capture.requests import noting_incomplete_log
 from rowferry.config import Table
-from rowferry.errors import BatchGoneError, RowferryError, TransientError
+from rowferry.errors import AlteredError, BatchGoneError, RowferryError, TransientError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.redshift.ledger_format import LEDGER
@@ -169,6 +169,7 @@ class Follower:
             return {}
         staged, quiet = self._capture.stage(server, planned, is_due)
         with self._capture.discarded_on_failure(staged):
+            self._check_plans_have_lasted(remembered, staged)
             if any(isinstance(each, Batch) for each in staged.values()):
                 self._check_loads_have_lasted([id for id in remembered if id in quiet])
             outcomes = self._capture.load(staged)
@@ -179,6 +180,12 @@ class Follower:
             elif isinstance(batch, Batch) and isinstance(result, Result):
                 self._memories[name] = _after_load(memory, batch, result)
         return outcomes
+
+    def _check_plans_have_lasted(self, remembered: Sequence[str], staged: Outcomes[Batch]) -> None:
+        """A table that only needs a new plan moves with the others, so all start again."""
+        for outcome in map(staged.get, remembered):
+            if isinstance(outcome, AlteredError):
+                raise outcome
 
     def _check_loads_have_lasted(self, quiet: Sequence[str]) -> None:
         """A warehouse that is restored from a snapshot forgets loads. Only its own next load would tell a table so."""

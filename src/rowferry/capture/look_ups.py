@@ -104,4 +104,4 @@ def held_by_target(warehouse: Warehouse, plan: Plan, keys: Sequence[Key]) -> lis
     key = plan.described.layout.key
     by_identity = {identity_of(key, each): each for each in keys}
     numbers = {identity: each[0] if [*map(type, each)] == [int] else None for identity, each in by_identity.items()}
-    return [by_identity[each] for each in held_among(warehouse, plan.state.target, plan.described, key, numbers)]
+    return [by_identity[each] for each in held_among(warehouse, plan.state.target, plan.state.origin, key, numbers)]

@@ -87,6 +87,7 @@ class Table(TableOptions):
     shared_columns: frozenset[str] = frozenset()  # named only under `defaults` or a pattern, so they may be absent
     pattern: str | None = None  # the label of the pattern that this is, or that found it
     where_entry: str | None = None  # the label of the entry that gives its `where`, or "defaults"
+    columns_entry: str | None = None  # the same, of its `columns`
     shared_hiding: str | None = None  # takes the place of `hiding` where the ledger hides more than the config
     has_database: bool = True  # false for one of many sources that has left MySQL altogether
     origin: str | None = None  # names its server and database, if the config has many sources
@@ -180,6 +181,7 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options["mask"] = defaults.mask | own.mask
     options["where_entry"] = label if own.where else "defaults"
+    options["columns_entry"] = options["columns"] and (label if own.columns else "defaults")
     own_database, name = _split(label, database)
     pattern = label if "*" in name and not options["target"] else None
     shared = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rowferry.config import Table
 from rowferry.names import column_digest
+from rowferry.plan.sensitive import in_words
 from rowferry.plan.withheld import Filter, How, Withheld
 
 # Tables that have nothing to do with each other share these.
@@ -33,25 +34,32 @@ class Original:
         hows = configured_hiding(table, columns)
         return cls(table.owner_name, digests_of(columns), Withheld.of(hows, rows=Filter.of(table)))
 
-    def is_resembled_by(self, columns: frozenset[str]) -> bool:
-        common = _COMMON.difference(self.withheld.hows if self.withheld else ())
-        if len(self.columns) >= _FEWEST_COLUMNS_CONTAINED and self.columns <= columns and self.columns - common:
+    def is_resembled_by(self, names: Collection[str]) -> bool:
+        columns, links = digests_of(names), digests_of(name for name in names if in_words(name).endswith("_id"))
+        common = (_COMMON | links).difference(self.withheld.hows if self.withheld else ())
+        shared, telling = columns & self.columns, columns - common
+        if len(shared) == len(self.columns) >= _FEWEST_COLUMNS_CONTAINED and shared - common:
             return True
-        if telling := columns - common:
-            return 2 * len(telling & self.columns) > len(telling)
-        return 2 * len(columns & self.columns) > max(len(columns), len(self.columns))
+        if not telling:
+            return 2 * len(shared) > max(len(columns), len(self.columns))
+        return 2 * len(telling & shared) > len(telling) and (len(telling) > 1 or 2 * len(shared) > len(columns))
 
     def is_shown_by(self, table: Table, columns: Collection[str]) -> bool:
         """Whether a table with these columns and options might show what this one keeps back."""
         if self.withheld is None:
-            return self.is_resembled_by(digests_of(columns))
+            return self.is_resembled_by(columns)
         rows, own, hidden = self.withheld.rows, Filter.of(table), configured_hiding(table, columns)
         # A pattern's table holds back credentials by itself.
         shown = (
             self.withheld.hows.get(each) not in (None, "held_back") for each in digests_of(columns) - hidden.keys()
         )
         hides_less = any(shown) or bool(rows and not (own and own.digest == rows.digest))
-        return hides_less and self.is_resembled_by(digests_of(columns))
+        return hides_less and self.is_resembled_by(columns)
+
+
+def are_alike(one: Collection[str], other: Collection[str]) -> bool:
+    pairs = (one, other), (other, one)
+    return all(Original("", digests_of(original), None).is_resembled_by(copy) for original, copy in pairs)
 
 
 def original_of(table: Table, columns: Collection[str], originals: Iterable[Original]) -> Original | None:

@@ -1,6 +1,6 @@
 """What the ledger remembers of a config as a whole: its copies, and the tables that it has kept back."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -28,14 +28,19 @@ SELECT table_name, sequence, format_version, source, state FROM (
 
 
 class Finding(Frozen):
-    """Findings are only ever added, so runs need no lock to record them."""
+    """Findings are only ever added, so runs need no lock to record them. The latest of a kind and name counts."""
 
-    kind: Literal["skip", "skipped", "lookalike", "lost where"]
+    kind: Literal["skip", "skipped", "entry", "lookalike", "lost where"]
     name: str  # an item of `skip`, or a table's `owner_name`
-    columns: tuple[str, ...] = ()  # digests of a skipped table's
+    named: tuple[str, ...] = ()  # the databases and patterns that the config had, and that this item of `skip` overrode
+    columns: tuple[str, ...] = ()  # digests of the table's
     original: str | None = None  # the table that a lookalike resembles
-    withheld: Withheld | None = None  # what that hides
-    sequence: int | None = None  # of the copy's last ledger entry when it lost its `where`
+    withheld: Withheld | None = None  # what that hides, or what an entry is about to hide
+    sequence: int | None = None  # of the copy's last ledger entry at the time
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Copy:
 class Memory:
     copies: Sequence[Copy] = ()  # oldest first
     findings: Sequence[Finding] = ()
-    recorded: Collection[Finding] = ()  # those under the config's present name
+    recorded: Sequence[Finding] = ()  # those under the config's present name
     has_ledger: bool = False
 
     def copy_of(self, table: Table) -> Copy | None:
@@ -60,6 +65,14 @@ class Memory:
 
     def finding(self, kind: str, name: str) -> Finding | None:
         return self._by_name.get((kind, name))
+
+    def latest(self, kind: str) -> list[Finding]:
+        return [each for each in self._by_name.values() if each.kind == kind]
+
+    def unrecorded(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Includes what the config found under a former name."""
+        recorded = _latest(self.recorded)
+        return [each for key, each in _latest([*self.findings, *findings]).items() if recorded.get(key) != each]
 
     def has_hidden(self, column: str) -> bool:
         return any(copy.withheld.how(column) for copy in self.copies)
@@ -75,7 +88,7 @@ class Memory:
 
     @cached_property
     def _by_name(self) -> dict[tuple[str, str], Finding]:
-        return {(each.kind, each.name): each for each in self.findings}
+        return _latest(self.findings)
 
 
 def recall(warehouse: Warehouse, config: Config) -> Memory:
@@ -97,14 +110,10 @@ def recall(warehouse: Warehouse, config: Config) -> Memory:
     by_writer = map_reduce(findings, lambda each: each[0], lambda each: each[1])
     writers = dict.fromkeys([*(copy.owner.writer or config.writer for copy in copies), config.writer])
     known = [finding for writer in writers for finding in by_writer.get(writer, ())]
-    return Memory(copies, known, set(map(_identity, by_writer.get(config.writer, ()))), has_ledger=True)
+    return Memory(copies, known, by_writer.get(config.writer, ()), has_ledger=True)
 
 
-def remember(warehouse: Warehouse, config: Config, memory: Memory, findings: Iterable[Finding]) -> Memory:
-    """Also records what the config found under a former name."""
-    known = list({_identity(each): each for each in (*memory.findings, *findings)}.values())
-    if not (new := [each for each in known if _identity(each) not in memory.recorded]):
-        return memory
+def remember(warehouse: Warehouse, config: Config, memory: Memory, new: Sequence[Finding]) -> Memory:
     if not memory.has_ledger:
         create_ledger(warehouse, config.target.schema_name)
     rows = [
@@ -112,15 +121,11 @@ def remember(warehouse: Warehouse, config: Config, memory: Memory, findings: Ite
         for each in new
     ]
     ledger.record(warehouse, Target(config.target.schema_name, _FINDINGS), rows)
-    return Memory(memory.copies, known, set(map(_identity, known)), has_ledger=True)
+    return Memory(memory.copies, [*memory.findings, *new], [*memory.recorded, *new], has_ledger=True)
 
 
-def is_unrecorded(memory: Memory, findings: Iterable[Finding]) -> bool:
-    return any(_identity(each) not in memory.recorded for each in (*memory.findings, *findings))
-
-
-def _identity(finding: Finding) -> Finding:
-    return finding.but(withheld=None)
+def _latest(findings: Iterable[Finding]) -> dict[tuple[str, str], Finding]:
+    return {each.key: each for each in findings}
 
 
 def _is_copy_of(config: Config, target: str, owner: Owner) -> bool:

@@ -1,13 +1,13 @@
 """Finds the tables that a config matches and must not read yet, since they might show what it has kept back."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import matches, skips
-from rowferry.discover.lookalikes import Original, digests_of, original_of
-from rowferry.discover.memory import Finding, Memory
-from rowferry.plan.withheld import Withheld
+from rowferry.discover.lookalikes import Original, are_alike, digests_of, original_of
+from rowferry.discover.memory import Copy, Finding, Memory
+from rowferry.plan.withheld import Filter, Withheld
 
 TableName = tuple[str, str]  # database and table
 LookUpColumns = Callable[[Collection[TableName]], Mapping[TableName, Sequence[str]]]
@@ -21,28 +21,33 @@ class Screening:
 
 def screen(config: Config, skipped: Sequence[Table], memory: Memory, look_up: LookUpColumns) -> Screening:
     """Takes a config that has found its tables, and those that `skip` leaves out."""
-    findings = [Finding(kind="skip", name=each) for each in config.skip]
-    former_skips = [each.name for each in memory.findings if each.kind == "skip" and each.name not in config.skip]
+    former_skips = [_still_named(config, each) for each in memory.latest("skip") if each.name not in config.skip]
+    findings = [*former_skips, *(Finding(kind="skip", name=e, named=_overridden(config, e)) for e in config.skip)]
     found = [table for table in config.tables if table.pattern or table.origin]
-    new = {t.id for t in found if t.pattern and not (memory.copy_of(t) or memory.finding("lookalike", t.owner_name))}
+    new = {t.id for t in found if t.pattern and t.owner_name not in memory.targets and not _lookalike(t, memory)}
     unseen = {t.owner_name: t for t in skipped if t.pattern and not memory.finding("skipped", t.owner_name)}
-    columns = look_up({_name(each) for each in (*config.tables, *unseen.values())}) if new or unseen else {}
-    findings += _skipped_tables(config, unseen.values(), columns)
+    unhidden = {t.owner_name: t for t in config.tables if not t.pattern and _hides_more(t, memory.copy_of(t))}
+    wanted = (*config.tables, *unseen.values()) if new or unseen else unhidden.values()
+    columns = look_up(set(map(_name, wanted)))
+    findings += [*_skipped_tables(config, unseen.values(), columns), *_entries(unhidden.values(), memory, columns)]
     originals, waiting = originals_of(config, memory, columns) if new else [], []
     named = {table.target: table for table in config.named_tables}
     for table in found:
-        copy, lookalike = memory.copy_of(table), table.pattern and memory.finding("lookalike", table.owner_name)
+        copy, lookalike, entry = memory.copy_of(table), _lookalike(table, memory), _unloaded_entry(table, memory)
         if table.id in new and (original := original_of(table, columns.get(_name(table), ()), originals)):
             lookalike = Finding(
                 kind="lookalike", name=table.owner_name, original=original.name, withheld=original.withheld
             )
             findings.append(lookalike)
-        if any(_was_skipped(config, table, each) for each in former_skips):
-            waiting.append((table, _after_skip(table)))
+        if skip := next((each for each in former_skips if _was_skipped(config, table, each)), None):
+            waiting.append((table, _after_skip(table, skip)))
         elif table.pattern and (rival := named.get(table.target)):
             waiting.append((table, _claimed(table, rival)))
-        elif lookalike and not copy:
-            waiting.append((table, resembling(table, str(lookalike.original))))
+        elif entry:
+            findings.append(Finding(kind="lookalike", name=table.owner_name, withheld=entry.withheld))
+            waiting.append((table, _without_entry(table)))
+        elif lookalike and lookalike.original and table.owner_name not in memory.targets:
+            waiting.append((table, resembling(table, lookalike.original)))
         elif table.pattern and copy and copy.withheld.rows and copy.withheld.rows.is_lost_by(table):
             findings.append(Finding(kind="lost where", name=table.owner_name, sequence=copy.sequence))
             waiting.append((table, _without_where(table)))
@@ -56,14 +61,13 @@ def originals_of(config: Config, memory: Memory, columns: Mapping[TableName, Seq
         for table in config.tables
         if (table.hidden or table.columns or table.where) and (own := columns.get(_name(table)))
     }
+    read = {table.owner_name for table in config.tables}
+    skipped = (each for each in memory.latest("skipped") if each.name not in read)
+    unloaded = (each for each in memory.latest("entry") if each.name not in memory.targets)
     return [
         *(Original.as_configured(table, own) for (_, *own), table in configured.items()),
-        *(Original(c.owner.source, c.columns, c.withheld) for c in memory.copies if c.withheld != Withheld()),
-        *(
-            Original(each.name, frozenset(each.columns), None)
-            for each in memory.findings
-            if each.kind == "skipped" and each.columns and each.name not in memory.targets
-        ),
+        *(Original(c.owner.source, c.columns, c.withheld) for c in memory.copies if c.withheld.keeps_back),
+        *(Original(e.name, frozenset(e.columns), e.withheld) for e in (*skipped, *unloaded) if e.columns),
     ]
 
 
@@ -75,33 +79,83 @@ def resembling(table: Table, original: str) -> str:
     )
 
 
+def _lookalike(table: Table, memory: Memory) -> Finding | None:
+    return memory.finding("lookalike", table.owner_name) if table.pattern else None
+
+
+def _hides_more(table: Table, copy: Copy | None) -> bool:
+    """Whether the entry keeps back something that no load has recorded yet."""
+    withheld = copy.withheld if copy else Withheld()
+    has_new_list = table.columns and not withheld.columns_entry
+    return bool(
+        has_new_list or Filter.of(table) not in (None, withheld.rows) or not all(map(withheld.how, table.hidden))
+    )
+
+
+def _entries(tables: Iterable[Table], memory: Memory, columns: Mapping[TableName, Sequence[str]]) -> Iterator[Finding]:
+    """An entry whose load fails is the likeliest to be commented out."""
+    for table in tables:
+        original, copy = Original.as_configured(table, columns.get(_name(table), ())), memory.copy_of(table)
+        digests, sequence = tuple(sorted(original.columns)), copy.sequence if copy else None
+        if original.withheld and original.withheld.keeps_back:
+            yield Finding(
+                kind="entry", name=original.name, columns=digests, withheld=original.withheld, sequence=sequence
+            )
+
+
+def _unloaded_entry(table: Table, memory: Memory) -> Finding | None:
+    """Returns the table's former entry, if no load has followed it."""
+    entry, copy = memory.finding("entry", table.owner_name), memory.copy_of(table)
+    return entry if table.pattern and entry and entry.sequence == (copy.sequence if copy else None) else None
+
+
 def _skipped_tables(
     config: Config, skipped: Collection[Table], columns: Mapping[TableName, Sequence[str]]
 ) -> Iterator[Finding]:
     """One that looks like a table which is copied, as orders_tmp does, says nothing against further such tables."""
-    copied = {digests_of(columns.get(_name(table), ())) for table in config.tables} if skipped else ()
+    copied = {tuple(columns.get(_name(table), ())) for table in config.tables} if skipped else ()
     for table in skipped:
-        original = Original(table.owner_name, digests_of(columns.get(_name(table), ())), None)
-        is_twin = any(map(original.is_resembled_by, copied))
-        yield Finding(kind="skipped", name=original.name, columns=() if is_twin else tuple(sorted(original.columns)))
+        own = columns.get(_name(table), ())
+        is_twin = any(are_alike(own, each) for each in copied)
+        yield Finding(kind="skipped", name=table.owner_name, columns=() if is_twin else tuple(sorted(digests_of(own))))
 
 
-def _was_skipped(config: Config, table: Table, skip: str) -> bool:
-    """An entry that is no wider than the former item of `skip` asks for its tables by name."""
-    if not skips(skip, table.database, table.name):
+def _overridden(config: Config, skip: str) -> tuple[str, ...]:
+    """Returns the databases and patterns that the config names, and that the item of `skip` wins over."""
+    database = skip.rpartition(".")[0]
+    databases = (name for name in config.source.databases.named if config.source.has_many and matches(database, name))
+    patterns = (each.label for each in config.patterns if skips(skip, each.database, each.name))
+    return tuple(sorted((*databases, *patterns)))
+
+
+def _still_named(config: Config, skip: Finding) -> Finding:
+    return skip.but(named=tuple(each for each in skip.named if each in _overridden(config, skip.name)))
+
+
+def _was_skipped(config: Config, table: Table, skip: Finding) -> bool:
+    """A new name, or a new pattern that is no wider than the former item of `skip`, asks for the table."""
+    if not skips(skip.name, table.database, table.name):
         return False
-    if matches(skip, table.name):
-        return bool(table.pattern) and not matches(skip, str(table.pattern))
-    if table.origin:
-        return table.database not in config.source.databases.named and table.label == table.name
-    return not matches(skip, f"{table.database}.{str(table.pattern).rpartition('.')[2]}")
+    asking = set(_overridden(config, skip.name)).difference(skip.named)
+    if matches(skip.name, table.name) or not table.origin:
+        return bool(table.pattern) and table.pattern not in asking
+    return table.database not in asking and table.label == table.name
 
 
-def _after_skip(table: Table) -> str:
-    place = "under `tables`"
-    if table.origin:
-        place += f", or '{table.database}' in the list of `source.database` if that source was skipped"
-    return f"{table.source} is not copied, since `skip` left it out before. Put it back there, or name it {place}."
+def _after_skip(table: Table, skip: Finding) -> str:
+    cure = "name it under `tables`"
+    if table.database in skip.named:
+        cure = f"take '{table.database}' off `source.database` for one run, and list it again"
+    elif table.origin and not matches(skip.name, table.name):
+        cure = f"list '{table.database}' under `source.database`"
+    return f"{table.source} is not copied, since `skip` left it out before. Put it back there, or {cure}."
+
+
+def _without_entry(table: Table) -> str:
+    return (
+        f"{table.source} is not read: its own entry kept back columns or rows, which '{table.pattern}' might copy. Add "
+        f"'{table.label}' to `skip`, or name it under `tables` again."
+    )
 
 
 def _claimed(table: Table, rival: Table) -> str:

@@ -83,7 +83,10 @@ def describe(
         MaskKey.read(connections, mask_secret) if hashes else MaskKey(),
         held_back,
         hiding.withheld,
-        hiding.warnings,
+        may_match_no_row=bool(
+            table.where and source.rows(f"SELECT 1 FROM {quote(table.database, table.name)} LIMIT 1")
+        ),
+        warnings=hiding.warnings,
         highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
         unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),
     )

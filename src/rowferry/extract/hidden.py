@@ -1,7 +1,8 @@
 """Decides what a table hides: what its config says, and whatever it has hidden before that `include` does not name."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Protocol
 
 from rowferry.config import Table
@@ -11,10 +12,15 @@ from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
 from rowferry.names import READ_AT, column_digest, column_name, digest, without_ours
 from rowferry.plan.layout import SourceTable
-from rowferry.plan.mysql_types import SourceColumn
 from rowferry.plan.sensitive import in_words, sensitivity
+from rowferry.plan.state import Signature
 from rowferry.plan.withheld import Filter, How, Withheld
 from rowferry.redshift.target import TargetState
+
+_COPIED_WITHOUT_WHERE = (
+    "it once had a `where`, and has since been copied with none. To remove those rows, name it with that `where` again."
+)
+_OF_A_COPY = {"old", "new", "bak", "backup", "copy", "orig", "original", "prev", "previous", "legacy", "tmp", "temp"}
 
 
 class Past(Protocol):
@@ -35,8 +41,14 @@ class Past(Protocol):
     def originals(self) -> Sequence[Original]:
         """All of the config's tables that keep something back."""
 
-    def later_names(self, stale: Collection[str], present: Sequence[SourceColumn]) -> Mapping[str, Collection[str]]:
-        """For each stale column, the digests of the names that it may have had since."""
+    def former_names(self, stale: Collection[str], source: SourceTable, hidden: Collection[str]) -> Mapping[str, str]:
+        """Finds the stale columns that are `hidden` ones under a former name. Both give the latter as digests."""
+
+    def hidden_earlier(self) -> Withheld:
+        """What a load of format version 7 or less kept back, and the latest did not."""
+
+    def derived_columns(self, source: SourceTable, hidden: Collection[str]) -> Collection[str]:
+        """The generated columns that MySQL computes from any of these."""
 
 
 @dataclass(frozen=True)
@@ -49,23 +61,26 @@ class Hiding:
 
 def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: Collection[str]) -> Hiding:
     state, present = past.state, [column.name for column in source.columns]
-    before = state.recorded.withheld or _inherited(table, present, past)
+    before, warnings = _withheld_before(table, present, past), []
+    if state.predates_withheld and table.pattern and (earlier := past.hidden_earlier()).keeps_back:
+        # Its own entry was taken out, and the pattern has been copying what that hid.
+        before = Withheld.of(earlier.hows | before.hows, rows=before.rows)
+        warnings += [_COPIED_WITHOUT_WHERE] if earlier.rows and not table.where else []
     _check_keeps_its_filter(table, before.rows, past)
     _check_was_not_replaced(table, present, past)
-    loaded = _loaded_columns(table, state, present)
-    known, kept = [*present, *loaded], _still_hidden(table, before)
+    loaded, (included, listed) = _loaded_columns(table, state, present), _asked_before(table, before)
+    known, kept = [*present, *loaded], _still_hidden(table, before, included, listed)
     hows = kept | configured_hiding(table, known)
-    if is_news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
-        for name, later in past.later_names(loaded, source.columns).items():
-            if successor := next((each for each in later if each in is_news), None):
-                hows.setdefault(column_digest(name), hows[successor])
-    held_back = _held_back(table, source, state, hows, hidden_nearby)
+    if news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
+        visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
+        hows |= {column_digest(name): hows[now] for name, now in past.former_names(visible, source, news).items()}
+    held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
     _check_hidden_column_was_not_renamed(table, present, state, before, hows)
-    withheld = Withheld.of(hows, _included_before(table, before, hows), Filter.of(table))
-    return Hiding(
-        _hiding(table, known, hows, kept), held_back, withheld, tuple(_warnings(table, present, kept, withheld))
-    )
+    entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
+    withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), **entries)
+    warnings += _warnings(table, present, kept, withheld)
+    return Hiding(_hiding(table, known, hows, kept), held_back, withheld, tuple(warnings))
 
 
 def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
@@ -83,13 +98,18 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
     return set(filter(is_known, absent))
 
 
-def _inherited(table: Table, present: Sequence[str], past: Past) -> Withheld:
-    """A new target takes over from the table's earlier one, or from the table of which this is a copy."""
-    if not past.state.has_ledger:
+def _withheld_before(table: Table, present: Sequence[str], past: Past) -> Withheld:
+    """A target takes over from the table's last one, and a new one from the table of which this is a copy."""
+    state = past.state
+    if state.recorded.withheld and not state.recorded.has_successor:
+        return state.recorded.withheld
+    if not state.has_ledger:
         return Withheld()
     formers = past.former_copies()
     if earlier := next((each.withheld for each in reversed(formers) if each.name == table.owner_name), None):
         return earlier
+    if state.recorded.withheld:
+        return state.recorded.withheld
     original = past.memory.finding("lookalike", table.owner_name) or original_of(table, present, formers)
     hows, own = original.withheld.hows if original and original.withheld else {}, digests_of(present)
     return Withheld.of({each: how for each, how in hows.items() if each in own})
@@ -111,10 +131,11 @@ def _check_keeps_its_filter(table: Table, rows: Filter | None, past: Past) -> No
 def _check_was_not_replaced(table: Table, present: Sequence[str], past: Past) -> None:
     """A pattern's table may have been dropped and made again as the copy of another."""
     signature = past.state.recorded.signature
-    new = digests_of(present).difference(signature.columns, signature.hidden, digests_of(past.state.columns))
-    if not (table.pattern and past.state.columns and 2 * len(new) > len(present)):
+    loaded = {*signature.columns, *signature.hidden, *digests_of(past.state.columns)}
+    if not (table.pattern and past.state.columns and digests_of(present) - loaded):
         return
-    if original := original_of(table, present, past.originals()):
+    originals = [each for each in past.originals() if not each.is_resembled_by(without_ours(past.state.columns))]
+    if original := original_of(table, present, originals):
         raise ConfigError(resembling(table, original.name))
 
 
@@ -126,9 +147,23 @@ def _loaded_columns(table: Table, state: TargetState, present: Sequence[str]) ->
     return sorted({name for name in without_ours((*copied, *beside)) if name not in own})
 
 
-def _still_hidden(table: Table, before: Withheld) -> dict[str, How]:
+def _asked_before(table: Table, before: Withheld) -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the names under `include` and `columns` that do not ask for a column back, since they were there first.
+
+    So were those of a pattern or of the defaults, on which the table has only fallen back.
+    """
+    included, listed = digests_of(table.include), digests_of(table.columns or ())
+    has_left_entry = table.pattern and before.entry not in (None, table.pattern)
+    has_left_list = table.columns_entry == "defaults" and before.columns_entry not in (None, "defaults")
+    return (
+        included if has_left_entry else (included - before.hows.keys()) | (included & before.included_before),
+        listed if has_left_entry or has_left_list else listed & before.listed_before,
+    )
+
+
+def _still_hidden(table: Table, before: Withheld, included: Set[str], listed: Set[str]) -> dict[str, How]:
     """Returns what was hidden before, unless the config now says how to treat it."""
-    included, listed = digests_of(table.include) - before.included_before, digests_of(table.columns or ())
+    included, listed = digests_of(table.include) - included, digests_of(table.columns or ()) - listed
     asked_for = {"unlisted": listed, "held_back": listed | digests_of((*table.key, *table.cursor))}
     decided = included | digests_of(table.hidden)
     return {
@@ -136,36 +171,40 @@ def _still_hidden(table: Table, before: Withheld) -> dict[str, How]:
     }
 
 
-def _included_before(table: Table, before: Withheld, hows: Mapping[str, How]) -> set[str]:
-    return {each for each in digests_of(table.include) if each in before.included_before or each not in before.hows}
-
-
 def _held_back(
-    table: Table, source: SourceTable, state: TargetState, hows: Mapping[str, How], hidden_nearby: Collection[str]
+    table: Table, source: SourceTable, past: Past, hows: Mapping[str, How], hidden_nearby: Collection[str]
 ) -> tuple[str, ...]:
     """Finds the sensitive columns that nobody has decided on: a loaded table gained them, or it was never named."""
-    named = {name.lower() for name in (*(table.columns or ()), *table.include, *table.cursor, *table.key)}
-    hidden = [in_words(each.name) for each in source.columns if hows.get(column_digest(each.name))]
+    state, named = past.state, digests_of((*(table.columns or ()), *table.include, *table.cursor, *table.key))
+    decided, is_loaded = {*named, *hows, *digests_of(state.columns)}, READ_AT in state.columns
+    new = [c for c in source.columns if column_digest(c.name) not in decided]
+    hidden = [each.name for each in source.columns if column_digest(each.name) in hows]
+    suspects = {c.name for c in new if sensitivity(c, table.name) == "secret" or column_name(c.name) in hidden_nearby}
+    if hidden and any("generated" in column.extra for column in new):
+        suspects.update(past.derived_columns(source, hidden))
+    if is_loaded:
+        suspects.update(c.name for c in new if _is_named_like_a_copy(in_words(c.name), list(map(in_words, hidden))))
+        suspects.update(_in_place_of_hidden(source, state.recorded.signature))
+    held = suspects & {column.name for column in new} if table.pattern or table.origin or is_loaded else ()
+    return tuple(c.name for c in source.columns if c.name in held or hows.get(column_digest(c.name)) == "held_back")
 
-    def is_new_secret(name: str, is_secret: bool) -> bool:
-        if name.lower() in named or column_name(name) in state.columns:
-            return False
-        if is_secret or column_name(name) in hidden_nearby:
-            return bool(table.pattern or table.origin or READ_AT in state.columns)
-        return READ_AT in state.columns and _is_named_like_a_copy(in_words(name), hidden)
 
-    return tuple(
-        column.name
-        for column in source.columns
-        if (how := hows.get(column_digest(column.name))) == "held_back"
-        or (not how and is_new_secret(column.name, sensitivity(column, table.name) == "secret"))
-    )
+def _in_place_of_hidden(source: SourceTable, signature: Signature) -> Iterator[str]:
+    """Yields the columns that stand where a hidden one stood, as after `CHANGE email contact, ADD email`."""
+    names = {column_digest(column.name): column.name for column in source.columns}
+    order, known = ["", *names], {*signature.columns, *signature.hidden}
+    for hidden, predecessor in signature.places.items():
+        if hidden in names and predecessor in order:
+            following = order[order.index(predecessor) + 1 :]
+            new = list(takewhile(lambda each: each not in known, following))
+            yield from (names[each] for each in new if following[len(new) : len(new) + 1] != [hidden])
 
 
 def _is_named_like_a_copy(words: str, hidden: Iterable[str]) -> bool:
     """As `old_email` and `email_bak` are of `email`."""
-    rest = {"old", "new", "bak", "backup", "copy", "orig", "original", "prev", "previous", "legacy", "tmp", "temp"}
-    stem = "_".join(word for word in words.split("_") if word not in rest and not word.removeprefix("v").isdigit())
+    stem = "_".join(
+        word for word in words.split("_") if word not in _OF_A_COPY and not word.removeprefix("v").isdigit()
+    )
     return stem != words and stem in hidden
 
 
@@ -178,13 +217,22 @@ def _check_hidden_column_was_not_renamed(
     decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
     if not signature.columns:  # the target is empty, or the source is new to it
         decided |= digests_of(state.columns or present)
-    if gone and (new := [name for name in present if column_digest(name) not in decided]):
+    new = [name for name in present if column_digest(name) not in decided]
+    if gone and (new := new or _moved(table, present, signature, hows)):
         known = (name for name in (*table.exclude, *table.mask, *state.columns) if column_digest(name) in gone)
         column = next((f"the hidden column '{name}'" for name in known), "a hidden column")
         raise ConfigError(
             f"tables.{table.label}: {column} has left {table.source}, and '{new[0]}' is new. Nothing was read. If it "
             f"was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
         )
+
+
+def _moved(table: Table, present: Sequence[str], signature: Signature, hows: Mapping[str, How]) -> list[str]:
+    """Returns the visible columns that have changed places, as after `DROP name, CHANGE diagnosis name`."""
+    names = {each: name for name in present if (each := column_digest(name)) in signature.columns and each not in hows}
+    then = [each for each in signature.columns if each in names]
+    moved = [names[each] for each, other in zip(then, names, strict=True) if each != other]
+    return [] if digests_of(moved) & digests_of(table.include) else moved
 
 
 def _hiding(table: Table, known: Sequence[str], hows: Mapping[str, How], kept: Mapping[str, How]) -> Table:

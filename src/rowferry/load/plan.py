@@ -88,6 +88,7 @@ def plan_rows(
     holds_values = state.has_rows or state.companions or (batch.origin and state.columns)
     shared: dict[str, object] = {
         "comments": comments,
+        "has_successor": False,
         "withheld": batch.withheld_after(before.withheld),
         "owner": ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
         "hiding": batch.hiding if batch.hiding == before.hiding or not holds_values else None,

@@ -14,15 +14,12 @@ from rowferry.redshift.transaction import Statement
 def statements(merge: Merge, write: Write) -> list[Statement]:
     """These come before the batch's own, so that `deletes` never sees the rows."""
     rows, target = merge.rows, merge.target
-    # With no key, all rows of those dates go, and the batch brings back the others. A late batch would not.
+    # With no key, all rows that are alike go, and the batch brings back those that match. A late batch would not.
     if not rows.withdrawn or (merge.is_overtaken and not rows.key):
         return []
     chosen = f"{_is_listed(merge, target, merge.state.columns)} AND {merge.not_read_later}"
     if not rows.key:
-        assert rows.cursor
-        cursor, held = rows.cursor, lambda column: target.column(column.target)
-        is_purged = merge.by_source(lambda part: cursor.within([cursor.older_than(part.oldest_in_source)], held))
-        chosen += f" AND NOT {merge.is_flagged} AND NOT COALESCE({is_purged}, FALSE)"
+        chosen += f" AND NOT {merge.is_flagged}"
     found = []
     if write.mode == "upsert":  # or a late batch would bring them back
         tombstones = f"SELECT {merge.held_hash(rows.key)}, {literal(rows.read_at)} FROM {target.sql} WHERE {chosen}"

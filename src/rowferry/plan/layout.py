@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 from rowferry import names
@@ -98,6 +99,7 @@ class Layout:
     window_cursor: Cursor | None = None  # a load replaces the rows that have the same dates
     must_check_key: bool = False  # true for an upsert, for history, or if the config names its own `key`
     hidden: tuple[str, ...] = ()  # the source's columns that are excluded, masked or held back, in lower case
+    hidden_after: tuple[tuple[str, str], ...] = ()  # each that follows a visible column, with that; "" at the start
     origin: str | None = None  # is staged beside each row's columns
 
     @property
@@ -213,6 +215,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         cure = "Make it the only cursor, in mode `upsert`, or choose a column that dates a row."
         raise _mistake(table, "cursor", f"'{id_cursor.source.name}' holds ids, and not times. {cure}")
     cursor = Cursor(cursor_columns, timezone) if cursor_columns and not id_cursor else None
+    hidden_names = {*left_out, *masks}
     return Layout(
         label=table.source,
         columns=_checked(table.source, list(columns.values()), _OWN_COLUMN_COUNT + bool(table.origin)),
@@ -223,7 +226,8 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         by_key=by_key,
         window_cursor=cursor if by_date else None,
         must_check_key=by_key or bool(table.key) or table.history,
-        hidden=tuple(name for name in known if name in left_out or name in masks),
+        hidden=tuple(name for name in known if name in hidden_names),
+        hidden_after=tuple((b, a) for a, b in pairwise(["", *known]) if b in hidden_names and a not in hidden_names),
         origin=table.origin,
     )
 

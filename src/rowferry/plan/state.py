@@ -32,6 +32,7 @@ class Signature(Frozen):
     rows: str = ""  # a digest of the source, mode, cursor and `where`
     columns: dict[str, tuple[str, str]] = {}  # name digest -> (digest of the form and mask, digest of the exact type)
     hidden: tuple[str, ...] = ()  # name digests of the source's excluded or masked columns
+    places: dict[str, str] = {}  # for some of those, the name digest of the column before it
 
     @classmethod
     def of(cls, table: Table, layout: Layout, source_conn_id: str, mask_key_id: str) -> "Signature":
@@ -43,6 +44,7 @@ class Signature(Frozen):
             ),
             columns={column_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
             hidden=tuple(sorted({each for name in layout.hidden for each in _both_digests(name)})),
+            places={column_digest(name): before and column_digest(before) for name, before in layout.hidden_after},
         )
 
     def hides(self, column: str) -> bool:
@@ -208,6 +210,7 @@ class RecordedState(SourceState):
     owner: Owner | None = None
     hiding: str | None = None  # a digest of the hidden columns; set only while the target is known to expose none
     withheld: Withheld | None = None  # it outlasts the target
+    has_successor: bool = False  # its source has since been loaded into another target, which may hide more
     hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
     pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
     has_no_flags: bool = False  # the last load moved every deleted row to the archive

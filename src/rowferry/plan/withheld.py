@@ -1,8 +1,8 @@
 """What a table's loads have kept back. The ledger stores it, so that deleting a line of the config reveals nothing."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Set
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from more_itertools import map_reduce, sliced
 from pydantic import BaseModel, ConfigDict
@@ -43,12 +43,23 @@ class Withheld(BaseModel):
 
     columns: dict[How, str] = {}
     included: str = ""  # `include` named these before they were hidden, so it does not ask for them back
+    listed: str = ""  # the same, of `columns`
     rows: Filter | None = None
+    entry: str | None = None  # the label of the table's entry or pattern
+    columns_entry: str | None = None  # that of the one which gave its `columns`, or "defaults"
 
     @classmethod
-    def of(cls, hows: Mapping[str, How], included: Iterable[str] = (), rows: Filter | None = None) -> "Withheld":
+    def of(
+        cls, hows: Mapping[str, How], included: Set[str] = frozenset(), listed: Set[str] = frozenset(), **more: Any
+    ) -> "Withheld":
         columns = map_reduce(sorted(hows), hows.__getitem__, reducefunc="".join)
-        return cls(columns=dict(columns), included="".join(sorted(hows.keys() & set(included))), rows=rows)
+        included_text, listed_text = ("".join(sorted(hows.keys() & each)) for each in (included, listed))
+        withheld = cls(columns=dict(columns), included=included_text, listed=listed_text, **more)
+        return withheld if withheld.keeps_back or withheld.columns_entry else cls()
+
+    @property
+    def keeps_back(self) -> bool:
+        return bool(self.columns or self.rows)
 
     @cached_property
     def hows(self) -> dict[str, How]:
@@ -57,6 +68,10 @@ class Withheld(BaseModel):
     @cached_property
     def included_before(self) -> frozenset[str]:
         return frozenset(sliced(self.included, COLUMN_DIGEST_LENGTH))
+
+    @cached_property
+    def listed_before(self) -> frozenset[str]:
+        return frozenset(sliced(self.listed, COLUMN_DIGEST_LENGTH))
 
     def how(self, column: str) -> How | None:
         return self.hows.get(column_digest(column))
@@ -67,7 +82,10 @@ class Withheld(BaseModel):
             return self
         shown = set(map(column_digest, in_clear))
         hows = {each: how for each, how in self.hows.items() if each not in shown} | load.hows
-        return Withheld.of(hows, self.included_before.difference(load.hows) | load.included_before, load.rows)
+        included = self.included_before.difference(load.hows) | load.included_before
+        listed = self.listed_before.difference(load.hows) | load.listed_before
+        entry = load.entry or self.entry
+        return Withheld.of(hows, included, listed, rows=load.rows, entry=entry, columns_entry=load.columns_entry)
 
 
 def where_digest(where: str | None) -> str:

@@ -3,15 +3,17 @@
 MySQL does not say so. But a renamed column keeps its place, or at least leaves as another of its kind arrives.
 """
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from rowferry.names import column_digest
 from rowferry.plan.mysql_types import SourceColumn, rule_for
 from rowferry.plan.state import Signature
+from rowferry.plan.withheld import Withheld, where_digest
 from rowferry.redshift import ledger
-from rowferry.redshift.ledger_format import entries, has_origin
-from rowferry.redshift.session import Warehouse
+from rowferry.redshift.ledger_format import LEDGER, entries, has_origin
+from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 
 _Kinds = Mapping[str, str | None]  # the kind of each column's values, if known, by the digest of its name
@@ -19,22 +21,38 @@ _Kinds = Mapping[str, str | None]  # the kind of each column's values, if known,
 
 def later_names(
     warehouse: Warehouse, state: TargetState, stale: Collection[str], present: Sequence[SourceColumn]
-) -> Mapping[str, set[str]]:
-    """Returns, for each stale column, the digests of the names that it may have had since."""
+) -> Mapping[str, dict[str, bool]]:
+    """Returns, for each stale column, the digests of the names that it may have had since, and if in its place."""
     rules = {column_digest(column.name): rule_for(column) for column in present}
     kinds = {name: Signature.kind_of(rule.type) if rule else None for name, rule in rules.items()}
     relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
     changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
     direct = {column_digest(name): _successors(column_digest(name), *each) for name, each in changes.items() if each}
 
-    def all_from(start: str) -> set[str]:
-        found, left = set[str](), [start]
+    def all_from(start: str) -> dict[str, bool]:
+        found, left = dict[str, bool](), [(start, True)]
         while left:
-            left += (new := direct.get(left.pop(), set()) - found)
-            found |= new
+            name, is_in_place = left.pop()
+            new = {each: is_in_place and placed for each, placed in direct.get(name, {}).items() if each not in found}
+            found, left = found | new, [*left, *new.items()]
         return found
 
     return {name: all_from(column_digest(name)) for name in stale}
+
+
+def withheld_earlier(warehouse: Warehouse, state: TargetState) -> Withheld:
+    """Returns what was last hidden otherwise than now, and the last `where`. For entries before format version 8."""
+    states = f"{quote(state.target.schema, LEDGER)} WHERE table_name = %s AND STRPOS(state, %s) > 0"
+    newest = f"SELECT format_version, state FROM {states} AND STRPOS(state, %s) = 0 ORDER BY sequence DESC LIMIT 1"
+
+    def last(having: str, lacking: str) -> Withheld:
+        for stored in warehouse.rows(newest, [state.target.table, having, lacking]):
+            return ledger.read_state(warehouse, state.target, *stored).withheld or Withheld()
+        return Withheld()
+
+    hidden_now = json.dumps(state.recorded.signature.hidden, separators=(",", ":"))
+    columns, rows = last('"hidden":["', f'"hidden":{hidden_now}'), last('"where":"', f'"where":"{where_digest(None)}"')
+    return Withheld.of(columns.hows, rows=rows.rows)
 
 
 def _last_change(
@@ -57,15 +75,15 @@ def _last_change(
     return None
 
 
-def _successors(column: str, before: Signature, after: _Kinds) -> set[str]:
+def _successors(column: str, before: Signature, after: _Kinds) -> dict[str, bool]:
     old = list(before.columns)
     new = [each for each in after if each in before.columns or each not in before.hidden]
     if column in new:
-        return set()
+        return {}
     candidates = {each for each in new if each not in before.columns}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if tag == "replace" and end - start == new_end - new_start:
             if column in old[start:end]:
-                return {new[new_start + old.index(column) - start]}
+                return {new[new_start + old.index(column) - start]: True}
             candidates -= set(new[new_start:new_end])
-    return {each for each in candidates if after[each] in (None, before.columns[column][0])}
+    return {each: False for each in candidates if after[each] in (None, before.columns[column][0])}

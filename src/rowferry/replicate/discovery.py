@@ -57,9 +57,10 @@ class Discovery:
         if self._found and self._found.listing != listing:
             self.forget()
         found = self._found = self._found or self._screened(listing)
-        if records and memory.is_unrecorded(known := self.memory(), found.findings):
+        if records and (new := self.memory().unrecorded(found.findings)):
+            known = self.memory()
             with self._warehouses() as warehouse:
-                self._memory = with_retries(partial(memory.remember, warehouse, config, known, found.findings))
+                self._memory = with_retries(partial(memory.remember, warehouse, config, known, new))
         return found.config, listing.keys()
 
     def _screened(self, listing: Listing) -> _Found:

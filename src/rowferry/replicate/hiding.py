@@ -24,7 +24,7 @@ from rowferry.plan.types import DATE, Form, WarehouseType
 from rowferry.plan.withheld import Withheld
 from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.errors import StatementError
-from rowferry.redshift.inspection import other_sources
+from rowferry.redshift.inspection import inspect, other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, companion_of
@@ -42,10 +42,17 @@ def shown_by(batch: Batch, table: Table) -> list[str]:
 def is_recorded(state: TargetState, batch: Batch) -> bool:
     """Whether the ledger already says all that the batch hides."""
     recorded = state.recorded
-    if state.predates_withheld and batch.hiding:
+    if (state.predates_withheld and batch.hiding) or recorded.has_successor:
         return False
     withheld = batch.withheld_after(recorded.withheld)
     return recorded.hiding == batch.hiding and (withheld or Withheld()) == (recorded.withheld or Withheld())
+
+
+def note_successor(warehouse: Warehouse, former: Target) -> None:
+    """If the source returns to its former target, that then hides what the present one does."""
+    if not (state := inspect(warehouse, former)).recorded.has_successor and state.has_control:
+        recorded = state.recorded.but(has_successor=True)
+        commit(warehouse, [Transaction.of_one_source(state, recorded, lambda _: Entry("schema", "succeeded"))])
 
 
 def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
@@ -168,6 +175,7 @@ def plan_hiding(
     is_news = found or recorded.hiding != batch.hiding
     recorded = recorded.but(
         hiding=batch.hiding,
+        has_successor=False,
         hidden_at=warehouse.clock() if is_news else recorded.hidden_at,
         withheld=batch.withheld_after(recorded.withheld),
     )

@@ -1,19 +1,30 @@
 """Answers what deciding on a table's hidden columns asks of the warehouse."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 
 from rowferry.config import Config
 from rowferry.discover.lookalikes import Original
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import originals_of
-from rowferry.mysql.catalog import column_names
-from rowferry.mysql.session import Source
-from rowferry.plan.mysql_types import SourceColumn
+from rowferry.mysql import checksum
+from rowferry.mysql.catalog import catalog_rows, column_names
+from rowferry.mysql.session import Source, quote
+from rowferry.names import DELETED_AT, column_digest, column_name
+from rowferry.plan.layout import SourceTable, query_layout
+from rowferry.plan.mysql_types import SourceColumn, rule_for
+from rowferry.plan.withheld import Withheld
 from rowferry.redshift import renames
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.replicate.pool import Pool
+from rowferry.replicate.withdrawn import held_among
+
+_ROWS_SAMPLED = 200
+_EXPRESSIONS = """
+SELECT TABLE_NAME, COLUMN_NAME, GENERATION_EXPRESSION FROM information_schema.COLUMNS
+WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 
 
 class TablesPast:
@@ -45,8 +56,48 @@ class TablesPast:
         columns = column_names(self._source, {(table.database, table.name) for table in self._config.tables})
         return originals_of(self._config, self.memory, columns)
 
-    def later_names(self, stale: Collection[str], present: Sequence[SourceColumn]) -> Mapping[str, Collection[str]]:
-        if not (stale and self.state.has_ledger):
+    def former_names(self, stale: Collection[str], source: SourceTable, hidden: Collection[str]) -> Mapping[str, str]:
+        """A column's place alone may mislead, as after `DROP fax, ADD ssn`, so the values have a say."""
+        columns = [c for c in source.columns if column_digest(c.name) in hidden and rule_for(c)]
+        if not (stale and columns and self.state.has_ledger):
             return {}
+        samples, found = cache(partial(self._sample, source)), {}
         with self._warehouses() as warehouse:
-            return renames.later_names(warehouse, self.state, stale, present)
+            for name, later in renames.later_names(warehouse, self.state, stale, source.columns).items():
+                for column in columns:
+                    place = later.get(successor := column_digest(column.name))
+                    if self._holds(warehouse, name, column, samples(column), place):
+                        found[name] = successor
+        return found
+
+    def hidden_earlier(self) -> Withheld:
+        with self._warehouses() as warehouse:
+            return renames.withheld_earlier(warehouse, self.state)
+
+    def derived_columns(self, source: SourceTable, hidden: Collection[str]) -> Collection[str]:
+        made_of = catalog_rows(self._source, _EXPRESSIONS, source.database, source.name)
+        return [name for name, sql in made_of if any(quote(each).lower() in (sql or "").lower() for each in hidden)]
+
+    def _sample(self, source: SourceTable, column: SourceColumn) -> set[str]:
+        digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)
+        rows = f"{quote(source.database, source.name)} WHERE {quote(column.name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
+        return {each for (each,) in self._source.rows(f"SELECT {digest} FROM {rows}")}
+
+    def _holds(
+        self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], is_in_place: bool | None
+    ) -> bool:
+        """`is_in_place` is None unless the column arrived as the stale one left."""
+        state, table = self.state, next(each for each, held in self.state.tables.items() if stale in held)
+        if is_in_place and column_name(column.name) in state.columns:  # it was copied, and is now hidden on purpose
+            return True
+        if not sample:
+            is_filled = f"{table.column(stale)} IS NOT NULL AND {table.column(DELETED_AT)} IS NULL"
+            return bool(is_in_place) and not (table == state.target and warehouse.has_rows(table.sql, is_filled))
+        compared = [replace(query_layout([column]).columns[0], name=stale)]
+        shared = len(held_among(warehouse, table, None, compared, dict.fromkeys(sample)))
+        return shared > 0 if is_in_place is not None else 2 * shared > len(sample) and _is_telling(column, sample)
+
+
+def _is_telling(column: SourceColumn, sample: Collection[str]) -> bool:
+    """Unrelated numbers and flags often have the same values."""
+    return bool(column.charset) and column.data_type not in ("enum", "set") and len(sample) > 1

@@ -84,7 +84,7 @@ class Plan:
     @property
     def write(self) -> AnyWrite:
         table, cursor = self.described.table, self.described.layout.window_cursor
-        replace_all = ReplaceAll(allow_empty=table.allow_empty, cursor=cursor)
+        replace_all = ReplaceAll(allow_empty=table.allow_empty or self.described.may_match_no_row, cursor=cursor)
         match "replace" if self.reloads and not table.follows_log else table.mode:
             case "replace":
                 return replace_all

@@ -294,7 +294,9 @@ class Replicator:
 
     def hide(self, plan: Plan) -> tuple[str, ...]:
         """Hides the values that the target still exposes, and returns a description of each change."""
-        table = plan.described.table
+        table, state = plan.described.table, plan.state
+        if state.has_ledger and not (table.origin or (state.recorded.withheld and not state.recorded.has_successor)):
+            self._leave_former_targets(table)
         is_done = plan.hides_as_recorded or (table.origin and not plan.state.columns)
         return self.hidden_now.pop(table.id, ()) if is_done else self.hide_now(plan)
 
@@ -362,6 +364,16 @@ class Replicator:
         batch = batch.made_of(extractions)
         self.area(table).seal(batch)
         return batch
+
+    def _leave_former_targets(self, table: Table) -> None:
+        filled = {each.target for each in self.config.tables}
+        for copy in self.discovery.memory().copies:
+            if copy.exists and copy.owner.source == table.owner_name and copy.target not in filled:
+                with self.warehouse() as warehouse:
+                    note = partial(
+                        hiding.note_successor, warehouse, Target(self.config.target.schema_name, copy.target)
+                    )
+                    with_retries(partial(until_first, TargetChangedError, note))
 
     def _as_wanted(self, batch: Batch) -> Batch:
         return batch.but(counts_effect=self.counts_effects)

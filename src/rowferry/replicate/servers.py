@@ -84,15 +84,6 @@ class Servers:
         found = waiting.together(calls, SERVERS_AT_ONCE) if calls[1:] else [call() for call in calls]
         return {id: outcome for each in found for id, outcome in each.items()}
 
-    def describing(self, table: Table) -> Table | None:
-        """Returns another source's table in place of one that has vanished. Raises if it cannot be asked at all."""
-        if isinstance(why := self.absences.get(table.id), RowferryError):
-            raise why
-        others = (each for each in self.config.tables if each.target == table.target and each.id not in self.absences)
-        if why and not (like := next(others, None)):
-            raise AccessError(f"No source has the table '{table.name}' now, so its key is unknown. Erase by hand.")
-        return like if why else None
-
     def lacks(self, table: Table) -> bool:
         """Whether the table is not in MySQL, as opposed to being out of reach."""
         return self.absences.get(table.id) in ("vanished", "absent")

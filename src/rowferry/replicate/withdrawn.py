@@ -1,5 +1,6 @@
 """Finds the target's rows that MySQL still has, and that no longer match `where`. Only hashes of them are staged."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -55,9 +56,12 @@ class WithdrawnRows:
 
     @property
     def _columns(self) -> Sequence[Column]:
-        """A row with no key is known by its date, which in `window` mode never changes."""
-        layout = self.described.layout
-        return layout.identity if layout.key else layout.deciding
+        """A row with no key is known by the columns that need not change when it stops matching."""
+        layout, words = self.described.layout, set(re.findall(r"[\w$]+", str(self.described.table.where).lower()))
+        if layout.key:
+            return layout.identity
+        steady = (c for c in layout.columns if c.source.name.lower() not in words and "on update" not in c.source.extra)
+        return tuple(dict.fromkeys((*layout.deciding, *steady)))
 
     @property
     def _integer_key(self) -> Column | None:
@@ -86,14 +90,15 @@ class WithdrawnRows:
 
     def _held(self, identities: Identities) -> list[str]:
         with self.warehouse() as warehouse:
-            return with_retries(lambda: held_among(warehouse, self.target, self.described, self._columns, identities))
+            origin = self.described.table.origin
+            return with_retries(lambda: held_among(warehouse, self.target, origin, self._columns, identities))
 
 
 def held_among(
-    warehouse: Warehouse, target: Target, described: DescribedTable, columns: Sequence[Column], identities: Identities
+    warehouse: Warehouse, target: Target, origin: str | None, columns: Sequence[Column], identities: Identities
 ) -> list[str]:
     """Returns those that the target has. The SQL shows none of them: it asks for whole buckets of the target's keys."""
-    held, origins = catalog.columns(warehouse, target), [described.table.origin]
+    held, origins = catalog.columns(warehouse, target), [origin]
     if not all(each.name in held and held[each.name].form is each.type.form for each in columns):
         return []
     buckets = warehouse.count(target.sql, of_sources(target, origins)) // _KEYS_IN_A_BUCKET + 1
