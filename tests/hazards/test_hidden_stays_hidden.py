@@ -309,7 +309,7 @@ def test_a_copy_under_the_name_of_a_dropped_table_waits(shop, leaks):
 
 def test_a_shared_link_makes_no_table_the_copy_of_another(shop, everything):
     shop.mysql.run(
-        "CREATE TABLE salaries (id INT, user_id INT, iban TEXT, paid INT); INSERT INTO salaries VALUES (1, 1, 'NO93', 1);"
+        "CREATE TABLE salaries SELECT 1 AS id, 1 AS user_id, 'NO93' AS iban, 1 AS paid;"
         "CREATE TABLE badges (id INT, user_id INT, name TEXT); INSERT INTO badges VALUES (1, 1, 'gold')"
     )
     run(shop, {"*": {}}, skip="salaries")
@@ -363,3 +363,14 @@ def test_the_hashes_under_a_former_name_go_when_the_column_is_excluded(shop, eve
     for hiding in ({}, {"mask": {"mail": "hash"}}, {"exclude": "mail"}):
         run(shop, {"users": BINLOG | hiding})
     assert hashed("ana@example.com") not in everything()
+
+
+def test_what_a_pattern_revealed_before_the_upgrade_is_cleared_again(shop, leaks):
+    run(shop, {"users": BINLOG | HIDING})
+    run(shop, {"users": BINLOG | {"include": ["email", "pw"], "where": "TRUE"}})
+    shop.mysql.run("DELETE FROM users WHERE id = 1")
+    run(shop)
+    # Format version 7 stored the same for a commented-out entry, and nothing of what was asked for.
+    shop.warehouse.run(f"UPDATE {shop.warehouse.schema}._rowferry_ledger SET format_version = 7")
+    assert "it once had a `where`" in " ".join(run(shop, {"*": BINLOG})["users"]["warnings"])
+    assert leaks() == ["Refusenik"]
