@@ -174,18 +174,19 @@ class Config(Section):
 
     def holding(self, found: Iterable[Table], waiting: Iterable[tuple[Table, str]] = ()) -> Self:
         """Returns a copy that has found these tables, of which some may be waiting."""
-        copy = self.model_copy()
-        copy._waiting = tuple(waiting)
-        held = {table.source for table, _ in copy._waiting}
-        copy._found = tuple(table for table in found if table.source not in held)
-        copy._by_origin = map_reduce(copy._found, lambda table: table.origin)
-        return copy
+        return self.model_copy().keep(found, waiting, self._loaded_targets)
 
     def keeping_targets(self, loaded: Mapping[str, str]) -> Self:
         """Returns a copy whose patterns give these tables, by `owner_name`, the targets that they have."""
-        copy = self.model_copy()
-        copy._loaded_targets = loaded
-        return copy
+        return self.model_copy().keep(self._found, self._waiting, loaded)
+
+    def keep(self, found: Iterable[Table], waiting: Iterable[tuple[Table, str]], loaded: Mapping[str, str]) -> Self:
+        """Completes a new copy."""
+        self._waiting, self._loaded_targets = tuple(waiting), loaded
+        held = {table.source for table, _ in self._waiting}
+        self._found = tuple(table for table in found if table.source not in held)
+        self._by_origin = map_reduce(self._found, lambda table: table.origin)
+        return self
 
     def skipped_among(self, present: Iterable[tuple[str, str]]) -> list[Table]:
         """Returns the patterns' tables that `skip` leaves out by name, and not with their whole source."""
