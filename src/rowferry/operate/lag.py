@@ -34,7 +34,8 @@ class LogStatus:
     has_gap: bool = False
     expires_at: datetime | None = None  # when the server may purge the position's file
     warning: str | None = None  # that it will soon
-    lacks_changes: bool = False  # the log is out of reach or incomplete, so the time of a load proves nothing
+    lacks_changes: bool = False  # the log does not show all of the table's, so the time of a load proves nothing
+    is_out_of_reach: bool = False  # MySQL did not answer
 
 
 class _FirstChange(Subscriber):
@@ -79,7 +80,7 @@ def log_statuses(steps: Replicator, recorded: Mapping[str, RecordedState]) -> di
         if isinstance(error, StoppedError):
             problem = f"MySQL did not answer, or send all of its log, within {waiting.in_words(LONGEST_STEP)}."
         unknown = (name for name, each in statuses.items() if each.lag_seconds is None and not each.problem)
-        statuses |= {name: replace(statuses[name], problem=problem, lacks_changes=doubts is None) for name in unknown}
+        statuses |= {name: replace(statuses[name], problem=problem, is_out_of_reach=doubts is None) for name in unknown}
     return statuses
 
 

@@ -146,7 +146,8 @@ def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: da
     """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
     if log and log.lag_seconds is not None:
         past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
-    if log and log.lacks_changes and log.problem:
+    is_unproven = log and (log.lacks_changes or (log.is_out_of_reach and _state(past, status.due_at) == "ok"))
+    if log and is_unproven and log.problem:
         past = replace(past, failure=Failure(past.failure.failed_at if past.failure else now, log.problem))
     state = _state(past, status.due_at)
     return replace(status, log=log, fresh_as_of=past.fresh_as_of, failure=past.failure, state=state)
