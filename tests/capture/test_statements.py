@@ -103,3 +103,20 @@ def test_a_thousand_columns_are_stored_though_not_with_endless_labels():
     packed = Definition(names, (*types, labels)).packed
     assert len(packed) < 10_000
     assert Definition.unpacked(packed) == Definition(names, (*types, None))
+
+
+@pytest.mark.parametrize(
+    ("text", "keeps_rows"),
+    [
+        ("ALTER TABLE t ADD INDEX (a), DROP b, ENGINE=InnoDB, ALGORITHM=COPY", True),
+        ("DROP INDEX i ON t", True),
+        ("ALTER IGNORE TABLE t ADD UNIQUE (a)", False),
+        ("ALTER TABLE t DROP PARTITION p", False),
+        ("ALTER TABLE t COMMENT 'x' ENGINE=BLACKHOLE", False),
+        ("ALTER TABLE t DISCARD TABLESPACE", False),
+        ("ALTER TABLE t RENAME TO u", False),
+        ("ALTER TABLE t SOMETHING NEW", False),
+    ],
+)
+def test_which_statements_are_known_to_keep_all_rows(text, keeps_rows):
+    assert {change.keeps_rows for change in Statement.of(text.encode(), "shop").changes} == {keeps_rows}

@@ -401,3 +401,22 @@ def test_a_column_that_is_added_filled_and_then_modified(orders, without_names):
 def test_a_flagged_row_has_its_last_value_in_a_dropped_column(orders):
     orders.start(deletes="flag").run(CHANGES, "ALTER TABLE orders DROP v")
     assert orders.archived() == ARCHIVED
+
+
+@pytest.mark.parametrize(
+    ("options", "sql"),
+    [
+        ({}, "DELETE FROM p WHERE id = 1; ALTER TABLE orders ENGINE = InnoDB"),
+        ({}, "DELETE FROM p WHERE id = 1; ALTER TABLE orders ADD x INT"),
+        ({"where": "n < 100"}, "DELETE FROM orders WHERE id < 4; ALTER TABLE orders ADD INDEX (n)"),
+    ],
+    ids=["rebuild", "column", "where"],
+)
+def test_an_alter_that_removes_no_row_does_not_arm_the_mass_delete_guard(orders, options, sql):
+    orders.start(ORDERS.format(CASCADING), **options).run(sql)
+    assert orders.archived("id") == [(1,), (2,), (3,)]
+
+
+def test_a_truncate_beside_a_harmless_alter_is_still_guarded(orders, replica):
+    orders.start().mysql.run("ALTER TABLE orders ADD x INT; TRUNCATE orders; ALTER TABLE orders ADD INDEX (n)")
+    assert "no longer has 4 of the 4 rows" in replica.call("run").text

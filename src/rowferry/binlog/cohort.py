@@ -102,7 +102,7 @@ class Cohort:
             if is_own := change.is_of((member.logged.database, member.logged.name)):
                 member.note_change(change, notice.transaction_place)
             if is_own or member.depends_on(change):
-                self._lose_track([member], causes.DDL, notice)
+                self._lose_track([member], causes.ALTERED if change.keeps_rows else causes.DDL, notice)
 
     def _roll_back(self, start: int, end: int, notice: Notice) -> None:
         for member in self.members:

@@ -21,6 +21,11 @@ _WITHOUT_ROWS = (
     *("view", "trigger", "event", "function", "procedure", "package", "library", "user", "role", "server"),
     *("tablespace", "logfile", "instance", "resource group", "reference system"),
 )
+_CLAUSES_THAT_KEEP_ROWS = (
+    *("add", "drop", "change", "modify", "alter", "rename", "convert to", "order by", "force", "algorithm", "lock"),
+    *("enable keys", "disable keys", "engine", "comment", "auto_increment", "row_format", "key_block_size", "default"),
+    *("character set", "charset", "collate", "stats_persistent", "stats_auto_recalc", "stats_sample_pages"),
+)
 # RDS and pt-table-checksum write here, in statement format. No trigger or foreign key leads on from these tables.
 _TOOLS_DATABASES = ("mysql", "percona")
 _TOOLS_DATABASE = re.compile("|".join(_TOOLS_DATABASES), re.IGNORECASE)
@@ -38,6 +43,7 @@ class TableChange:
     converts_text: bool = False  # to another character set, in every column
     is_replaced: bool = False  # afterwards the name belongs to another table, or to none
     may_change_cascades: bool = False
+    keeps_rows: bool = False  # it is known to remove none
 
     @property
     def may_change_columns(self) -> bool:
@@ -110,14 +116,14 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
     if kind == "index":
         if not words.take_through("on"):
             raise UnrecognisedError
-        return Statement((TableChange(*_table(words, database)),))
+        return Statement((TableChange(*_table(words, database), keeps_rows=True),))
     match verb:
         case "create":
             created, does_nothing = _table(words, database), "temporary" in options or conditions
             runs_a_query = words.include("select") or (words.include("values") and not words.include("partition"))
             return Statement(() if does_nothing else (_replaced(created),), writes_rows=runs_a_query)
         case "alter":
-            return Statement(tuple(_alteration(words, database)))
+            return Statement(tuple(_alteration(words, database, ignores="ignore" in options)))
         case "drop" if "temporary" in options:
             return Statement()
         case "drop":
@@ -135,13 +141,16 @@ def _renamed(pair: Words, database: str) -> tuple[TableName, TableName]:
     return old, _table(pair, database)
 
 
-def _alteration(words: Words, database: str) -> Iterator[TableChange]:
+def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[TableChange]:
     table, edits, converts_text, is_replaced = _table(words, database), list[ColumnEdit](), False, False
     may_change_cascades = words.include("foreign", "references", "constraint", "versioning")
+    may_lose_rows = ignores or words.include("partition", "tablespace")
     if words.take("wait"):
         words.take_name()
     words.take("nowait")
     for clause in words.take_list():
+        has_odd_engine = clause.include("engine") and not clause.include("innodb", "myisam", "aria")
+        may_lose_rows |= has_odd_engine or not clause.begin_with(*_CLAUSES_THAT_KEEP_ROWS)
         if clause.begin_with("rename") and not clause.begin_with("rename column", "rename index", "rename key"):
             clause.skip("rename", "to", "as", "=")
             if (renamed := _table(clause, database)) != table:
@@ -154,7 +163,8 @@ def _alteration(words: Words, database: str) -> Iterator[TableChange]:
         else:
             converts_text |= bool(clause.begin_with("convert to"))
             edits += column_edits(clause)
-    yield TableChange(*table, tuple(edits), converts_text, is_replaced, may_change_cascades or is_replaced)
+    keeps_rows = not (may_lose_rows or is_replaced)
+    yield TableChange(*table, tuple(edits), converts_text, is_replaced, may_change_cascades or is_replaced, keeps_rows)
 
 
 def _replaced(table: tuple[str, str | None]) -> TableChange:

@@ -21,6 +21,7 @@ class Cause:
 GAP = Cause("the log no longer goes on from its position")
 INCIDENT = Cause("the server reported a gap in its log")
 DDL = Cause("a statement such as ALTER, TRUNCATE or RENAME named it")
+ALTERED = Cause(DDL.text, is_guarded=False)  # by a statement that removes no row
 UNRECOGNISED = Cause("the log has a statement that rowferry does not know")
 UNREADABLE = Cause("the log's rows do not show their key, or have other columns")
 STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False)

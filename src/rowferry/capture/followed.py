@@ -55,6 +55,12 @@ class Followed:
         is_same = then and then.agrees_with(self.source.logged.definition)
         return bool(self.reached and not (is_same and self.reached.definition == self.source.definition))
 
+    @property
+    def has_only_other_columns(self) -> bool:
+        """Whether nothing but its columns stands in the way of the log."""
+        has_same_rows = self.plan.state.recorded.signature.rows == self.plan.signature.rows
+        return self.has_other_columns and has_same_rows and not (self.doubt or self.plan.sweeps_withdrawn)
+
     def checkpoint_at(self, position: LogPosition) -> Checkpoint:
         columns = self.source.logged.definition.packed
         return Checkpoint(position=position, definition=self.source.definition, columns=columns)

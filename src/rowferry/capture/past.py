@@ -48,6 +48,11 @@ class Past:
         ]
 
     @property
+    def is_explained(self) -> bool:
+        """Whether the logged statements account for its present columns."""
+        return all(self._timeline.periods)
+
+    @property
     def former(self) -> list[Column]:
         """The columns that have been dropped or renamed. The target and its companions still have them."""
         return list(self._former)

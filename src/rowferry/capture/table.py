@@ -143,6 +143,8 @@ class CapturedTable(Subscriber):
         self.files.start_again(past.layout, self._former)
         self.periods, self._is_read_again = past.periods, True
         self._begin()
+        if self._cause and self.followed.has_only_other_columns and past.is_explained:
+            self._cause = replace(self._cause, is_guarded=False)  # the statements decide, as they are read again
 
     def end_period(self, sequence: int) -> None:
         own = len(self.logged.columns)
@@ -150,7 +152,7 @@ class CapturedTable(Subscriber):
             if logged.format:
                 self._former[name] = self._former[name].but(up_to=number_of(sequence))
         super().end_period(sequence)
-        self.lose_track(self._cause or causes.DDL, sequence)
+        self.lose_track(self._cause or causes.ALTERED, sequence)
 
     def check_definition(self, server: LogServer) -> None:
         """The plan is older than the statements in the log, which may have changed its labels or its cascades."""
@@ -171,9 +173,9 @@ class CapturedTable(Subscriber):
         if not self._cause or (cause.is_guarded and not self._cause.is_guarded):
             self._cause = cause
         self.is_lost, self._floor = True, max(self._floor, sequence)
-        if self._is_replay and cause is causes.DDL:  # no checkpoint says which columns the earlier rows had
+        if self._is_replay and cause in (causes.DDL, causes.ALTERED):  # no checkpoint gives the earlier rows' columns
             self._discarded.append((1, number_of(sequence)))
-        self._may_be_redefined |= cause in (causes.DDL, causes.UNRECOGNISED, causes.UNREADABLE)
+        self._may_be_redefined |= cause in (causes.DDL, causes.ALTERED, causes.UNRECOGNISED, causes.UNREADABLE)
         self.doubted_at, self._has_gaps = max(self.doubted_at, sequence), True
         self.date_selected_rows(logged_at)
 
@@ -182,7 +184,8 @@ class CapturedTable(Subscriber):
 
     def start_afresh(self) -> None:
         """The read begins at a position before which every snapshot sees everything."""
-        self._cause, self.is_lost, self._is_replay, self.visible_up_to = self._cause or causes.GAP, True, True, 0
+        self._cause = replace(self._cause or causes.GAP, is_guarded=True)
+        self.is_lost, self._is_replay, self.visible_up_to = True, True, 0
         self.is_misread, self.periods = False, []
 
     def select_changes_after(self, sequence: int) -> None:
