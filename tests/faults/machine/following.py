@@ -19,6 +19,7 @@ class Following:
         entries = {copy: self.config.entry_of(copy.table.name) for copy in self.calls.read_copies}
         followed = [copy for copy, entry in entries.items() if entry.mode == "binlog"]
         is_unsure = any(self.judge.is_read(copy) is None for copy in self.model.copies)
+        is_unsure |= any(map(self.model.is_refused, self.config.entries))
         if not followed or is_unsure or (self.config.is_consistent and len(followed) < len(entries)):
             self.calls.run()
             return
@@ -58,6 +59,16 @@ class Following:
                 return
             awaited = {c: id for c, id in awaited.items() if not (c in call.loaded and warehouse.has(c.table.name, id))}
             if not awaited:
-                call.since, call.loaded = self.source.tick, set(call.chosen)
+                call.quiet = {copy for copy in call.chosen if copy not in call.loaded and self._is_quiet(copy)}
+                call.since, call.loaded = self.source.tick, set(call.chosen) - call.quiet
                 return
         raise AssertionError(f"`follow` has not brought {list(awaited.values())}")
+
+    def _is_quiet(self, copy):
+        entry = self.config.entry_of(copy.table.name)
+        changes = (own[-1] for own in copy.table.changes.values() if own and own[-1].tick > (copy.seen or 0))
+        # Changes to rows that the `where` has left out all along need no load.
+        held = {row["id"] for row in copy.contents.table}
+        rows = (row for change in changes for row in change.rows)
+        matters = any(not row or entry.wants(row) or row["id"] in held for row in rows)
+        return copy.shape == self.model.shape(copy.table) and not matters

@@ -23,6 +23,7 @@ class Call:
     is_guarded: bool = False  # against mass deletes
     loaded: set = field(default_factory=set)  # by the engine's word
     errors: dict = field(default_factory=dict)
+    quiet: set = field(default_factory=set)  # they have not changed, so `follow` may leave them alone
     is_complete: bool = True  # each table that it reads is loaded or has an error
     is_disturbed: bool = False  # a fault explains any error
     passed_over: dict = field(default_factory=dict)  # by copy, the ids whose rows another check looks after
@@ -83,6 +84,8 @@ class Judge:
         copies = others if self.config.is_consistent else [copy]
         if any(each.table.exists and self.model.is_refused(each.table.name) for each in copies):
             return True
+        if any(each.table.exists and self.model.may_hold_a_renamed_secret(each) for each in copies):
+            return True
         ticks = range(call.since, self.source.tick + 1)
         loads = (self.load_of(each, call, tick) for each in copies if self.is_read(each) is not False for tick in ticks)
         return any(_has_reason_to_stop(load, call, self.config.allow_empty) for load in loads)
@@ -90,7 +93,7 @@ class Judge:
     def _check_answer(self, call, copy):
         if copy in call.errors:
             assert call.is_disturbed or self.may_fail(call, copy), f"{copy.table} failed: {call.errors[copy]}"
-        elif self.is_read(copy) and call.is_complete and copy in (call.chosen or [copy]):
+        elif self.is_read(copy) and call.is_complete and copy in (call.chosen or [copy]) and copy not in call.quiet:
             assert copy in call.loaded, f"{copy.table} was not loaded"
 
     def _ticks_shown(self, call, copy, after):
@@ -119,7 +122,7 @@ class Judge:
         return ticks
 
     def _moves_with_others(self, call, copy):
-        if not self.is_read(copy) or copy in call.errors or self.may_fail(call, copy):
+        if not self.is_read(copy) or copy in call.errors or copy in call.quiet or self.may_fail(call, copy):
             return False
         is_logged = self.config.entry_of(copy.table.name).mode == "binlog"
         if self.config.is_consistent and call.kind != "part":
@@ -139,7 +142,7 @@ class Judge:
             copy.seen = min(ticks - {_UNCHANGED})
         is_whole = entry.mode == "binlog" or not (call.kind == "part" or (call.day and entry.mode != "replace"))
         if has_moved and is_whole:
-            copy.shape = self.model.shape(copy.table)
+            copy.shape, copy.columns = self.model.shape(copy.table), copy.table.columns
         if has_moved and call.kind == "repair":
             copy.damaged = set()
         return has_moved and (call.kind != "part" or entry.mode == "binlog")

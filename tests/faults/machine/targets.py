@@ -35,6 +35,7 @@ class Copy:
     follows_log: bool = False  # the next load has to bring each logged change
     blind_until: int = 0  # except these, which a load may have passed with no effect
     shape: tuple | None = None  # the columns, hiding and `where` of its last whole load
+    columns: dict = field(default_factory=dict)  # MySQL's at that load
     damaged: set = field(default_factory=set)  # ids
     erased_at: dict = field(default_factory=dict)  # ticks, by id
 
@@ -84,6 +85,15 @@ class Model:
     def is_refused(self, name):
         """A named table that has lost its `where` may stop the run, where a pattern's table waits."""
         return name in self.config.entries and self.is_read(name) is not True
+
+    def may_hold_a_renamed_secret(self, copy):
+        """A run stops if a hidden column has left as one arrived on which the config is silent."""
+        table, entry = copy.table, self.config.entry_of(copy.table.name)
+        hidden = {*self.target(table.name).ever_hidden, *self.hiding(table.name)}
+        before = {role: f"{table.family[0]}_{role}" for role in hidden} | copy.columns
+        has_left = any(table.columns.get(role) != before[role] for role in hidden)
+        new = {role for role, name in table.columns.items() if copy.columns.get(role) != name}
+        return bool(entry and has_left and entry.listed is None and new - {*entry.hides, *entry.include})
 
     def perhaps_inherited(self, name):
         """The roles that a table may or may not hide when it is first loaded, unless its entry says."""
