@@ -93,7 +93,7 @@ def test_the_columns_after_an_alter_are_those_that_the_server_has(mysql, clauses
     mysql.run("CREATE TABLE t (a INT, b INT, c INT)")
     before, statement = definition(), f"ALTER TABLE t {clauses}"
     mysql.run(statement)
-    assert all(Timeline.of(before, Statement.of(statement.encode(), "").changes, definition()).periods)
+    assert all(Timeline.of(("", "t"), before, Statement.of(statement.encode(), "").changes, definition()).periods)
 
 
 def test_a_thousand_columns_are_stored_though_not_with_endless_labels():

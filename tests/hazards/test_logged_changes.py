@@ -420,3 +420,42 @@ def test_an_alter_that_removes_no_row_does_not_arm_the_mass_delete_guard(orders,
 def test_a_truncate_beside_a_harmless_alter_is_still_guarded(orders, replica):
     orders.start().mysql.run("ALTER TABLE orders ADD x INT; TRUNCATE orders; ALTER TABLE orders ADD INDEX (n)")
     assert "no longer has 4 of the 4 rows" in replica.call("run").text
+
+
+GHOST = SWAP.format("ADD x INT FIRST", columns="id, secret, v, n, p")
+RESTORE = """
+CREATE TABLE copy AS SELECT * FROM orders; DROP TABLE orders;
+CREATE TABLE orders (v VARCHAR(20), secret VARCHAR(20), id INT, n INT, p INT, PRIMARY KEY (id), KEY (n));
+INSERT INTO orders SELECT v, secret, id, n, p FROM copy"""
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (GHOST, "ALTER TABLE orders DROP p"),
+        (GHOST, SWAP.format("DROP x, MODIFY secret VARCHAR(20) AFTER v", columns="id, secret, v, n, p")),
+        (RESTORE, "ALTER TABLE orders MODIFY secret VARCHAR(20) FIRST"),
+    ],
+    ids=["swap and drop", "two swaps", "restore and move"],
+)
+def test_a_table_that_replaces_another_is_followed_from_its_creation(orders, without_names, first, second):
+    assert "missing" not in orders.start(exclude=["secret"]).run(first, CHANGES, second)
+    assert set(ARCHIVED) <= set(orders.archived())
+    assert set(orders.versions()) == set(VERSIONS)
+    assert "s9" not in orders.everything()
+
+
+def test_logged_rows_that_cannot_be_decoded_are_not_lost_in_silence(orders, without_names, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Definition, "packed", None)
+        orders.start(exclude=["secret"])
+    assert "binlog_row_metadata = FULL" in orders.run(CHANGES, "ALTER TABLE orders DROP n")
+    assert "s9" not in orders.everything()
+    orders.assert_equal()
+
+
+def test_values_of_a_column_whose_type_changed_twice_are_not_lost_in_silence(orders, without_names):
+    warnings = orders.start().run("ALTER TABLE orders MODIFY n VARCHAR(9)", CHANGES, "ALTER TABLE orders MODIFY n INT")
+    assert "values of 'n'," in warnings
+    assert orders.archived() == ARCHIVED

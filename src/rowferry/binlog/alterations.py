@@ -30,11 +30,7 @@ def column_edits(clause: Words) -> Iterator[ColumnEdit]:
     is_conditional = clause.include("exists")
     match clause.take("add", "drop", "change", "modify", "rename column"):
         case "add" if _is_about_columns(clause):
-            listed = clause.take_bracketed()
-            for column in listed.take_list() if listed else [clause]:
-                if not column.begin_with(*_NO_COLUMNS):
-                    name, written = column.take_name(), _written_type(column)
-                    yield ColumnEdit(None, name, after=_place(column), is_conditional=is_conditional, written=written)
+            yield from added_columns(clause.take_bracketed() or clause, is_conditional=is_conditional)
         case "drop" if _is_about_columns(clause):
             yield ColumnEdit(clause.take_name(), None)
         case "change" | "modify" as verb:
@@ -49,6 +45,13 @@ def column_edits(clause: Words) -> Iterator[ColumnEdit]:
             yield ColumnEdit(old, new)
         case _:
             pass
+
+
+def added_columns(definitions: Words, *, is_conditional: bool = False) -> Iterator[ColumnEdit]:
+    for column in definitions.take_list():
+        if not column.begin_with(*_NO_COLUMNS):
+            name, written = column.take_name(), _written_type(column)
+            yield ColumnEdit(None, name, after=_place(column), is_conditional=is_conditional, written=written)
 
 
 def _is_about_columns(clause: Words) -> bool:

@@ -31,6 +31,10 @@ class LoggedTable:
     columns: tuple[LoggedColumn, ...]
     definition: Definition = field(default_factory=Definition)
 
+    @property
+    def full_name(self) -> tuple[str, str]:
+        return self.database, self.name
+
 
 @dataclass(frozen=True)
 class Period:
@@ -38,6 +42,7 @@ class Period:
 
     logged: LoggedTable
     until: Place
+    unsure: tuple[int, ...] = ()  # the numbers of the listed columns that may come as NULL though they had a value
 
 
 @dataclass(frozen=True)

@@ -99,9 +99,8 @@ class Cohort:
         if statement.writes_rows:
             self._lose_track(self.members, causes.STATEMENT, notice)
         for change, member in product(statement.changes, self.members):
-            if is_own := change.is_of((member.logged.database, member.logged.name)):
-                member.note_change(change, notice.transaction_place)
-            if is_own or member.depends_on(change):
+            member.note_change(change, notice.transaction_place)
+            if change.is_of(member.logged.full_name) or member.depends_on(change):
                 self._lose_track([member], causes.ALTERED if change.keeps_rows else causes.DDL, notice)
 
     def _roll_back(self, start: int, end: int, notice: Notice) -> None:

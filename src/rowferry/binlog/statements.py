@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from rowferry.binlog.alterations import ColumnEdit, column_edits
+from rowferry.binlog.alterations import ColumnEdit, added_columns, column_edits
 from rowferry.binlog.cascades import TableName
 from rowferry.binlog.words import UnrecognisedError, Words
 
@@ -44,10 +44,18 @@ class TableChange:
     is_replaced: bool = False  # afterwards the name belongs to another table, or to none
     may_change_cascades: bool = False
     keeps_rows: bool = False  # it is known to remove none
+    # Of the table that now has the name: the one whose columns it has, or whether `edits` adds every one of them.
+    columns_from: TableName | None = None
+    is_spelled_out: bool = False
 
     @property
     def may_change_columns(self) -> bool:
         return bool(self.edits or self.converts_text or self.is_replaced)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it names one table, and that beyond doubt."""
+        return self.name is not None and _UNDECODED not in self.database + self.name
 
     def is_of(self, table: TableName) -> bool:
         return _may_be(self.database, table[0]) and (self.name is None or _may_be(self.name, table[1]))
@@ -121,7 +129,8 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
         case "create":
             created, does_nothing = _table(words, database), "temporary" in options or conditions
             runs_a_query = words.include("select") or (words.include("values") and not words.include("partition"))
-            return Statement(() if does_nothing else (_replaced(created),), writes_rows=runs_a_query)
+            change = _replaced(created) if runs_a_query else _creation(created, words, database)
+            return Statement(() if does_nothing else (change,), writes_rows=runs_a_query)
         case "alter":
             return Statement(tuple(_alteration(words, database, ignores="ignore" in options)))
         case "drop" if "temporary" in options:
@@ -129,20 +138,29 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
         case "drop":
             return Statement(tuple(_replaced(_table(each, database)) for each in words.take_list()))
         case "rename":
-            return Statement(tuple(_replaced(name) for pair in words.take_list() for name in _renamed(pair, database)))
+            return Statement(tuple(change for pair in words.take_list() for change in _renaming(pair, database)))
         case _:
             return Statement(tuple(TableChange(*_table(each, database)) for each in words.take_list()))
 
 
-def _renamed(pair: Words, database: str) -> tuple[TableName, TableName]:
+def _creation(table: TableName, words: Words, database: str) -> TableChange:
+    listed = words.take_bracketed()
+    if (inner := listed or words).take("like"):
+        return replace(_replaced(table), columns_from=_table(inner, database))
+    edits = tuple(added_columns(listed)) if listed else ()
+    return replace(_replaced(table), edits=edits, is_spelled_out=bool(edits))
+
+
+def _renaming(pair: Words, database: str) -> tuple[TableChange, TableChange]:
     old = _table(pair, database)
     if not pair.take_through("to"):
         raise UnrecognisedError
-    return old, _table(pair, database)
+    return replace(_replaced(_table(pair, database)), columns_from=old), _replaced(old)
 
 
 def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[TableChange]:
-    table, edits, converts_text, is_replaced = _table(words, database), list[ColumnEdit](), False, False
+    table, edits, converts_text = _table(words, database), list[ColumnEdit](), False
+    renamed = table
     may_change_cascades = words.include("foreign", "references", "constraint", "versioning")
     may_lose_rows = ignores or words.include("partition", "tablespace")
     if words.take("wait"):
@@ -153,9 +171,7 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
         may_lose_rows |= has_odd_engine or not clause.begin_with(*_CLAUSES_THAT_KEEP_ROWS)
         if clause.begin_with("rename") and not clause.begin_with("rename column", "rename index", "rename key"):
             clause.skip("rename", "to", "as", "=")
-            if (renamed := _table(clause, database)) != table:
-                is_replaced = True
-                yield _replaced(renamed)
+            renamed = _table(clause, database)
         elif clause.begin_with("exchange partition", "convert partition", "convert table"):
             is_exchanged = clause.begin_with("exchange")
             clause.take_through("table")
@@ -163,8 +179,11 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
         else:
             converts_text |= bool(clause.begin_with("convert to"))
             edits += column_edits(clause)
-    keeps_rows = not (may_lose_rows or is_replaced)
-    yield TableChange(*table, tuple(edits), converts_text, is_replaced, may_change_cascades or is_replaced, keeps_rows)
+    if renamed == table:
+        yield TableChange(*table, tuple(edits), converts_text, False, may_change_cascades, not may_lose_rows)
+    else:
+        yield replace(_replaced(renamed), edits=tuple(edits), converts_text=converts_text, columns_from=table)
+        yield _replaced(table)
 
 
 def _replaced(table: tuple[str, str | None]) -> TableChange:

@@ -48,7 +48,7 @@ class Subscriber(ABC):
         del self.periods[0]
 
     def note_change(self, change: TableChange, place: Place) -> None:  # noqa: B027
-        """A statement that begins at this place has changed the table itself. `lose_track` follows."""
+        """A statement that begins at this place has changed some table. If that is this one, `lose_track` follows."""
 
     def depends_on(self, change: TableChange) -> bool:
         """Whether the change, in a table from which others cascade into this one, may alter what cascades."""

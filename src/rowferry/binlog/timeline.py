@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from rowferry.binlog.cascades import TableName
 from rowferry.binlog.definitions import ColumnType, Definition, may_be_same, name_digest
 from rowferry.binlog.statements import TableChange
 
@@ -26,13 +27,20 @@ class Timeline:
     types: dict[object, ColumnType | None]  # by revision
 
     @classmethod
-    def of(cls, stored: Definition | None, changes: Sequence[TableChange], present: Definition) -> "Timeline":
-        """Goes forwards from the stored columns and, where that loses the thread, backwards from the present ones."""
+    def of(
+        cls, table: TableName, stored: Definition | None, logged: Sequence[TableChange], present: Definition
+    ) -> "Timeline":
+        """Goes forwards from the stored columns and, where that loses the thread, backwards from the present ones.
+
+        `logged` has the changes of all tables, since one of them may take this one's place.
+        """
+        changes = [change for change in logged if change.is_of(table)]
         first = list(map(PastColumn, stored.names)) if stored else []
         types = dict(zip((each.revision for each in first), stored.types if stored else (), strict=True))
-        periods: list[Columns | None] = [first or None]
-        for change in changes:
-            periods.append(None if change.is_replaced or not periods[-1] else _after(change, periods[-1]))
+        periods = _forwards(table, first, logged)
+        if periods[-1] and not _lead_to(periods[-1], types, present):  # its successor may be the one that was altered
+            unfollowed = [replace(change, columns_from=None, is_spelled_out=False) for change in changes]
+            periods = _forwards(table, first, unfollowed)
         last = periods[-1]
         if last and _lead_to(last, types, present):
             now = last
@@ -44,6 +52,31 @@ class Timeline:
                 if not periods[number] and (later := periods[number + 1]):
                     periods[number] = _before(changes[number], later)
         return cls(periods, first, now, types | dict(zip((each.revision for each in now), present.types, strict=True)))
+
+
+def _forwards(table: TableName, first: Columns, logged: Sequence[TableChange]) -> list[Columns | None]:
+    periods: list[Columns | None] = [first or None]
+    others: dict[tuple[str, str | None], Columns | None] = {}
+    for change in logged:
+        is_own, name = change.is_of(table), (change.database, change.name)
+        source = change.columns_from if change.is_replaced else name
+        before = source and (periods[-1] if TableChange(*source).is_of(table) else others.get(source))
+        after = _after(change, before or []) if before or change.is_spelled_out else None
+        if not change.is_exact:
+            others, after = {}, None if change.is_replaced else after
+        if not is_own:
+            others[name] = after
+        elif after and change.is_replaced:
+            periods.append(_succeeding(after, next(filter(None, reversed(periods)), [])))
+        else:
+            periods.append(after)
+    return periods
+
+
+def _succeeding(columns: Columns, replaced: Columns) -> Columns:
+    """The log does not say how a table that replaces another was filled, so only names link their columns."""
+    identities = {each.name: each.identity for each in replaced}
+    return [replace(each, identity=identities.get(each.name, object())) for each in columns]
 
 
 def _lead_to(columns: Columns, types: dict[object, ColumnType | None], present: Definition) -> bool:

@@ -27,10 +27,10 @@ class Past:
     def __init__(
         self, source: Source, followed: Followed, changes: Sequence[tuple[Place, TableChange]], end: Place
     ) -> None:
-        """`changes` are all that may have altered the columns from the checkpoint up to `end`."""
+        """`changes` are all that may have altered any table's columns from the checkpoint up to `end`."""
         self._source, self._plan, self._logged = source, followed.plan, followed.source.logged
         stored, present = followed.stored_definition, self._logged.definition
-        self._timeline = Timeline.of(stored, [change for _, change in changes], present)
+        self._timeline = Timeline.of(self._logged.full_name, stored, [change for _, change in changes], present)
         layout, timeline = self._plan.described.layout, self._timeline
         self._lasting = {each.identity for each in timeline.present}
         self._now = {
@@ -42,10 +42,9 @@ class Past:
         self.layout: Layout = replace(
             layout, columns=(*widened.values(), *self._former), key=tuple(widened[each] for each in layout.key)
         )
-        ends = [place for place, _ in changes] + ([] if timeline.periods[-1] else [end])
-        self.periods = [
-            Period(self._decoding(each), until) for each, until in zip(timeline.periods, ends, strict=False)
-        ]
+        ends = [place for place, change in changes if change.is_of(self._logged.full_name)]
+        ends += [] if timeline.periods[-1] else [end]
+        self.periods = [self._period(each, until) for each, until in zip(timeline.periods, ends, strict=False)]
 
     @property
     def is_explained(self) -> bool:
@@ -98,6 +97,17 @@ class Past:
         same = (each for each in columns if each.identity is now.identity)
         namesakes = (each for each in columns if each.name == now.name and each.identity not in self._lasting)
         return next(namesakes, None) or next(same, None)
+
+    def _period(self, columns: Sequence[PastColumn] | None, until: Place) -> Period:
+        logged, first = self._decoding(columns), self._timeline.first
+        had = [bool(self._find(now, columns or first)) or not (columns or first) for now in self._now.values()]
+        had += [not columns or bool(self._find(each, columns)) for each in self._former.values()]
+        unsure = [
+            number
+            for number, (column, each) in enumerate(zip(self.layout.columns, logged.columns, strict=True))
+            if had[number] and column.mask != "null" and (each.is_loose or not each.format)
+        ]
+        return Period(logged, until, tuple(unsure))
 
     def _decoding(self, columns: Sequence[PastColumn] | None) -> LoggedTable:
         decoded = []

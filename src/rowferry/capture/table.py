@@ -57,7 +57,7 @@ class CapturedTable(Subscriber):
         self._key_numbers = [layout.columns.index(column) for column in layout.key]
         self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
         self._unsure = [column for column in self.logged.columns if column.depends_on_session]
-        self._alterations: list[tuple[Place, TableChange]] = []  # that the first read has found
+        self._alterations: list[tuple[Place, TableChange]] = []  # of all tables, as the first read has found them
         self._former: dict[str, FormerColumn] = {}
         self._is_read_again = False
         self._begin()
@@ -73,6 +73,8 @@ class CapturedTable(Subscriber):
         self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
         self._floor = 0  # only the companions take the changes up to this number
         self._unfit: Counter[str] = Counter()  # the logged values that could not be staged, by column
+        self._skips_rows = False  # the log has some that cannot be decoded
+        self._undecoded: set[str] = set()  # the columns whose logged values may have been lost to NULL
         self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
         self._redated: list[tuple[int, int, datetime]] = []
         self._last_logged = 0
@@ -129,11 +131,12 @@ class CapturedTable(Subscriber):
             self._stage(changes)
 
     def note_change(self, change: TableChange, place: Place) -> None:
-        is_expected = self._is_read_again and (place, change) in self._alterations
-        if is_expected or self._is_replay or not change.may_change_columns:
+        if self._is_replay or not change.may_change_columns:
             return
-        self.is_misread = True
-        self._alterations.append((place, change))
+        if not self._is_read_again:
+            self._alterations.append((place, change))
+        if change.is_of(self.logged.full_name):
+            self.is_misread |= not (self._is_read_again and (place, change) in self._alterations)
 
     def read_again(self, server: LogServer, end: Place) -> None:
         """Prepares for a second read from its checkpoint, with the columns that it had at each time."""
@@ -175,6 +178,7 @@ class CapturedTable(Subscriber):
         self.is_lost, self._floor = True, max(self._floor, sequence)
         if self._is_replay and cause in (causes.DDL, causes.ALTERED):  # no checkpoint gives the earlier rows' columns
             self._discarded.append((1, number_of(sequence)))
+        self._skips_rows |= cause is causes.UNREADABLE
         self._may_be_redefined |= cause in (causes.DDL, causes.ALTERED, causes.UNRECOGNISED, causes.UNREADABLE)
         self.doubted_at, self._has_gaps = max(self.doubted_at, sequence), True
         self.date_selected_rows(logged_at)
@@ -229,6 +233,7 @@ class CapturedTable(Subscriber):
         had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
         selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
         keeps_deleted_rows = self.table.deletes != "remove" and bool(self.files.has_deletes or self._floor)
+        keeps_past = self.table.history or self.table.deletes != "remove"
         assert isinstance(batch.write, ApplyChanges)
         write = batch.write.but(
             end=end.but(batch_id=batch.id),
@@ -240,6 +245,8 @@ class CapturedTable(Subscriber):
             replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,
             former=self._former,
             unfit=dict(self._unfit) if self.table.history or keeps_deleted_rows else {},
+            skips_rows=self._skips_rows and keeps_past and not self._is_replay,
+            undecoded=tuple(sorted(self._undecoded)) if keeps_past else (),
             has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
             is_complete=self.followed.needs_copy,
@@ -271,6 +278,9 @@ class CapturedTable(Subscriber):
             return
         damaged, unfit = self.files.write_logged(changes, is_past=bool(self.periods))
         self._unfit.update(unfit)
+        if self.periods and changes.actions.cast(pa.bool_()).false_count:  # a delete has only its key anyway
+            empty = (n for n in self.periods[0].unsure if changes.columns[n].array.null_count == len(changes.sequence))
+            self._undecoded.update(self.files.past_converter.layout.columns[number].name for number in empty)
         if not self._key_is_sound:  # only MySQL can tell whether it is still unique
             self._look_up(changes, is_staged=True)
         elif self._unsure:

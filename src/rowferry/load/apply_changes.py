@@ -42,6 +42,8 @@ class ApplyChanges(Write):
     has_gaps: bool = True  # if so, versions may be missing too
     former: dict[str, FormerColumn] = Field(default_factory=dict)  # in the files, after the table's own columns
     unfit: dict[str, int] = Field(default_factory=dict)  # how many logged values of each column were staged as NULL
+    skips_rows: bool = False  # the log has rows that could not be decoded
+    undecoded: tuple[str, ...] = ()  # columns that were staged as NULL in some logged rows, for want of their type
     replayed_up_to: int = 0  # the target may already show the changes up to this number
     has_logged_rows: bool = False
     has_logged_deletes: bool = False
@@ -58,6 +60,18 @@ class ApplyChanges(Write):
     def remark(self) -> str | None:
         how = "copied again" if self.is_complete else "mended by checksum"
         remarks = [f"{how}, because {self.mended}."] if self.mended else []
+        if self.skips_rows:
+            remarks.append(
+                "Some logged changes are missing from its deleted rows and its history, since nothing tells which "
+                "columns or key those rows had. Set `binlog_row_metadata = FULL` in MySQL to keep such changes in "
+                "future, and run once before each ALTER."
+            )
+        if self.undecoded:
+            columns = ", ".join(f"'{name}'" for name in self.undecoded)
+            remarks.append(
+                f"Some versions or deleted rows may have NULL in place of their values of {columns}, since nothing "
+                "tells the type or the place that such a column had between two ALTERs. Run once between them."
+            )
         if self.unfit:
             columns = ", ".join(f"'{name}'" for name in self.unfit)
             remarks.append(
