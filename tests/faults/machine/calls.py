@@ -69,6 +69,11 @@ class Calls:
                 return method(replication)
             except rowferry.TablesFailedError as failure:
                 return failure.results
+            except rowferry.RowferryError as error:
+                if self.read_copies:
+                    raise
+                self.source.tell(f"  -> {error}")  # every table waits
+                return []
 
     def attempt(self, call, connections=None, **options):
         options["allow_mass_delete"] = not call.is_guarded
