@@ -459,3 +459,28 @@ def test_values_of_a_column_whose_type_changed_twice_are_not_lost_in_silence(ord
     warnings = orders.start().run("ALTER TABLE orders MODIFY n VARCHAR(9)", CHANGES, "ALTER TABLE orders MODIFY n INT")
     assert "values of 'n'," in warnings
     assert orders.archived() == ARCHIVED
+
+
+@pytest.mark.parametrize(
+    "rename", ["RENAME TABLE orders TO sales", "ALTER TABLE orders DROP p; ALTER TABLE orders DROP n, RENAME sales"]
+)
+def test_changes_on_both_sides_of_a_rename_reach_the_adopted_target(orders, replica, without_names, rename):
+    orders.start(exclude=["secret"])
+    orders.mysql.run(f"{CHANGES}; {rename}; UPDATE sales SET v = 'd' WHERE id = 4; DELETE FROM sales WHERE id = 4")
+    replica.configure({"sales": {"mode": "binlog", "history": True, "target": "orders", "exclude": ["secret"]}})
+    assert replica.call("run", "--table", "sales", "--adopt").status == 0
+    assert (orders.archived(), once_each(orders.versions())) == (
+        sorted([*ARCHIVED, (4, "d")]),
+        sorted([*VERSIONS, (4, "d")]),
+    )
+    assert "s9" not in orders.everything()
+
+
+def test_the_logged_past_of_another_table_does_not_reach_an_adopted_target(orders, replica):
+    orders.start().mysql.run(
+        "CREATE TABLE sales LIKE orders; INSERT INTO sales SELECT * FROM orders;"
+        "INSERT INTO sales (id) VALUES (9); DELETE FROM sales WHERE id = 9"
+    )
+    replica.configure({"sales": {"mode": "binlog", "history": True, "target": "orders"}})
+    assert replica.call("run", "--table", "sales", "--adopt").status == 0
+    assert (replica.ids(), orders.archived()) == ([1, 2, 3, 4], [])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from rowferry.binlog.cascades import TableName
 from rowferry.binlog.definitions import Definition
 from rowferry.binlog.subscriber import Cause
 from rowferry.extract.log_source import LogSource
@@ -36,9 +37,16 @@ class Followed:
     @property
     def reads_on(self) -> bool:
         """Whether the log from its checkpoint is read. Despite an obstacle, that has changes for the companions."""
+        return bool(self.reached) and not self.plan.reloads
+
+    @property
+    def former_source(self) -> TableName | None:
+        """The table that the checkpoint is of, if that has another name."""
         owner = self.plan.state.recorded.owner
-        is_other_table = self.obstacle and owner and owner.source != self.plan.owner.source
-        return bool(self.reached) and not (is_other_table or self.plan.reloads)
+        if not (self.obstacle and owner and owner.source != self.plan.owner.source):
+            return None
+        database, _, name = owner.source.partition(".")
+        return self.source.logged.database if owner.origin else database, name
 
     @cached_property
     def stored_definition(self) -> Definition | None:

@@ -5,6 +5,7 @@ It starts from the columns that are copied now, so what is hidden now is not dec
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable, Period
 from rowferry.binlog.definitions import ColumnType, name_digest
@@ -22,13 +23,16 @@ from rowferry.plan.types import BOOLEAN, Form
 
 _NOT_DECODED = LoggedColumn("", 0, None)
 
+Alterations = Sequence[tuple[Place, TableChange]]
+
 
 class Past:
-    def __init__(
-        self, source: Source, followed: Followed, changes: Sequence[tuple[Place, TableChange]], end: Place
-    ) -> None:
+    def __init__(self, source: Source, followed: Followed, changes: Alterations, end: Place) -> None:
         """`changes` are all that may have altered any table's columns from the checkpoint up to `end`."""
         self._source, self._plan, self._logged = source, followed.plan, followed.source.logged
+        former_source, renamed = followed.former_source, renaming(followed, changes)
+        if renamed is not None:
+            changes = _under_present_name(changes, renamed)
         stored, present = followed.stored_definition, self._logged.definition
         self._timeline = Timeline.of(self._logged.full_name, stored, [change for _, change in changes], present)
         layout, timeline = self._plan.described.layout, self._timeline
@@ -45,6 +49,11 @@ class Past:
         ends = [place for place, change in changes if change.is_of(self._logged.full_name)]
         ends += [] if timeline.periods[-1] else [end]
         self.periods = [self._period(each, until) for each, until in zip(timeline.periods, ends, strict=False)]
+        if former_source and renamed is not None:
+            database, name = former_source
+            for number, period in enumerate(self.periods):
+                if period.until <= changes[renamed][0]:
+                    self.periods[number] = replace(period, logged=replace(period.logged, database=database, name=name))
 
     @property
     def is_explained(self) -> bool:
@@ -144,6 +153,31 @@ class Past:
         else:
             is_clear = column.source.data_type not in ("enum", "set")
         return replace(logged, is_loose=True) if is_clear else _NOT_DECODED
+
+
+def renaming(followed: Followed, changes: Alterations) -> int | None:
+    """The number of the change by which the checkpoint's table took the present source's name."""
+    old, new = followed.former_source, followed.source.logged.full_name
+    for number, ((place, change), (next_place, following)) in enumerate(pairwise(changes)):
+        is_from_old = old and change.columns_from and TableChange(*change.columns_from).is_of(old)
+        if old and is_from_old and change.is_of(new) and place == next_place and following.is_of(old):  # not LIKE
+            return number
+    return None
+
+
+def _under_present_name(changes: Alterations, renamed: int) -> Alterations:
+    """As if the table had always had that name, and any earlier bearer the old one."""
+    place, rename = changes[renamed]
+    assert rename.name and rename.columns_from
+    swapped = {rename.columns_from: (rename.database, rename.name), (rename.database, rename.name): rename.columns_from}
+
+    def exchanged(change: TableChange) -> TableChange:
+        database, name = swapped.get((change.database, change.name or ""), (change.database, change.name))
+        source = change.columns_from and swapped.get(change.columns_from, change.columns_from)
+        return replace(change, database=database, name=name, columns_from=source)
+
+    earlier = ((at, exchanged(change)) for at, change in changes[:renamed])
+    return [*earlier, (place, replace(rename, is_replaced=False, columns_from=None)), *changes[renamed + 1 :]]
 
 
 def _as_of(column: Column, type: ColumnType) -> Column:

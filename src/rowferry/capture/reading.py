@@ -49,6 +49,7 @@ class Reading:
     def _start(self) -> None:
         fresh = [table for table in self._tables if not table.followed.reads_on]
         fresh += self._read_on([table for table in self._tables if table not in fresh])
+        fresh += self._leave_out([table for table in self._tables if table.is_other_table and table not in fresh])
         fresh += self._read_altered_again([table for table in self._tables if table.is_misread and table not in fresh])
         if compared := [table for table in self._tables if table in fresh or table.starts_lost]:
             now = self._now()
@@ -78,11 +79,13 @@ class Reading:
         end = self._server.end()
         for table in tables:
             table.error = outcome_of(partial(table.read_again, self._server, end), own_faults(table.table))
-        tables = [table for table in tables if not table.error]
+        return self._read_on(self._leave_out([table for table in tables if not table.error]))
+
+    def _leave_out(self, tables: list[CapturedTable]) -> list[CapturedTable]:
         for stream in self._streams:
             stream.leave_out(tables)
         self._streams = [stream for stream in self._streams if any(cohort.members for cohort in stream.cohorts)]
-        return self._read_on(tables)
+        return tables
 
     def _now(self) -> datetime:
         """The time for changes that have none in the log. All that history has is earlier, and all to come is later."""

@@ -22,7 +22,7 @@ from rowferry.binlog.subscriber import Cause, Subscriber
 from rowferry.capture.files import ChangeFiles, number_of
 from rowferry.capture.followed import Followed
 from rowferry.capture.look_ups import LookUps, held_by_target
-from rowferry.capture.past import Past
+from rowferry.capture.past import Past, renaming
 from rowferry.config import Table
 from rowferry.errors import AlteredError, MachineError, RowferryError, machine_errors
 from rowferry.extract.keys import Key
@@ -62,7 +62,7 @@ class CapturedTable(Subscriber):
         self._is_read_again = False
         self._begin()
         # Set while its rows in the log may have other columns than those with which they are decoded.
-        self.is_misread = followed.has_other_columns and followed.reads_on
+        self.is_misread = bool(followed.has_other_columns or followed.former_source) and followed.reads_on
 
     def _begin(self) -> None:
         self._look_ups, self._cause = LookUps(self._described), self.followed.obstacle or self.followed.doubt
@@ -89,6 +89,11 @@ class CapturedTable(Subscriber):
     @property
     def decoded_as(self) -> LoggedTable:
         return replace(self.logged, columns=()) if self.is_misread else super().decoded_as
+
+    @property
+    def is_other_table(self) -> bool:
+        """Whether its checkpoint is that of another table, which the log does not show to have become this one."""
+        return bool(self.followed.former_source) and renaming(self.followed, self._alterations) is None
 
     @property
     def needs_select(self) -> bool:
@@ -188,6 +193,7 @@ class CapturedTable(Subscriber):
 
     def start_afresh(self) -> None:
         """The read begins at a position before which every snapshot sees everything."""
+        self._begin()
         self._cause = replace(self._cause or causes.GAP, is_guarded=True)
         self.is_lost, self._is_replay, self.visible_up_to = True, True, 0
         self.is_misread, self.periods = False, []
