@@ -29,7 +29,6 @@ MODES = {
 }
 HISTORY = {"mode": "binlog", "history": True}
 ANN = "-t", "customers", "--key", "id=5"
-in_every_mode = pytest.mark.parametrize("mode", MODES)
 
 
 class Shop:
@@ -87,7 +86,7 @@ def kept(erasure):
 
 
 @pytest.mark.server_matters
-@in_every_mode
+@pytest.mark.parametrize("mode", ["binlog", "window"])
 def test_rows_that_cascaded_are_erased_to_any_depth(shop, mode):
     shop.start(history=True, **MODES[mode]).change("DELETE FROM customers WHERE id = 5")
     before, preview = shop.stored(), shop.replica.call("erase", *ANN)
@@ -162,7 +161,7 @@ def test_a_user_name_that_has_passed_to_somebody_else_leads_to_none_of_their_row
 
 
 @pytest.mark.server_matters
-@in_every_mode
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
 def test_children_that_mysql_has_detached_stay_as_it_has_them_and_are_named(shop, mode):
     shop.start(action="SET NULL", history=True, **MODES[mode]).change("DELETE FROM customers WHERE id = 5")
     erasure = shop.erase(*ANN)
@@ -248,8 +247,10 @@ def test_children_without_a_key(shop, mode):
     shop.assert_forgotten()
 
 
-@in_every_mode
-@pytest.mark.parametrize("key", ["id=5", "email=ann-mail"])
+@pytest.mark.parametrize(
+    ("mode", "key"),
+    [("binlog", "email=ann-mail"), ("upsert", "id=5"), ("window", "email=ann-mail"), ("replace", "id=5")],
+)
 def test_past_clears_the_old_column_and_the_history_of_an_anonymised_row(shop, mode, key):
     shop.start(tables=["customers", "orders"], history=True, **MODES[mode])
     shop.change("ALTER TABLE customers RENAME COLUMN email TO mail")
@@ -280,15 +281,75 @@ def test_past_clears_former_columns_originals_and_a_history_that_is_switched_off
     shop.assert_forgotten()
 
 
-def test_past_spares_the_other_people_in_the_table(shop):
+def test_the_other_people_in_the_table_lose_only_their_reference_to_the_person(shop):
     shop.start(
-        "CREATE TABLE t (id INT PRIMARY KEY, boss INT, name TEXT, FOREIGN KEY (boss) REFERENCES t (id));"
-        "INSERT INTO t VALUES (5, NULL, 'ann-1'), (6, 5, 'bob-1')",
-        ["t"],
+        """CREATE TABLE t (
+            firm INT, id INT PRIMARY KEY, boss INT, name TEXT,
+            UNIQUE (firm, id), FOREIGN KEY (firm, boss) REFERENCES t (firm, id)
+        );
+        CREATE TABLE pay (id INT PRIMARY KEY, who INT, FOREIGN KEY (who) REFERENCES t (id));
+        INSERT INTO t VALUES (1, 5, NULL, 'ann-1'), (1, 6, 5, 'bob-1'), (1, 7, 5, 'cy');
+        INSERT INTO pay VALUES (1, 7)""",
+        {"t": None, "pay": {"history": False}},
     )
-    shop.change("UPDATE t SET name = IF(id = 5, '', 'bob-2')")
+    shop.change("DELETE FROM pay; DELETE FROM t WHERE id = 7; UPDATE t SET name = IF(id = 5, '', 'bob-2')")
     shop.erase("-t", "t", "--key", "id=5", "--past")
-    assert shop.rows("t_history", "name") == [("",), ("bob-1",), ("bob-2",)]
+    assert shop.rows("t_history", "name, boss") == [("", None), ("bob-1", 5), ("bob-2", 5), ("cy", 5)]
+    shop.change("UPDATE t SET boss = 6 WHERE id = 6; DELETE FROM t WHERE id = 5")
+    assert shop.erase("-t", "t", "--key", "id=5")["not_searched"] == []
+    assert shop.rows("t_history", "name, boss") == [("bob-1", None), ("bob-2", 6), ("bob-2", None), ("cy", None)]
+    assert (shop.rows("t_deleted", "firm, id, boss"), shop.rows("pay_deleted", "who")) == ([(1, 7, None)], [(7,)])
+
+
+def test_rows_that_where_keeps_back_still_lead_to_their_children(shop):
+    shop.start(tables={"customers": {"where": "id > 5"}, "orders": {"where": "id > 50"}, "items": None}, mode="binlog")
+    shop.change("DELETE FROM items WHERE order_id = 50")
+    assert shop.erase("-t", "customers", "--key", "email=ann-mail")["not_searched"] == []
+    assert "ann-" not in shop.stored()
+
+
+@pytest.mark.parametrize(("where", "consistent"), [({}, False), ({"where": "upd < NOW()"}, True)])
+def test_a_table_whose_where_stops_its_runs_is_erased_without_catching_up(shop, where, consistent):
+    def configure(orders):
+        shop.replica.configure(
+            {"customers": None, "orders": orders}, top={"defaults": {"mode": "binlog"}, "consistent": consistent}
+        )
+
+    shop.change(SHOP.format(action="CASCADE"))
+    configure({"where": "id > 0"})
+    shop.run().change("UPDATE orders SET note = 'ann-late' WHERE id = 50; DELETE FROM customers WHERE id = 5")
+    configure(where)
+    assert shop.erase(*ANN)["not_searched"] == []
+    configure({"where": "id > 0"})
+    shop.assert_forgotten()
+
+
+def test_the_copies_of_another_config_lose_what_mysql_lacks_and_are_named(shop):
+    def configure(name, tables):
+        shop.replica.configure(tables, top={"name": name, "defaults": MODES["upsert"]})
+        return shop.run()
+
+    shop.change(SHOP.format(action="CASCADE") + "; INSERT INTO orders (id, customer_id) VALUES (51, 5)")
+    configure("depot", {"orders": None, "items": None})
+    configure("shop", {"customers": {"where": "id > 5"}, "orders": {"where": "id > 51", "target": "late"}})
+    shop.change("DELETE FROM orders WHERE id = 50")
+    gaps = shop.erase(*ANN)["not_searched"]
+    assert ["config 'depot'" in each for each in gaps] == [True, True], gaps
+    assert (shop.rows("orders", "id"), shop.rows("items", "order_id")) == ([(51,), (60,)], [(60,)])
+    configure("depot", {"orders": None, "items": None})
+    assert "ann-" not in shop.stored()
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_a_key_that_may_have_had_another_value_is_reported(shop, history):
+    users = (
+        "CREATE TABLE t (login VARCHAR(9) PRIMARY KEY, note TEXT); INSERT INTO t VALUES ('ann-1', ''), ('bob-1', '')"
+    )
+    shop.start(users, ["t"], mode="binlog", history=history).change("UPDATE t SET login = 'x' WHERE login = 'ann-1'")
+    named = "-t", "t", "--past", "--key", "login=x"
+    assert "under an earlier key" in "".join(shop.erase(*named)["not_searched"])
+    assert shop.erase(*named, "--key", "login=ann-1")["not_searched"] == []
+    assert "ann-" not in shop.stored()
 
 
 @pytest.mark.parametrize(

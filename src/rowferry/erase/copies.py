@@ -50,6 +50,7 @@ class Copy:
     loaded: Loaded
     lineage: Lineage
     described: DescribedTable | None = None  # set if runs still keep it current
+    is_anothers: bool = False  # another config loads it, so it loses only rows that MySQL lacks
     _names: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
 
     @property

@@ -174,14 +174,14 @@ class _Eraser:
 
 def _has_changed(copy: Copy, now: TargetState) -> bool:
     """A copy that has caught up with the log gains nothing more of the person. Another may, from a late batch."""
-    if copy.described and copy.described.table.follows_log:
+    if copy.is_anothers or (copy.described and copy.described.table.follows_log):
         return now.tables != copy.state.tables
     return now.head != copy.state.head
 
 
 def _recorded_after(copy: Copy, recorded: RecordedState, clock: datetime, *, has_kept: bool) -> RecordedState:
     recorded = recorded.but(erased_at=max(clock, recorded.erased_at + TICK) if recorded.erased_at else clock)
-    if copy.described and copy.described.table.follows_log:
+    if copy.is_anothers or (copy.described and copy.described.table.follows_log):
         return recorded
     # If it follows the log again, it must not read the old values there. And it must regain the rows that MySQL has.
     recorded = recorded.but(checkpoint=None)

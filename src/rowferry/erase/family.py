@@ -28,6 +28,10 @@ class Family:
     def __str__(self) -> str:
         return ".".join(self.table)
 
+    @property
+    def has_where(self) -> bool:
+        return any(each.table.where for each in self.listed)
+
     @cached_property
     def key(self) -> Names:
         if self.listed:

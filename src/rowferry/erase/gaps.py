@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from rowferry.erase import key_changes
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.scope import Link, Scope
@@ -49,6 +50,15 @@ class Gaps:
             if len(rows) >= _ORPHANS or not known.issuperset(map(folded, map(hasher.originals, values))):
                 gap = f"{copy.state.target} refers to rows of {parent} that no copy has, which may be the person's."
                 self._note(gap, copy, link.columns[0])
+
+    def check_earlier_keys(self, family: Family, keys: Collection[KeyText], *, past: bool) -> None:
+        named = Selection(family.key, frozenset(keys))
+        for copy in family.copies if family.key else ():
+            if found := key_changes.first_sign(self._searcher, copy, named, past=past):
+                self._found[
+                    f"{copy.state.target} gained a named row just as another left it, which may be the same one under "
+                    f"an earlier key. Look in {found}, and erase that key too if it was the person's."
+                ] = None
 
     def _why_not(self, family: Family, copy: Copy, name: str, has_only_hashes: bool) -> str | None:
         lineage, key = copy.lineage, self._searcher.hasher.key if copy.may_be_hashed(name) else None

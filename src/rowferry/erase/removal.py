@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,6 +53,9 @@ class Removal:
 def plan_removals(searcher: Searcher, copy: Copy, finding: Finding, read_since: datetime | None) -> list[Removal]:
     """`read_since` is set if the rows that stay have been read again. Call `searcher.send` before any SQL runs."""
 
+    if copy.is_anothers:
+        return [Removal(copy, table, searcher.condition(copy, table, finding.deleted), {}) for table in copy.tables]
+
     def deleted(table: Target, current: str) -> str:
         gone, earlier = (
             searcher.condition(copy, table, each) for each in (finding.gone, finding.past + finding.naming)
@@ -61,11 +64,20 @@ def plan_removals(searcher: Searcher, copy: Copy, finding: Finding, read_since: 
             return gone
         return f"({gone} OR {earlier})" if current == NOTHING else f"({gone} OR {earlier} AND NOT ({current}))"
 
+    def holders(table: Target, names: Iterable[str]) -> list[str]:
+        return [holder for name in names for holder, _ in copy.holders_of(searcher.warehouse, table, name)]
+
+    def unlinked(table: Target, current: str) -> Iterator[tuple[str, list[str]]]:
+        for selection, columns in finding.unlinked:
+            rows, names = searcher.condition(copy, table, [selection]), holders(table, columns)
+            if names and rows != NOTHING:
+                yield f"{rows} AND NOT ({current})", names
+
     def cleared(table: Target) -> Iterator[tuple[str, list[str]]]:
         stale = _stale_columns(copy, table)
-        links = {name for each in finding.naming for name in each.columns}
-        holders = {holder for name in links for holder, _ in copy.holders_of(searcher.warehouse, table, name)}
-        for selections, names in ((finding.past, stale), (finding.naming, [name for name in stale if name in holders])):
+        naming = [*finding.naming, *(each for each, _ in finding.unlinked)]
+        links = holders(table, (name for each in naming for name in each.columns))
+        for selections, names in ((finding.past, stale), (naming, [name for name in stale if name in links])):
             if names and (rows := searcher.condition(copy, table, selections)) != NOTHING:
                 tests = [f"{table.column(name)} IS NOT NULL" for name in names]
                 tests += [_notes_any(names)] if SET_ASIDE in copy.tables[table] else []
@@ -76,9 +88,8 @@ def plan_removals(searcher: Searcher, copy: Copy, finding: Finding, read_since: 
         current = NOTHING
         if is_current(copy, table) and live != NOTHING:
             current = _open_versions(copy, table, live, read_since) if VALID_TO in held else live
-        removals.append(
-            Removal(copy, table, deleted(table, current), {} if current == NOTHING else dict(cleared(table)))
-        )
+        emptied = dict(unlinked(table, current)) | ({} if current == NOTHING else dict(cleared(table)))
+        removals.append(Removal(copy, table, deleted(table, current), emptied))
     return removals
 
 

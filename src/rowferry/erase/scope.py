@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from more_itertools import map_reduce
 
 from rowferry.config import Table
-from rowferry.erase import renames
+from rowferry.erase import renames, stopped
 from rowferry.erase.copies import Copy, Ledger, Loaded
 from rowferry.erase.family import Family
 from rowferry.erase.search import Searcher
@@ -30,6 +30,7 @@ SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND RIGHT(COLLATION_NAME, 3) = '_ci'"""
 _COLUMNS = "SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s"
 _BY_HAND = "If the person is in it, erase there too, with --table {}."
+_WITH_THAT_CONFIG = "Erase with that config too or, if it is no longer used, list the table in this one."
 _MOST_TWINS = 10  # more tables with the same columns are a series, such as one for each month
 
 
@@ -43,6 +44,7 @@ class Link:
     parent_columns: Names
     detaches: bool  # MySQL keeps the child when the parent is deleted
     ignores_case: bool
+    reference: Names = ()  # if the children are other people, the columns that they lose
 
 
 class Scope:
@@ -94,6 +96,12 @@ class Scope:
     @cached_property
     def _listed(self) -> dict[TableName, list[Table]]:
         """The tables that runs read."""
+        unread = stopped.by_their_where(self._steps, [table for some in self._configured.values() for table in some])
+        read = {name: [each for each in some if each.id not in unread] for name, some in self._configured.items()}
+        return {name: tables for name, tables in read.items() if tables}
+
+    @cached_property
+    def _configured(self) -> dict[TableName, list[Table]]:
         own = (t for t in self._servers.config.tables if t.is_on(self._steps.conn_id))
         near = (t for t in own if t.id not in self._servers.absences and self._is_near((t.database, t.name), None))
         found = map_reduce(near, lambda table: self._as_in_mysql((table.database, table.name)))
@@ -102,9 +110,16 @@ class Scope:
     @cached_property
     def _loaded(self) -> dict[TableName, list[Loaded]]:
         near = (each for each in self._ledger.loaded if self._is_near(each.table, each.conn_id))
-        listed = {(self._steps.target(table), table.origin) for some in self._listed.values() for table in some}
+        listed = {(self._steps.target(table), table.origin) for some in self._configured.values() for table in some}
         ours = (each for each in near if each.is_ours or each.place in listed)
         return dict(map_reduce(ours, lambda each: self._as_in_mysql(each.table) or each.table))
+
+    @cached_property
+    def _loaded_by_others(self) -> dict[TableName, list[Loaded]]:
+        ours = {each.place for some in self._loaded.values() for each in some}
+        near = (each for each in self._ledger.loaded if self._is_near(each.table, each.conn_id))
+        theirs = (each for each in near if each.place not in ours)
+        return dict(map_reduce(theirs, lambda each: self._as_in_mysql(each.table) or each.table))
 
     @cached_property
     def _orphans(self) -> list[Copy]:
@@ -149,17 +164,22 @@ class Scope:
     def _family(self, table: TableName) -> Family:
         family = self.families[table] = self._bare(table)
         listed = {(self._steps.target(each), each.origin): each for each in self._listed.get(table, ())}
-        for copy in self._ledger.open(self._loaded.get(table, ())):
+        others = self._loaded_by_others.get(table, [])
+        for copy in self._ledger.open([*self._loaded.get(table, ()), *others]):
             owner, own = copy.state.recorded.owner, listed.get(copy.loaded.place)
             if own and (not owner or is_same_source(owner, owner_of(self._servers.config, own))):
                 copy.described = self._describe(listed.pop(copy.loaded.place), copy)
                 family.listed.append(copy.described)
-            elif owner and not owner.is_query and owner.writer not in (None, self._ledger.writer):
-                self.gaps.append(f"{copy.state.target} is now the copy of {owner}. Erase with that config too.")
-                continue
+            elif copy.loaded in others or (
+                owner and not owner.is_query and owner.writer not in (None, self._ledger.writer)
+            ):
+                self.gaps.append(f"{copy.state.target} is the copy of {owner or family}. {_WITH_THAT_CONFIG}")
+                copy.is_anothers = True
+                if (copy.loaded.conn_id or (owner and owner.conn_id)) != self._steps.conn_id:
+                    continue  # on another server, the same key may be somebody else's
             family.copies.append(copy)
         family.listed += map(self._describe, listed.values())
-        family.copies.sort(key=lambda copy: not copy.described)
+        family.copies.sort(key=lambda copy: (not copy.described, copy.is_anothers))
         self._orphans[:] = [copy for copy in self._orphans if copy.loaded.table != table]
         self._claim(family, lambda copy: self._was_renamed(copy, family))
         return family
@@ -204,7 +224,8 @@ class Scope:
     def _follow_foreign_keys(self) -> None:
         """MySQL lists a table's parents, and not its children. So this goes up from every copy, and then down."""
         keys: list[ForeignKey] = []
-        left = [*dict.fromkeys([*self._listed, *self._loaded, *self.families])]
+        others = filter(self._as_in_mysql, self._loaded_by_others)
+        left = [*dict.fromkeys([*self._listed, *self._loaded, *others, *self.families])]
         seen = set(left)
         while left:
             for key in self._foreign_keys_of(left.pop(0)):
@@ -249,7 +270,13 @@ class Scope:
         texts = {name for name in columns if name in child.columns and child.columns[name].source.charset}
         detaches = key.on_delete in ("SET NULL", "SET DEFAULT")
         theirs = tuple(map(column_name, key.parent_columns))
-        return Link(key.child, columns, key.parent, theirs, detaches, bool(texts) and texts <= folded)
+        link = Link(key.child, columns, key.parent, theirs, detaches, bool(texts) and texts <= folded)
+        if child is not self.root or key.on_delete == "CASCADE":
+            return link
+        # Rows of the named table that do not go with their parent are other people. They keep their own key, and a
+        # column that they only share with the parent, such as a tenant's id.
+        shared = {ours for ours, its in zip(columns, theirs, strict=True) if (key.child, ours) == (key.parent, its)}
+        return replace(link, reference=tuple(name for name in columns if name not in (*child.key, *shared)))
 
     def _note_the_unreached(self) -> None:
         for copy in (each for each in self._orphans if not self._sibling_of(each.loaded.table)):
@@ -257,10 +284,13 @@ class Scope:
                 f"{copy.state.target} is the copy of {'.'.join(copy.loaded.table)}, which has left MySQL with its "
                 f"foreign keys. {_BY_HAND.format(copy.state.target.table)}"
             )
-        ours = {each.place for some in self._loaded.values() for each in some}
-        for each in self._ledger.loaded:
-            if each.place not in ours and each.table in self.families and self._is_near(each.table, each.conn_id):
-                self.gaps.append(f"{each.target} was loaded from {'.'.join(each.table)} by another config.")
+        for table, some in self._loaded_by_others.items():
+            if table not in self.families and table[0] == self.root.table[0] and not self._as_in_mysql(table):
+                self.gaps += (
+                    f"{each.target} is another config's copy of {'.'.join(table)}, whose foreign keys cannot be read. "
+                    f"{_WITH_THAT_CONFIG}"
+                    for each in some
+                )
         for copy in self._ledger.open(self._twins()):
             if renames.compare_rows(self._source, self._searcher, copy, self.root) == "same":
                 self.gaps.append(

@@ -13,7 +13,8 @@ from rowferry.replicate import Replicator
 
 class Storage:
     def __init__(self, steps: Replicator, trace: Trace) -> None:
-        self._steps, self._loaded = steps, {copy.state.target.table: copy for copy in trace.scope.copies}
+        self._steps = steps
+        self._loaded = {copy.state.target.table: copy for copy in trace.scope.copies if not copy.is_anothers}
         listed = (each.table.target for family in trace.findings for each in family.listed)
         # Only the target decides where the files are, and a copy that is no longer listed has no entry.
         self._tables = [Table.model_construct(target=name) for name in dict.fromkeys([*self._loaded, *listed])]

@@ -23,6 +23,8 @@ class Finding:
     gone: list[Selection] = field(default_factory=list)  # MySQL lacks these rows, so all go
     past: list[Selection] = field(default_factory=list)  # these stay as MySQL has them, and nothing else of them does
     naming: list[Selection] = field(default_factory=list)  # these name the person, and go unless they are current
+    unlinked: list[tuple[Selection, Names]] = field(default_factory=list)  # other people, who lose these columns
+    deleted: list[Selection] = field(default_factory=list)  # those of `gone` that do not merely fail a `where`
     kept: list[Selection] = field(default_factory=list)  # the keys of those that MySQL has
     referring: list[Row] = field(default_factory=list)  # in MySQL, and still the person's
     has_detached: set[Names] = field(default_factory=set)  # with no key, these links' NULLs may hide such rows
@@ -55,11 +57,15 @@ class Trace:
                 followed[link] |= new
                 trail.links[link] |= new
                 self._visit_children(link, new)
+        for family, finding in self.findings.items():
+            if any(copy.is_anothers for copy in family.copies):
+                finding.deleted = [self._not_in_mysql(family, each) for each in finding.gone if not each.lacking]
 
     def not_searched(self) -> tuple[str, ...]:
         """Says where rows may be left. A link whose values the user has given needs no parent to lead to it."""
-        for link in (each for each in self.scope.links if each not in self._given_links):
+        for link in (each for each in self.scope.links if each not in self._given_links and not each.reference):
             self._gaps.check_orphans(self._source, link, self.trail.links[link])
+        self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, past=self._past)
         return tuple(self._gaps)
 
     def _present_name(self, name: str) -> str:
@@ -77,12 +83,14 @@ class Trace:
         self._gaps.check(family, given)
         rows = self._searcher.find(family, [given], columns)
         trail.found |= given.values & set().union(*(row.all(given.columns) for row in rows))
-        trail.keys |= given.projected(key) | _keys_of([*rows, *live] if family.key else (), key)
+        present = self._whatever_where(family, given, columns, live)
+        trail.keys |= given.projected(key) | _keys_of([*rows, *present] if family.key else (), key)
         if key != given.columns:
             named = Selection(key, frozenset(trail.keys))
             self._gaps.check(family, named)
             live += self._in_mysql(family, named, columns)
             self._refuse(family, key, live)
+            present = self._whatever_where(family, named, columns, live)
             trail.keys = set(map(self._searcher.hasher.originals, trail.keys))
             rows = self._revealed(rows) + self._searcher.find(family, [Selection(key, frozenset(trail.keys))], columns)
         rows += self._under_former_keys(family, given, rows, trail.keys, columns, is_named=True)
@@ -93,7 +101,7 @@ class Trace:
         finding, gone = self.findings[family], trail.keys - stays
         self._settle(family, given, gone, stays)
         finding.past.append(Selection(key, frozenset(stays)))
-        self._follow(family, [*rows, *live], gone, stays, key, given)
+        self._follow(family, [*rows, *present], gone, stays, key, given)
 
     def _visit_children(self, link: Link, values: Collection[KeyText]) -> None:
         family = self.scope.families[link.child]
@@ -103,27 +111,33 @@ class Trace:
         self._gaps.check(family, naming)
         rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
         stays, detached = _keys_of(live, key), set[KeyText]()
+        finding.referring += live
         if family.key:
             detached = (
                 _keys_of(self._in_mysql(family, Selection(key, frozenset(_keys_of(rows, key))), key), key) - stays
             )
+            self.trail.detached[family.table] |= detached
+        if link.reference:
+            finding.unlinked.append((naming, link.reference))
+            finding.kept += [Selection(key, frozenset(stays | detached))] if stays or detached else []
+            return
+        if family.key:
             ended = _last_ends(rows := self._revealed(rows), key)
             versions = self._searcher.find(family, [Selection(key, frozenset({*ended, *stays}))], columns)
             # A row that had passed to somebody else when it was deleted loses only the versions that name the person.
             gone = {each for each, end in _last_ends(versions, key).items() if each in ended and ended[each] >= end}
-            gone = set() if link.detaches and family is self.scope.root else gone - stays - detached
+            gone -= stays | detached
             rows = [row for row in (*rows, *versions) if row.first(key) is None or row.first(key) in gone]
             rows += [row for row in versions if row.first(key) in stays]
             rows += self._under_former_keys(family, naming, rows, gone, columns, is_named=False)
-            self.trail.detached[family.table] |= detached
         else:
-            present = set(map(folded, stays))
-            gone = {each for each in texts if folded(each) not in present}
+            still = set(map(folded, stays))
+            gone = {each for each in texts if folded(each) not in still}
             finding.has_detached |= {link.columns} if rows and link.detaches else set()
         self._settle(family, naming, gone, stays | detached)
         finding.past += [Selection(key, frozenset(stays))] if self._past else []
-        finding.referring += live
-        self._follow(family, [*rows, *live], gone, stays, key)
+        present = self._whatever_where(family, naming, columns, live)
+        self._follow(family, [*rows, *present], gone, _keys_of(present, key), key)
 
     def _settle(self, family: Family, naming: Selection, gone: set[KeyText], kept: set[KeyText]) -> None:
         finding = self.findings[family]
@@ -189,6 +203,18 @@ class Trace:
 
     def _in_mysql(self, family: Family, sought: Selection, columns: Names) -> list[Row]:
         return rows_in_mysql(self._source, self._searcher.hasher, family, sought.columns, sought.values, columns)
+
+    def _whatever_where(self, family: Family, sought: Selection, columns: Names, live: list[Row]) -> list[Row]:
+        """A row that fails `where` may be in no copy, and still lead to rows that are."""
+        if not family.has_where:
+            return live
+        hasher = self._searcher.hasher
+        return rows_in_mysql(self._source, hasher, family, sought.columns, sought.values, columns, filtered=False)
+
+    def _not_in_mysql(self, family: Family, gone: Selection) -> Selection:
+        present = set(map(folded, _keys_of(self._whatever_where(family, gone, (), []), gone.columns)))
+        absent = (each for each in gone.values if folded(self._searcher.hasher.originals(each)) not in present)
+        return replace(gone, values=frozenset(absent))
 
     def _refuse(self, family: Family, key: Names, live: Iterable[Row]) -> None:
         for row in () if self._past else live:

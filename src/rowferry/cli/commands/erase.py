@@ -80,8 +80,9 @@ def _lines(erasure: "Erasure") -> Iterator[str]:
         yield "Could not search:"
         yield from (f"  {each}" for each in erasure.not_searched)
     yield (
-        "Out of reach: rows that no foreign key leads to, Redshift's snapshots and query log, tables built from the "
-        "copy, exports, old versions in a versioned bucket, and MySQL's own logs and backups."
+        "Out of reach: rows that no foreign key leads to, rows from before an update of their key, Redshift's "
+        "snapshots and query log, tables built from the copy, exports, old versions in a versioned bucket, and "
+        "MySQL's own logs and backups."
     )
     if not erasure.erased:
         yield "Nothing was changed. To erase, add --yes."
