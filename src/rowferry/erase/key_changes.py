@@ -38,7 +38,8 @@ def _in_history(searcher: Searcher, copy: Copy, history: Target, named: Selectio
 
     is_dated = is_named if in_any_run else f"{is_named} AND NOT {GAP_BEFORE}"
     arrived = f"{times(VALID_FROM, is_dated)} EXCEPT {times(VALID_TO, is_named)}"
-    departed = f"{times(VALID_TO, f'{VALID_TO} IS NOT NULL AND NOT {is_named}')} EXCEPT {times(VALID_FROM, 'TRUE')}"
+    has_ended = f"{_are_set(VALID_TO, *named.columns)} AND NOT {is_named}"
+    departed = f"{times(VALID_TO, has_ended)} EXCEPT {times(VALID_FROM, 'TRUE')}"
     ((moment,),) = searcher.warehouse.rows(
         f"SELECT MIN(moment) FROM ({arrived}) AS arrived JOIN ({departed}) AS departed USING (moment)"
     )
@@ -55,6 +56,10 @@ def _among_deleted(searcher: Searcher, copy: Copy, table: Target, named: Selecti
     moments = ", ".join(literal(each) for (at,) in reads if at for each in (at, at + TICK))
     if not moments:
         return None
-    departed = own(f"{DELETED_AT} IN ({moments}) AND NOT {there}", table)
+    departed = own(f"{DELETED_AT} IN ({moments}) AND {_are_set(*named.columns)} AND NOT {there}", table)
     ((moment,),) = searcher.warehouse.rows(f"SELECT MIN({DELETED_AT}) FROM {table.sql} WHERE {departed}")
     return f"{table} where {DELETED_AT} = '{moment}'" if moment else None
+
+
+def _are_set(*columns: str) -> str:
+    return " AND ".join(f"{quote(name)} IS NOT NULL" for name in columns)
