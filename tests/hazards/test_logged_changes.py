@@ -484,3 +484,30 @@ def test_the_logged_past_of_another_table_does_not_reach_an_adopted_target(order
     replica.configure({"sales": {"mode": "binlog", "history": True, "target": "orders"}})
     assert replica.call("run", "--table", "sales", "--adopt").status == 0
     assert (replica.ids(), orders.archived()) == ([1, 2, 3, 4], [])
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+def test_a_row_that_is_deleted_after_an_alter_has_the_values_that_the_alter_gave_it(orders, without_names, deletes):
+    orders.start(deletes=deletes, exclude=["secret"]).run(
+        "ALTER TABLE orders ADD country CHAR(2) NOT NULL DEFAULT 'NO', RENAME COLUMN v TO w",
+        "DELETE FROM orders WHERE id = 1; UPDATE orders SET w = 'b' WHERE id = 2",
+        "UPDATE orders SET id = 5, w = 'c' WHERE id = 3",
+    )
+    assert orders.archived("id, w, country") == [(1, "a", "NO"), (3, "a", "NO")]
+    assert deletes == "flag" or "s1" not in orders.everything()
+    assert orders.replica.call("verify").status == 0
+
+
+@pytest.mark.parametrize(
+    ("action", "sql", "p"),
+    [
+        ("UPDATE CASCADE", "UPDATE p SET id = 22 WHERE id = 2", 22),
+        ("DELETE SET NULL", "DELETE FROM p WHERE id = 2", None),
+    ],
+)
+def test_a_row_that_is_deleted_after_a_cascade_has_the_values_that_the_cascade_gave_it(orders, action, sql, p):
+    orders.start(ORDERS.format(f", FOREIGN KEY (p) REFERENCES p (id) ON {action}"))
+    orders.run(sql, "DELETE FROM orders WHERE id = 4; SET binlog_row_image = MINIMAL; DELETE FROM orders WHERE id = 1")
+    assert orders.archived("id, p") == [(1, 1), (4, p)]
+    assert len(orders.versions()) == 4

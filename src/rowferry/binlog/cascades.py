@@ -1,7 +1,7 @@
 """Finds the logged changes that alter a table through its foreign keys, which the log does not show."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rowferry.errors import AccessError
@@ -22,28 +22,30 @@ class Cascade:
     parent: TableName
     kind: _Event
     ordinals: tuple[int, ...] = ()  # the columns whose update cascades
+    updates_child: bool = False  # it may change the child's rows, and not just delete them
 
 
 def cascades_into(source: Source, child: TableName) -> frozenset[Cascade]:
     found: set[Cascade] = set()
-    followed: set[tuple[TableName, _Event, tuple[str, ...]]] = set()
+    followed: set[tuple[TableName, _Event, tuple[str, ...], bool]] = set()
 
-    def follow(key: ForeignKey, event: _Event) -> None:
+    def follow(key: ForeignKey, event: _Event, updates_child: bool) -> None:
         """Notes the event in the key's parent, and whatever causes that event there."""
-        if (step := (key.parent, event, key.parent_columns)) in followed:
+        if (step := (key.parent, event, key.parent_columns, updates_child)) in followed:
             return
         followed.add(step)
         parents_keys = _foreign_keys(source, key.parent, child)
-        found.update(_deletes_in(source, key.parent) if event == "deleted" else [_updates_in(source, key)])
+        cascades = _deletes_in(source, key.parent) if event == "deleted" else [_updates_in(source, key)]
+        found.update(replace(each, updates_child=updates_child) for each in cascades)
         for further in parents_keys:
             for cause, action in _actions(further).items():
                 effect = "deleted" if (cause, action) == ("deleted", "CASCADE") else "updated"
                 if effect == event and (event == "deleted" or set(further.columns) & set(key.parent_columns)):
-                    follow(further, cause)
+                    follow(further, cause, updates_child)
 
     for key in _foreign_keys(source, child, child):
-        for event in _actions(key):
-            follow(key, event)
+        for event, action in _actions(key).items():
+            follow(key, event, (event, action) != ("deleted", "CASCADE"))
     return frozenset(found)
 
 

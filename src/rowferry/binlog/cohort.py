@@ -62,9 +62,10 @@ class Cohort:
             case "unreadable":
                 self._lose_track((each for each in self.members if each is subject), causes.UNREADABLE, notice)
             case "deleted" | "updated":
-                event = subject, notice.kind
-                children = (each for each in self.members if any((c.parent, c.kind) == event for c in each.cascades))
-                self._lose_track(children, causes.CASCADE, notice)
+                for member in self.members:
+                    if hit := [each for each in member.cascades if (each.parent, each.kind) == (subject, notice.kind)]:
+                        updates = any(each.updates_child for each in hit)
+                        self._lose_track([member], causes.CASCADED_UPDATE if updates else causes.CASCADE, notice)
             case "savepoint":
                 if self._savepoints_of != start:
                     self._savepoints, self._savepoints_of = {}, start

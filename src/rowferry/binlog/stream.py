@@ -9,6 +9,7 @@ from operator import itemgetter
 from rowferry.binlog.cascades import TableName
 from rowferry.binlog.changes import Chunk, LoggedTable, Notice, Watch
 from rowferry.binlog.cohort import Cohort
+from rowferry.binlog.deleted_rows import keyed_by_all, with_deleted_rows
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.subscriber import Subscriber
@@ -25,6 +26,7 @@ class Stream:
         self.cohorts: list[Cohort] = []  # those that have joined
         self._waiting = list(cohorts)
         self._members = [member for cohort in cohorts for member in cohort.members]
+        self._whole: dict[Subscriber, int] = {}  # the number under which the decoder gives its deleted rows
         ordinals: dict[TableName, set[int]] = defaultdict(set)
         for cascade in (each for member in self._members for each in member.cascades):
             ordinals[cascade.parent].update(cascade.ordinals)
@@ -66,7 +68,9 @@ class Stream:
             cohort.members = [each for each in cohort.members if each not in members]
 
     def _tables(self) -> list[LoggedTable]:
-        return [member.decoded_as for member in self._members]
+        wanting = [member for member in self._members if member.wants_deleted_rows]
+        self._whole = {member: number for number, member in enumerate(wanting, len(self._members))}
+        return [member.decoded_as for member in self._members] + [keyed_by_all(each.decoded_as) for each in wanting]
 
     def _end_period(self, member: Subscriber, sequence: int) -> None:
         member.end_period(sequence)
@@ -84,14 +88,17 @@ class Stream:
                 # Statements come first: after an ALTER, a hidden column may be in the place of one that is copied.
                 self._announce((each for each in chunk.notices if each.kind == "statement"), cohorts)
                 for number, changes in chunk.changes.items():
-                    if self._members[number] in joined:
-                        self._members[number].receive(changes)
+                    if number < len(self._members) and (member := self._members[number]) in joined:
+                        whole = chunk.changes.get(self._whole.get(member, -1))
+                        member.receive(with_deleted_rows(changes, whole) if whole else changes)
                 self._announce((each for each in chunk.notices if each.kind != "statement"), cohorts)
                 if is_done():
                     return
 
     def _announce(self, notices: Iterable[Notice], cohorts: Sequence[Cohort]) -> None:
         for notice in notices:
+            if notice.kind == "unreadable" and notice.subject >= len(self._members):  # a delete gave only its key
+                continue
             subjects: Sequence[object] = self._members if notice.kind == "unreadable" else self._watched
             for cohort in cohorts:
                 cohort.heed(notice, subjects[notice.subject] if subjects else None)

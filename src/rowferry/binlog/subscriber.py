@@ -16,6 +16,7 @@ class Cause:
 
     text: str
     is_guarded: bool = True  # it may be an accident, or the wrong server, so the mass-delete guard applies
+    updates_rows: bool = False  # so that a logged delete may show other values than the target has
 
 
 GAP = Cause("the log no longer goes on from its position")
@@ -26,6 +27,7 @@ UNRECOGNISED = Cause("the log has a statement that rowferry does not know")
 UNREADABLE = Cause("the log's rows do not show their key, or have other columns")
 STATEMENT = Cause("the log has a statement in place of rows", is_guarded=False)
 CASCADE = Cause("a foreign key may have cascaded into it", is_guarded=False)
+CASCADED_UPDATE = Cause(CASCADE.text, is_guarded=False, updates_rows=True)
 UNCLEAR_TRANSACTION = Cause("the log does not show all that an XA transaction or a rollback did", is_guarded=False)
 TOO_MANY_LOOK_UPS = Cause("the log lacks the values of too many rows", is_guarded=False)
 SNAPSHOT_ENDED = Cause("another table's fault ended the snapshot from which it was read", is_guarded=False)
@@ -43,6 +45,10 @@ class Subscriber(ABC):
     @property
     def decoded_as(self) -> LoggedTable:
         return self.periods[0].logged if self.periods else self.logged
+
+    @property
+    def wants_deleted_rows(self) -> bool:
+        return False
 
     def end_period(self, sequence: int) -> None:
         del self.periods[0]

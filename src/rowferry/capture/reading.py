@@ -50,7 +50,7 @@ class Reading:
         fresh = [table for table in self._tables if not table.followed.reads_on]
         fresh += self._read_on([table for table in self._tables if table not in fresh])
         fresh += self._leave_out([table for table in self._tables if table.is_other_table and table not in fresh])
-        fresh += self._read_altered_again([table for table in self._tables if table.is_misread and table not in fresh])
+        fresh += self._read_again([table for table in self._tables if table.needs_second_read and table not in fresh])
         if compared := [table for table in self._tables if table in fresh or table.starts_lost]:
             now = self._now()
             for table in compared:
@@ -72,8 +72,8 @@ class Reading:
         self._streams += streams
         return [table for table in tables if table in lost]
 
-    def _read_altered_again(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
-        """The first read has found their ALTERs, from which it follows what columns they had at each time."""
+    def _read_again(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
+        """The first read has shown what columns they had at each time, and whether rows changed before their delete."""
         if not tables:
             return []
         end = self._server.end()

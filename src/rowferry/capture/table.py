@@ -67,7 +67,7 @@ class CapturedTable(Subscriber):
     def _begin(self) -> None:
         self._look_ups, self._cause = LookUps(self._described), self.followed.obstacle or self.followed.doubt
         self.is_lost = self.starts_lost = bool(self._cause) or self.followed.repairs
-        self.is_misread = self._may_be_redefined = False
+        self.is_misread = self._may_be_redefined = self._has_unseen_updates = False
         self._has_gaps = bool(self.followed.doubt) or self.followed.repairs
         self.doubted_at = self.replayed_up_to = 0
         self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
@@ -89,6 +89,21 @@ class CapturedTable(Subscriber):
     @property
     def decoded_as(self) -> LoggedTable:
         return replace(self.logged, columns=()) if self.is_misread else super().decoded_as
+
+    @property
+    def wants_deleted_rows(self) -> bool:
+        return self._is_read_again and self._can_use_deleted_rows and not (self.periods and self.periods[0].unsure)
+
+    @property
+    def needs_second_read(self) -> bool:
+        lacks_deleted_rows = self._has_unseen_updates and self.files.has_deletes and self._can_use_deleted_rows
+        return self.is_misread or (lacks_deleted_rows and not self.error)
+
+    @property
+    def _can_use_deleted_rows(self) -> bool:
+        """A server need not have computed the virtual columns of a row that it deletes."""
+        has_virtual = any("virtual" in column.source.extra for column in self._described.layout.columns)
+        return self.table.deletes != "remove" and not (self.table.where or has_virtual or self._is_replay)
 
     @property
     def is_other_table(self) -> bool:
@@ -183,6 +198,7 @@ class CapturedTable(Subscriber):
         self.is_lost, self._floor = True, max(self._floor, sequence)
         if self._is_replay and cause in (causes.DDL, causes.ALTERED):  # no checkpoint gives the earlier rows' columns
             self._discarded.append((1, number_of(sequence)))
+        self._has_unseen_updates |= cause.updates_rows
         self._skips_rows |= cause is causes.UNREADABLE
         self._may_be_redefined |= cause in (causes.DDL, causes.ALTERED, causes.UNRECOGNISED, causes.UNREADABLE)
         self.doubted_at, self._has_gaps = max(self.doubted_at, sequence), True
