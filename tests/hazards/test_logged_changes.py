@@ -511,3 +511,27 @@ def test_a_row_that_is_deleted_after_a_cascade_has_the_values_that_the_cascade_g
     orders.run(sql, "DELETE FROM orders WHERE id = 4; SET binlog_row_image = MINIMAL; DELETE FROM orders WHERE id = 1")
     assert orders.archived("id, p") == [(1, 1), (4, p)]
     assert len(orders.versions()) == 4
+
+
+def test_rows_whose_keys_return_after_a_truncate_are_archived(orders):
+    orders.start(allow_empty=True).run(
+        "UPDATE orders SET v = 'b' WHERE id = 2; DELETE FROM orders WHERE id = 3; TRUNCATE orders",
+        "INSERT INTO orders (id, v) VALUES (1, 'x'), (2, 'x'), (3, 'x'), (7, 'x'); TRUNCATE orders",
+        "INSERT INTO orders (id, v) VALUES (1, 'y'), (8, 'y')",
+    )
+    gone = [(1, "a"), (1, "x"), (2, "b"), (2, "x"), (3, "a"), (3, "x"), (4, "a"), (7, "x")]
+    assert sorted(orders.archived()) == gone
+    assert orders.versions() == sorted([*gone, (1, "y"), (2, "a"), (8, "y")])
+    orders.assert_equal()
+    assert orders.replica.call("verify").status == 0
+
+
+@pytest.mark.parametrize("deletes", ["flag", "keep", "remove"])
+def test_a_key_that_returns_after_a_truncate_is_not_deleted(orders, replica, deletes):
+    orders.start(allow_empty=True, deletes=deletes)
+    orders.run(
+        "TRUNCATE orders; INSERT INTO orders VALUES (1, 's1', 'a', 1, 1), (2, '', 'x', 0, 0), (8, '', 'x', 0, 0)"
+    )
+    kept = [(3, "a"), (4, "a")] if deletes == "keep" else []
+    assert replica.rows("id, v") == [(1, "a"), (2, "x"), *kept, (8, "x")]
+    assert replica.call("verify").status == 0

@@ -101,7 +101,10 @@ class Cohort:
             self._lose_track(self.members, causes.STATEMENT, notice)
         for change, member in product(statement.changes, self.members):
             member.note_change(change, notice.transaction_place)
-            if change.is_of(member.logged.full_name) or member.depends_on(change):
+            is_own = change.is_of(member.logged.full_name)
+            if is_own and change.empties and change.is_exact:
+                member.note_emptied(notice.sequence, notice.logged_at)
+            if is_own or member.depends_on(change):
                 self._lose_track([member], causes.ALTERED if change.keeps_rows else causes.DDL, notice)
 
     def _roll_back(self, start: int, end: int, notice: Notice) -> None:

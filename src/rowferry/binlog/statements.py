@@ -44,6 +44,7 @@ class TableChange:
     is_replaced: bool = False  # afterwards the name belongs to another table, or to none
     may_change_cascades: bool = False
     keeps_rows: bool = False  # it is known to remove none
+    empties: bool = False
     # Of the table that now has the name: the one whose columns it has, or whether `edits` adds every one of them.
     columns_from: TableName | None = None
     is_spelled_out: bool = False
@@ -93,7 +94,7 @@ def _read(words: Words, database: str) -> Statement:
     if words.begin_with(*_QUERIES):
         return Statement(writes_rows=True)
     if words.take("truncate table", "truncate"):
-        return Statement((TableChange(*_table(words, database)),))
+        return Statement((TableChange(*_table(words, database), empties=True),))
     if verb := words.take("create", "alter", "drop", "rename", "repair"):
         return _definition(verb, words, database)
     raise UnrecognisedError

@@ -56,6 +56,9 @@ class Subscriber(ABC):
     def note_change(self, change: TableChange, place: Place) -> None:  # noqa: B027
         """A statement that begins at this place has changed some table. If that is this one, `lose_track` follows."""
 
+    def note_emptied(self, sequence: int, logged_at: datetime) -> None:  # noqa: B027
+        """A TRUNCATE has removed all of its rows. `lose_track` follows."""
+
     def depends_on(self, change: TableChange) -> bool:
         """Whether the change, in a table from which others cascade into this one, may alter what cascades."""
         moves_columns = any(edit.moves_columns or edit.is_redefined for edit in change.edits)

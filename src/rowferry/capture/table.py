@@ -77,6 +77,7 @@ class CapturedTable(Subscriber):
         self._undecoded: set[str] = set()  # the columns whose logged values may have been lost to NULL
         self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
         self._redated: list[tuple[int, int, datetime]] = []
+        self._emptied: list[tuple[int, datetime]] = []
         self._last_logged = 0
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
@@ -157,6 +158,10 @@ class CapturedTable(Subscriber):
             self._alterations.append((place, change))
         if change.is_of(self.logged.full_name):
             self.is_misread |= not (self._is_read_again and (place, change) in self._alterations)
+
+    def note_emptied(self, sequence: int, logged_at: datetime) -> None:
+        if not self._is_replay and (self.table.history or self.table.deletes == "archive"):
+            self._emptied.append((number_of(sequence), logged_at))
 
     def read_again(self, server: LogServer, end: Place) -> None:
         """Prepares for a second read from its checkpoint, with the columns that it had at each time."""
@@ -262,6 +267,7 @@ class CapturedTable(Subscriber):
             discarded=tuple(self._discarded),
             outdated=(self._selected_as + 1, number_of(self._floor + 1)) if self._floor else None,
             redated=tuple(sorted(self._redated)),
+            emptied=tuple(self._emptied) if self.files.has_logged_rows else (),
             selected_as_of=selected_as_of,
             has_gaps=self._has_gaps or self._is_replay,
             replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Literal, Self
 
 from more_itertools import chunked
@@ -38,6 +39,7 @@ class ApplyChanges(Write):
     discarded: tuple[tuple[int, int], ...] = ()  # half-open ranges of changes that do not count
     outdated: tuple[int, int] | None = None  # changes that only the companions take: the table was read after them
     redated: tuple[tuple[int, int, datetime], ...] = ()  # the changes of XA transactions, with their commit times
+    emptied: tuple[tuple[int, datetime], ...] = ()  # the number and time of each TRUNCATE
     selected_as_of: datetime | None = None  # set if the log did not give every change
     has_gaps: bool = True  # if so, versions may be missing too
     former: dict[str, FormerColumn] = Field(default_factory=dict)  # in the files, after the table's own columns
@@ -81,7 +83,7 @@ class ApplyChanges(Write):
         return " ".join(remarks) or None
 
     def statements(self, merge: Merge) -> list[Statement]:
-        statements = self._discarding(merge, self.discarded)
+        statements = self._discarding(merge, self.discarded) + self._deleting_returned_keys(merge)
         if merge.rows.history and self.has_logged_rows:
             statements += self._recording_versions(merge)
         if departures := self._departures(merge):
@@ -113,7 +115,7 @@ class ApplyChanges(Write):
         return statements
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
-        numbers = self.discarded, self.outdated, self.redated, self.replayed_up_to
+        numbers = self.discarded, self.outdated, self.redated, self.emptied, self.replayed_up_to
         ways = self.is_complete, self.is_replay, self.reload, rows.history and (self.selected_as_of, self.has_gaps)
         return None if self.deleted or self.former or self._counts_unlogged_deletes(rows) else (numbers, ways)
 
@@ -226,6 +228,20 @@ class ApplyChanges(Write):
     def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
         conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
         return [Statement(f"DELETE FROM {merge.table} WHERE {' OR '.join(some)}") for some in conditions]
+
+    def _deleting_returned_keys(self, merge: Merge) -> list[Statement]:
+        """Gives a TRUNCATE's delete to each key that is written after it. The resync finds the others gone."""
+        key, statements = ", ".join(map(quote, merge.rows.key)), []
+        for (number, at), following in zip_longest(self.emptied, self.emptied[1:]):
+            among = _numbered_within(merge, number, following[0]) if following else f"{SEQUENCE} > {number}"
+            deletes = f"SELECT {key}, {number}, TRUE, {literal(at)} FROM {merge.table} WHERE {among}"
+            statements.append(
+                Statement(
+                    f"INSERT INTO {merge.table} ({key}, {SEQUENCE}, {IS_DELETE}, {COMMITTED_AT}) "
+                    f"{deletes} GROUP BY {merge.key_terms}"
+                )
+            )
+        return statements
 
     def _recording_versions(self, merge: Merge) -> list[Statement]:
         """Takes the last change of each key in each transaction, which its time identifies."""
