@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import time
 import tomllib
@@ -37,18 +38,21 @@ def run(*command, **options):
     return done
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
+def build_wheel(folder, **environment):
     source, built = folder / "source", shutil.ignore_patterns("__pycache__", "*.egg-info", "*.so")
     source.mkdir()
     for path in map(CHECKOUT.joinpath, BUILD_INPUTS):
         shutil.copytree(path, source / path.name, ignore=built) if path.is_dir() else shutil.copy(path, source)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    run(source / "scripts" / "build-wheel", folder, env=os.environ | {"PATH": path})
+    run(source / "scripts" / "build-wheel", folder, env=os.environ | {"PATH": path} | environment)
     shutil.rmtree(source)
     (wheel,) = folder.glob("*.whl")
     return wheel
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build_wheel(tmp_path_factory.mktemp("wheel"))
 
 
 def new_environment(folder):
@@ -58,6 +62,28 @@ def new_environment(folder):
 
 def test_the_wheel_suits_every_later_python_and_other_machines(wheel):
     assert re.search(r"-cp311-abi3-(manylinux|macosx)", wheel.name)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="Needs an older Python to run the wheel.")
+def test_a_wheel_made_under_python_3_13_runs_where_its_tag_says(tmp_path):
+    """All that the building Python gives to the wheel is its headers."""
+    asking = ["env", "PYENV_VERSION=3.13", "python3.13", "-c", "import sysconfig as s; print(s.get_path('include'))"]
+    headers = Path(subprocess.run(asking, capture_output=True, text=True).stdout.strip())
+    if not (headers / "Python.h").exists():
+        pytest.skip("Needs Python 3.13 with its headers.")
+    shutil.unpack_archive(build_wheel(tmp_path, CFLAGS=f"-I{headers}"), tmp_path / "unpacked", "zip")
+
+    program = "from rowferry.binlog import _decoder; print(_decoder.__file__); _decoder.new(b'', None)"
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "unpacked")},
+    )
+
+    assert done.stdout.startswith(str(tmp_path / "unpacked"))
+    # The wrong build gives a SystemError before it reads the description.
+    assert done.stderr.endswith("ValueError: The description of the tables is invalid.\n")
 
 
 def test_no_extension_relies_on_immortal_objects():
