@@ -54,8 +54,9 @@ test-celery: install ## Run the DAGs on Celery workers
 	@scripts/install-system-packages redis
 	ROWFERRY_LONG=1 $(BIN)/pytest tests/airflow/test_celery.py
 
-soak: install ## Run 1,000 random histories of changes, runs and failures; SEEDS=1000-1999 chooses others
+soak: install ## Run 1,000 random histories of changes, runs and failures, and each upgrade ten times; SEEDS=1000-1999 chooses others
 	ROWFERRY_SEEDS=$(or $(SEEDS),0-999) $(BIN)/pytest -n $(JOBS) --maxschedchunk 1 tests/faults/test_state_machine.py
+	ROWFERRY_LONG=1 $(BIN)/pytest tests/hazards/test_upgrades.py
 
 chaos: install ## Kill `run` and `follow` at many points
 	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py

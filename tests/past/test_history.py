@@ -220,6 +220,15 @@ def test_it_is_switched_on_off_and_on_again(replica, t, mode):
     assert replica.versions("id")[-2:] == [(2,), (3,)]
 
 
+def test_a_reload_brings_it_level_with_the_table(replica, t):
+    t.create(mode="binlog", history=True).put(1, "2026-01-01", "a")
+    replica.run()
+    t.put(1, "2026-01-02", "b")
+    t.put(2, "2026-01-02", "c")
+    replica.run(reload=True)
+    assert replica.versions(f"id, v, {OWN}") == [(1, "a", 1, False), (1, "b", 2, True), (2, "c", 1, True)]
+
+
 def test_it_goes_on_when_the_mode_or_the_key_changes(replica, t):
     t.create(history=True, id="INT", key=["id", "v"])
     t.put(1, "2026-01-01", "a")

@@ -51,6 +51,8 @@ class Reading:
         fresh += self._read_on([table for table in self._tables if table not in fresh])
         fresh += self._leave_out([table for table in self._tables if table.is_other_table and table not in fresh])
         fresh += self._read_again([table for table in self._tables if table.needs_second_read and table not in fresh])
+        for table in fresh:
+            table.start_afresh()
         if compared := [table for table in self._tables if table in fresh or table.starts_lost]:
             now = self._now()
             for table in compared:
@@ -59,8 +61,6 @@ class Reading:
                 stream.reader.clock = now
         if fresh:
             cohort = Cohort(self._server.safe_start(), {}, fresh, now)
-            for table in fresh:
-                table.start_afresh()
             self._streams.append(Stream(self._connections, self._server.source.conn_id, [cohort]))
             self._streams[-1].join_all()
             self._read(self._server.end())
