@@ -526,6 +526,15 @@ def test_rows_whose_keys_return_after_a_truncate_are_archived(orders):
     assert orders.replica.call("verify").status == 0
 
 
+@pytest.mark.server_matters
+def test_statements_on_a_table_whose_name_differs_only_in_case(orders):
+    if orders.mysql.rows("SELECT @@lower_case_table_names") != [(0,)]:
+        pytest.skip("This server ignores the case of names.")
+    other = "CREATE TABLE Orders LIKE orders; TRUNCATE Orders; ALTER TABLE Orders DROP secret"
+    warnings = orders.start().run(other, CHANGES, "DROP TABLE Orders")
+    assert (warnings, orders.archived(), orders.versions()) == ("", ARCHIVED, VERSIONS)
+
+
 @pytest.mark.parametrize("deletes", ["flag", "keep", "remove"])
 def test_a_key_that_returns_after_a_truncate_is_not_deleted(orders, replica, deletes):
     orders.start(allow_empty=True, deletes=deletes)

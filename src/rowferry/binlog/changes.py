@@ -109,6 +109,7 @@ class Notice:
     text: bytes = b""
     database: str = ""
     subject: int = 0
+    ignores_case: bool = False  # whether the server does, in the names of tables and databases
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class Cohort:
                     self._roll_back(undone.start, undone.end, notice)
 
     def _heed_statement(self, notice: Notice) -> None:
-        statement = Statement.of(notice.text, notice.database)
+        statement = Statement.of(notice.text, notice.database, ignores_case=notice.ignores_case)
         if not statement.is_recognised:
             self._lose_track(self.members, causes.UNRECOGNISED, notice)
         if statement.writes_rows:

@@ -73,6 +73,8 @@ class LogReader:
             for report, chunk in self._steps(dump, until):
                 self.position, self._half_read = self._position_after(dump, report), report.open_transaction
                 self.clock = moment_of(report.clock) if report.clock else None
+                if dump.ignores_case:
+                    chunk.notices[:] = (replace(each, ignores_case=True) for each in chunk.notices)
                 chunk.notices[:0], voiding = voiding, []
                 if chunk.changes or chunk.notices:
                     yield chunk

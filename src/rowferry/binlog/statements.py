@@ -48,6 +48,7 @@ class TableChange:
     # Of the table that now has the name: the one whose columns it has, or whether `edits` adds every one of them.
     columns_from: TableName | None = None
     is_spelled_out: bool = False
+    ignores_case: bool = False  # in the names of tables and databases, as under lower_case_table_names
 
     @property
     def may_change_columns(self) -> bool:
@@ -59,7 +60,15 @@ class TableChange:
         return self.name is not None and _UNDECODED not in self.database + self.name
 
     def is_of(self, table: TableName) -> bool:
-        return _may_be(self.database, table[0]) and (self.name is None or _may_be(self.name, table[1]))
+        return self._may_be(self.database, table[0]) and (self.name is None or self._may_be(self.name, table[1]))
+
+    def takes_columns_from(self, table: TableName) -> bool:
+        return self.columns_from is not None and all(map(self._may_be, self.columns_from, table))
+
+    def _may_be(self, written: str, name: str) -> bool:
+        """A client may send a name in any character set."""
+        name = name.lower() if self.ignores_case else name
+        return written == name or (_UNDECODED in written and not name.isascii())
 
 
 @dataclass(frozen=True)
@@ -69,16 +78,19 @@ class Statement:
     is_recognised: bool = True
 
     @classmethod
-    def of(cls, text: bytes, default_database: str) -> "Statement":
-        decoded, database = text.decode(errors="replace"), default_database.lower()
+    def of(cls, text: bytes, database: str, *, ignores_case: bool = False) -> "Statement":
+        decoded = text.decode(errors="replace")
+        if ignores_case:
+            decoded, database = decoded.lower(), database.lower()
         # A busy server may log millions of these, and the tokenizer takes a millisecond for each.
         if _PLAIN_WRITE.match(decoded) and not _TOOLS_DATABASE.search(f"{database} {decoded[:_HEAD]}"):
             return cls(writes_rows=True)
         try:
             head = Words.of(decoded[:_HEAD], is_cut=True) if len(decoded) > _HEAD else None
-            return _read(head if head and head.begin_with(*_WRITES) else Words.of(decoded), database)
+            statement = _read(head if head and head.begin_with(*_WRITES) else Words.of(decoded), database)
         except UnrecognisedError:
             return cls(is_recognised=False)
+        return replace(statement, changes=tuple(replace(each, ignores_case=ignores_case) for each in statement.changes))
 
 
 def _read(words: Words, database: str) -> Statement:
@@ -121,7 +133,7 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
     conditions = words.skip("if exists", "if not exists")
     if kind in ("database", "schema"):
         is_dropped = verb == "drop" or "or replace" in options
-        return Statement((_replaced((words.take_name(), None)),) if is_dropped else ())
+        return Statement((_replaced((words.take_written_name(), None)),) if is_dropped else ())
     if kind == "index":
         if not words.take_through("on"):
             raise UnrecognisedError
@@ -193,10 +205,5 @@ def _replaced(table: tuple[str, str | None]) -> TableChange:
 
 def _table(words: Words, database: str) -> TableName:
     words.take(".")
-    name = words.take_name()
-    return (name, words.take_name()) if words.take(".") else (database, name)
-
-
-def _may_be(written: str, name: str) -> bool:
-    """A client may send a name in any character set."""
-    return written == name.lower() or (_UNDECODED in written and not name.isascii())
+    name = words.take_written_name()
+    return (name, words.take_written_name()) if words.take(".") else (database, name)

@@ -60,7 +60,8 @@ def _forwards(table: TableName, first: Columns, logged: Sequence[TableChange]) -
     for change in logged:
         is_own, name = change.is_of(table), (change.database, change.name)
         source = change.columns_from if change.is_replaced else name
-        before = source and (periods[-1] if TableChange(*source).is_of(table) else others.get(source))
+        is_from_own = change.takes_columns_from(table) if change.is_replaced else is_own
+        before = source and (periods[-1] if is_from_own else others.get(source))
         after = _after(change, before or []) if before or change.is_spelled_out else None
         if not change.is_exact:
             others, after = {}, None if change.is_replaced else after

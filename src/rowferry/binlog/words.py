@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 from more_itertools import split_when
 
@@ -18,9 +19,11 @@ class UnrecognisedError(Exception):
     """The statement does not have a form that is known here."""
 
 
-class Word(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Word:
     text: str  # in lower case, and without its quotes
     is_quoted: bool = False  # then it is a name or a string, and never a keyword
+    written: str = field(default="", compare=False)
 
 
 class Words:
@@ -71,6 +74,10 @@ class Words:
             raise UnrecognisedError
         self._at += 1
         return self._words[self._at - 1].text
+
+    def take_written_name(self) -> str:
+        self.take_name()
+        return self._words[self._at - 1].written
 
     def take_through(self, *choices: str) -> str | None:
         """Takes all up to and with the first of these that is outside brackets. Takes nothing if there is none."""
@@ -131,7 +138,7 @@ def _words(text: str, tokens: Sequence["Token"]) -> Iterator[Word]:
 
     for run in split_when(tokens, lambda a, b: is_quoted(a) or is_quoted(b) or a.end + 1 < b.start):
         if is_quoted(run[0]):
-            yield Word(run[0].text.lower(), is_quoted=True)
+            yield Word(run[0].text.lower(), is_quoted=True, written=run[0].text)
         else:
             bare = _EXECUTED_COMMENT.sub(" ", text[run[0].start : run[-1].end + 1])
-            yield from (Word(each.lower()) for each in _BARE_WORD.findall(bare))
+            yield from (Word(each.lower(), written=each) for each in _BARE_WORD.findall(bare))

@@ -159,7 +159,7 @@ def renaming(followed: Followed, changes: Alterations) -> int | None:
     """The number of the change by which the checkpoint's table took the present source's name."""
     old, new = followed.former_source, followed.source.logged.full_name
     for number, ((place, change), (next_place, following)) in enumerate(pairwise(changes)):
-        is_from_old = old and change.columns_from and TableChange(*change.columns_from).is_of(old)
+        is_from_old = old and change.takes_columns_from(old)
         if old and is_from_old and change.is_of(new) and place == next_place and following.is_of(old):  # not LIKE
             return number
     return None
