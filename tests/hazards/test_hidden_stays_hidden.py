@@ -344,6 +344,22 @@ def test_a_dropped_column_is_not_taken_for_the_hidden_one_in_its_place(shop):
     assert select(shop, "products", "fax") == [("555",)]
 
 
+@pytest.mark.parametrize(
+    ("change", "answer", "is_kept"),
+    [("UPDATE users SET contact = id", "exclude", False), ("DELETE FROM users", "include", True)],
+)
+def test_a_column_whose_name_and_values_have_all_changed_is_neither_cleared_nor_kept_unasked(
+    shop, everything, change, answer, is_kept
+):
+    entry = BINLOG | {"history": True, "allow_empty": True}
+    run(shop, {"users": entry})
+    shop.mysql.run(f"ALTER TABLE users RENAME COLUMN email TO contact; {change}")
+    shop.configure({"users": entry | {"exclude": "contact"}})
+    assert "If it was renamed, add 'email' to `exclude`" in shop.call("run").text
+    run(shop, {"users": entry | {"exclude": "contact"} | {answer: ["email", "contact"][: 1 if is_kept else 2]}})
+    assert ("@example.com" in everything()) == is_kept
+
+
 def test_a_column_that_was_renamed_in_steps_is_hidden_under_both_names(shop, everything):
     entry = BINLOG | {"history": True}
     run(shop, {"users": entry})

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rowferry.config import Table
 from rowferry.discover.lookalikes import Original, configured_hiding, digests_of, original_of
@@ -21,6 +21,13 @@ _COPIED_WITHOUT_WHERE = (
     "it once had a `where`, and has since been copied with none. To remove those rows, name it with that `where` again."
 )
 _OF_A_COPY = {"old", "new", "bak", "backup", "copy", "orig", "original", "prev", "previous", "legacy", "tmp", "temp"}
+
+
+class Successor(NamedTuple):
+    """A hidden column that a stale one may have become."""
+
+    name: str
+    is_sure: bool  # if not, it has only the other's place: all of its values may have changed since
 
 
 class Past(Protocol):
@@ -41,8 +48,10 @@ class Past(Protocol):
     def originals(self) -> Sequence[Original]:
         """All of the config's tables that keep something back."""
 
-    def former_names(self, stale: Collection[str], source: SourceTable, hidden: Collection[str]) -> Mapping[str, str]:
-        """Finds the stale columns that are `hidden` ones under a former name. Both give the latter as digests."""
+    def former_names(
+        self, stale: Collection[str], source: SourceTable, hidden: Collection[str]
+    ) -> Mapping[str, Successor]:
+        """Finds the stale columns that are `hidden` ones, given as digests, under a former name."""
 
     def hidden_earlier(self) -> Withheld:
         """What a load of format version 7 or less kept back, and the latest did not."""
@@ -73,7 +82,7 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     hows = kept | configured_hiding(table, known)
     if news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
         visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
-        hows |= {column_digest(name): hows[now] for name, now in past.former_names(visible, source, news).items()}
+        hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
     _check_hidden_column_was_not_renamed(table, present, state, before, hows)
@@ -113,6 +122,22 @@ def _withheld_before(table: Table, present: Sequence[str], past: Past) -> Withhe
     original = past.memory.finding("lookalike", table.owner_name) or original_of(table, present, formers)
     hows, own = original.withheld.hows if original and original.withheld else {}, digests_of(present)
     return Withheld.of({each: how for each, how in hows.items() if each in own})
+
+
+def _under_former_names(table: Table, successors: Mapping[str, Successor], hows: Mapping[str, How]) -> dict[str, How]:
+    """Clearing cannot be undone, and keeping may leak, so in doubt the user decides."""
+    found: dict[str, How] = {}
+    for name, successor in successors.items():
+        stale, how = column_digest(name), hows[column_digest(successor.name)]
+        if successor.is_sure:
+            found[stale] = how
+        elif hows.get(stale) != how and stale not in digests_of(table.include):
+            raise ConfigError(
+                f"tables.{table.label}: '{name}' has left {table.source}, and the hidden column '{successor.name}' has "
+                f"its place. Nothing was read. If it was renamed, add '{name}' to `exclude`, which clears its values "
+                "in Redshift. To keep them, add it to `include`."
+            )
+    return found
 
 
 def _check_keeps_its_filter(table: Table, rows: Filter | None, past: Past) -> None:

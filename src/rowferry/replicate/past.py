@@ -8,6 +8,7 @@ from rowferry.config import Config
 from rowferry.discover.lookalikes import Original
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import originals_of
+from rowferry.extract.hidden import Successor
 from rowferry.mysql import checksum
 from rowferry.mysql.catalog import catalog_rows, column_names
 from rowferry.mysql.session import Source, quote
@@ -17,7 +18,7 @@ from rowferry.plan.mysql_types import SourceColumn, rule_for
 from rowferry.plan.withheld import Withheld
 from rowferry.redshift import renames
 from rowferry.redshift.session import Warehouse
-from rowferry.redshift.target import TargetState
+from rowferry.redshift.target import TargetState, of_sources
 from rowferry.replicate.pool import Pool
 from rowferry.replicate.withdrawn import held_among
 
@@ -56,18 +57,22 @@ class TablesPast:
         columns = column_names(self._source, {(table.database, table.name) for table in self._config.tables})
         return originals_of(self._config, self.memory, columns)
 
-    def former_names(self, stale: Collection[str], source: SourceTable, hidden: Collection[str]) -> Mapping[str, str]:
+    def former_names(
+        self, stale: Collection[str], source: SourceTable, hidden: Collection[str]
+    ) -> Mapping[str, Successor]:
         """A column's place alone may mislead, as after `DROP fax, ADD ssn`, so the values have a say."""
         columns = [c for c in source.columns if column_digest(c.name) in hidden and rule_for(c)]
         if not (stale and columns and self.state.has_ledger):
             return {}
-        samples, found = cache(partial(self._sample, source)), {}
+        samples, found = cache(partial(self._sample, source)), dict[str, Successor]()
         with self._warehouses() as warehouse:
             for name, later in renames.later_names(warehouse, self.state, stale, source.columns).items():
                 for column in columns:
-                    place = later.get(successor := column_digest(column.name))
+                    place = later.get(column_digest(column.name))
                     if self._holds(warehouse, name, column, samples(column), place):
-                        found[name] = successor
+                        found[name] = Successor(column.name, is_sure=True)
+                    elif place and (samples(column) or self._is_empty(source)) and self._has_values(warehouse, name):
+                        found.setdefault(name, Successor(column.name, is_sure=False))
         return found
 
     def hidden_earlier(self) -> Withheld:
@@ -82,6 +87,16 @@ class TablesPast:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)
         rows = f"{quote(source.database, source.name)} WHERE {quote(column.name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
         return {each for (each,) in self._source.rows(f"SELECT {digest} FROM {rows}")}
+
+    def _is_empty(self, source: SourceTable) -> bool:
+        return not self._source.rows(f"SELECT 1 FROM {quote(source.database, source.name)} LIMIT 1")
+
+    def _has_values(self, warehouse: Warehouse, stale: str) -> bool:
+        tables = (table for table, held in self.state.tables.items() if stale in held)
+        return any(
+            warehouse.has_rows(table.sql, of_sources(table, [self.state.origin], f"{table.column(stale)} IS NOT NULL"))
+            for table in tables
+        )
 
     def _holds(
         self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], is_in_place: bool | None

@@ -95,6 +95,17 @@ class Model:
         new = {role for role, name in table.columns.items() if copy.columns.get(role) != name}
         return bool(entry and has_left and entry.listed is None and new - {*entry.hides, *entry.include})
 
+    def may_have_hidden_a_renamed_column(self, copy):
+        """It also stops if a column has left as a hidden one arrived, and no value says whether they are the same."""
+        table, names = copy.table, copy.table.columns
+        new = [role for role in self.hiding(table.name) if names.get(role) not in (None, copy.columns.get(role))]
+
+        def shares_a_value(role):
+            held = {row[role] for row in copy.contents.table} - {None}
+            return any(row.get(role) in held for row in table.rows.values())
+
+        return bool({*copy.columns.values()} - {*names.values()}) and not all(map(shares_a_value, new))
+
     def perhaps_inherited(self, name):
         """The roles that a table may or may not hide when it is first loaded, unless its entry says."""
         target = self.target(name)
