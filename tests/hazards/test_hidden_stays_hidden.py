@@ -358,6 +358,7 @@ def test_a_column_whose_name_and_values_have_all_changed_is_neither_cleared_nor_
     assert "If it was renamed, add 'email' to `exclude`" in shop.call("run").text
     run(shop, {"users": entry | {"exclude": "contact"} | {answer: ["email", "contact"][: 1 if is_kept else 2]}})
     assert ("@example.com" in everything()) == is_kept
+    run(shop)
 
 
 def test_a_column_that_was_renamed_in_steps_is_hidden_under_both_names(shop, everything):

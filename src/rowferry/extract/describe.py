@@ -8,6 +8,7 @@ from typing import Any
 
 from rowferry.config import Table
 from rowferry.connections import Connections
+from rowferry.discover.lookalikes import digests_of
 from rowferry.errors import ConfigError
 from rowferry.extract.hidden import Hiding, Past, decide_hiding, once_known
 from rowferry.extract.masking import MaskKey
@@ -56,6 +57,10 @@ def describe(
     excused = (
         once_known(table, absent - table.shared_columns, past) if past and absent - table.shared_columns else set()
     )
+    if past and (stale := {column_name(name): name for name in absent.intersection(table.exclude) - excused}):
+        # A hidden column may be excluded under its former name too.
+        loaded = [name for name in stale if is_in_target(name)]
+        excused |= {stale[name] for name in past.former_names(loaded, described, digests_of(table.hidden))}
     if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
         excused |= {name for name in absent.intersection(table.exclude) if is_in_target(name)}
     _check_spelling(source, table, siblings, others, past, sorted(absent.intersection(table.shared_columns) - excused))

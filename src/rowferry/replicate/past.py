@@ -18,7 +18,7 @@ from rowferry.plan.mysql_types import SourceColumn, rule_for
 from rowferry.plan.withheld import Withheld
 from rowferry.redshift import renames
 from rowferry.redshift.session import Warehouse
-from rowferry.redshift.target import TargetState, of_sources
+from rowferry.redshift.target import TargetState
 from rowferry.replicate.pool import Pool
 from rowferry.replicate.withdrawn import held_among
 
@@ -94,7 +94,7 @@ class TablesPast:
     def _has_values(self, warehouse: Warehouse, stale: str) -> bool:
         tables = (table for table, held in self.state.tables.items() if stale in held)
         return any(
-            warehouse.has_rows(table.sql, of_sources(table, [self.state.origin], f"{table.column(stale)} IS NOT NULL"))
+            warehouse.has_rows(table.sql, self.state.own(f"{table.column(stale)} IS NOT NULL", table))
             for table in tables
         )
 
