@@ -361,6 +361,25 @@ def test_a_column_whose_name_and_values_have_all_changed_is_neither_cleared_nor_
     run(shop)
 
 
+def test_the_first_of_two_former_names_is_cleared_though_it_has_no_present_value(shop, everything):
+    entry = BINLOG | {"history": True}
+    run(shop, {"users": entry})
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN email TO mail; UPDATE users SET mail = CONCAT('new.', mail)")
+    run(shop)
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN mail TO contact")
+    run(shop, {"users": entry | {"exclude": "contact"}})
+    assert "@example.com" not in everything()
+
+
+def test_a_batch_goes_that_has_a_hidden_column_under_a_name_that_was_never_loaded(shop, everything):
+    run(shop, {"users": MODES["upsert"]})
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN email TO mail")
+    shop.extract("2026-01-01", "2026-01-02")  # as a run leaves it that is killed before its load
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN mail TO contact")
+    run(shop, {"users": MODES["upsert"] | {"exclude": "contact"}})
+    assert "@example.com" not in everything()
+
+
 def test_a_column_that_was_renamed_in_steps_is_hidden_under_both_names(shop, everything):
     entry = BINLOG | {"history": True}
     run(shop, {"users": entry})

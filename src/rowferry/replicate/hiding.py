@@ -106,12 +106,18 @@ def remove_from_bucket(
 ) -> None:
     """Deletes batches and originals that hold hidden values. Denied access is ignored if the target exposes none."""
     table, in_source = described.table, [column_name(column.name) for column in described.catalog.columns]
+
+    def is_unwanted(folder: str) -> bool:
+        """A column that has left the source may be a hidden one under a name that no load has recorded."""
+        batch = Batch.open(area, folder)
+        is_older = batch.origin == table.origin and batch.hiding != table.hiding
+        has_left = set(without_ours(batch.columns)).difference(in_source, map(super_name, in_source))
+        return bool(shown_by(batch, table) or (is_older and has_left))
+
     # Unfinished batches predate this config, except during a table's first load or just after an upgrade.
     all_are_older = is_urgent or (state.has_our_rows and state.format_version > 1)
     with suppress(*(() if is_urgent else (AccessError,))):
-        area.remove_batches(
-            lambda folder: bool(shown_by(Batch.open(area, folder), table)), unfinished_too=all_are_older
-        )
+        area.remove_batches(is_unwanted, unfinished_too=all_are_older)
     held = set[str]().union(*state.tables.values())
     with suppress(*(() if is_urgent and SET_ASIDE in held else (AccessError,))):
         originals.remove(table.hidden.keys() & {*held, *in_source})

@@ -66,13 +66,17 @@ class TablesPast:
             return {}
         samples, found = cache(partial(self._sample, source)), dict[str, Successor]()
         with self._warehouses() as warehouse:
-            for name, later in renames.later_names(warehouse, self.state, stale, source.columns).items():
+            later_names = renames.later_names(warehouse, self.state, stale, source.columns)
+            for name, later in later_names.items():
                 for column in columns:
                     place = later.get(column_digest(column.name))
                     if self._holds(warehouse, name, column, samples(column), place):
                         found[name] = Successor(column.name, is_sure=True)
                     elif place and (samples(column) or self._is_empty(source)) and self._has_values(warehouse, name):
                         found.setdefault(name, Successor(column.name, is_sure=False))
+        sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
+        for name, later in later_names.items():  # a former name's own former name needs no values in common
+            found |= {name: sure[each] for each, is_in_place in later.items() if is_in_place and each in sure}
         return found
 
     def hidden_earlier(self) -> Withheld:
