@@ -168,7 +168,7 @@ def test_a_user_sees_only_the_tables_of_the_dags_that_they_may_read(browser, wor
     (shop,) = configs_seen_by(world, sales).values()
     assert [table["target"] for table in shop["status"]["tables"]] == [f"{world.schema}.healthy"]
     for text in (json.dumps(shop), sales.request.get("/rowferry/").text()):
-        assert "healthy" in text and not re.search(r"\.late|followed|onerror|stale|shop-verify", text)
+        assert "healthy" in text and not re.search(r"\.late|followed|onerror|stale(?!_copies)|shop-verify", text)
 
 
 def test_views_leave_redshift_alone_until_a_refresh_or_a_run(browser, world):

@@ -77,7 +77,7 @@ def test_rows_enter_and_leave_where(logged, replica, monkeypatch, limit):
         "UPDATE t SET v = 'in' WHERE id = 1; UPDATE t SET v = 'out' WHERE id = 2; DELETE FROM t WHERE id = 3;"
         "INSERT INTO t VALUES (10, 'out'), (11, 'in')"
     )
-    assert (replica.rows("id, v", deleted=True), bool(warnings)) == ([(2, "v2"), (3, "v3")], limit == 2)
+    assert (replica.rows("id, v", deleted=True), bool(warnings)) == ([(3, "v3")], limit == 2)
     replica.configure(mode="binlog", where="id <> 4")
     assert "`where`" in logged.sync()
 

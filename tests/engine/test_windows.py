@@ -140,7 +140,7 @@ def test_read_that_began_after_the_mark_does_not_advance_it(replica, t):
     assert replica.ids() == [1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("change", [{"where": "id > 0"}, {"cursor": "other"}])
+@pytest.mark.parametrize("change", [{"where": "id > 0"}, {"cursor": "other", "where": "TRUE"}])
 def test_new_filter_or_cursor_reads_from_the_beginning(replica, t, change):
     t.create(where="id > 1 -- not the first").put_days(1, 2, 3)
     replica.mysql.run("ALTER TABLE t ADD other DATE DEFAULT '2025-01-01'")

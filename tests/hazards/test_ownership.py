@@ -89,17 +89,22 @@ def test_a_renamed_table_keeps_its_rows_with_adopt(replica, t, mode):
         replica.load(stale)
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "cause"),
-    [({"where": "id = 1"}, {"where": "id = 2"}, "another `where`"), ({"exclude": "v"}, {}, "hides the column 'v'")],
-)
-def test_two_configs_of_one_source_must_agree_on_what_is_copied(replica, t, first, second, cause):
-    t.create(mode="replace", **first).put_days(1, 2)
+def test_two_configs_of_one_source_must_agree_on_its_where(replica, t):
+    t.create(mode="replace", where="id = 1").put_days(1, 2)
     replica.run()
-    with pytest.raises(OwnershipError, match=cause):
-        replica.configure(top={"name": "second"}, **second).run()
-    replica.configure(top={"name": "renamed"}, **first).run()
-    assert replica.configure(top={"name": "renamed"}, **second).run().outcome == "loaded"
+    with pytest.raises(OwnershipError, match="another `where`"):
+        replica.configure(top={"name": "second"}, where="id = 2").run()
+    replica.configure(top={"name": "renamed"}, where="id = 1").run()
+    assert replica.configure(top={"name": "renamed"}, where="id = 2").run().outcome == "loaded"
+
+
+def test_a_second_config_of_one_source_reveals_nothing_that_the_first_hides(replica, t):
+    t.create(mode="replace", exclude="v").put_days(1, 2)
+    replica.run()
+    with pytest.raises(OwnershipError, match="hides the column 'v'"):
+        replica.configure(top={"name": "second"}, include="v").run()
+    assert "stays hidden" in replica.configure(top={"name": "second"}).run().warnings[0]
+    assert "v" not in replica.warehouse.columns("t")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ def test_a_list_takes_only_its_databases_and_a_name_that_none_has_is_an_error(te
 
 
 def test_patterns_find_the_tables_of_every_source(tenants):
-    tenants.add("ab").change("b", "CREATE TABLE extra AS SELECT 1 AS id, 'x' AS password; CREATE VIEW v AS SELECT 1")
+    tenants.add("ab").change(
+        "b", "CREATE TABLE extra AS SELECT 1 AS id, 'hunter2' AS password; CREATE VIEW v AS SELECT 1"
+    )
     tenants.configure(tables={"*": {}}).sync()
     assert (tenants.counts(), tenants.counts("extra")) == ({"a": 3, "b": 3}, {"b": 1})
     assert "password" not in tenants.warehouse.columns("extra") and not tenants.warehouse.columns("v")

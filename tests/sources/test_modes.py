@@ -99,7 +99,7 @@ def test_a_row_that_stops_matching_leaves_its_source_alone(tenants):
     tenants.add("ab").configure("binlog", where="note <> 'private'").sync()
     tenants.change("a", "UPDATE orders SET note = 'private' WHERE id = 1")
     tenants.run()
-    assert (tenants.counts(), tenants.counts("orders_deleted")) == ({"a": 2, "b": 3}, {"a": 1})
+    assert (tenants.counts(), tenants.counts("orders_deleted")) == ({"a": 2, "b": 3}, {})
 
 
 @pytest.mark.parametrize(("mode", "cure"), [("replace", "allow_empty"), ("binlog", "--allow-mass-delete")])

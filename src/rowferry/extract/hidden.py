@@ -89,6 +89,7 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
     withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), **entries)
     warnings += _warnings(table, present, kept, withheld)
+    warnings += [] if source.may_have_unseen_columns else _needless_names(table, present)
     return Hiding(_hiding(table, known, hows, kept), held_back, withheld, tuple(warnings))
 
 
@@ -288,6 +289,9 @@ def _warnings(table: Table, present: Sequence[str], kept: Mapping[str, How], wit
         if column_digest(name) in withheld.included_before:
             cure = "take it off `include` for one run, and put it back"
         yield f"column '{name}' stays hidden, as it was. To copy it, {cure}. If not, name it under `exclude` or `mask`."
+
+
+def _needless_names(table: Table, present: Sequence[str]) -> Iterable[str]:
     own = set(map(column_name, present))
     for name in (*table.exclude, *table.mask):
         if column_name(name) not in own and name not in table.shared_columns:

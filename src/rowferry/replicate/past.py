@@ -76,7 +76,8 @@ class TablesPast:
                         found.setdefault(name, Successor(column.name, is_sure=False))
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
-            found |= {name: sure[each] for each, is_in_place in later.items() if is_in_place and each in sure}
+            if successors := [sure[each] for each, is_in_place in later.items() if is_in_place and each in sure]:
+                found[name] = successors[0]
         return found
 
     def hidden_earlier(self) -> Withheld:

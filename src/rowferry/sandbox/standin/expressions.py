@@ -55,6 +55,9 @@ def _call(function: Token, reader: Reader) -> Token:
         return raw(f"{name}({to_postgres(arguments)})")
     if name == "concat":
         return raw("(" + " || ".join(f"({to_postgres(part)})::text" for part in split(reader.group())) + ")")
+    if name == "strpos":  # Redshift searches case-insensitive text too. PostgreSQL refuses to, so here case counts.
+        text, *others = map(to_postgres, split(reader.group()))
+        return raw(f'strpos(({text})::text COLLATE "C", {", ".join(others)})')
     if name == "listagg":
         value_sql, *separator = map(to_postgres, split(reader.group()))
         order = to_postgres(reader.group()) if reader.accept("within group") else ""
