@@ -168,6 +168,14 @@ def test_a_renamed_table_keeps_its_columns_hidden(shop, leaks):
     assert (select(shop, "members"), leaks()) == ([(1,), (2,)], ["Refusenik"])
 
 
+def test_a_table_that_is_renamed_with_its_hidden_column_reveals_nothing(shop, everything):
+    run(shop, {"*": BINLOG, "users": BINLOG | {"exclude": "email", "include": "pw"}})
+    shop.mysql.run("RENAME TABLE users TO members; ALTER TABLE members RENAME COLUMN email TO contact")
+    assert outcomes(run(shop, {"*": BINLOG}))["members"] == "waiting"
+    assert "'contact' is not copied" in " ".join(run(shop, {"*": BINLOG, "members": BINLOG})["members"]["warnings"])
+    assert "@example.com" not in everything()
+
+
 def test_a_table_that_is_renamed_before_its_first_load_keeps_its_columns_hidden(shop, leaks):
     shop.mysql.run("RENAME TABLE users TO members")
     assert shop.configure({"*": BINLOG, "users": BINLOG | COLUMNS}).call("run").status == 1

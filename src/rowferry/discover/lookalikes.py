@@ -1,7 +1,7 @@
 """Tells by its columns that a table may be a copy of one that keeps something back, or that table renamed."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rowferry.config import Table
 from rowferry.names import column_digest
@@ -53,8 +53,20 @@ class Original:
         shown = (
             self.withheld.hows.get(each) not in (None, "held_back") for each in digests_of(columns) - hidden.keys()
         )
-        hides_less = any(shown) or bool(rows and not (own and own.digest == rows.digest))
-        return hides_less and self.is_resembled_by(columns)
+        has_other_rows = rows and not (own and own.digest == rows.digest)
+        hides_less = any(shown) or self._perhaps_renamed(columns) - hidden.keys() or has_other_rows
+        return bool(hides_less) and self.is_resembled_by(columns)
+
+    def passed_to(self, columns: Collection[str]) -> "Original":
+        """Also holds back the columns of a copy that may be its hidden ones under other names."""
+        if not (self.withheld and (renamed := self._perhaps_renamed(columns))):
+            return self
+        hows: dict[str, How] = {**dict.fromkeys(renamed, "held_back"), **self.withheld.hows}
+        return replace(self, withheld=Withheld.of(hows, rows=self.withheld.rows))
+
+    def _perhaps_renamed(self, columns: Collection[str]) -> frozenset[str]:
+        own, hows = digests_of(columns), self.withheld.hows if self.withheld else {}
+        return own - self.columns if hows.keys() & (self.columns - own) else frozenset()
 
 
 def are_alike(one: Collection[str], other: Collection[str]) -> bool:
@@ -66,7 +78,8 @@ def original_of(table: Table, columns: Collection[str], originals: Iterable[Orig
     """Returns the closest of those whose secrets the table might show."""
     own = digests_of(columns)
     found = (each for each in originals if each.name != table.owner_name and each.is_shown_by(table, columns))
-    return min(found, key=lambda each: len(each.columns ^ own), default=None)
+    closest = min(found, key=lambda each: len(each.columns ^ own), default=None)
+    return closest and closest.passed_to(columns)
 
 
 def configured_hiding(table: Table, columns: Collection[str]) -> dict[str, How]:
