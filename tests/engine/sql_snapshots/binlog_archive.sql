@@ -86,8 +86,7 @@ COPY "_rowferry_gone" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch 
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
-DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
-DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 3;
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> FROM "_rowferry_gone" WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) AND CASE WHEN "raw"."t"."id" = CAST("_rowferry_gone".leading_key AS BIGINT) THEN MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N')) = "_rowferry_gone".row_identity END;
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;

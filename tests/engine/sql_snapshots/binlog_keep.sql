@@ -69,8 +69,7 @@ CREATE TEMP TABLE "_rowferry_rows" (
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
 UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
-DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 1 AND 1;
-DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 1;
+DELETE FROM "_rowferry_rows" WHERE "_rowferry_rows"."_rowferry_change" BETWEEN 0 AND 3;
 DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

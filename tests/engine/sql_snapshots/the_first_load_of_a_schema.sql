@@ -39,7 +39,19 @@ WITH loads AS (
     FROM "raw"."_rowferry_ledger" WHERE kind IN ('run', 'reload', 'query')
 ), checks AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY finished_at DESC) AS age
-    FROM "raw"."_rowferry_ledger" WHERE kind = 'verify'
+    FROM (
+SELECT table_name, origin, kind, batch_id, outcome, finished_at, rows_read, differences, note
+FROM (
+    SELECT table_name, origin, kind, batch_id, outcome, finished_at, rows_read, differences, note, sequence,
+           MAX(CASE WHEN kind = 'reload' AND outcome = 'loaded' OR outcome = 'emptied' THEN sequence END)
+               OVER (PARTITION BY table_name, origin) AS rebuilt_in,
+           MAX(CASE WHEN kind = 'reload' AND outcome = 'loaded' OR outcome = 'emptied' THEN finished_at END)
+               OVER (PARTITION BY table_name, origin) AS rebuilt_at
+    FROM "raw"."_rowferry_ledger"
+) AS entries
+WHERE kind IN ('verify', 'verify_slice', 'verify_part')
+  AND COALESCE(sequence >= rebuilt_in, finished_at > rebuilt_at, TRUE)
+    ) AS since_reload WHERE kind = 'verify'
 ), freshness AS (
 SELECT table_name, origin, MAX(LEAST(COALESCE(read_until, read_at), read_at, finished_at)) AS fresh_as_of
 FROM (
@@ -63,7 +75,7 @@ LEFT JOIN checks
       AND checks.age = 1
 WHERE loads.age = 1 AND (loads.sequence > loads.last_alone OR loads.sequence = loads.last_of_all)
 WITH NO SCHEMA BINDING;
-COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 7';
+COMMENT ON TABLE "raw"."_rowferry_ledger" IS 'rowferry format 8';
 CREATE TABLE IF NOT EXISTS "raw"."_rowferry_lock_t" (head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP);
 COMMIT;
 CREATE TEMP TABLE "_rowferry_rows" (
