@@ -74,7 +74,8 @@ class _Key:
             rows = [row for life in self.lives for row in life.rows]
             _require(any(self.values.comes_from(got, row) for row in rows), "the table has values that it may not have")
             cursor = got["made" if self.entry.mode == "window" else "upd"]
-            _require(not load.is_beyond_the_day(cursor) or got.is_flagged, "a dated run has read beyond its day")
+            is_beyond = load.is_beyond_the_day(cursor) and not load.rereads(cursor)
+            _require(not is_beyond or got.is_flagged, "a dated run has read beyond its day")
         if got and got.is_flagged:
             awaits_repair = load.kind == "run" and self.entry.deletes == "remove" and self.entry.mode != "binlog"
             may_wait = stays and (load.kind == "part" or awaits_repair)

@@ -115,6 +115,13 @@ class Load:
     def is_beyond_the_day(self, cursor):
         return bool(self.day and cursor and self.entry.mode in ("upsert", "window") and cursor >= self.day + DAY)
 
+    def rereads(self, cursor):
+        """New columns, hiding or a new `where` have all that was loaded read again, whatever the day."""
+        role = "made" if self.entry.mode == "window" else "upd"
+        changes = (each for own in self.copy.table.changes.values() for each in own if each.row and each.row[role])
+        loaded = (each.row[role] for each in changes if each.tick <= self.copy.blind_until)
+        return self.values.is_reshaped and any(cursor <= each for each in loaded)
+
     def is_purged(self, identity):
         """Whether the row is older than the source's oldest, at each tick at which the call may have looked."""
         made = identity[1]
