@@ -58,7 +58,11 @@ class Erasures:
             for own in ids:
                 self._check_rows(each, own, before[each], is_due=own in due.get(each, ()))
                 each.erased_at[own] = self.source.tick
-            each.follows_log &= bool(self.judge.is_read(each))  # one that cannot catch up gives up its place
+            each.follows_log &= self._can_catch_up(each)  # if not, it gives up its place in the log
+
+    def _can_catch_up(self, copy):
+        others = self.source.tables(copy.table.database) if self.calls.config.is_consistent else ()
+        return bool(self.judge.is_read(copy)) and not any(self.model.is_refused(each.name) for each in others)
 
     def _family(self, table):
         return [c for c in self.model.copies if (c.table.database, c.table.family) == (table.database, table.family)]
