@@ -81,3 +81,14 @@ def test_a_query_under_a_wrong_mysql_clock_keeps_its_place_in_the_order(replica,
     with mysql_clock(seconds):
         copy("meanwhile")
     copy("after")
+
+
+def test_the_log_is_read_under_a_mysql_clock_from_before_the_servers_start(replica, t, mysql_clock, reader):
+    replica.mysql.run(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {reader.name}")
+    t.create(mode="binlog").put_days(1)
+    replica.run()
+    replica.mysql.run("FLUSH BINARY LOGS")
+    t.put_days(2)
+    with mysql_clock(-YEAR):
+        replica.run()
+    assert replica.ids() == [1, 2]

@@ -97,7 +97,9 @@ class LogServer:
 
     @cached_property
     def uptime(self) -> timedelta:
-        return timedelta(seconds=int(self.source.rows("SHOW GLOBAL STATUS LIKE 'Uptime'")[0][1]))
+        """Zero if the server's clock has been set back beyond its start, which makes the unsigned figure wrap round."""
+        seconds = int(self.source.rows("SHOW GLOBAL STATUS LIKE 'Uptime'")[0][1])
+        return timedelta(seconds=seconds if seconds < 2**63 else 0)
 
     def end(self) -> Place:
         return Place(*self._status()[:2])

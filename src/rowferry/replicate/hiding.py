@@ -110,9 +110,8 @@ def remove_from_bucket(
     def is_unwanted(folder: str) -> bool:
         """A column that has left the source may be a hidden one under a name that no load has recorded."""
         batch = Batch.open(area, folder)
-        is_older = batch.origin == table.origin and batch.hiding != table.hiding
         has_left = set(without_ours(batch.columns)).difference(in_source, map(super_name, in_source))
-        return bool(shown_by(batch, table) or (is_older and has_left))
+        return bool(shown_by(batch, table) or (has_left and batch.hiding != table.hiding))
 
     # Unfinished batches predate this config, except during a table's first load or just after an upgrade.
     all_are_older = is_urgent or (state.has_our_rows and state.format_version > 1)
