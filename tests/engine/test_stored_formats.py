@@ -51,7 +51,7 @@ def test_stored_batch_opens_whole():
     write = {"way": stored.pop("mode"), "cursor": stored.pop("cursor")}
     assert opened["write"] == write | {"key_is_unique": False, "repaired_days": None}
     assert opened["statistics"] | {"days": ["2026-01-05"]} == stored.pop("tally")  # now every day of its span counts
-    coverage = {"signature": json.loads(SHAPE), "span": stored.pop("coverage")["span"]}
+    coverage = {"signature": json.loads(SHAPE) | {"places": {}}, "span": stored.pop("coverage")["span"]}
     assert opened["coverage"] == coverage | {"above_id": None, "id_mark": None}
     assert {name: opened[name] for name, value in stored.items() if value} == {n: v for n, v in stored.items() if v}
     assert opened["owner"]["source"] == "db_065f0b602b.t"
