@@ -264,6 +264,14 @@ def test_past_clears_the_old_column_and_the_history_of_an_anonymised_row(shop, m
     shop.assert_forgotten()
 
 
+def test_past_reads_a_table_again_whose_where_has_become_true(shop):
+    shop.start(tables={"customers": {"where": "id > 0"}}, history=True, **MODES["upsert"])
+    shop.configure({"customers": {"where": "TRUE"}}, history=True, **MODES["upsert"])
+    shop.change("UPDATE customers SET email = 'nobody' WHERE id = 5")
+    shop.erase(*ANN, "--past")
+    assert shop.rows("customers_history", "id, email") == [(5, "nobody"), (6, "bob-mail")]
+
+
 def test_past_clears_former_columns_originals_and_a_history_that_is_switched_off(shop):
     shop.start(
         "CREATE TABLE t (id INT PRIMARY KEY, phone BIGINT, cv MEDIUMTEXT, name TEXT);"

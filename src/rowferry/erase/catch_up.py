@@ -47,6 +47,8 @@ def read_again(steps: Replicator, table: Table, family: Family, finding: Finding
 
     Returns a time before which none of them was read.
     """
+    # A described table has lost its `where: TRUE`, which planning would take for a deleted line.
+    table = next(each for each in steps.config.tables if each.id == table.id)
     plan = steps.plan(table)
     layout, conditions = plan.described.layout, list(_conditions(family, finding))
     began = plan.read_time(steps.clock())
