@@ -369,6 +369,17 @@ def test_a_column_whose_name_and_values_have_all_changed_is_neither_cleared_nor_
     run(shop)
 
 
+@pytest.mark.parametrize("first", ["DELETE FROM users", "UPDATE users SET email = NULL"])
+def test_a_source_with_no_values_does_not_decide_that_a_shared_column_was_not_renamed(tenants, everything, first):
+    tenants.add("ab", USERS).change("a", first)
+    tenants.configure(tables={"users": BINLOG}).call("run")
+    assert "@example.com" in everything()
+    tenants.change("ab", "ALTER TABLE users RENAME COLUMN email TO contact")
+    results = tenants.configure(tables={"users": BINLOG | {"exclude": "contact"}}).call("run")
+    assert {each.outcome for each in results} == {"loaded"}
+    assert "@example.com" not in everything()
+
+
 def test_the_first_of_two_former_names_is_cleared_though_it_has_no_present_value(shop, everything):
     entry = BINLOG | {"history": True}
     run(shop, {"users": entry})

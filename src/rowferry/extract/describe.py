@@ -88,9 +88,7 @@ def describe(
         MaskKey.read(connections, mask_secret) if hashes else MaskKey(),
         held_back,
         hiding.withheld,
-        may_match_no_row=bool(
-            table.where and source.rows(f"SELECT 1 FROM {quote(table.database, table.name)} LIMIT 1")
-        ),
+        may_match_no_row=bool(table.where) and catalog.has_rows(source, table.database, table.name),
         warnings=hiding.warnings,
         highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
         unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),

@@ -87,6 +87,10 @@ def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]
     return catalog_rows(source, _STORAGE, database, name)
 
 
+def has_rows(source: Source, database: str, name: str) -> bool:
+    return bool(source.rows(f"SELECT 1 FROM {quote(database, name)} LIMIT 1"))
+
+
 def is_missing(source: Source, database: str, name: str) -> bool:
     """Whether the server says that there is no such table. The catalog would also leave out one with no grant."""
 

@@ -10,7 +10,7 @@ from rowferry.discover.memory import Memory
 from rowferry.discover.screening import originals_of
 from rowferry.extract.hidden import Successor
 from rowferry.mysql import checksum
-from rowferry.mysql.catalog import catalog_rows, column_names
+from rowferry.mysql.catalog import catalog_rows, column_names, has_rows
 from rowferry.mysql.session import Source, quote
 from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.plan.layout import SourceTable, query_layout
@@ -72,7 +72,7 @@ class TablesPast:
                     place = later.get(column_digest(column.name))
                     if self._holds(warehouse, name, column, samples(column), place):
                         found[name] = Successor(column.name, is_sure=True)
-                    elif place and (samples(column) or self._is_empty(source)) and self._has_values(warehouse, name):
+                    elif place and not self._is_unfilled(source, samples(column)) and self._has_values(warehouse, name):
                         found.setdefault(name, Successor(column.name, is_sure=False))
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
@@ -93,15 +93,13 @@ class TablesPast:
         rows = f"{quote(source.database, source.name)} WHERE {quote(column.name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
         return {each for (each,) in self._source.rows(f"SELECT {digest} FROM {rows}")}
 
-    def _is_empty(self, source: SourceTable) -> bool:
-        return not self._source.rows(f"SELECT 1 FROM {quote(source.database, source.name)} LIMIT 1")
+    def _is_unfilled(self, source: SourceTable, sample: Collection[str]) -> bool:
+        """As a new column is. One of many sources cannot show that, since it hides for them all."""
+        return not (sample or self.state.origin) and has_rows(self._source, source.database, source.name)
 
     def _has_values(self, warehouse: Warehouse, stale: str) -> bool:
         tables = (table for table, held in self.state.tables.items() if stale in held)
-        return any(
-            warehouse.has_rows(table.sql, self.state.own(f"{table.column(stale)} IS NOT NULL", table))
-            for table in tables
-        )
+        return any(warehouse.has_rows(table.sql, f"{table.column(stale)} IS NOT NULL") for table in tables)
 
     def _holds(
         self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], is_in_place: bool | None
