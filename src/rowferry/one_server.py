@@ -97,11 +97,8 @@ class OneServer:
         def resync(table: Table) -> Result:
             """The source's other `binlog` tables move with it, so repairs take turns."""
             group = group_of(config, config.tables_of(table.origin))
-            waiting.until("another table's repair to end", lambda seconds: repairing.acquire(timeout=seconds))
-            try:
+            with waiting.holding(repairing, "another table's repair to end"):
                 return repair_in_group(self.steps, group, table, allow_mass_delete)
-            finally:
-                repairing.release()
 
         def compare(table: Table, progress: Progress) -> Report:
             with noting_incomplete_log(self.steps):

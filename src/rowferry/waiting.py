@@ -117,6 +117,16 @@ def until(awaited: str, has_come: Callable[[float], object], at_most: timedelta 
             notice_at += min(2 * notice_at, _LONGEST_SILENCE_SECONDS)
 
 
+@contextmanager
+def holding(lock: "threading.Lock | threading.Semaphore", awaited: str) -> Iterator[None]:
+    """Holds the lock for the block. The wait for it is one like `until`."""
+    until(awaited, lambda seconds: lock.acquire(timeout=seconds))
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def sleep(seconds: float) -> None:
     """Sleeps, but returns early if the work is stopped or times out. The next wait then raises the error."""
     end = time.monotonic() + seconds

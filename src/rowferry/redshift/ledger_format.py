@@ -2,8 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -89,14 +89,9 @@ def migrate(warehouse: Warehouse, schema: str) -> None:
         with_retries(attempt)  # another process may be doing the same
 
 
-@contextmanager
-def one_at_a_time() -> Iterator[None]:
+def one_at_a_time() -> AbstractContextManager[None]:
     """The tables of one run would all create or migrate the ledger at once, and conflict."""
-    waiting.until("another table to set up the ledger", lambda seconds: _turn.acquire(timeout=seconds))
-    try:
-        yield
-    finally:
-        _turn.release()
+    return waiting.holding(_turn, "another table to set up the ledger")
 
 
 def execute_together(warehouse: Warehouse, statements: Iterable[str]) -> None:

@@ -41,14 +41,11 @@ class Discovery:
         self._memory = Memory()
 
     def memory(self) -> Memory:
-        waiting.until("another table's look at the ledger", lambda seconds: self._turn.acquire(timeout=seconds))
-        try:
+        with waiting.holding(self._turn, "another table's look at the ledger"):
             if not self._memory:
                 with self._warehouses() as warehouse:
                     self._memory = with_retries(partial(memory.recall, warehouse, self._config))
             return self._memory
-        finally:
-            self._turn.release()
 
     def find(self, config: Config, only: Collection[str] | None, *, records: bool) -> tuple[Config, Collection[str]]:
         """Returns the config with its tables, and the databases that were looked in."""

@@ -19,13 +19,12 @@ class Pool(Generic[Session]):
 
     @contextmanager
     def __call__(self) -> Iterator[Session]:
-        waiting.until("one of `source.max_connections` to be free", lambda seconds: self._free.acquire(timeout=seconds))
-        session = self._idle.pop()
-        try:
-            yield session
-        finally:
-            self._idle.append(session)
-            self._free.release()
+        with waiting.holding(self._free, "one of `source.max_connections` to be free"):
+            session = self._idle.pop()
+            try:
+                yield session
+            finally:
+                self._idle.append(session)
 
     def close(self) -> None:
         for session in self._all:

@@ -98,11 +98,8 @@ class Replicator:
     @contextmanager
     def turn_to_write(self) -> Iterator[None]:
         """The servers of one command take turns at their shared targets, or each would keep planning again."""
-        waiting.until("another server's load to end", lambda seconds: self.writing.acquire(timeout=seconds))
-        try:
+        with waiting.holding(self.writing, "another server's load to end"):
             yield
-        finally:
-            self.writing.release()
 
     def target(self, table: Table) -> Target:
         return Target(self.config.target.schema_name, table.target)
