@@ -21,6 +21,7 @@ COMPANIONS: tuple[Companion, ...] = ("deleted", "history")
 ENDED_AT = {"deleted": DELETED_AT, "history": VALID_TO}  # the column that says when a row there ceased to be current
 WITHOUT_COMPANION = {"deleted": "choose another value of `deletes`", "history": "switch `history` off"}
 
+TableName = tuple[str, str]  # database and table
 Refer = Callable[[str], str]  # gives the SQL for a column, by its name
 
 COLUMN_DIGEST_LENGTH = 10

@@ -8,8 +8,8 @@ from rowferry.errors import AccessError
 from rowferry.mysql import catalog
 from rowferry.mysql.foreign_keys import ForeignKey, foreign_keys_of
 from rowferry.mysql.session import Source
+from rowferry.names import TableName
 
-TableName = tuple[str, str]  # database and table
 _Event = Literal["deleted", "updated"]
 
 _ANY_COLUMN = 2**16  # the decoder takes a column beyond the table's last for one that every update changes

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from rowferry.binlog.alterations import ColumnEdit, added_columns, column_edits
-from rowferry.binlog.cascades import TableName
 from rowferry.binlog.words import UnrecognisedError, Words
+from rowferry.names import TableName
 
 _HEAD = 1000  # characters; a statement that writes rows can take megabytes, and only its start matters
 _WRITES = ("insert", "replace", "update", "delete")

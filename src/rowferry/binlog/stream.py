@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from functools import partial
 from operator import itemgetter
 
-from rowferry.binlog.cascades import TableName
 from rowferry.binlog.changes import Chunk, LoggedTable, Notice, Watch
 from rowferry.binlog.cohort import Cohort
 from rowferry.binlog.deleted_rows import keyed_by_all, with_deleted_rows
@@ -15,6 +14,7 @@ from rowferry.binlog.server import LogServer
 from rowferry.binlog.subscriber import Subscriber
 from rowferry.connections import Connections
 from rowferry.errors import LogGapError
+from rowferry.names import TableName
 from rowferry.plan.log_position import LogPosition, Place
 from rowferry.plan.state import Checkpoint
 

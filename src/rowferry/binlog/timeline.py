@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rowferry.binlog.cascades import TableName
 from rowferry.binlog.definitions import ColumnType, Definition, may_be_same, name_digest
 from rowferry.binlog.statements import TableChange
+from rowferry.names import TableName
 
 
 @dataclass(frozen=True)

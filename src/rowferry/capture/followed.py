@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from rowferry.binlog.cascades import TableName
 from rowferry.binlog.definitions import Definition
 from rowferry.binlog.subscriber import Cause
 from rowferry.extract.log_source import LogSource
+from rowferry.names import TableName
 from rowferry.plan.log_position import LogPosition
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan

@@ -109,6 +109,10 @@ class Table(TableOptions):
     def asks_for_all_rows(self) -> bool:
         return (self.where or "").strip().lower() == "true"
 
+    @property
+    def filters_rows(self) -> bool:
+        return bool(self.where) and not self.asks_for_all_rows
+
     def is_on(self, conn_id: str) -> bool:
         return self.origin in (None, origin_name(conn_id, self.database))
 

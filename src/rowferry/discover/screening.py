@@ -7,9 +7,9 @@ from rowferry.config import Config, Table
 from rowferry.config.patterns import matches, skips
 from rowferry.discover.lookalikes import Original, are_alike, digests_of, original_of
 from rowferry.discover.memory import Copy, Finding, Memory
+from rowferry.names import TableName
 from rowferry.plan.withheld import Filter, Withheld
 
-TableName = tuple[str, str]  # database and table
 LookUpColumns = Callable[[Collection[TableName]], Mapping[TableName, Sequence[str]]]
 
 

@@ -11,15 +11,13 @@ from more_itertools import chunked, map_reduce
 from rowferry.config import Config
 from rowferry.erase.lineage import Lineage, Place, read_shapes
 from rowferry.extract.table import DescribedTable
-from rowferry.mysql.foreign_keys import TableName
-from rowferry.names import SOURCE, former_names
+from rowferry.names import SOURCE, TableName, former_names
 from rowferry.plan.schema import Columns
 from rowferry.redshift import catalog, ledger_format
 from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.target import TargetState
-from rowferry.replicate.plan import owner_of
 
 _TARGETS_AT_ONCE = 100
 
@@ -57,6 +55,10 @@ class Copy:
     def state(self) -> TargetState:
         return self.lineage.state
 
+    @property
+    def follows_log(self) -> bool:
+        return bool(self.described and self.described.table.follows_log)
+
     def update(self, state: TargetState) -> None:
         self.lineage = Lineage(state, [*self.lineage.shapes, self.state.recorded])
         self._names.clear()
@@ -92,7 +94,7 @@ class Ledger:
     def __init__(self, warehouse: Warehouse, config: Config) -> None:
         self._warehouse, self._config, self._schema = warehouse, config, config.target.schema_name
         self._columns = catalog.columns(warehouse, Target(self._schema, LEDGER))
-        self.writer = owner_of(config, config.entries[0]).writer
+        self.writer = config.writer
 
     @cached_property
     def loaded(self) -> list[Loaded]:

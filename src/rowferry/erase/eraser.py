@@ -119,7 +119,7 @@ class _Eraser:
             copy: catch_up.read_again(self._steps, copy.described.table, family, finding)
             for family, finding in trace.findings.items()
             for copy in family.copies
-            if copy.described and not copy.described.table.follows_log and (finding.kept or finding.has_detached)
+            if copy.described and not copy.follows_log and (finding.kept or finding.has_detached)
         }
         states = states_of(warehouse, [copy.loaded.place for copy in read_since])
         for copy in read_since:
@@ -174,14 +174,14 @@ class _Eraser:
 
 def _has_changed(copy: Copy, now: TargetState) -> bool:
     """A copy that has caught up with the log gains nothing more of the person. Another may, from a late batch."""
-    if copy.is_anothers or (copy.described and copy.described.table.follows_log):
+    if copy.is_anothers or copy.follows_log:
         return now.tables != copy.state.tables
     return now.head != copy.state.head
 
 
 def _recorded_after(copy: Copy, recorded: RecordedState, clock: datetime, *, has_kept: bool) -> RecordedState:
     recorded = recorded.but(erased_at=max(clock, recorded.erased_at + TICK) if recorded.erased_at else clock)
-    if copy.is_anothers or (copy.described and copy.described.table.follows_log):
+    if copy.is_anothers or copy.follows_log:
         return recorded
     # If it follows the log again, it must not read the old values there. And it must regain the rows that MySQL has.
     recorded = recorded.but(checkpoint=None)

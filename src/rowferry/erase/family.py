@@ -10,8 +10,7 @@ from rowferry.erase.keys import as_printed
 from rowferry.erase.values import Hashed, Names
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
-from rowferry.mysql.foreign_keys import TableName
-from rowferry.names import column_name, without_ours
+from rowferry.names import TableName, column_name, without_ours
 from rowferry.plan.layout import Column, SourceTable
 from rowferry.plan.mysql_types import SourceColumn, TypeRule, rule_for
 from rowferry.plan.types import DATE, TIMESTAMPTZ, Form, WarehouseType

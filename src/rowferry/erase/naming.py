@@ -8,8 +8,7 @@ from rowferry.config.patterns import matches
 from rowferry.erase.copies import Ledger
 from rowferry.errors import AccessError, ConfigError, RowferryError
 from rowferry.mysql.catalog import list_tables
-from rowferry.mysql.foreign_keys import TableName
-from rowferry.names import origin_name
+from rowferry.names import TableName, origin_name
 from rowferry.redshift.session import Target
 from rowferry.replicate import Replicator
 from rowferry.replicate.servers import Servers

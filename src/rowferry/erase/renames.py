@@ -12,15 +12,8 @@ from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
 from rowferry.erase.values import Row
 from rowferry.mysql.session import Source
-from rowferry.names import without_ours
 
 _SAMPLE = 200  # rows of each of a copy's tables
-
-
-def are_alike(ours: Collection[str], theirs: Collection[str]) -> bool:
-    """Whether the shared columns are over half of each side's."""
-    left, right = set(without_ours(ours)), set(without_ours(theirs))
-    return 2 * len(left & right) > max(len(left), len(right))
 
 
 def compare_rows(source: Source, searcher: Searcher, copy: Copy, family: Family) -> Literal["same", "other", "unknown"]:

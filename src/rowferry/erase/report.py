@@ -11,7 +11,7 @@ from rowferry.erase.removal import Removal
 from rowferry.erase.storage import Storage
 from rowferry.erase.tracing import Trace
 from rowferry.erase.values import KeyText, Names, Selection
-from rowferry.mysql.foreign_keys import TableName
+from rowferry.names import TableName
 from rowferry.redshift.session import Warehouse
 
 _EXAMPLES = 10

@@ -16,11 +16,11 @@ from rowferry.erase.values import Names
 from rowferry.errors import AccessError
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql import catalog
-from rowferry.mysql.foreign_keys import ForeignKey, TableName, foreign_keys_of, references_between_databases
+from rowferry.mysql.foreign_keys import ForeignKey, foreign_keys_of, references_between_databases
 from rowferry.mysql.session import Source
-from rowferry.names import column_name
+from rowferry.names import TableName, column_name
 from rowferry.plan.layout import SourceTable
-from rowferry.plan.ownership import is_same_source
+from rowferry.plan.ownership import is_same_source, share_most_columns
 from rowferry.replicate import Replicator
 from rowferry.replicate.plan import owner_of
 from rowferry.replicate.servers import Servers
@@ -133,9 +133,8 @@ class Scope:
         return {}
 
     def _list_columns(self, database: str) -> dict[str, list[str]]:
-        rows = self._source.rows(_COLUMNS, [database])
-        texts = ([each.decode() if isinstance(each, bytes) else each for each in row] for row in rows)
-        return dict(map_reduce(texts, lambda row: row[0], lambda row: column_name(row[1])))
+        rows = catalog.text_rows(self._source, _COLUMNS, [database])
+        return dict(map_reduce(rows, lambda row: row[0], lambda row: column_name(row[1])))
 
     def _as_in_mysql(self, table: TableName) -> TableName | None:
         """Some servers ignore letter case in names. None if MySQL lacks the table."""
@@ -194,7 +193,7 @@ class Scope:
 
     def _was_renamed(self, copy: Copy, family: Family) -> bool:
         is_same_source = not copy.loaded.origin or copy.loaded.table[0] == family.table[0]
-        if not (is_same_source and family.is_in_mysql and renames.are_alike(copy.lineage.held, family.source_columns)):
+        if not (is_same_source and family.is_in_mysql and share_most_columns(copy.lineage.held, family.source_columns)):
             return False
         rows = renames.compare_rows(self._source, self._searcher, copy, family)
         if rows != "unknown":
@@ -214,7 +213,7 @@ class Scope:
                 (database, name)
                 for database in databases
                 for name, columns in self._columns_in(database).items()
-                if self._listing(database).get(name) is False and renames.are_alike(copy.lineage.held, columns)
+                if self._listing(database).get(name) is False and share_most_columns(copy.lineage.held, columns)
             ]
             for name in sorted(alike, key=lambda name: name not in self._listed):
                 if self._was_renamed(copy, self._bare(name)):
@@ -304,7 +303,7 @@ class Scope:
             each
             for (database, name), some in self._loaded.items()
             if (database, name) not in self.families and database == self.root.table[0]
-            if renames.are_alike(self._columns_in(database).get(name, ()), self.root.source_columns)
+            if share_most_columns(self._columns_in(database).get(name, ()), self.root.source_columns)
             for each in some
         ]
         return alike if len(alike) <= _MOST_TWINS else []

@@ -12,8 +12,8 @@ from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
 from rowferry.erase.values import KeyText, Names, Row, Selection, folded, projected
 from rowferry.errors import DataError, private
-from rowferry.mysql.foreign_keys import TableName
 from rowferry.mysql.session import Source
+from rowferry.names import TableName
 
 
 @dataclass

@@ -75,8 +75,8 @@ def columns_of_namesakes(source: Source, table: str) -> list[tuple[Any, ...]]:
 def column_names(source: Source, tables: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
     """Returns those of each of these tables, given as a database and a name, that MySQL has."""
     sql = "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA IN %s"
-    rows = source.rows(sql, [tuple({database for database, _ in tables})]) if tables else []
-    found = map_reduce(map(_as_text, rows), lambda row: row[:2], lambda row: row[2])
+    rows = text_rows(source, sql, [tuple({database for database, _ in tables})]) if tables else []
+    found = map_reduce(rows, lambda row: row[:2], lambda row: row[2])
     by_case = {(database, name.lower()): columns for (database, name), columns in found.items()}
     named = ((each, found.get(each) or by_case.get((each[0], each[1].lower()))) for each in tables)
     return {each: columns for each, columns in named if columns}
@@ -120,6 +120,11 @@ def row_end_of(source: Source, database: str, name: str) -> int | None:
             return ordinal
     # Unless the table declares them, ROW START and ROW END follow the columns that the catalog has.
     return len(found) + 1 if _may_read_every_column(source, database, name) else None
+
+
+def generated_columns(source: Source, database: str, name: str) -> dict[str, str]:
+    """Maps each to its expression, whether it is virtual or stored."""
+    return {column: sql for column, _, sql, _ in catalog_rows(source, _ORDINALS, database, name) if sql}
 
 
 def virtual_columns(source: Source, database: str, name: str) -> dict[str, str]:
@@ -176,8 +181,13 @@ def _may_read_every_column(source: Source, database: str, name: str) -> bool:
 
 def catalog_rows(source: Source, sql: str, database: str, name: str) -> list[tuple[Any, ...]]:
     """Prefers rows with the exact table name, since the catalog may ignore letter case where table names do not."""
-    rows = list(map(_as_text, source.rows(sql, [database, name])))
+    rows = text_rows(source, sql, [database, name])
     return [row[1:] for row in [row for row in rows if row[0] == name] or rows]
+
+
+def text_rows(source: Source, sql: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+    """Some servers give the catalog's names as bytes."""
+    return list(map(_as_text, source.rows(sql, parameters)))
 
 
 def _as_text(row: tuple[Any, ...]) -> tuple[Any, ...]:

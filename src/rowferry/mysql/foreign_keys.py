@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rowferry.mysql.catalog import text_rows
 from rowferry.mysql.session import Source, quote
-
-TableName = tuple[str, str]  # database and table
+from rowferry.names import TableName
 
 _NAME = r"""(?:`(?:[^`]|``)*`|"(?:[^"]|"")*"|[\w$]+)"""
 _NAMES = rf"{_NAME}(?:(?:, ?|\.){_NAME})*"
@@ -36,11 +36,11 @@ def foreign_keys_of(source: Source, table: TableName) -> list[ForeignKey]:
 
 def references_between_databases(source: Source) -> list[tuple[str, ...]]:
     """Returns the child's and the parent's database of the foreign keys that leave their own."""
-    rows = source.rows(
+    return text_rows(
+        source,
         "SELECT DISTINCT TABLE_SCHEMA, REFERENCED_TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE "
-        "WHERE REFERENCED_TABLE_SCHEMA <> TABLE_SCHEMA"
+        "WHERE REFERENCED_TABLE_SCHEMA <> TABLE_SCHEMA",
     )
-    return [tuple(name.decode() if isinstance(name, bytes) else name for name in row) for row in rows]
 
 
 def _parsed(table: TableName, definition: str) -> Iterator[ForeignKey]:

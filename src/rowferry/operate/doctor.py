@@ -12,7 +12,7 @@ from rowferry.load.result import no_longer_copied, not_filled
 from rowferry.names import slug
 from rowferry.operate import bucket_probe, encryption, warehouse_probe
 from rowferry.operate.checks import Address, Findings, some_of
-from rowferry.operate.preview import SourceValues, unfilled_columns
+from rowferry.operate.preview import SourceValues
 from rowferry.operate.source_checks import examine_sources
 from rowferry.plan.layout import HASH_TYPE
 from rowferry.plan.schema import RebuildColumn, WidenColumn
@@ -116,7 +116,7 @@ class Doctor:
         for table, widening, obstacle in blocked:
             problem = f"Column '{widening.name}' of {table} is {widening.old}, and MySQL's can hold more."
             self.findings.warn("Targets", f"{problem} Runs will stop at the first such value. {obstacle}")
-        for warning in (*map(no_longer_copied, plan.dropped_columns), *not_filled(unfilled_columns(plan))):
+        for warning in (*map(no_longer_copied, plan.dropped_columns), *not_filled(plan.unfilled_columns)):
             self.findings.warn("Targets", f"{target}: {warning}")
 
     def _readers(self, state: TargetState) -> None:

@@ -133,14 +133,10 @@ def of_unchanged(plan: Plan, rows: int) -> Preview:
         values_checked=True,
         is_unchanged=True,
         dropped_columns=plan.dropped_columns,
-        unfilled_columns=unfilled_columns(plan),
+        unfilled_columns=plan.unfilled_columns,
         held_back_columns=plan.described.held_back,
         warnings=plan.described.warnings,
     )
-
-
-def unfilled_columns(plan: Plan) -> tuple[str, ...]:
-    return plan.state.unfilled_columns(plan.described.layout.staged_columns, plan.described.table.hidden)
 
 
 def planned_folder(steps: Replicator, plan: Plan) -> str:
@@ -181,7 +177,7 @@ def describe_load(
         creates_table=not state.columns,
         schema_changes=tuple(map(str, changes)),
         dropped_columns=plan.dropped_columns,
-        unfilled_columns=unfilled_columns(plan),
+        unfilled_columns=plan.unfilled_columns,
         held_back_columns=described.held_back,
         warnings=described.warnings,
         mysql_sql=queries.select(described.layout, described.relation, plan.among, is_typed=described.is_typed(source)),

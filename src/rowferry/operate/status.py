@@ -176,12 +176,11 @@ def _with_faults(config: Config, table: Table, columns: Collection[str], past: S
         return past
     signature, owner = past.recorded.signature, past.recorded.owner
     hidden = table.without_unlisted(without_ours(columns)).hidden
-    is_filtered = table.where and not table.asks_for_all_rows
     if refusal := outcome_of(partial(check_where, table)):
         cause = refusal.shareable
     elif shown := [name for name in hidden if name in columns and signature.has_in_clear(name)]:
         cause = f"It holds values of the hidden column '{shown[0]}'. `rowferry run` hides them."
-    elif is_filtered and owner and owner.where not in (None, owner_of(config, table).where):
+    elif table.filters_rows and owner and owner.where not in (None, owner_of(config, table).where):
         cause = "It was loaded under another `where`, and may hold rows that this one leaves out. Run `rowferry run`."
     else:
         return past

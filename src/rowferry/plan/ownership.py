@@ -75,10 +75,16 @@ def check_no_other_tool(target: str, unfilled: Collection[str], writer: Owner) -
         raise _refusal(target, writer, problem)
 
 
+def share_most_columns(one: Collection[str], other: Collection[str]) -> bool:
+    """Whether the shared columns are over half of each side's."""
+    left, right = set(without_ours(one)), set(without_ours(other))
+    return 2 * len(left & right) > max(len(left), len(right))
+
+
 def check_looks_like_a_copy(target: str, held: Collection[str], writer: Owner, columns: Collection[str]) -> None:
-    """Refuses a filled table with no known owner, unless the shared columns are over half of each side's."""
-    theirs, ours = set(without_ours(held)), set(without_ours(columns))
-    if 2 * len(theirs & ours) <= max(len(theirs), len(ours)):
+    """Refuses a filled table with no known owner, unless it shares most columns with the source."""
+    if not share_most_columns(held, columns):
+        theirs, ours = set(without_ours(held)), set(without_ours(columns))
         problem = (
             f"already has rows, and does not look like a copy: of its {len(theirs)} columns and the source's "
             f"{len(ours)}, they share {len(theirs & ours)}"

@@ -24,7 +24,7 @@ class Filter(BaseModel):
 
     @classmethod
     def of(cls, table: Table) -> "Filter | None":
-        if not table.where or table.asks_for_all_rows:
+        if not table.filters_rows:
             return None
         return cls(digest=where_digest(table.where), source=table.owner_name, entry=table.where_entry)
 

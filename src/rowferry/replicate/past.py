@@ -10,7 +10,7 @@ from rowferry.discover.memory import Memory
 from rowferry.discover.screening import originals_of
 from rowferry.extract.hidden import Successor
 from rowferry.mysql import checksum
-from rowferry.mysql.catalog import catalog_rows, column_names, has_rows
+from rowferry.mysql.catalog import column_names, generated_columns, has_rows
 from rowferry.mysql.session import Source, quote
 from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.plan.layout import SourceTable, query_layout
@@ -23,9 +23,6 @@ from rowferry.replicate.pool import Pool
 from rowferry.replicate.withdrawn import held_among
 
 _ROWS_SAMPLED = 200
-_EXPRESSIONS = """
-SELECT TABLE_NAME, COLUMN_NAME, GENERATION_EXPRESSION FROM information_schema.COLUMNS
-WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 
 
 class TablesPast:
@@ -85,8 +82,8 @@ class TablesPast:
             return renames.withheld_earlier(warehouse, self.state)
 
     def derived_columns(self, source: SourceTable, hidden: Collection[str]) -> Collection[str]:
-        made_of = catalog_rows(self._source, _EXPRESSIONS, source.database, source.name)
-        return [name for name, sql in made_of if any(quote(each).lower() in (sql or "").lower() for each in hidden)]
+        made_of = generated_columns(self._source, source.database, source.name).items()
+        return [name for name, sql in made_of if any(quote(each).lower() in sql.lower() for each in hidden)]
 
     def _sample(self, source: SourceTable, column: SourceColumn) -> set[str]:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)

@@ -67,6 +67,10 @@ class Plan:
         return hiding.is_recorded(self.inspected, self.batch(""))
 
     @property
+    def unfilled_columns(self) -> tuple[str, ...]:
+        return self.state.unfilled_columns(self.described.layout.staged_columns, self.described.table.hidden)
+
+    @property
     def dropped_columns(self) -> tuple[str, ...]:
         return self.state.dropped_columns(self.described.layout.staged_columns, self.described.table.hidden)
 

@@ -65,7 +65,7 @@ def omissions(plan: Plan, unfit_rows: Mapping[str, int], kept: int) -> Iterator[
             yield Omission(
                 reason="truncated" if column.truncates else "set aside", columns=(column.source.name,), rows=rows
             )
-    if (plan.described.table.where or "TRUE").strip().upper() != "TRUE":
+    if plan.described.table.filters_rows:
         yield Omission(reason="where")
     if kept:
         yield Omission(reason="kept", rows=kept)

@@ -172,9 +172,7 @@ def _is_overdue(replicator: Replicator, plan: Plan, pending: Pending, now: datet
 
 def _warnings(plan: Plan) -> Iterator[str]:
     yield from map(no_longer_copied, plan.dropped_columns)
-    yield from not_filled(
-        plan.state.unfilled_columns(plan.described.layout.staged_columns, plan.described.table.hidden)
-    )
+    yield from not_filled(plan.unfilled_columns)
     yield from map(held_back, plan.described.held_back)
     yield from plan.described.warnings
     if plan.described.table.history and not is_kept(plan):
