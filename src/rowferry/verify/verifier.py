@@ -65,10 +65,10 @@ def verify(
         if asks_log:
             awaited_mend = comparison.excuse_logged(replicator.connections, found, all_if_lost=not allow_mass_delete)
         examples, unfit_rows = comparison.examples(found, kinds), comparison.unfit_rows()
-    withdrawn = _withdrawn_among_kept(replicator, plan, comparison, totals, found)
     with closing(found):
-        history = _history_faults(replicator, plan, slice)
         counts, pending = found.summary()
+        withdrawn = _withdrawn_among_kept(replicator, plan, comparison, totals, found, counts["extra"])
+        history = _history_faults(replicator, plan, slice)
         pending = totals.pending if totals.pending and not asks_log else pending
         kept = totals.purged + (0 if "extra" in kinds else counts["extra"]) - withdrawn
         report = Report(
@@ -133,13 +133,13 @@ def _comparing(
 
 
 def _withdrawn_among_kept(
-    replicator: Replicator, plan: Plan, comparison: Comparison, totals: Totals, found: Differences
+    replicator: Replicator, plan: Plan, comparison: Comparison, totals: Totals, found: Differences, extra: int
 ) -> int:
     """Counts the rows that seem to be rightly kept, though MySQL has them and they have stopped matching `where`."""
     described, cursor = plan.described, plan.described.layout.window_cursor
     if not (plan.finds_withdrawn and described.layout.key):
         return 0
-    if described.table.deletes == "keep" and (totals.purged or found.summary()[0]["extra"]):
+    if described.table.deletes == "keep" and (totals.purged or extra):
         among = repairing.among_differing(plan, found, comparison.oldest_in_source)
     elif cursor and totals.purged:
         among = cursor.within([cursor.older_than(comparison.oldest_in_source)], queries.cursor_name)
@@ -147,7 +147,7 @@ def _withdrawn_among_kept(
         return 0
     with replicator.source() as source:
         count = replicator.withdrawn_rows(source, described).count([among])
-    return min(count, totals.purged + found.summary()[0]["extra"])
+    return min(count, totals.purged + extra)
 
 
 def _history_faults(replicator: Replicator, plan: Plan, slice: Slice | None) -> HistoryFaults:
