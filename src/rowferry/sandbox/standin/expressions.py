@@ -55,7 +55,7 @@ def _call(function: Token, reader: Reader) -> Token:
         return raw(f"{name}({to_postgres(arguments)})")
     if name == "concat":
         return raw("(" + " || ".join(f"({to_postgres(part)})::text" for part in split(reader.group())) + ")")
-    if name == "strpos":  # Redshift searches case-insensitive text too. PostgreSQL refuses to, so here case counts.
+    if name == "strpos":  # PostgreSQL refuses to search case-insensitive text, so here case counts.
         text, *others = map(to_postgres, split(reader.group()))
         return raw(f'strpos(({text})::text COLLATE "C", {", ".join(others)})')
     if name == "listagg":
