@@ -101,8 +101,10 @@ def without_tls(tls):
     """The server, behind a relay that takes the offer of TLS out of its greeting."""
 
     class Stripping(Relay):
+        strips = True
+
         def _pump(self, source, sink, sent, is_stalled):
-            if sent is None:
+            if sent is None and self.strips:
                 greeting = bytearray(source.recv(1 << 16))
                 greeting[greeting.index(0, 5) + 15] &= ~TLS_FLAG
                 sink.sendall(greeting)
@@ -120,6 +122,16 @@ def test_a_demand_for_tls_is_refused_before_anything_is_sent(without_tls, monkey
     with pytest.raises(AccessError, match=r"SSL is required.*Turn TLS on"):
         source(monkeypatch, without_tls.port, "lax", extra).rows("SELECT 1")
     assert without_tls.sent and not any(without_tls.sent)
+
+
+def test_no_password_goes_to_a_server_that_has_stopped_offering_tls(without_tls, monkeypatch):
+    without_tls.strips = False
+    with source(monkeypatch, without_tls.port, "lax", {"ssl_mode": "REQUIRED"}) as reader:
+        assert cipher(reader)
+    without_tls.strips = True
+    with pytest.raises(AccessError, match="SSL is required"):
+        source(monkeypatch, without_tls.port, "lax", {"ssl_mode": "REQUIRED"}).rows("SELECT 1")
+    assert not [sent for sent in without_tls.sent if b"lax" in sent]
 
 
 def test_by_default_a_server_without_tls_is_still_read(without_tls, monkeypatch):

@@ -22,8 +22,6 @@ _ERROR_PACKET = 0xFF
 
 Address = tuple[str, int]
 
-_offering_tls: set[Address] = set()  # cached, since a server logs each read of its greeting as an aborted login
-
 
 @dataclass(frozen=True)
 class Tls:
@@ -60,7 +58,6 @@ class Tls:
             _check_offer(address)
             connection = log_in(self.mode)
             if not cipher_of(connection):
-                _offering_tls.discard(address)
                 connection.close()
                 raise _no_tls()
             return connection
@@ -83,9 +80,10 @@ def _encrypted_if_offered(log_in: Callable[[str], Any]) -> Any:
 
 
 def _check_offer(address: Address) -> None:
-    """Raises unless the server's greeting offers TLS. Sends nothing, so no credentials go out in plain text."""
-    if address in _offering_tls:
-        return
+    """Raises unless the server's greeting offers TLS. Sends nothing, so no credentials go out in plain text.
+
+    The answer is not remembered, since after a failover another server has the address.
+    """
     try:
         with socket.create_connection(address, LONGEST_LOGIN.total_seconds()) as server, server.makefile("rb") as sent:
             greeting = sent.read(int.from_bytes(sent.read(4)[:3], "little"))
@@ -97,7 +95,6 @@ def _check_offer(address: Address) -> None:
         raise MySQLdb.OperationalError(CR.CONN_HOST_ERROR, f"No MySQL server greets at {address[0]}: {error}") from None
     if not capabilities & CLIENT.SSL:
         raise _no_tls()
-    _offering_tls.add(address)
 
 
 def _no_tls() -> Exception:
