@@ -120,6 +120,8 @@ class Load:
         role = "made" if self.entry.mode == "window" else "upd"
         changes = (each for own in self.copy.table.changes.values() for each in own if each.row and each.row[role])
         loaded = (each.row[role] for each in changes if each.tick <= self.copy.blind_until)
+        if self.entry.mode == "window":  # it reads whole days
+            return self.values.is_reshaped and any(cursor.date() <= each.date() for each in loaded)
         return self.values.is_reshaped and any(cursor <= each for each in loaded)
 
     def is_purged(self, identity):
