@@ -28,7 +28,13 @@ def is_encrypted(conn_id: str, ssl: object) -> bool:
 
 
 def connect(conn_id: str, login: Mapping[str, Any], extra: Mapping[str, Any]) -> Any:
-    options = {**_KEEPALIVE, **login, **extra, "ssl": is_encrypted(conn_id, extra.get("ssl"))}
+    options = {
+        "application_name": "rowferry",
+        **_KEEPALIVE,
+        **login,
+        **extra,
+        "ssl": is_encrypted(conn_id, extra.get("ssl")),
+    }
     options["max_prepared_statements"] = 0  # one that the driver kept would fail once another load has widened a column
     try:
         with redshift_errors(conn_id):

@@ -1,6 +1,6 @@
 """One connection to Redshift, in autocommit mode, with explicit transactions."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -56,10 +56,10 @@ class Warehouse(Link):
 
     def execute(self, sql: str, parameters: Sequence[Any] | None = None, what: str = "") -> int:
         """Returns the number of rows changed. `what` describes the statement in messages about waiting."""
-        return self._run(sql, parameters, what).rowcount
+        return self._run(sql, parameters, lambda cursor: cursor.rowcount, what)
 
     def rows(self, sql: str, parameters: Sequence[Any] | None = None) -> list[tuple[Any, ...]]:
-        return [tuple(row) for row in self._run(sql, parameters).fetchall()]
+        return self._run(sql, parameters, lambda cursor: [tuple(row) for row in cursor.fetchall()])
 
     def lock(self, table: Target, holder: str) -> None:
         self.execute(f"LOCK {table.sql}", None, f"grant the lock on {table}, which is held by {holder}")
@@ -89,12 +89,10 @@ class Warehouse(Link):
             raise
         self.execute("COMMIT")
 
-    def _run(self, sql: str, parameters: Sequence[Any] | None, what: str = "") -> Any:
-        def run(connection: Any) -> Any:
+    def _run(self, sql: str, parameters: Sequence[Any] | None, take: Callable[[Any], Any], what: str = "") -> Any:
+        def run(cursor: Any) -> Any:
             with redshift_errors(self.conn_id):
-                cursor = connection.cursor()
-                cursor.paramstyle = "format"
-                return cursor.execute(sql, parameters)
+                return take(cursor.execute(sql, parameters))
 
         return self.call(run, what or f"finish {sql.split(maxsplit=1)[0]}")  # the rest of the SQL may hold values
 
@@ -102,9 +100,11 @@ class Warehouse(Link):
         connection = self._log_in()
         with redshift_errors(self.conn_id):
             connection.autocommit = True
-            connection.cursor().execute("SET timezone TO 'UTC'")
-            ((process,),) = connection.cursor().execute("SELECT PG_BACKEND_PID()").fetchall()
-        return Opened(connection, partial(self._close, connection), partial(self._terminate, process))
+            cursor = connection.cursor()  # one for the session, as the driver is slow to make them
+            cursor.paramstyle = "format"
+            cursor.execute("SET timezone TO 'UTC'")
+            ((process,),) = cursor.execute("SELECT PG_BACKEND_PID()").fetchall()
+        return Opened(cursor, partial(self._close, connection), partial(self._terminate, process))
 
     def _close(self, connection: Any) -> None:
         with suppress(RowferryError), redshift_errors(self.conn_id):
