@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -31,6 +30,7 @@ pytest_plugins = [
         "servers",
         "tenants",
         "hidden",
+        "overheads",
     )
 ]
 
@@ -52,18 +52,6 @@ os.environ.update(
     ROWFERRY_BUCKET=Sandbox.bucket,
     ROWFERRY_COPY_ROLE=Sandbox.copy_role,
 )
-
-
-@pytest.fixture(scope="session", autouse=True)
-def aws_endpoints_parsed_once():
-    """Each test makes its own S3 client, for which botocore would parse them again. moto changes the other files."""
-    from botocore.loaders import JSONFileLoader
-
-    parse = JSONFileLoader().load_file
-    once = cache(parse)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(JSONFileLoader, "load_file", lambda _, path: (once if "endpoint" in path else parse)(path))
-        yield
 
 
 @pytest.fixture(scope="session")

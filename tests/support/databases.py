@@ -89,12 +89,14 @@ class Warehouse:
         self.schema = unique_name("wh")
         self._login = login
         self._opened = []
-        self._connection = self.connect()
+        self._cursor = self.connect().cursor()
 
     def connect(self, **login):
         """A further connection in autocommit mode, as another `user` if given. It is closed after the test."""
         # With no cached statements, `SELECT *` still works after another connection has altered the table.
-        connection = redshift_connector.connect(**(self._login | login), max_prepared_statements=0)
+        connection = redshift_connector.connect(
+            **(self._login | login), max_prepared_statements=0, application_name="test"
+        )
         connection.autocommit = True
         self._opened.append(connection)
         return connection
@@ -102,10 +104,10 @@ class Warehouse:
     def run(self, sql, params=None):
         """Several statements are allowed when there are no parameters."""
         for statement in statements(sql) if params is None and ";" in sql else [sql]:
-            self._connection.cursor().execute(statement, params)
+            self._cursor.execute(statement, params)
 
     def rows(self, sql, params=None):
-        return [tuple(row) for row in self._connection.cursor().execute(sql, params).fetchall()]
+        return [tuple(row) for row in self._cursor.execute(sql, params).fetchall()]
 
     def columns(self, table):
         sql = (
@@ -115,7 +117,7 @@ class Warehouse:
 
     def drop(self):
         self._close()
-        self._connection = self.connect()
+        self._cursor = self.connect().cursor()
         self.run(f"SET statement_timeout = 20000; DROP SCHEMA IF EXISTS {self.schema} CASCADE")
         self._close()
 

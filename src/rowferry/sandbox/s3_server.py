@@ -8,6 +8,7 @@ import signal
 import sys
 from pathlib import Path
 
+from moto import backends
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.moto_api import state_manager
 from moto.s3.models import S3Backend, s3_backends
@@ -47,6 +48,7 @@ def main(port: str, bucket: str, folder: str) -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     state_manager.set_transition("glue::crawl", {"progression": "time", "seconds": 1})  # by default it never ends
+    backends.list_of_moto_modules = set(backends.list_of_moto_modules()).copy  # or each request lists a large folder
     backend = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
     _restore(backend, Path(folder))
     if bucket not in backend.buckets:

@@ -1,0 +1,46 @@
+"""Work that libraries do once in a real process, and would here do again for each of thousands of runs."""
+
+import gc
+from functools import cache
+
+import botocore.hooks
+import botocore.loaders
+import botocore.session
+import pytest
+
+
+class _Folders(list):
+    """Each boto3 session appends its own data folder."""
+
+    def append(self, folder):
+        if folder not in self:
+            super().append(folder)
+
+
+@cache
+def _loader(search_path):
+    loader = botocore.loaders.create_loader(search_path)
+    loader._search_paths = _Folders(loader.search_paths)
+    return loader
+
+
+@pytest.fixture(scope="session", autouse=True)
+def aws_models_parsed_once():
+    """Each run makes its own S3 client, and with it a botocore session, which keeps these to itself."""
+    aliased = botocore.hooks.EventAliaser(None)._alias_event_name
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(botocore.session, "create_loader", _loader)
+        patch.setattr(botocore.hooks.EventAliaser, "_alias_event_name", staticmethod(aliased))
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps the garbage collector from walking through all of Airflow's modules, time after time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
