@@ -429,3 +429,83 @@ def test_what_a_pattern_revealed_before_the_upgrade_is_cleared_again(shop, leaks
     shop.warehouse.run(f"UPDATE {shop.warehouse.schema}._rowferry_ledger SET format_version = 7")
     assert "it once had a `where`" in " ".join(run(shop, {"*": BINLOG})["users"]["warnings"])
     assert leaks() == ["Refusenik"]
+
+
+SALARIES = "CREATE TABLE salaries SELECT 1 AS id, 'NO93' AS iban, 1 AS paid"
+
+
+def test_a_backup_of_a_skipped_table_waits_in_the_first_run(shop, everything):
+    shop.mysql.run(
+        f"{SALARIES}; CREATE TABLE salaries_bak SELECT * FROM salaries; CREATE TABLE products_tmp LIKE products"
+    )
+    results = run(shop, {"*": {}}, skip=["salaries", "*_tmp"])
+    assert outcomes(results) == {"products": "loaded", "salaries_bak": "waiting", "users": "loaded"}
+    shop.mysql.run("RENAME TABLE salaries TO pay")
+    assert outcomes(run(shop))["pay"] == "waiting"
+    assert "NO93" not in everything()
+
+
+@pytest.mark.parametrize(
+    ("change", "is_first_run"),
+    [("RENAME TABLE api_keys TO access", False), ("CREATE TABLE api_keys_bak SELECT * FROM api_keys", True)],
+)
+def test_a_copy_holds_back_what_only_the_name_of_its_original_gives_away(shop, everything, change, is_first_run):
+    shop.mysql.run("CREATE TABLE api_keys SELECT 1 AS id, 'sk_live' AS `key`, 'all' AS scope, 3 AS owner")
+    if not is_first_run:
+        run(shop, {"*": {}})
+    shop.mysql.run(change)
+    assert set(outcomes(run(shop, {"*": {}})).values()) == {"loaded"}
+    assert "sk_live" not in everything()
+
+
+def test_a_column_that_is_renamed_as_the_defaults_begin_to_hide_it_is_refused(shop, everything):
+    shop.mysql.run("ALTER TABLE products ADD email TEXT")
+    run(shop, {"*": {}})
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN email TO contact")
+    assert "'contact' is new" in shop.configure({"*": {}}, top={"defaults": {"exclude": "email"}}).call("run").text
+    run(shop, {"*": {}}, defaults={"exclude": ["email", "contact"]})
+    assert "@example.com" not in everything()
+
+
+@pytest.mark.parametrize("target", ["users", "people"])
+def test_a_renamed_hidden_column_does_not_reach_a_new_target(shop, everything, target):
+    run(shop, {"users": BINLOG | {"exclude": "email"}})
+    shop.mysql.run("ALTER TABLE users RENAME COLUMN email TO contact")
+    if target == "users":
+        shop.warehouse.run(f"DROP TABLE {shop.warehouse.schema}.users")
+    assert "'contact' is new" in shop.configure({"users": BINLOG | {"target": target}}).call("run").text
+    run(shop, {"users": BINLOG | {"target": target, "exclude": "contact"}})
+    assert "@example.com" not in everything()
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_kept"), [({"exclude": ["contact", "email"]}, False), ({"include": "email"}, True)]
+)
+def test_a_column_that_leaves_after_its_successor_was_hidden_is_not_kept_unasked(shop, everything, answer, is_kept):
+    entry = BINLOG | {"exclude": "contact"}
+    run(shop, {"users": BINLOG})
+    shop.mysql.run("ALTER TABLE users ADD contact TEXT; UPDATE users SET contact = email")
+    run(shop, {"users": entry})
+    shop.mysql.run("ALTER TABLE users DROP city")
+    run(shop)
+    shop.mysql.run("ALTER TABLE users DROP email")
+    assert "'contact' has its values" in shop.call("run").text
+    run(shop, {"users": entry | answer})
+    run(shop, {"users": entry})
+    assert ("@example.com" in everything()) == is_kept
+
+
+def test_a_where_outlasts_the_step_to_many_sources(tenants, leaks):
+    tenants.add("ab", USERS)
+    run(tenants.replica, {"users": BINLOG | HIDING}, source={"database": f"{tenants.prefix}a"})
+    assert "had a `where`" in tenants.configure(tables={"users": BINLOG}).replica.call("run", "--adopt").text
+    run(tenants.configure(tables={"users": BINLOG | HIDING}).replica, None, "--adopt")
+    assert leaks() == []
+
+
+def test_a_withdrawn_row_with_no_key_is_not_archived_when_a_column_is_added(shop, leaks):
+    shop.mysql.run("ALTER TABLE users DROP PRIMARY KEY; UPDATE users SET consented = 1")
+    run(shop, {"users": {"mode": "window", "cursor": "upd"} | HIDING})
+    shop.mysql.run("UPDATE users SET consented = 0 WHERE id = 2; ALTER TABLE users ADD points INT DEFAULT 5")
+    run(shop)
+    assert (select(shop, "users", "id, points"), leaks()) == ([(1, 5)], [])

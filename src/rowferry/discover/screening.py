@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import matches, skips
@@ -29,12 +30,14 @@ def screen(config: Config, skipped: Sequence[Table], memory: Memory, look_up: Lo
     unhidden = {t.owner_name: t for t in config.tables if not t.pattern and _hides_more(t, memory.copy_of(t))}
     wanted = (*config.tables, *unseen.values()) if new or unseen else unhidden.values()
     columns = look_up(set(map(_name, wanted)))
-    findings += [*_skipped_tables(config, unseen.values(), columns), *_entries(unhidden.values(), memory, columns)]
+    findings += _skipped_tables(config, unseen.values(), new, columns)
+    findings += _entries(unhidden.values(), memory, columns)
     originals, waiting = originals_of(config, memory, columns) if new else [], []
     named = {table.target: table for table in config.named_tables}
     for table in found:
         copy, lookalike, entry = memory.copy_of(table), _lookalike(table, memory), _unloaded_entry(table, memory)
-        if table.id in new and (original := original_of(table, columns.get(_name(table), ()), originals)):
+        suspects = chain(originals, _skipped_namesakes(table, unseen.values(), columns))
+        if table.id in new and (original := original_of(table, columns.get(_name(table), ()), suspects)):
             lookalike = Finding(
                 kind="lookalike", name=table.owner_name, original=original.name, withheld=original.withheld
             )
@@ -110,14 +113,29 @@ def _unloaded_entry(table: Table, memory: Memory) -> Finding | None:
 
 
 def _skipped_tables(
-    config: Config, skipped: Collection[Table], columns: Mapping[TableName, Sequence[str]]
+    config: Config, skipped: Collection[Table], new: Collection[str], columns: Mapping[TableName, Sequence[str]]
 ) -> Iterator[Finding]:
     """One that looks like a table which is copied, as orders_tmp does, says nothing against further such tables."""
-    copied = {tuple(columns.get(_name(table), ())) for table in config.tables} if skipped else ()
+    copied = {(t.name, t.id in new, tuple(columns.get(_name(t), ()))) for t in config.tables} if skipped else ()
     for table in skipped:
         own = columns.get(_name(table), ())
-        is_twin = any(are_alike(own, each) for each in copied)
+        others = {each for name, is_new, each in copied if not (is_new and _is_named_after(name, table.name))}
+        is_twin = any(are_alike(own, each) for each in others)
         yield Finding(kind="skipped", name=table.owner_name, columns=() if is_twin else tuple(sorted(digests_of(own))))
+
+
+def _skipped_namesakes(
+    table: Table, skipped: Iterable[Table], columns: Mapping[TableName, Sequence[str]]
+) -> Iterator[Original]:
+    """Of two tables that are first seen together, only the names tell which is the copy."""
+    for each in skipped:
+        if _is_named_after(table.name, each.name) and (own := columns.get(_name(each))):
+            yield Original(each.owner_name, digests_of(own), None)
+
+
+def _is_named_after(name: str, other: str) -> bool:
+    """As salaries_bak is after salaries."""
+    return len(name) > len(other) and other.lower() in name.lower()
 
 
 def _overridden(config: Config, skip: str) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from rowferry.mysql.session import Source, quote
 from rowferry.names import column_name
 from rowferry.plan.cursor import Cursor, CursorColumn, decoded
 from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
-from rowferry.plan.layout import Layout, Observed, SourceTable, table_layout
+from rowferry.plan.layout import Column, Layout, Observed, SourceTable, table_layout
 from rowferry.plan.types import MAX_TEXT_BYTES, Form
 from rowferry.plan.window import DAY
 from rowferry.redshift.target import TargetState
@@ -90,6 +90,7 @@ def describe(
         hiding.withheld,
         may_match_no_row=bool(table.where) and catalog.has_rows(source, table.database, table.name),
         warnings=hiding.warnings,
+        unloaded=_unloaded(layout, past.state) if past and reads_values else frozenset(),
         highest_cursors={settled: extremes[column][1] for column, settled in pairs if column in extremes},
         unclear_cursors=tuple(column.source for column, kind in kinds.items() if not kind),
     )
@@ -102,6 +103,16 @@ def check_has_snapshots(source: Source, table: Table) -> None:
                 f"tables.{table.label}: {table.source} is a {engine} table, which cannot be read at the same "
                 "instant as others. Convert it to InnoDB, or move it to a config without `consistent: true`."
             )
+
+
+def _unloaded(layout: Layout, state: TargetState) -> frozenset[str]:
+    signature = state.recorded.signature
+
+    def is_loaded(column: Column) -> bool:
+        name = column.source.name
+        return bool(signature.of_column(name)) if column.mask else signature.has_in_clear(name)
+
+    return frozenset(each.name for each in layout.columns if signature.columns and not is_loaded(each))
 
 
 def _check_spelling(

@@ -6,13 +6,13 @@ from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 from rowferry.config import Table
-from rowferry.discover.lookalikes import Original, configured_hiding, digests_of, original_of
+from rowferry.discover.lookalikes import Original, are_alike, configured_hiding, digests_of, original_of
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
 from rowferry.names import READ_AT, column_digest, column_name, digest, without_ours
 from rowferry.plan.layout import SourceTable
-from rowferry.plan.sensitive import in_words, sensitivity
+from rowferry.plan.sensitive import in_words, original_name, sensitivity
 from rowferry.plan.state import Signature
 from rowferry.plan.withheld import Filter, How, Withheld
 from rowferry.redshift.target import TargetState
@@ -20,7 +20,6 @@ from rowferry.redshift.target import TargetState
 _COPIED_WITHOUT_WHERE = (
     "it once had a `where`, and has since been copied with none. To remove those rows, name it with that `where` again."
 )
-_OF_A_COPY = {"old", "new", "bak", "backup", "copy", "orig", "original", "prev", "previous", "legacy", "tmp", "temp"}
 
 
 class Successor(NamedTuple):
@@ -75,17 +74,21 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
         # Its own entry was taken out, and the pattern has been copying what that hid.
         before = Withheld.of(earlier.hows | before.hows, rows=before.rows)
         warnings += [_COPIED_WITHOUT_WHERE] if earlier.rows and not table.where else []
-    _check_keeps_its_filter(table, before.rows, past)
+    _check_keeps_its_filter(table, present, before.rows, past)
     _check_was_not_replaced(table, present, past)
     loaded, (included, listed) = _loaded_columns(table, state, present), _asked_before(table, before)
     known, kept = [*present, *loaded], _still_hidden(table, before, included, listed)
     hows = kept | configured_hiding(table, known)
+    visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
     if news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
-        visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
         hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
+    # In a rename by steps, the old column leaves after the new one was hidden.
+    leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
+    for name, successor in past.former_names(leaving, source, digests_of(table.hidden) - news).items():
+        _check_is_decided(table, name, f"'{successor.name}' has its values")
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
-    _check_hidden_column_was_not_renamed(table, present, state, before, hows)
+    _check_hidden_column_was_not_renamed(table, present, past, before, hows)
     entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
     withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), **entries)
     warnings += _warnings(table, present, kept, withheld)
@@ -122,7 +125,16 @@ def _withheld_before(table: Table, present: Sequence[str], past: Past) -> Withhe
         return state.recorded.withheld
     original = past.memory.finding("lookalike", table.owner_name) or original_of(table, present, formers)
     hows, own = original.withheld.hows if original and original.withheld else {}, digests_of(present)
+    if table.pattern and not state.columns:
+        hows = _held_back_in_originals(present, past.memory) | hows
     return Withheld.of({each: how for each, how in hows.items() if each in own})
+
+
+def _held_back_in_originals(present: Sequence[str], memory: Memory) -> dict[str, How]:
+    """These make no copy wait. But its own name may not give them away, as that of api_keys does with `key`."""
+    holding = (each for each in memory.copies if "held_back" in each.withheld.columns)
+    alike = (c for c in holding if Original(c.owner.source, c.columns, c.withheld).is_resembled_by(present))
+    return {each: how for copy in alike for each, how in copy.withheld.hows.items() if how == "held_back"}
 
 
 def _under_former_names(table: Table, successors: Mapping[str, Successor], hows: Mapping[str, How]) -> dict[str, How]:
@@ -132,19 +144,27 @@ def _under_former_names(table: Table, successors: Mapping[str, Successor], hows:
         stale, how = column_digest(name), hows[column_digest(successor.name)]
         if successor.is_sure:
             found[stale] = how
-        elif hows.get(stale) != how and stale not in digests_of(table.include):
-            raise ConfigError(
-                f"tables.{table.label}: '{name}' has left {table.source}, and the hidden column '{successor.name}' has "
-                f"its place. Nothing was read. If it was renamed, add '{name}' to `exclude`, which clears its values "
-                "in Redshift. To keep them, add it to `include`."
-            )
+        elif hows.get(stale) != how:
+            _check_is_decided(table, name, f"'{successor.name}' has its place")
     return found
 
 
-def _check_keeps_its_filter(table: Table, rows: Filter | None, past: Past) -> None:
+def _check_is_decided(table: Table, stale: str, evidence: str) -> None:
+    if column_digest(stale) not in digests_of(table.include):
+        raise ConfigError(
+            f"tables.{table.label}: '{stale}' has left {table.source}, and the hidden column {evidence}. Nothing was "
+            f"read. If it was renamed, add '{stale}' to `exclude`, which clears its values in Redshift. To keep them, "
+            "add it to `include`."
+        )
+
+
+def _check_keeps_its_filter(table: Table, present: Sequence[str], rows: Filter | None, past: Past) -> None:
     owner = past.state.recorded.owner
     is_anothers = owner and owner.writer not in (None, past.writer)  # which has a refusal of its own
-    if is_anothers or not (rows and rows.source == table.owner_name and rows.is_lost_by(table)):
+    if is_anothers or not (rows and rows.is_lost_by(table)):
+        return
+    # An adopted target keeps its `where`, if the table has only another name or more sources.
+    if rows.source != table.owner_name and not are_alike(without_ours(past.state.columns), present):
         return
     waited = past.memory.finding("lost where", table.owner_name)
     if table.pattern or not (waited and waited.sequence == past.state.sequence):
@@ -228,20 +248,21 @@ def _in_place_of_hidden(source: SourceTable, signature: Signature) -> Iterator[s
 
 def _is_named_like_a_copy(words: str, hidden: Iterable[str]) -> bool:
     """As `old_email` and `email_bak` are of `email`."""
-    stem = "_".join(
-        word for word in words.split("_") if word not in _OF_A_COPY and not word.removeprefix("v").isdigit()
-    )
+    stem = original_name(words)
     return stem != words and stem in hidden
 
 
 def _check_hidden_column_was_not_renamed(
-    table: Table, present: Sequence[str], state: TargetState, before: Withheld, hows: Mapping[str, How]
+    table: Table, present: Sequence[str], past: Past, before: Withheld, hows: Mapping[str, How]
 ) -> None:
-    signature, own = state.recorded.signature, digests_of(present)
+    state, own, configured = past.state, digests_of(present), digests_of(table.hidden)
+    signature = state.recorded.signature
     was_there = before.hows.keys() & signature.hidden if signature.columns else before.hows.keys()
-    gone = (was_there - own) & {*hows, *digests_of(table.hidden)}
+    gone = ({*was_there, *(configured & signature.columns.keys())} - own) & {*hows, *configured}
     decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
-    if not signature.columns:  # the target is empty, or the source is new to it
+    if gone and not state.columns and (copy := past.memory.copy_of(table)) and copy.columns:  # dropped, or replaced
+        gone, decided = gone & copy.columns, decided | copy.columns
+    elif not signature.columns:  # the target is empty, or the source is new to it
         decided |= digests_of(state.columns or present)
     new = [name for name in present if column_digest(name) not in decided]
     if gone and (new := new or _moved(table, present, signature, hows)):

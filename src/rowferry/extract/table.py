@@ -33,6 +33,7 @@ class DescribedTable:
     warnings: tuple[str, ...] = ()
     highest_cursors: Mapping[CursorColumn, Any] = field(default_factory=dict)  # of those that may hold other things
     unclear_cursors: tuple[str, ...] = ()  # integers that are read as seconds, and do not look like it
+    unloaded: frozenset[str] = frozenset()  # the columns whose present values the target's rows lack
 
     @property
     def relation(self) -> str:

@@ -74,13 +74,14 @@ _SECRET_IN_A_TABLE = [
         (r"snmp|device|host|switch|router|node|interface|printer|poller|(^|_)(nas|olt|pdu|ups)s?(_|$)", r"community"),
     )
 ]
+_OF_A_COPY = {"old", "new", "bak", "backup", "copy", "orig", "original", "prev", "previous", "legacy", "tmp", "temp"}
 _DATES = ("date", "datetime", "timestamp")
 _OTHER_NUMBERS = ("decimal", "float", "double", "bit", "year")
 
 
 def sensitivity(column: SourceColumn, table: str = "") -> Sensitivity | None:
     name = in_words(column.name)
-    if _is_secret(column, name, in_words(table)):
+    if any(_is_secret(column, name, each) for each in {in_words(table), original_name(in_words(table))}):
         return "secret"
     is_flag = column.column_type.startswith(("tinyint(1)", "bit(1)"))
     return "personal" if _PERSONAL.search(name) and not (is_flag or _ABOUT_ANOTHER_VALUE.search(name)) else None
@@ -108,6 +109,13 @@ def _is_a_flag(column: SourceColumn, name: str) -> bool:
 def _may_hold_a_code(column: SourceColumn) -> bool:
     is_whole = column.data_type in INTEGER_TYPES or (column.data_type == "decimal" and not column.scale)
     return (is_whole or column.data_type == "double") and column.data_type != "tinyint"
+
+
+def original_name(words: str) -> str:
+    """Gives `email` for `old_email`, `email_bak` and `email_v2`."""
+    return "_".join(
+        each for each in words.split("_") if each not in _OF_A_COPY and not each.removeprefix("v").isdigit()
+    )
 
 
 def in_words(name: str) -> str:

@@ -56,12 +56,12 @@ class WithdrawnRows:
 
     @property
     def _columns(self) -> Sequence[Column]:
-        """A row with no key is known by the columns that need not change when it stops matching."""
+        """A row with no key is known by the loaded columns that need not change when it stops matching."""
         layout, words = self.described.layout, set(re.findall(r"[\w$]+", str(self.described.table.where).lower()))
         if layout.key:
             return layout.identity
         steady = (c for c in layout.columns if c.source.name.lower() not in words and "on update" not in c.source.extra)
-        return tuple(dict.fromkeys((*layout.deciding, *steady)))
+        return tuple(dict.fromkeys((*layout.deciding, *(c for c in steady if c.name not in self.described.unloaded))))
 
     @property
     def _integer_key(self) -> Column | None:
