@@ -43,6 +43,7 @@ class Period:
     logged: LoggedTable
     until: Place
     unsure: tuple[int, ...] = ()  # the numbers of the listed columns that may come as NULL though they had a value
+    has_former_key: bool = False
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class TableChange:
     is_replaced: bool = False  # afterwards the name belongs to another table, or to none
     may_change_cascades: bool = False
     keeps_rows: bool = False  # it is known to remove none
+    may_change_key: bool = False
     empties: bool = False
     # Of the table that now has the name: the one whose columns it has, or whether `edits` adds every one of them.
     columns_from: TableName | None = None
@@ -137,7 +138,7 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
     if kind == "index":
         if not words.take_through("on"):
             raise UnrecognisedError
-        return Statement((TableChange(*_table(words, database), keeps_rows=True),))
+        return Statement((TableChange(*_table(words, database), keeps_rows=True, may_change_key="unique" in options),))
     match verb:
         case "create":
             created, does_nothing = _table(words, database), "temporary" in options or conditions
@@ -175,6 +176,7 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
     table, edits, converts_text = _table(words, database), list[ColumnEdit](), False
     renamed = table
     may_change_cascades = words.include("foreign", "references", "constraint", "versioning")
+    may_change_key = words.include("primary", "unique")
     may_lose_rows = ignores or words.include("partition", "tablespace")
     if words.take("wait"):
         words.take_name()
@@ -193,9 +195,12 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
             converts_text |= bool(clause.begin_with("convert to"))
             edits += column_edits(clause)
     if renamed == table:
-        yield TableChange(*table, tuple(edits), converts_text, False, may_change_cascades, not may_lose_rows)
+        yield TableChange(
+            *table, tuple(edits), converts_text, False, may_change_cascades, not may_lose_rows, may_change_key
+        )
     else:
-        yield replace(_replaced(renamed), edits=tuple(edits), converts_text=converts_text, columns_from=table)
+        arrived = replace(_replaced(renamed), columns_from=table, may_change_key=may_change_key)
+        yield replace(arrived, edits=tuple(edits), converts_text=converts_text)
         yield _replaced(table)
 
 

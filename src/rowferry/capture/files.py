@@ -82,6 +82,11 @@ class ChangeFiles:
             self.write(rows, statistics, changes.sequence, changes.actions.cast(pa.bool_()), changes.logged_at)
         return damaged, unfit
 
+    def write_partial(self, changes: Changes, *, is_past: bool) -> None:
+        """Stages the keys of rows that were logged in part, as neither a delete nor a row."""
+        self.write_logged(replace(changes, actions=pa.nulls(len(changes.sequence), pa.int8())), is_past=is_past)
+        self.has_partial_rows = True
+
     def write_selected(self, chunks: Generator[Sequence[RawColumn], None, None], number: int, ways: int = 1) -> None:
         """`ways` threads may call this at once."""
         new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, self._shaped, number)
@@ -107,7 +112,7 @@ class ChangeFiles:
         self.columns = {name: type for name, type in staged.items() if name not in former}
         self._former = {name: staged[name] for name in former}
         self._writer = PartWriter(self.area.bucket, self.folder)
-        self.has_deletes = False
+        self.has_deletes = self.has_partial_rows = False
         self._statistics = Statistics()
         self._selected: list[Extraction] = []
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from rowferry.binlog.definitions import Definition
 from rowferry.binlog.subscriber import Cause
 from rowferry.extract.log_source import LogSource
-from rowferry.names import TableName
+from rowferry.names import TableName, without_ours
 from rowferry.plan.log_position import LogPosition
 from rowferry.plan.state import Checkpoint
 from rowferry.replicate import Plan
@@ -47,6 +47,14 @@ class Followed:
             return None
         database, _, name = owner.source.partition(".")
         return self.source.logged.database if owner.origin else database, name
+
+    @property
+    def former_key(self) -> tuple[str, ...]:
+        """The key at the checkpoint, if that is another and its columns are still copied."""
+        then, layout = self.plan.state.recorded.key, self.plan.described.layout
+        shown = {column.name for column in layout.columns if column.mask != "null"}
+        own = set(without_ours(then))
+        return then if own != {column.name for column in layout.key} and own <= shown else ()
 
     @cached_property
     def stored_definition(self) -> Definition | None:

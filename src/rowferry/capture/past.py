@@ -5,12 +5,11 @@ It starts from the columns that are copied now, so what is hidden now is not dec
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable, Period
 from rowferry.binlog.definitions import ColumnType, name_digest
 from rowferry.binlog.formats import past_format, prints_like, with_sign
-from rowferry.binlog.statements import TableChange
+from rowferry.binlog.renames import Alterations, route, under_new_name
 from rowferry.binlog.timeline import PastColumn, Timeline
 from rowferry.capture.followed import Followed
 from rowferry.mysql.session import Source
@@ -23,16 +22,16 @@ from rowferry.plan.types import BOOLEAN, Form
 
 _NOT_DECODED = LoggedColumn("", 0, None)
 
-Alterations = Sequence[tuple[Place, TableChange]]
-
 
 class Past:
     def __init__(self, source: Source, followed: Followed, changes: Alterations, end: Place) -> None:
         """`changes` are all that may have altered any table's columns from the checkpoint up to `end`."""
         self._source, self._plan, self._logged = source, followed.plan, followed.source.logged
-        former_source, renamed = followed.former_source, renaming(followed, changes)
-        if renamed is not None:
-            changes = _under_present_name(changes, renamed)
+        names = {}  # the one that it had before each of these changes
+        for number in renamings(followed, changes) or ():
+            first = None if names else followed.former_source  # the statement's character set may have garbled it
+            names[number] = first or changes[number][1].columns_from
+            changes = under_new_name(changes, number)
         stored, present = followed.stored_definition, self._logged.definition
         self._timeline = Timeline.of(self._logged.full_name, stored, [change for _, change in changes], present)
         layout, timeline = self._plan.described.layout, self._timeline
@@ -46,14 +45,20 @@ class Past:
         self.layout: Layout = replace(
             layout, columns=(*widened.values(), *self._former), key=tuple(widened[each] for each in layout.key)
         )
-        ends = [place for place, change in changes if change.is_of(self._logged.full_name)]
-        ends += [] if timeline.periods[-1] else [end]
-        self.periods = [self._period(each, until) for each, until in zip(timeline.periods, ends, strict=False)]
-        if former_source and renamed is not None:
-            database, name = former_source
-            for number, period in enumerate(self.periods):
-                if period.until <= changes[renamed][0]:
-                    self.periods[number] = replace(period, logged=replace(period.logged, database=database, name=name))
+        own = {number: each for number, each in enumerate(changes) if each[1].is_of(self._logged.full_name)}
+        rekeyings = (place for place, change in own.values() if change.may_change_key or change.is_replaced)
+        rekeyed_at = max(rekeyings, default=end) if followed.former_key else None  # with none, the config did it
+        ends = {number: place for number, (place, _) in own.items()}
+        if not timeline.periods[-1] or rekeyed_at == end:
+            ends[len(changes)] = end
+        self.periods: list[Period] = []
+        for columns, (number, until) in zip(timeline.periods, ends.items(), strict=False):
+            period = self._period(columns, until)
+            if name := next((name for renamed, name in names.items() if number <= renamed), None):
+                period = replace(period, logged=replace(period.logged, database=name[0], name=name[1]))
+            if rekeyed_at and until <= rekeyed_at:
+                period = self._also_keyed_by(followed.former_key, period)
+            self.periods.append(period)
 
     @property
     def is_explained(self) -> bool:
@@ -118,6 +123,14 @@ class Past:
         ]
         return Period(logged, until, tuple(unsure))
 
+    def _also_keyed_by(self, key: Sequence[str], period: Period) -> Period:
+        """So that a delete gives these columns too."""
+        numbers = {number for number, column in enumerate(self.layout.columns) if column.name in key}
+        if not all(period.logged.columns[number].format for number in numbers):
+            return period
+        columns = (replace(each, in_key=each.in_key or n in numbers) for n, each in enumerate(period.logged.columns))
+        return replace(period, logged=replace(period.logged, columns=tuple(columns)), has_former_key=True)
+
     def _decoding(self, columns: Sequence[PastColumn] | None) -> LoggedTable:
         decoded = []
         for (column, now), logged in zip(self._now.items(), self._logged.columns, strict=True):
@@ -155,29 +168,10 @@ class Past:
         return replace(logged, is_loose=True) if is_clear else _NOT_DECODED
 
 
-def renaming(followed: Followed, changes: Alterations) -> int | None:
-    """The number of the change by which the checkpoint's table took the present source's name."""
-    old, new = followed.former_source, followed.source.logged.full_name
-    for number, ((place, change), (next_place, following)) in enumerate(pairwise(changes)):
-        is_from_old = old and change.takes_columns_from(old)
-        if old and is_from_old and change.is_of(new) and place == next_place and following.is_of(old):  # not LIKE
-            return number
-    return None
-
-
-def _under_present_name(changes: Alterations, renamed: int) -> Alterations:
-    """As if the table had always had that name, and any earlier bearer the old one."""
-    place, rename = changes[renamed]
-    assert rename.name and rename.columns_from
-    swapped = {rename.columns_from: (rename.database, rename.name), (rename.database, rename.name): rename.columns_from}
-
-    def exchanged(change: TableChange) -> TableChange:
-        database, name = swapped.get((change.database, change.name or ""), (change.database, change.name))
-        source = change.columns_from and swapped.get(change.columns_from, change.columns_from)
-        return replace(change, database=database, name=name, columns_from=source)
-
-    earlier = ((at, exchanged(change)) for at, change in changes[:renamed])
-    return [*earlier, (place, replace(rename, is_replaced=False, columns_from=None)), *changes[renamed + 1 :]]
+def renamings(followed: Followed, changes: Alterations) -> list[int] | None:
+    """The numbers of the changes by which the checkpoint's table took the present source's name, if it did."""
+    present = followed.source.logged.full_name
+    return route(followed.former_source or present, present, changes)
 
 
 def _as_of(column: Column, type: ColumnType) -> Column:

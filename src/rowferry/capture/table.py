@@ -22,7 +22,7 @@ from rowferry.binlog.subscriber import Cause, Subscriber
 from rowferry.capture.files import ChangeFiles, number_of
 from rowferry.capture.followed import Followed
 from rowferry.capture.look_ups import LookUps, held_by_target
-from rowferry.capture.past import Past, renaming
+from rowferry.capture.past import Past, renamings
 from rowferry.config import Table
 from rowferry.errors import AlteredError, MachineError, RowferryError, machine_errors
 from rowferry.extract.keys import Key
@@ -32,6 +32,7 @@ from rowferry.load import guards
 from rowferry.load.apply_changes import ApplyChanges, count_deletable_rows
 from rowferry.load.archive import FormerColumn
 from rowferry.load.batch import Batch
+from rowferry.load.former_key import FormerKey
 from rowferry.load.plan import pending_changes
 from rowferry.load.writes import DeletedKeys
 from rowferry.mysql.session import Source
@@ -60,6 +61,7 @@ class CapturedTable(Subscriber):
         self._alterations: list[tuple[Place, TableChange]] = []  # of all tables, as the first read has found them
         self._former: dict[str, FormerColumn] = {}
         self._is_read_again = False
+        self._abandoned: str | None = None  # the former source, if its changes since the checkpoint are not read
         self._begin()
         # Set while its rows in the log may have other columns than those with which they are decoded.
         self.is_misread = bool(followed.has_other_columns or followed.former_source) and followed.reads_on
@@ -78,6 +80,7 @@ class CapturedTable(Subscriber):
         self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
         self._redated: list[tuple[int, int, datetime]] = []
         self._emptied: list[tuple[int, datetime]] = []
+        self._former_key: FormerKey | None = None
         self._last_logged = 0
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
@@ -109,7 +112,7 @@ class CapturedTable(Subscriber):
     @property
     def is_other_table(self) -> bool:
         """Whether its checkpoint is that of another table, which the log does not show to have become this one."""
-        return bool(self.followed.former_source) and renaming(self.followed, self._alterations) is None
+        return bool(self.followed.former_source) and renamings(self.followed, self._alterations) is None
 
     @property
     def needs_select(self) -> bool:
@@ -147,12 +150,15 @@ class CapturedTable(Subscriber):
         elif pc.max(changes.actions).as_py() == Action.REREAD:
             is_partial = pc.equal(changes.actions, pa.scalar(Action.REREAD, pa.int8()))
             self._stage(changes.only(pc.invert(is_partial)))
-            self._look_up(changes.only(is_partial))
+            partial_rows = changes.only(is_partial)
+            if self.files.has_deletes:  # they may undo one
+                self.files.write_partial(partial_rows, is_past=bool(self.periods))
+            self._look_up(partial_rows)
         else:
             self._stage(changes)
 
     def note_change(self, change: TableChange, place: Place) -> None:
-        if self._is_replay or not change.may_change_columns:
+        if self._is_replay or not (change.may_change_columns or (change.may_change_key and self.followed.former_key)):
             return
         if not self._is_read_again:
             self._alterations.append((place, change))
@@ -179,6 +185,8 @@ class CapturedTable(Subscriber):
         for name, logged in zip(list(self._former), self.decoded_as.columns[own:], strict=False):
             if logged.format:
                 self._former[name] = self._former[name].but(up_to=number_of(sequence))
+        if self.periods[0].has_former_key:
+            self._former_key = FormerKey(columns=self.followed.former_key, up_to=number_of(sequence))
         super().end_period(sequence)
         self.lose_track(self._cause or causes.ALTERED, sequence)
 
@@ -214,6 +222,8 @@ class CapturedTable(Subscriber):
 
     def start_afresh(self) -> None:
         """The read begins at a position before which every snapshot sees everything."""
+        if self.followed.reads_on and self.followed.former_source:
+            self._abandoned = ".".join(self.followed.former_source)
         self._begin()
         self._cause = replace(self._cause or causes.GAP, is_guarded=True)
         self.is_lost, self._is_replay, self.visible_up_to = True, True, 0
@@ -272,11 +282,14 @@ class CapturedTable(Subscriber):
             has_gaps=self._has_gaps or self._is_replay,
             replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,
             former=self._former,
+            former_key=self._former_key if self.files.has_deletes and self.table.deletes != "remove" else None,
+            abandoned=self._abandoned if keeps_past else None,
             unfit=dict(self._unfit) if self.table.history or keeps_deleted_rows else {},
             skips_rows=self._skips_rows and keeps_past and not self._is_replay,
             undecoded=tuple(sorted(self._undecoded)) if keeps_past else (),
             has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
+            has_partial_rows=self.files.has_partial_rows,
             is_complete=self.followed.needs_copy,
             is_replay=self._is_replay,
             repairs=self.followed.repairs,

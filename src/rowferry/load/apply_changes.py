@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import zip_longest
 from typing import Literal, Self
 
@@ -11,10 +12,11 @@ from pydantic import Field
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
 from rowferry.load.archive import Departures, FormerColumn
+from rowferry.load.former_key import FormerKey
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
 from rowferry.load.outdated import Outdated
-from rowferry.load.temporary import Copy, TemporaryNames, exact_terms
+from rowferry.load.temporary import Copy, TemporaryNames, exact_terms, exactly_equal
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.plan import advice
@@ -29,6 +31,7 @@ from rowferry.staging.rows import StagedRows
 
 CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after all others
 _RANGES_AT_ONCE = 500
+_BESIDE = f"{OWN_PREFIX}_beside"
 
 
 class ApplyChanges(Write):
@@ -43,12 +46,15 @@ class ApplyChanges(Write):
     selected_as_of: datetime | None = None  # set if the log did not give every change
     has_gaps: bool = True  # if so, versions may be missing too
     former: dict[str, FormerColumn] = Field(default_factory=dict)  # in the files, after the table's own columns
+    former_key: FormerKey | None = None
+    abandoned: str | None = None  # the target's former source, whose last changes were not read
     unfit: dict[str, int] = Field(default_factory=dict)  # how many logged values of each column were staged as NULL
     skips_rows: bool = False  # the log has rows that could not be decoded
     undecoded: tuple[str, ...] = ()  # columns that were staged as NULL in some logged rows, for want of their type
     replayed_up_to: int = 0  # the target may already show the changes up to this number
     has_logged_rows: bool = False
     has_logged_deletes: bool = False
+    has_partial_rows: bool = False  # these have only a key, and NULL for whether they are a delete
     is_dated: bool = True  # the files have commit times, as all do since format version 6
     is_complete: bool = False  # it has every row of the source
     is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
@@ -62,6 +68,11 @@ class ApplyChanges(Write):
     def remark(self) -> str | None:
         how = "copied again" if self.is_complete else "mended by checksum"
         remarks = [f"{how}, because {self.mended}."] if self.mended else []
+        if self.abandoned:
+            remarks.append(
+                f"Any changes to {self.abandoned} since its last load are missing from its deleted rows and its "
+                "history, since the log does not show that table being renamed to this one."
+            )
         if self.skips_rows:
             remarks.append(
                 "Some logged changes are missing from its deleted rows and its history, since nothing tells which "
@@ -83,12 +94,15 @@ class ApplyChanges(Write):
         return " ".join(remarks) or None
 
     def statements(self, merge: Merge) -> list[Statement]:
-        statements = self._discarding(merge, self.discarded) + self._deleting_returned_keys(merge)
+        statements = self._discarding(merge, self.discarded) + self._dropping_partial_rows(merge)
+        statements += self._deleting_returned_keys(merge)
         if merge.rows.history and self.has_logged_rows:
             statements += self._recording_versions(merge)
+        outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
+        if self.former_key:
+            statements += self.former_key.dropping_overwritten(merge, outdated.is_gone)
         if departures := self._departures(merge):
             statements += departures.before_writes()
-        outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
         if self._counts_unlogged_deletes(merge.rows):
             statements.append(outdated.counting_unlogged_deletes())
         if self.outdated and self._leaves_gone_rows(merge.rows):
@@ -117,12 +131,14 @@ class ApplyChanges(Write):
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         numbers = self.discarded, self.outdated, self.redated, self.emptied, self.replayed_up_to
         ways = self.is_complete, self.is_replay, self.reload, rows.history and (self.selected_as_of, self.has_gaps)
-        return None if self.deleted or self.former or self._counts_unlogged_deletes(rows) else (numbers, ways)
+        is_alone = self.deleted or self.former or self.former_key or self._counts_unlogged_deletes(rows)
+        return None if is_alone else (numbers, ways)
 
     def joined(self, writes: Sequence[Self]) -> Self:
         return self.but(
             has_logged_rows=any(each.has_logged_rows for each in writes),
             has_logged_deletes=any(each.has_logged_deletes for each in writes),
+            has_partial_rows=any(each.has_partial_rows for each in writes),
         )
 
     def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
@@ -144,7 +160,7 @@ class ApplyChanges(Write):
 
     def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
         made = [names("deleted")] * self._lists_deletes(rows) + [names("departed")] * self._archives_from_log(rows)
-        return super().temporary_tables(rows, names) + made
+        return super().temporary_tables(rows, names) + made + [names("moved")] * bool(self.former_key)
 
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
         """Whether another load has moved the target from this batch's start to its end, or beyond."""
@@ -229,6 +245,14 @@ class ApplyChanges(Write):
         conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
         return [Statement(f"DELETE FROM {merge.table} WHERE {' OR '.join(some)}") for some in conditions]
 
+    def _dropping_partial_rows(self, merge: Merge) -> list[Statement]:
+        """Also drops each delete that such a row undoes in its transaction. A look-up or a resync gives the row."""
+        if not self.has_partial_rows:
+            return []
+        returns_at = f"LEAD(CASE WHEN {IS_DELETE} IS NULL THEN {COMMITTED_AT} END)"
+        undone = _dropping_deletes(merge, returns_at, f"{_BESIDE} = {COMMITTED_AT}")
+        return [undone, Statement(f"DELETE FROM {merge.table} WHERE {IS_DELETE} IS NULL")]
+
     def _deleting_returned_keys(self, merge: Merge) -> list[Statement]:
         """Gives a TRUNCATE's delete to each key that is written after it. The resync finds the others gone."""
         key, statements = ", ".join(map(quote, merge.rows.key)), []
@@ -279,6 +303,17 @@ class ApplyChanges(Write):
 
 def _numbered_within(merge: Merge, start: int, end: int) -> str:
     return f"{merge.staged(SEQUENCE)} BETWEEN {start} AND {end - 1}"
+
+
+def _dropping_deletes(merge: Merge, beside: str, condition: str) -> Statement:
+    """`beside` is a window function over the logged changes of a key. The condition has its value as `_BESIDE`."""
+    paired = (
+        f"SELECT *, {beside} OVER (PARTITION BY {merge.key_terms} ORDER BY {SEQUENCE}) AS {_BESIDE} "
+        f"FROM {merge.table} WHERE {COMMITTED_AT} IS NOT NULL"
+    )
+    chosen = f"(SELECT * FROM ({paired}) AS paired WHERE {IS_DELETE} AND {condition}) AS chosen"
+    same = exactly_equal(merge.rows.key_columns | {SEQUENCE: BIGINT}, merge.staged, partial(quote, "chosen"))
+    return Statement(f"DELETE FROM {merge.table} USING {chosen} WHERE {same}")
 
 
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:

@@ -20,6 +20,11 @@ class Outdated:
     is_complete: bool  # the resync has selected every row, and not just those that differ
     lists_gone: bool  # it has staged the keys that only the target has
 
+    @property
+    def is_gone(self) -> str:
+        """Whether MySQL lacks a row of the target, given that the batch does."""
+        return "TRUE" if self.is_complete else self._is_listed if self.lists_gone else "FALSE"
+
     def leaving_gone_rows(self) -> list[Statement]:
         """Discards these changes, except those of rows that have left MySQL since, whose last values they hold."""
         merge, target = self.merge, self.merge.target

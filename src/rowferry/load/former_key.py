@@ -1,0 +1,45 @@
+"""Logged changes from before the table got its present key."""
+
+from functools import partial
+
+from rowferry.load.merge import Merge
+from rowferry.load.temporary import exact_terms, exactly_equal
+from rowferry.names import COMMITTED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.plan.state import Frozen
+from rowferry.redshift.session import quote
+from rowferry.redshift.transaction import Statement
+
+_RETURNS_AT, _ENDED_BY = f"{OWN_PREFIX}_returns_at", f"{OWN_PREFIX}_ended_by"
+
+
+class FormerKey(Frozen):
+    """An update of a column that has since joined the key is staged as a delete and an insert. No row left by it."""
+
+    columns: tuple[str, ...]
+    up_to: int  # it identifies the rows of the changes up to this number
+
+    def dropping_overwritten(self, merge: Merge, is_gone: str) -> list[Statement]:
+        """Drops the values that such updates replaced, from the batch and from the target's rows that are gone."""
+        table, moved, key = merge.table, quote(merge.names("moved")), ", ".join(map(quote, merge.rows.key))
+        terms = ", ".join(exact_terms({name: merge.rows.columns[name] for name in self.columns}))
+        written_at = f"CASE WHEN NOT {IS_DELETE} THEN {COMMITTED_AT} END"
+        paired = (
+            f"SELECT *, LEAD({written_at}) OVER (PARTITION BY {terms} ORDER BY {SEQUENCE}) AS {_RETURNS_AT} "
+            f"FROM {table} WHERE {SEQUENCE} BETWEEN 1 AND {self.up_to}"
+        )
+        ended = (
+            f"SELECT {SEQUENCE}, MIN(CASE WHEN {IS_DELETE} THEN {SEQUENCE} END) OVER (PARTITION BY {merge.key_terms} "
+            f"ORDER BY {SEQUENCE} DESC ROWS UNBOUNDED PRECEDING) AS {_ENDED_BY} FROM {table} WHERE {SEQUENCE} > 0"
+        )
+        same_key = merge.same_key(merge.rows.key)
+        script = [
+            f"CREATE TEMP TABLE {moved} AS SELECT {key}, {SEQUENCE} FROM ({paired}) AS paired "
+            f"WHERE {IS_DELETE} AND {_RETURNS_AT} = {COMMITTED_AT}",
+            f"DELETE FROM {table} WHERE {SEQUENCE} IN "
+            f"(SELECT {SEQUENCE} FROM ({ended}) AS ended WHERE {_ENDED_BY} IN (SELECT {SEQUENCE} FROM {moved}))",
+            f"DELETE FROM {moved} USING {table} WHERE "
+            + exactly_equal(merge.rows.key_columns, partial(quote, merge.names("moved")), merge.staged),
+            f"DELETE FROM {merge.target.sql} USING {merge.in_place_of_rows('moved')} "
+            f"WHERE {same_key} AND NOT {merge.is_flagged} AND {is_gone}",
+        ]
+        return list(map(Statement, script))

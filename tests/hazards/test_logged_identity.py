@@ -1,0 +1,117 @@
+"""The log shows which rows have left, whatever becomes of the key or the name, and however little it has of a row."""
+
+import pytest
+
+from tests.hazards.test_logged_changes import ARCHIVED, CHANGES, SWAP, VERSIONS, Orders, once_each
+
+REKEY = "DROP PRIMARY KEY, ADD PRIMARY KEY ({})"
+
+
+@pytest.fixture
+def orders(replica):
+    return Orders(replica)
+
+
+def adopt(orders, name):
+    orders.replica.configure({name: {"mode": "binlog", "history": True, "target": "orders", "exclude": ["secret"]}})
+    done = orders.replica.call("run", "--table", name, "--adopt")
+    assert done.status == 0, done.text
+    return done.text
+
+
+@pytest.mark.parametrize(
+    ("ddl", "options"),
+    [
+        ("ALTER TABLE orders " + REKEY.format("id, n"), {}),
+        ("ALTER TABLE orders ADD x INT, " + REKEY.format("n"), {}),
+        (SWAP.format(REKEY.format("n, id"), columns="id, secret, v, n, p"), {}),
+        ("DO 0", {"key": ["id", "n"]}),
+    ],
+    ids=["gains a column", "another column", "swap", "config"],
+)
+def test_a_row_that_was_updated_before_its_key_changed_is_not_archived(orders, ddl, options):
+    orders.start().configure(**options)
+    orders.run(
+        CHANGES,
+        "UPDATE orders SET n = 22 WHERE id = 2; UPDATE orders SET n = 23 WHERE id = 2",
+        "UPDATE orders SET n = 33 WHERE id = 3; UPDATE orders SET n = 3 WHERE id = 3",
+        "DELETE FROM orders WHERE id = 4; INSERT INTO orders VALUES (4, 's4', 'a', 44, 2)",
+        ddl,
+    )
+    assert orders.archived("id, v, n") == [(1, "b", 11), (4, "a", 4), (9, "new", 9)]
+    assert {(2, 2), (2, 22), (2, 23), (3, 33)} <= set(orders.versions("id, n"))
+    orders.assert_equal("id, v, n")
+    assert orders.replica.call("verify").status == 0
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize("deletes", ["archive", "flag", "keep"])
+def test_a_row_leaves_by_the_key_of_its_time(orders, replica, deletes):
+    orders.start(deletes=deletes).run(
+        "UPDATE orders SET n = n + 10 WHERE id < 4; UPDATE orders SET n = n + 10 WHERE id < 3",
+        "ALTER TABLE orders " + REKEY.format("id, n"),
+        "BEGIN; DELETE FROM orders WHERE id = 1; INSERT INTO orders (id, n) VALUES (1, 5); COMMIT",
+    )
+    live, gone = [(1, 5), (2, 22), (3, 13), (4, 4)], [(1, 21)]
+    expected = (sorted(live + gone), []) if deletes == "keep" else (live, gone)
+    assert (sorted(replica.rows("id, n")), orders.archived("id, n")) == expected
+    assert replica.call("verify").status == 0
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize("image", ["MINIMAL", "NOBLOB"])
+@pytest.mark.parametrize("then", ["DO 0", "ALTER TABLE orders ADD x INT"])
+def test_a_key_that_returns_in_part_within_its_transaction_is_updated(orders, image, then):
+    orders.start(
+        "CREATE TABLE orders (id INT PRIMARY KEY, v TEXT, n INT);"
+        "INSERT INTO orders VALUES (1, 'a', 1), (2, 'b', 2), (5, 'e', 5), (6, 'f', 6), (7, 'g', 7)"
+    ).run(
+        f"SET binlog_row_image = {image}; UPDATE orders SET id = id + 1 WHERE id < 3 ORDER BY id DESC",
+        "BEGIN; DELETE FROM orders WHERE id = 5; INSERT INTO orders (id) VALUES (5); COMMIT",
+        "DELETE FROM orders WHERE id = 6; INSERT INTO orders (id) VALUES (6)",
+        "BEGIN; CREATE TEMPORARY TABLE scratch (a INT); DELETE FROM orders WHERE id = 7; SAVEPOINT s",
+        "INSERT INTO orders (id) VALUES (7); CREATE TEMPORARY TABLE more (a INT); ROLLBACK TO s; COMMIT",
+        then,
+    )
+    assert orders.archived() == [(1, "a"), (6, "f"), (7, "g")]
+    orders.assert_equal()
+    assert orders.replica.call("verify").status == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        ("RENAME TABLE orders TO mid", "ALTER TABLE mid DROP n, RENAME sales", "sales"),
+        ("RENAME TABLE orders TO x, x TO mid", "RENAME TABLE mid TO orders, orders TO sales", "sales"),
+        ("RENAME TABLE orders TO mid", "RENAME TABLE mid TO orders", "orders"),
+        (
+            "RENAME TABLE orders TO mid; " + SWAP.format("DROP p", columns="id, v").replace("orders", "mid"),
+            "RENAME TABLE mid TO sales",
+            "sales",
+        ),
+    ],
+    ids=["twice", "back and away", "back", "swapped between"],
+)
+def test_a_table_is_followed_through_all_of_its_names(orders, first, second, name):
+    orders.start(exclude=["secret"]).mysql.run(
+        f"{CHANGES}; {first}; UPDATE mid SET v = 'd' WHERE id = 4; DELETE FROM mid WHERE id = 4; {second}"
+    )
+    assert "missing" not in adopt(orders, name)
+    assert orders.archived() == sorted([*ARCHIVED, (4, "d")])
+    assert once_each(orders.versions()) == sorted([*VERSIONS, (4, "d")])
+    assert "s9" not in orders.everything()
+
+
+def test_a_name_that_another_table_bore_meanwhile_keeps_the_changes_made_under_it(orders):
+    swap = "RENAME TABLE orders TO x, spare TO orders, x TO spare"
+    orders.start().run(
+        f"CREATE TABLE spare LIKE orders; INSERT INTO spare SELECT * FROM orders; {swap}",
+        "INSERT INTO orders (id) VALUES (8); DELETE FROM orders WHERE id = 8",
+        f"INSERT INTO spare (id) VALUES (9); DELETE FROM spare WHERE id = 9; {swap}",
+    )
+    assert orders.archived("id") == [(8,)]
+
+
+def test_adopting_for_another_table_says_that_the_changes_of_the_first_are_missing(orders):
+    orders.start().mysql.run(f"{CHANGES}; CREATE TABLE sales LIKE orders; INSERT INTO sales SELECT * FROM orders")
+    assert f"changes to {orders.mysql.name}.orders since its last load are missing" in adopt(orders, "sales")
