@@ -64,7 +64,8 @@ class Load:
                 last = None if change.row else next(filter(None, reversed(change.rows)), None)
                 steps.append(Step(change.row, is_sure=True, last=last))
             else:
-                steps += [Step(row, is_sure=False) for row in change.rows[-1 if is_polled else 0 :]]
+                within = () if is_polled else filter(None, change.rows[:-1])  # a key that returns at once has not left
+                steps += [Step(row, is_sure=False) for row in (*within, change.row)]
         return [Step(None, False) if each.row and self.identity(each.row) != identity else each for each in steps]
 
     def lives(self, identity, held):
