@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hazards.test_logged_changes import ARCHIVED, CHANGES, SWAP, VERSIONS, Orders, once_each
+from tests.hazards.test_logged_changes import ARCHIVED, CASCADING, CHANGES, ORDERS, SWAP, VERSIONS, Orders, once_each
 
 REKEY = "DROP PRIMARY KEY, ADD PRIMARY KEY ({})"
 
@@ -115,3 +115,61 @@ def test_a_name_that_another_table_bore_meanwhile_keeps_the_changes_made_under_i
 def test_adopting_for_another_table_says_that_the_changes_of_the_first_are_missing(orders):
     orders.start().mysql.run(f"{CHANGES}; CREATE TABLE sales LIKE orders; INSERT INTO sales SELECT * FROM orders")
     assert f"changes to {orders.mysql.name}.orders since its last load are missing" in adopt(orders, "sales")
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize("then", ["DO 0", "ALTER TABLE orders DROP n"])
+def test_a_row_that_a_cascade_removed_is_archived_though_its_key_has_returned(orders, then):
+    insert = "INSERT INTO orders (id, v, p) VALUES ({}, '{}', 3)".format
+    orders.start(ORDERS.format(CASCADING)).run(
+        "UPDATE orders SET v = 'b' WHERE id = 2; INSERT INTO orders (id, v, p) VALUES (5, 'a', 3), (6, 'a', 3)",
+        "DELETE FROM p WHERE id = 1",
+        f"{insert(1, 'x')}; {insert(2, 'x')}; {insert(7, 'x')}",
+        "UPDATE orders SET v = 'b' WHERE id = 5; REPLACE INTO orders SELECT * FROM orders WHERE id = 5",
+        f"BEGIN; DELETE FROM orders WHERE id = 6; {insert(6, 'b')}; COMMIT",
+        f"BEGIN; DELETE FROM p WHERE id = 2; {insert(4, 'x')}; COMMIT",
+        then,
+    )
+    assert orders.archived() == [(1, "a"), (2, "b"), (3, "a")]
+    (left, _), (_, returned) = orders.versions("_rowferry_valid_to, _rowferry_valid_from")[:2]
+    assert left < returned
+    assert orders.versions()[-5:] == [(5, "a"), (5, "b"), (6, "a"), (6, "b"), (7, "x")]
+    orders.assert_equal()
+    assert orders.replica.call("verify").status == 0
+
+
+def test_an_update_of_only_a_hidden_column_after_a_cascade_archives_nothing(orders):
+    orders.start(ORDERS.format(CASCADING), exclude=["secret"])
+    orders.run("DELETE FROM p WHERE id = 2; UPDATE orders SET secret = 'x'")
+    assert orders.archived("id") == [(4,)]
+
+
+def test_a_dump_that_is_restored_after_a_cascade_archives_none_of_its_rows(orders):
+    orders.start(ORDERS.format(CASCADING)).run(
+        "DELETE FROM p WHERE id = 2; CREATE TABLE dump AS SELECT * FROM orders; DROP TABLE orders",
+        f"CREATE TABLE orders (id INT PRIMARY KEY, secret VARCHAR(20), v VARCHAR(20), n INT, p INT {CASCADING})",
+        "DELETE FROM p WHERE id = 3; INSERT INTO orders SELECT * FROM dump",
+    )
+    assert orders.archived("id") == [(4,)]
+
+
+def test_the_rows_of_many_sources_leave_each_by_their_own_log(replica, mysql):
+    other, create = f"{mysql.name}_b", ORDERS.format(CASCADING)
+    mysql.run(f"CREATE DATABASE {other}; USE {other}; {create}; USE {mysql.name}; {create}")
+    try:
+        replica.configure({"orders": {"mode": "binlog"}}, top={"source": {"database": f"{mysql.name}*"}})
+        assert replica.call("run").status == 0
+        for database in (other, mysql.name):
+            mysql.run(
+                f"USE {database}; DELETE FROM p WHERE id = 2; INSERT INTO orders (id, n) VALUES (4, 44);"
+                "UPDATE orders SET n = 11 WHERE id = 1; ALTER TABLE orders " + REKEY.format("id, n") + ";"
+                "SET binlog_row_image = MINIMAL; BEGIN; DELETE FROM orders WHERE id = 2;"
+                "INSERT INTO orders (id, n) VALUES (2, 2); COMMIT; SET binlog_row_image = FULL"
+            )
+        done = replica.call("run")
+        assert done.status == 0, done.text
+        assert replica.call("verify").status == 0
+    finally:
+        mysql.run(f"DROP DATABASE {other}")
+    archived = replica.warehouse.rows(f"SELECT id, n FROM {replica.warehouse.schema}.orders_deleted ORDER BY 1")
+    assert archived == [(4, 4)] * 2

@@ -62,8 +62,6 @@ def test_it_has_every_row_that_a_transaction_removed(family, seed):
                 last |= (present := dict(mysql.rows("SELECT id, v FROM t")))
             mysql.run("COMMIT")
             expected.update((id, v) for id, v in last.items() if id not in present)
-            if is_cascade:  # the log cannot show that such a key has left, if it returns before the next run
-                keys = [id for id in keys if id in present or id not in last] or [f"z{len(last)}"]
         assert archived_after(family, "DO 0") == sorted(expected.elements())
     assert family.verify().outcome == "match"
 

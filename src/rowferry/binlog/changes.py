@@ -44,6 +44,7 @@ class Period:
     until: Place
     unsure: tuple[int, ...] = ()  # the numbers of the listed columns that may come as NULL though they had a value
     has_former_key: bool = False
+    decodes_all: bool = False  # of the columns that the table had
 
 
 @dataclass(frozen=True)

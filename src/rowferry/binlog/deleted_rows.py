@@ -15,6 +15,13 @@ def keyed_by_all(table: LoggedTable) -> LoggedTable:
     return replace(table, columns=tuple(replace(column, in_key=True) for column in table.columns))
 
 
+def inserts_in(whole: Changes) -> Changes:
+    """There an update is a delete and then a row. One that changes no decoded column looks like an insert."""
+    actions = dict(zip(whole.sequence.to_pylist(), whole.actions.to_pylist(), strict=True))
+    is_insert = (each == Action.UPSERT and actions.get(n - 1) != Action.DELETE for n, each in actions.items())
+    return whole.only(pa.array(is_insert, pa.bool_()))
+
+
 def with_deleted_rows(changes: Changes, whole: Changes) -> Changes:
     """Puts each deleted row before its delete, as an upsert. Being of the same transaction, that adds no version.
 

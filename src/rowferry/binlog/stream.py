@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from rowferry.binlog.changes import Chunk, LoggedTable, Notice, Watch
 from rowferry.binlog.cohort import Cohort
-from rowferry.binlog.deleted_rows import keyed_by_all, with_deleted_rows
+from rowferry.binlog.deleted_rows import inserts_in, keyed_by_all, with_deleted_rows
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.subscriber import Subscriber
@@ -92,6 +92,9 @@ class Stream:
                         whole = chunk.changes.get(self._whole.get(member, -1))
                         member.receive(with_deleted_rows(changes, whole) if whole else changes)
                 self._announce((each for each in chunk.notices if each.kind != "statement"), cohorts)
+                for member, number in self._whole.items():
+                    if member in joined and member.wants_inserts and number in chunk.changes:
+                        member.note_inserts(inserts_in(chunk.changes[number]))
                 if is_done():
                     return
 

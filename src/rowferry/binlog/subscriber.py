@@ -50,6 +50,13 @@ class Subscriber(ABC):
     def wants_deleted_rows(self) -> bool:
         return False
 
+    @property
+    def wants_inserts(self) -> bool:
+        return False
+
+    def note_inserts(self, inserts: Changes) -> None:  # noqa: B027
+        """It has received these rows, and the notices around them. Each has a free number just before its own here."""
+
     def end_period(self, sequence: int) -> None:
         del self.periods[0]
 

@@ -25,7 +25,7 @@ from rowferry.staging.rows import Extraction, Statistics
 
 
 def number_of(sequence: int) -> int:
-    """A change is staged under twice its sequence number, which leaves the next for its row if that is looked up."""
+    """A change is staged under twice its sequence number, which leaves the odd ones for what is not in the log."""
     return 2 * sequence
 
 
@@ -59,15 +59,17 @@ class ChangeFiles:
         is_delete: pa.Array,
         committed_at: pa.Array | None = None,
         *,
-        is_looked_up: bool = False,
+        is_unlogged: bool = False,
     ) -> None:
         numbers = pc.add(sequence, sequence)  # as in `number_of`
-        self._writer.write(self._shaped(rows, pc.add(numbers, 1) if is_looked_up else numbers, is_delete, committed_at))
+        self._writer.write(self._shaped(rows, pc.add(numbers, 1) if is_unlogged else numbers, is_delete, committed_at))
         self._statistics += statistics
         self.has_deletes |= bool(is_delete.true_count)
         self._progress(len(rows))
 
-    def write_logged(self, changes: Changes, *, is_past: bool) -> tuple[pa.Array | None, dict[str, int]]:
+    def write_logged(
+        self, changes: Changes, *, is_past: bool, is_unlogged: bool = False
+    ) -> tuple[pa.Array | None, dict[str, int]]:
         """Stages NULL in place of each unfit value. Returns a mask of the rows that had any, and counts by column."""
         converter, damaged, unfit = self.past_converter if is_past else self.converter, None, {}
         converted = _converted_whole(converter, changes.columns)
@@ -79,7 +81,8 @@ class ChangeFiles:
         if len(changes.sequence):
             rows, statistics = converted or converter.convert(changes.columns)
             # UPSERT is 0 and DELETE is 1. Comparing with a scalar would make Arrow import pandas, which is slow.
-            self.write(rows, statistics, changes.sequence, changes.actions.cast(pa.bool_()), changes.logged_at)
+            is_delete = changes.actions.cast(pa.bool_())
+            self.write(rows, statistics, changes.sequence, is_delete, changes.logged_at, is_unlogged=is_unlogged)
         return damaged, unfit
 
     def write_partial(self, changes: Changes, *, is_past: bool) -> None:

@@ -72,7 +72,7 @@ class LookUps:
             listed = [dict(zip(names, (*key, origin), strict=True)) for key in gone]
             rows = pa.Table.from_pylist(listed, files.converter.schema)
             numbers = pa.array([self._wanted[key].sequence for key in gone], pa.int64())
-            files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)), is_looked_up=True)
+            files.write(rows, Statistics(rows=len(rows)), numbers, pa.repeat(True, len(rows)), is_unlogged=True)
         conditions = [self._any_of(self._wanted[key] for key in some) for some in chunked(missing, KEYS_IN_A_QUERY)]
         self._wanted = {}
         return conditions
@@ -96,7 +96,7 @@ class LookUps:
                 numbers = pa.array([some[key].sequence for key in found if key in some], pa.int64())
                 times = pa.array([some[key].committed_at for key in found if key in some], TIMESTAMP.arrow)
                 counted, is_delete = statistics.but(rows=len(rows)), pa.repeat(False, len(rows))
-                files.write(rows, counted, numbers, is_delete, times, is_looked_up=True)
+                files.write(rows, counted, numbers, is_delete, times, is_unlogged=True)
                 yield from found
 
 

@@ -13,7 +13,7 @@ from rowferry.binlog.renames import Alterations, route, under_new_name
 from rowferry.binlog.timeline import PastColumn, Timeline
 from rowferry.capture.followed import Followed
 from rowferry.mysql.session import Source
-from rowferry.names import without_ours
+from rowferry.names import TableName, without_ours
 from rowferry.plan.layout import Column, Layout
 from rowferry.plan.log_position import Place
 from rowferry.plan.mysql_types import INTEGER_TYPES, BytesAs, rule_for
@@ -27,7 +27,7 @@ class Past:
     def __init__(self, source: Source, followed: Followed, changes: Alterations, end: Place) -> None:
         """`changes` are all that may have altered any table's columns from the checkpoint up to `end`."""
         self._source, self._plan, self._logged = source, followed.plan, followed.source.logged
-        names = {}  # the one that it had before each of these changes
+        names: dict[int, TableName | None] = {}  # the one that it had before each of these changes
         for number in renamings(followed, changes) or ():
             first = None if names else followed.former_source  # the statement's character set may have garbled it
             names[number] = first or changes[number][1].columns_from
@@ -121,7 +121,8 @@ class Past:
             for number, (column, each) in enumerate(zip(self.layout.columns, logged.columns, strict=True))
             if had[number] and column.mask != "null" and (each.is_loose or not each.format)
         ]
-        return Period(logged, until, tuple(unsure))
+        decoded = {each.ordinal for each in logged.columns if each.format}
+        return Period(logged, until, tuple(unsure), decodes_all=decoded == set(range(len(columns or ()))))
 
     def _also_keyed_by(self, key: Sequence[str], period: Period) -> Period:
         """So that a delete gives these columns too."""

@@ -4,11 +4,13 @@ A row that no logged change touches is the same throughout the read. So rows tha
 the logged changes applied on top, give the table exactly as it is where the read ends.
 """
 
+from bisect import bisect
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from operator import itemgetter
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -81,6 +83,9 @@ class CapturedTable(Subscriber):
         self._redated: list[tuple[int, int, datetime]] = []
         self._emptied: list[tuple[int, datetime]] = []
         self._former_key: FormerKey | None = None
+        self._cascades: list[tuple[int, datetime]] = []  # the number and time of each
+        self._has_inferred_deletes = False
+        self._replaced_at: int | None = None  # later inserts may be a restored dump's, of rows that never left
         self._last_logged = 0
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
@@ -99,9 +104,22 @@ class CapturedTable(Subscriber):
         return self._is_read_again and self._can_use_deleted_rows and not (self.periods and self.periods[0].unsure)
 
     @property
+    def wants_inserts(self) -> bool:
+        """An insert after a cascade shows that the key had left, if it can be told from an update."""
+        if not (self._cascades and self._last_logged > self._cascades[0][0] and self._can_use_deleted_rows):
+            return False
+        if self.periods:
+            is_clear = self.periods[0].decodes_all and not self.periods[0].has_former_key
+        else:
+            is_clear = sum(bool(each.format) for each in self.logged.columns) == len(self.logged.definition.names)
+        is_staged = self._selects_after is None and not (self.error or self.is_misread)
+        is_replayed = self.followed.reached and self.followed.reached.selected_until
+        return is_clear and is_staged and self._key_is_sound and self.table.deletes != "keep" and not is_replayed
+
+    @property
     def needs_second_read(self) -> bool:
         lacks_deleted_rows = self._has_unseen_updates and self.files.has_deletes and self._can_use_deleted_rows
-        return self.is_misread or (lacks_deleted_rows and not self.error)
+        return self.is_misread or (lacks_deleted_rows and not self.error) or self.wants_inserts
 
     @property
     def _can_use_deleted_rows(self) -> bool:
@@ -169,6 +187,18 @@ class CapturedTable(Subscriber):
         if not self._is_replay and (self.table.history or self.table.deletes == "archive"):
             self._emptied.append((number_of(sequence), logged_at))
 
+    def note_inserts(self, inserts: Changes) -> None:
+        """Gives each the delete of the last cascade before it. Within one transaction, that would be an update."""
+        if self._replaced_at:
+            inserts = inserts.only(pc.less(inserts.sequence, self._replaced_at))
+        numbers = (bisect(self._cascades, each, key=itemgetter(0)) for each in inserts.sequence.to_pylist())
+        times = pa.array([self._cascades[n - 1][1] if n else None for n in numbers], inserts.logged_at.type)
+        deletes = replace(inserts, actions=pa.array([Action.DELETE] * len(times), pa.int8()), logged_at=times)
+        deletes = deletes.only(pc.less(times, inserts.logged_at))
+        if len(deletes.sequence):
+            self.files.write_logged(deletes, is_past=bool(self.periods), is_unlogged=True)
+            self._has_inferred_deletes = True
+
     def read_again(self, server: LogServer, end: Place) -> None:
         """Prepares for a second read from its checkpoint, with the columns that it had at each time."""
         self._check_definition(server)
@@ -211,6 +241,10 @@ class CapturedTable(Subscriber):
         self.is_lost, self._floor = True, max(self._floor, sequence)
         if self._is_replay and cause in (causes.DDL, causes.ALTERED):  # no checkpoint gives the earlier rows' columns
             self._discarded.append((1, number_of(sequence)))
+        if logged_at and cause in (causes.CASCADE, causes.CASCADED_UPDATE):
+            self._cascades.append((sequence, logged_at))
+        if logged_at and cause is causes.DDL:
+            self._replaced_at = self._replaced_at or sequence
         self._has_unseen_updates |= cause.updates_rows
         self._skips_rows |= cause is causes.UNREADABLE
         self._may_be_redefined |= cause in (causes.DDL, causes.ALTERED, causes.UNRECOGNISED, causes.UNREADABLE)
@@ -289,6 +323,7 @@ class CapturedTable(Subscriber):
             undecoded=tuple(sorted(self._undecoded)) if keeps_past else (),
             has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
+            has_inferred_deletes=self._has_inferred_deletes,
             has_partial_rows=self.files.has_partial_rows,
             is_complete=self.followed.needs_copy,
             is_replay=self._is_replay,

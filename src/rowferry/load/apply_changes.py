@@ -1,7 +1,7 @@
 """Writes in `binlog` mode. A batch holds numbered changes, and the last change of each key decides its row."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from itertools import zip_longest
 from typing import Literal, Self
@@ -31,6 +31,7 @@ from rowferry.staging.rows import StagedRows
 
 CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after all others
 _RANGES_AT_ONCE = 500
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _BESIDE = f"{OWN_PREFIX}_beside"
 
 
@@ -55,6 +56,7 @@ class ApplyChanges(Write):
     has_logged_rows: bool = False
     has_logged_deletes: bool = False
     has_partial_rows: bool = False  # these have only a key, and NULL for whether they are a delete
+    has_inferred_deletes: bool = False  # a cascade's, for each key that is inserted after it; their numbers are odd
     is_dated: bool = True  # the files have commit times, as all do since format version 6
     is_complete: bool = False  # it has every row of the source
     is_replay: bool = False  # it may have changes from before `start`, of rows that were never copied
@@ -95,7 +97,7 @@ class ApplyChanges(Write):
 
     def statements(self, merge: Merge) -> list[Statement]:
         statements = self._discarding(merge, self.discarded) + self._dropping_partial_rows(merge)
-        statements += self._deleting_returned_keys(merge)
+        statements += self._deleting_returned_keys(merge) + self._dropping_needless_deletes(merge)
         if merge.rows.history and self.has_logged_rows:
             statements += self._recording_versions(merge)
         outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
@@ -138,6 +140,7 @@ class ApplyChanges(Write):
         return self.but(
             has_logged_rows=any(each.has_logged_rows for each in writes),
             has_logged_deletes=any(each.has_logged_deletes for each in writes),
+            has_inferred_deletes=any(each.has_inferred_deletes for each in writes),
             has_partial_rows=any(each.has_partial_rows for each in writes),
         )
 
@@ -266,6 +269,12 @@ class ApplyChanges(Write):
                 )
             )
         return statements
+
+    def _dropping_needless_deletes(self, merge: Merge) -> list[Statement]:
+        """A cascade did not remove a row that had already left, or that was written after it."""
+        before = f"LAG(CASE WHEN {IS_DELETE} THEN {literal(_NEVER)} ELSE {COMMITTED_AT} END)"
+        is_needless = f"MOD({SEQUENCE}, 2) = 1 AND {_BESIDE} > {COMMITTED_AT}"
+        return [_dropping_deletes(merge, before, is_needless)] if self.has_inferred_deletes else []
 
     def _recording_versions(self, merge: Merge) -> list[Statement]:
         """Takes the last change of each key in each transaction, which its time identifies."""
