@@ -52,8 +52,15 @@ class Shop:
 
     def erase(self, *options):
         done = self.replica.call("erase", *options, "--yes", "--json")
-        assert done.status == 0, done.text
+        assert (done.status, done.json["not_searched"]) == (0, []), done.text
         return done.json
+
+    def erase_partly(self, *options):
+        """Returns what could not be searched."""
+        done = self.replica.call("erase", *options, "--yes", "--json")
+        assert done.json["not_searched"], done.text
+        assert (done.status, done.json["erased"], done.json["complete"]) == (1, True, False)
+        return done.json["not_searched"]
 
     def rows(self, table, columns):
         return sorted(
@@ -208,6 +215,7 @@ def test_what_could_not_be_searched_is_said(shop, secret, tables, gap):
     shop.start(tables=tables).change("DELETE FROM customers WHERE id = 5")
     done = shop.replica.call("erase", *ANN, "--yes")
     assert (done.out.splitlines()[0], gap in done.out) == ("Erased what could be searched:", True), done.text
+    assert done.status == 1
 
 
 def test_hashed_keys_and_links_are_followed(shop, secret):
@@ -341,7 +349,7 @@ def test_the_copies_of_another_config_lose_what_mysql_lacks_and_are_named(shop):
     configure("depot", {"orders": None, "items": None})
     configure("shop", {"customers": {"where": "id > 5"}, "orders": {"where": "id > 51", "target": "late"}})
     shop.change("DELETE FROM orders WHERE id = 50")
-    gaps = shop.erase(*ANN)["not_searched"]
+    gaps = shop.erase_partly(*ANN)
     assert ["config 'depot'" in each for each in gaps] == [True, True], gaps
     assert (shop.rows("orders", "id"), shop.rows("items", "order_id")) == ([(51,), (60,)], [(60,)])
     configure("depot", {"orders": None, "items": None})
@@ -355,7 +363,7 @@ def test_a_key_that_may_have_had_another_value_is_reported(shop, history):
     )
     shop.start(users, ["t"], mode="binlog", history=history).change("UPDATE t SET login = 'x' WHERE login = 'ann-1'")
     named = "-t", "t", "--past", "--key", "login=x"
-    assert "under an earlier key" in "".join(shop.erase(*named)["not_searched"])
+    assert "under an earlier key" in "".join(shop.erase_partly(*named))
     assert shop.erase(*named, "--key", "login=ann-1")["not_searched"] == []
     assert "ann-" not in shop.stored()
 
@@ -386,9 +394,7 @@ def test_a_key_that_was_numbered_anew_is_not_taken_for_a_renamed_one(shop):
     shop.start("CREATE TABLE t (id INT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (5, 'ann-1'), (6, 'bob-1')", ["t"])
     shop.change("ALTER TABLE t RENAME COLUMN id TO number; UPDATE t SET number = number + 1 ORDER BY number DESC")
     shop.run("--reload").change("DELETE FROM t WHERE number = 6")
-    assert "rows from before its key was (number)" in "".join(
-        shop.erase("-t", "t", "--key", "number=6")["not_searched"]
-    )
+    assert "rows from before its key was (number)" in "".join(shop.erase_partly("-t", "t", "--key", "number=6"))
     assert shop.rows("t_history", "name").count(("bob-1",)) == 2
     shop.erase("-t", "t", "--key", "id=5")
     shop.assert_forgotten()
@@ -418,7 +424,7 @@ def test_a_dropped_table_with_the_same_columns_is_not_taken_for_a_renamed_one(sh
     suppliers = "CREATE TABLE suppliers LIKE customers; INSERT INTO suppliers (id, email) VALUES (5, 'cy'), (6, 'di')"
     shop.start(f"{SHOP.format(action='CASCADE')}; {suppliers}", ["*"])
     shop.change("DROP TABLE suppliers; DELETE FROM customers WHERE id = 5")
-    assert "suppliers, which has left MySQL" in shop.erase(*ANN)["not_searched"][0]
+    assert "suppliers, which has left MySQL" in shop.erase_partly(*ANN)[0]
     assert shop.rows("suppliers", "id") == [(5,), (6,)]
     shop.erase("-t", "suppliers", "--key", "email=cy")
     assert (shop.rows("suppliers_history", "id"), shop.rows("customers", "id")) == ([(6,)], [(6,)])
@@ -435,7 +441,7 @@ def test_the_copy_of_a_renamed_table_that_waits_is_reached_by_its_new_name(shop,
 def test_a_column_that_was_hashed_with_another_secret_is_reported(shop, secret, monkeypatch):
     shop.start(tables={"customers": {"mask": {"email": "hash"}}}).change("DELETE FROM customers WHERE id = 5")
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "another secret, just as long")
-    assert "another secret" in shop.erase("-t", "customers", "--key", "email=ann-mail")["not_searched"][0]
+    assert "another secret" in shop.erase_partly("-t", "customers", "--key", "email=ann-mail")[0]
 
 
 def test_a_parent_that_is_not_copied_leads_to_its_children(shop):
@@ -456,7 +462,7 @@ def test_the_companions_of_a_dropped_target_are_erased(shop):
 def test_a_table_that_mysql_has_copied_is_named(shop):
     backup = "CREATE TABLE backup LIKE customers; INSERT INTO backup SELECT * FROM customers"
     shop.start(f"{SHOP.format(action='CASCADE')}; {backup}", ["*"]).change("DELETE FROM customers WHERE id = 5")
-    assert "--table backup" in shop.erase(*ANN)["not_searched"][0]
+    assert "--table backup" in shop.erase_partly(*ANN)[0]
 
 
 def test_copies_that_are_no_longer_listed_are_erased_and_get_nothing_back_from_the_log(shop):

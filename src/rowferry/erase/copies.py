@@ -91,8 +91,8 @@ class Copy:
 
 
 class Ledger:
-    def __init__(self, warehouse: Warehouse, config: Config) -> None:
-        self._warehouse, self._config, self._schema = warehouse, config, config.target.schema_name
+    def __init__(self, warehouse: Warehouse, config: Config, schema: str | None = None) -> None:
+        self._warehouse, self._config, self._schema = warehouse, config, schema or config.target.schema_name
         self._columns = catalog.columns(warehouse, Target(self._schema, LEDGER))
         self.writer = config.writer
 

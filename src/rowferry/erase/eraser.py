@@ -68,6 +68,8 @@ class _Eraser:
             # Traced first, since catching up may remove a parent that alone leads to its children.
             with self._sessions() as (source, searcher):
                 trace = self._trace(source, searcher)
+                if self._past:  # the values that show an earlier key are about to be overwritten
+                    trace.note_lookalikes()
                 if not catch_up.is_needed(self._steps, trace):
                     return self._remove(trace, source, searcher)
             catch_up.load_together(self._steps, trace.scope)
@@ -162,7 +164,7 @@ class _Eraser:
 
         copies_by_target = list(dict.fromkeys(copy.state.target for copy in copies))
         until_first(TargetChangedError, attempt)
-        return replace(erasure, erased=True)
+        return replace(erasure, erased=True, complete=not erasure.not_searched)
 
     def _check_still_gone(self, trace: Trace, source: Source) -> None:
         for family, finding in trace.findings.items():

@@ -28,3 +28,5 @@ class Erasure:
     cleared: dict[str, int] = field(default_factory=dict)  # by table, the rows that stay and lose stale values
     still_in_mysql: tuple[KeptRows, ...] = ()
     not_searched: tuple[str, ...] = ()  # each says where rows may be left, and how to reach them
+    not_linked: tuple[str, ...] = ()  # the source's other copies, to which no foreign key leads
+    complete: bool = False  # it is `erased`, and nothing is `not_searched`

@@ -31,6 +31,10 @@ class Family:
     def has_where(self) -> bool:
         return any(each.table.where for each in self.listed)
 
+    @property
+    def hides_key(self) -> bool:
+        return any(c.may_be_hashed(name) or c.lineage.was_emptied(name) for c in self.copies for name in self.key)
+
     @cached_property
     def key(self) -> Names:
         if self.listed:

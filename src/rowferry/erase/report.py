@@ -38,13 +38,18 @@ def report(
         not_found=_in_full(trace.scope.root, given.columns, missing),
         cleared=dict(+cleared),
         still_in_mysql=tuple(_kept(trace)),
-        not_searched=trace.not_searched(),
+        not_searched=(*trace.not_searched(), *map(_left_in_s3, storage.originals_elsewhere(warehouse, removals))),
+        not_linked=trace.scope.not_linked,
     )
     return erasure, by_copy
 
 
 def source_of(table: TableName, origin: str | None) -> str:
     return f"{origin or table[0]}.{table[1]}"
+
+
+def _left_in_s3(url: str) -> str:
+    return f"The original {url} lies outside the config's `staging`, so it stays. Delete it by hand."
 
 
 def _kept(trace: Trace) -> Iterator[KeptRows]:
@@ -57,10 +62,7 @@ def _kept(trace: Trace) -> Iterator[KeptRows]:
 
 
 def _examples(family: Family, keys: Collection[KeyText]) -> tuple[dict[str, str], ...]:
-    is_hidden = any(
-        copy.may_be_hashed(name) or copy.lineage.was_emptied(name) for copy in family.copies for name in family.key
-    )
-    return () if is_hidden or not family.copies else _in_full(family, family.key, sorted(keys)[:_EXAMPLES])
+    return () if family.hides_key or not family.copies else _in_full(family, family.key, sorted(keys)[:_EXAMPLES])
 
 
 def _in_full(family: Family, columns: Names, keys: Sequence[KeyText]) -> tuple[dict[str, str], ...]:

@@ -1,6 +1,6 @@
 """Decides which tables an erasure reaches: the named one, those that refer to it, and all of their copies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -31,6 +31,7 @@ WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND RIGHT(COLLATION_NAME, 3) = '_ci'
 _COLUMNS = "SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s"
 _BY_HAND = "If the person is in it, erase there too, with --table {}."
 _WITH_THAT_CONFIG = "Erase with that config too or, if it is no longer used, list the table in this one."
+_IN_ANY_TABLE = {"id", "created_at", "updated_at"}
 _MOST_TWINS = 10  # more tables with the same columns are a series, such as one for each month
 
 
@@ -47,6 +48,14 @@ class Link:
     reference: Names = ()  # if the children are other people, the columns that they lose
 
 
+def ignores_case(source: Source, family: Family, columns: Names) -> bool:
+    """Whether some of the columns hold text, and MySQL compares all of those without regard to letter case."""
+    texts = {name for name in columns if name in family.columns and family.columns[name].source.charset}
+    if not (texts and family.is_in_mysql):
+        return False
+    return texts <= {column_name(name) for (name,) in catalog.catalog_rows(source, _CASE_INSENSITIVE, *family.table)}
+
+
 class Scope:
     """`searcher` and `source` are used only while it is being built."""
 
@@ -55,6 +64,7 @@ class Scope:
     ) -> None:
         self._servers, self._steps, self._source, self._searcher = servers, steps, source, searcher
         self._ledger, self._named = Ledger(searcher.warehouse, servers.config), named
+        self.config, self.conn_id = servers.config, steps.conn_id
         self._listing, self._columns_in = cache(self._list_tables), cache(self._list_columns)
         self._databases = self._databases_around(named[0])
         self.gaps: list[str] = []  # what could not be searched, in words
@@ -71,6 +81,12 @@ class Scope:
     @property
     def copies(self) -> list[Copy]:
         return [copy for family in self.families.values() for copy in family.copies]
+
+    @property
+    def not_linked(self) -> tuple[str, ...]:
+        """The config's other copies of these sources."""
+        loaded = {each.target for some in self._loaded.values() for each in some}
+        return tuple(sorted(map(str, loaded - {copy.state.target for copy in self.copies})))
 
     @property
     def loaded_together(self) -> list[Table]:
@@ -242,8 +258,6 @@ class Scope:
     def _foreign_keys_of(self, table: TableName) -> list[ForeignKey]:
         name = ".".join(table)
         if self._listing(table[0]).get(table[1]):
-            if table != self.root.table:
-                self.gaps.append(f"{name} is a view, and has no foreign keys. {_BY_HAND.format(table[1])}")
             return []
         try:
             if self._as_in_mysql(table):
@@ -260,16 +274,10 @@ class Scope:
         return []
 
     def _link(self, key: ForeignKey) -> Link:
-        child, folded = self.families[key.child], set()
-        columns = tuple(map(column_name, key.columns))
-        if child.is_in_mysql and any(name in child.columns and child.columns[name].source.charset for name in columns):
-            folded = {
-                column_name(name) for (name,) in catalog.catalog_rows(self._source, _CASE_INSENSITIVE, *key.child)
-            }
-        texts = {name for name in columns if name in child.columns and child.columns[name].source.charset}
+        child, columns = self.families[key.child], tuple(map(column_name, key.columns))
         detaches = key.on_delete in ("SET NULL", "SET DEFAULT")
         theirs = tuple(map(column_name, key.parent_columns))
-        link = Link(key.child, columns, key.parent, theirs, detaches, bool(texts) and texts <= folded)
+        link = Link(key.child, columns, key.parent, theirs, detaches, ignores_case(self._source, child, columns))
         if child is not self.root or key.on_delete == "CASCADE":
             return link
         # Rows of the named table that do not go with their parent are other people. They keep their own key, and a
@@ -278,10 +286,16 @@ class Scope:
         return replace(link, reference=tuple(name for name in columns if name not in (*child.key, *shared)))
 
     def _note_the_unreached(self) -> None:
+        for database, name in (each for each in self._loaded if each not in self.families):
+            if self._listing(database).get(name) and self._may_show_reached_rows(
+                self._columns_in(database).get(name, ())
+            ):
+                self.gaps.append(f"{database}.{name} is a view, and has no foreign keys. {_BY_HAND.format(name)}")
         for copy in (each for each in self._orphans if not self._sibling_of(each.loaded.table)):
             self.gaps.append(
                 f"{copy.state.target} is the copy of {'.'.join(copy.loaded.table)}, which has left MySQL with its "
-                f"foreign keys. {_BY_HAND.format(copy.state.target.table)}"
+                f"foreign keys. {_BY_HAND.format(copy.state.target.table)} If it is no longer needed, drop it with its "
+                "archive and history."
             )
         for table, some in self._loaded_by_others.items():
             if table not in self.families and table[0] == self.root.table[0] and not self._as_in_mysql(table):
@@ -296,6 +310,12 @@ class Scope:
                     f"{copy.state.target} has rows that equal those of {self.root}, as after a copy or a rename. "
                     f"{_BY_HAND.format(copy.state.target.table)}"
                 )
+
+    def _may_show_reached_rows(self, columns: Collection[str]) -> bool:
+        """Whether one of a view's columns is named like a reached table, or like one of its columns."""
+        theirs = {name for family in self.families.values() for name in family.columns} - _IN_ANY_TABLE
+        stems = {name.lower().removesuffix("s") for _, name in self.families}
+        return any(name in theirs or any(stem in name for stem in stems) for name in columns)
 
     def _twins(self) -> list[Loaded]:
         """Finds the copies of other tables that MySQL has, and that have mostly the named table's columns."""

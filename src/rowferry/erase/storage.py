@@ -37,6 +37,14 @@ class Storage:
             unneeded += [key for key in listed if self._steps.bucket.url(key) not in needed]
         return unneeded
 
+    def originals_elsewhere(self, warehouse: Warehouse, removals: Sequence[Removal]) -> list[str]:
+        """Returns those of the rows to go that were set aside under another bucket or prefix."""
+        noted = (each for each in removals if SET_ASIDE in each.copy.tables[each.table])
+        here = self._steps.bucket.url(f"{self._steps.config.staging.prefix}/set-aside/".lstrip("/"))
+        return sorted(
+            {url for each in noted for url in originals_of(each.notes(warehouse)) if not url.startswith(here)}
+        )
+
     def remove(self, warehouse: Warehouse) -> None:
         """Call it once the rows have been deleted."""
         for table in self._tables:

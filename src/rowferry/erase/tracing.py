@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from rowferry.erase import lookalikes
 from rowferry.erase.family import Family
 from rowferry.erase.gaps import Gaps
 from rowferry.erase.scope import Link, Scope
@@ -29,6 +30,11 @@ class Finding:
     referring: list[Row] = field(default_factory=list)  # in MySQL, and still the person's
     has_detached: set[Names] = field(default_factory=set)  # with no key, these links' NULLs may hide such rows
 
+    @property
+    def to_go(self) -> list[Selection]:
+        """The rows of which any copy would lose something."""
+        return [*self.gone, *self.past, *(() if self.referring else self.naming)]
+
 
 @dataclass
 class Trail:
@@ -37,6 +43,8 @@ class Trail:
     keys: set[KeyText] = field(default_factory=set)  # of the named rows
     found: set[KeyText] = field(default_factory=set)  # those of the given values that some row has had
     links: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))
+    gone: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # the children that MySQL lacks
+    alike: dict[KeyText, list[str]] = field(default_factory=dict)  # perhaps earlier keys, with the equal columns
     detached: dict[TableName, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # no longer the person's
 
 
@@ -65,8 +73,14 @@ class Trace:
         """Says where rows may be left. A link whose values the user has given needs no parent to lead to it."""
         for link in (each for each in self.scope.links if each not in self._given_links and not each.reference):
             self._gaps.check_orphans(self._source, link, self.trail.links[link])
-        self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, past=self._past)
+        self.note_lookalikes()
+        self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, self.trail.alike, past=self._past)
+        self._gaps.check_other_schemas({family: finding.to_go for family, finding in self.findings.items()})
         return tuple(self._gaps)
+
+    def note_lookalikes(self) -> None:
+        if self.scope.root.key:
+            self.trail.alike |= lookalikes.find(self._source, self._searcher, self.scope.root, self.trail.keys)
 
     def _present_name(self, name: str) -> str:
         root, warehouse = self.scope.root, self._searcher.warehouse
@@ -98,6 +112,9 @@ class Trace:
             had = {each for row in rows if not row.first(key) for each in row.all(old)}
             trail.found |= {each for each in given.values if projected([each], given.columns, old) & had}
         stays = _keys_of(live, key)
+        self._gaps.check_letter_case(self._source, family, given, trail.keys)
+        if family.key and stays - _keys_of(rows, key):
+            self._gaps.note_unseen_key(family)
         finding, gone = self.findings[family], trail.keys - stays
         self._settle(family, given, gone, stays)
         finding.past.append(Selection(key, frozenset(stays)))
@@ -112,21 +129,23 @@ class Trace:
         rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
         stays, detached = _keys_of(live, key), set[KeyText]()
         finding.referring += live
+        known = set(map(self._searcher.hasher.originals, self.trail.gone[link]))
         if family.key:
-            detached = (
-                _keys_of(self._in_mysql(family, Selection(key, frozenset(_keys_of(rows, key))), key), key) - stays
-            )
+            named = Selection(key, frozenset(known | _keys_of(rows, key)))
+            detached = _keys_of(self._in_mysql(family, named, key), key) - stays
             self.trail.detached[family.table] |= detached
         if link.reference:
             finding.unlinked.append((naming, link.reference))
             finding.kept += [Selection(key, frozenset(stays | detached))] if stays or detached else []
             return
         if family.key:
-            ended = _last_ends(rows := self._revealed(rows), key)
+            ended = dict.fromkeys(known, datetime.min) | _last_ends(rows := self._revealed(rows), key)
             versions = self._searcher.find(family, [Selection(key, frozenset({*ended, *stays}))], columns)
             # A row that had passed to somebody else when it was deleted loses only the versions that name the person.
-            gone = {each for each, end in _last_ends(versions, key).items() if each in ended and ended[each] >= end}
-            gone -= stays | detached
+            # One that was set to NULL had passed to nobody.
+            owned = _last_ends((row for row in versions if row.first(link.columns)), key)
+            gone = {each for each, end in ended.items() if end >= owned.get(each, end)} - stays - detached
+            self.trail.gone[link] |= gone
             rows = [row for row in (*rows, *versions) if row.first(key) is None or row.first(key) in gone]
             rows += [row for row in versions if row.first(key) in stays]
             rows += self._under_former_keys(family, naming, rows, gone, columns, is_named=False)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rowferry.replication import Erasure
 
 _KEYS_SHOWN = 10
+_TABLES_SHOWN = 20
 
 
 def register(app: typer.Typer) -> None:
@@ -46,6 +47,8 @@ def erase_rows(
         print_json(erasure)
     else:
         out.print("\n".join(_lines(erasure)), soft_wrap=True)
+    if erasure.erased and not erasure.complete:
+        raise typer.Exit(1)
 
 
 def _keys(options: Sequence[str]) -> Iterator[dict[str, str]]:
@@ -62,9 +65,16 @@ def _keys(options: Sequence[str]) -> Iterator[dict[str, str]]:
     yield key
 
 
-def _lines(erasure: "Erasure") -> Iterator[str]:
+def _verdict(erasure: "Erasure") -> str:
     verdict = "Erased" if erasure.erased else "Would erase"
-    yield f"{verdict} what could be searched:" if erasure.not_searched else f"{verdict}:"
+    if erasure.not_searched:
+        return f"{verdict} what could be searched"
+    has_found = len(erasure.not_found) < erasure.keys or any(erasure.rows.values()) or erasure.cleared
+    return verdict if has_found or erasure.originals or erasure.staged_batches else "Found nothing to erase"
+
+
+def _lines(erasure: "Erasure") -> Iterator[str]:
+    yield f"{_verdict(erasure)}:"
     yield from (f"  rows of {table}: {count:,}" for table, count in erasure.rows.items())
     yield from (f"  stale values in rows of {table}: {count:,}" for table, count in erasure.cleared.items())
     yield f"  set-aside originals: {erasure.originals:,}"
@@ -79,10 +89,15 @@ def _lines(erasure: "Erasure") -> Iterator[str]:
     if erasure.not_searched:
         yield "Could not search:"
         yield from (f"  {each}" for each in erasure.not_searched)
+    if others := erasure.not_linked:
+        more = f" and {len(others) - _TABLES_SHOWN:,} more, which --json lists" if others[_TABLES_SHOWN:] else ""
+        yield f"No foreign key leads to {', '.join(others[:_TABLES_SHOWN])}{more}."
+        yield "  If the person is in one of those, erase there too, with --table and --key."
     yield (
-        "Out of reach: rows that no foreign key leads to, rows from before an update of their key, Redshift's "
-        "snapshots and query log, tables built from the copy, exports, old versions in a versioned bucket, and "
-        "MySQL's own logs and backups."
+        "Out of reach: rows that nothing ties to these any more, since a key was updated or a reference set to NULL "
+        "(name their own keys too), "
+        "Redshift's snapshots and query log, tables built from the copy, exports, old versions in a versioned bucket, "
+        "and MySQL's own logs and backups."
     )
     if not erasure.erased:
         yield "Nothing was changed. To erase, add --yes."
