@@ -489,7 +489,8 @@ def test_a_column_that_leaves_after_its_successor_was_hidden_is_not_kept_unasked
     shop.mysql.run("ALTER TABLE users DROP city")
     run(shop)
     shop.mysql.run("ALTER TABLE users DROP email")
-    assert "'contact' has its values" in shop.call("run").text
+    for each in (entry, BINLOG):
+        assert "'contact' has its values" in shop.configure({"users": each}).call("run").text
     run(shop, {"users": entry | answer})
     run(shop, {"users": entry})
     assert ("@example.com" in everything()) == is_kept
@@ -500,6 +501,14 @@ def test_a_where_outlasts_the_step_to_many_sources(tenants, leaks):
     run(tenants.replica, {"users": BINLOG | HIDING}, source={"database": f"{tenants.prefix}a"})
     assert "had a `where`" in tenants.configure(tables={"users": BINLOG}).replica.call("run", "--adopt").text
     run(tenants.configure(tables={"users": BINLOG | HIDING}).replica, None, "--adopt")
+    assert leaks() == []
+
+
+def test_a_where_outlasts_a_rename_though_few_columns_are_copied(shop, leaks):
+    entry = BINLOG | {"columns": ["id", "city"], "target": "users"}
+    run(shop, {"users": entry | {"where": "consented = 1"}})
+    shop.mysql.run("RENAME TABLE users TO people")
+    assert "had a `where`" in shop.configure({"people": entry}).call("run", "--adopt").text
     assert leaks() == []
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 from rowferry.config import Table
-from rowferry.discover.lookalikes import Original, are_alike, configured_hiding, digests_of, original_of
+from rowferry.discover.lookalikes import Original, configured_hiding, digests_of, original_of
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
@@ -84,7 +84,8 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
         hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
     # In a rename by steps, the old column leaves after the new one was hidden.
     leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
-    for name, successor in past.former_names(leaving, source, digests_of(table.hidden) - news).items():
+    by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}
+    for name, successor in past.former_names(leaving, source, by_name - news).items():
         _check_is_decided(table, name, f"'{successor.name}' has its values")
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
@@ -164,7 +165,7 @@ def _check_keeps_its_filter(table: Table, present: Sequence[str], rows: Filter |
     if is_anothers or not (rows and rows.is_lost_by(table)):
         return
     # An adopted target keeps its `where`, if the table has only another name or more sources.
-    if rows.source != table.owner_name and not are_alike(without_ours(past.state.columns), present):
+    if rows.source != table.owner_name and not Original("", _known_columns(past.state), None).is_resembled_by(present):
         return
     waited = past.memory.finding("lost where", table.owner_name)
     if table.pattern or not (waited and waited.sequence == past.state.sequence):
@@ -176,13 +177,17 @@ def _check_keeps_its_filter(table: Table, present: Sequence[str], rows: Filter |
 
 def _check_was_not_replaced(table: Table, present: Sequence[str], past: Past) -> None:
     """A pattern's table may have been dropped and made again as the copy of another."""
-    signature = past.state.recorded.signature
-    loaded = {*signature.columns, *signature.hidden, *digests_of(past.state.columns)}
-    if not (table.pattern and past.state.columns and digests_of(present) - loaded):
+    if not (table.pattern and past.state.columns and digests_of(present) - _known_columns(past.state)):
         return
     originals = [each for each in past.originals() if not each.is_resembled_by(without_ours(past.state.columns))]
     if original := original_of(table, present, originals):
         raise ConfigError(resembling(table, original.name))
+
+
+def _known_columns(state: TargetState) -> frozenset[str]:
+    """The digests of those that the target has, or that its last load kept back."""
+    signature = state.recorded.signature
+    return digests_of(without_ours(state.columns)).union(signature.columns, signature.hidden)
 
 
 def _loaded_columns(table: Table, state: TargetState, present: Sequence[str]) -> list[str]:
