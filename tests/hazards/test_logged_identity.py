@@ -58,6 +58,26 @@ def test_a_row_leaves_by_the_key_of_its_time(orders, replica, deletes):
     assert replica.call("verify").status == 0
 
 
+@pytest.mark.parametrize(
+    ("before", "then"),
+    [
+        ("ALTER TABLE orders " + REKEY.format("id, n"), "ALTER TABLE orders ADD UNIQUE (secret)"),
+        ("ALTER TABLE orders DROP PRIMARY KEY", "ALTER TABLE orders ADD PRIMARY KEY (id, n)"),
+        ("DROP INDEX `PRIMARY` ON orders", "CREATE UNIQUE INDEX u ON orders (id, n)"),
+        (None, "DO 0"),
+        (None, "ALTER TABLE orders ADD PRIMARY KEY (id, n)"),
+    ],
+    ids=["a later index", "in two steps", "by its index", "never unique", "never unique, and replaced"],
+)
+def test_rows_that_came_to_share_the_former_key_are_each_archived(orders, before, then):
+    without_key = "" if before else "; ALTER TABLE orders DROP PRIMARY KEY"
+    orders.start(ORDERS.format("") + without_key, key=["id"]).configure(key=["id", "n"])
+    orders.run(
+        before or "DO 0", "INSERT INTO orders (id, v, n) VALUES (1, 'b', 2); DELETE FROM orders WHERE id = 1", then
+    )
+    assert sorted(orders.archived()) == [(1, "a"), (1, "b")]
+
+
 @pytest.mark.server_matters
 @pytest.mark.parametrize("image", ["MINIMAL", "NOBLOB"])
 @pytest.mark.parametrize("then", ["DO 0", "ALTER TABLE orders ADD x INT"])
@@ -136,6 +156,26 @@ def test_a_row_that_a_cascade_removed_is_archived_though_its_key_has_returned(or
     assert orders.versions()[-5:] == [(5, "a"), (5, "b"), (6, "a"), (6, "b"), (7, "x")]
     orders.assert_equal()
     assert orders.replica.call("verify").status == 0
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize("in_xa", [0, 1], ids=["the cascade", "the insert"])
+def test_a_key_returns_after_a_cascade_though_one_of_them_is_an_xa_transaction(orders, in_xa):
+    steps = [
+        "UPDATE orders SET v = 'b' WHERE id = 4; DELETE FROM p WHERE id = 2",
+        "INSERT INTO orders (id, v, p) VALUES (4, 'x', 3)",
+    ]
+    xa = "XA START 'x'; {}; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'"
+    orders.start(ORDERS.format(CASCADING))
+    orders.run(*((xa if number == in_xa else "BEGIN; {}; COMMIT").format(sql) for number, sql in enumerate(steps)))
+    assert (orders.archived(), orders.versions()[3:]) == ([(4, "b")], [(4, "a"), (4, "x")])
+
+
+def test_a_row_that_a_cascade_removed_is_archived_though_an_update_gives_its_key_to_another(orders):
+    orders.start(ORDERS.format(CASCADING))
+    orders.run("DELETE FROM p WHERE id = 2; UPDATE orders SET id = id + 1, v = 'b' ORDER BY id DESC")
+    assert orders.archived("id, n") == [(1, 1), (4, 4)]
+    orders.assert_equal("id, v, n")
 
 
 def test_an_update_of_only_a_hidden_column_after_a_cascade_archives_nothing(orders):

@@ -87,7 +87,7 @@ class Cohort:
             case "xa_commit":
                 if committed := self._prepared.pop(xid, None):
                     for member in self.members:
-                        member.redate(committed.start, committed.end, notice.logged_at)
+                        member.redate(committed.start, committed.end, notice.sequence, notice.logged_at)
                 self._renew_doubts(committed.start if committed else 0, notice)
             case "xa_rollback":
                 if undone := self._prepared.pop(xid, None):

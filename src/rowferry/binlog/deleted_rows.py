@@ -15,10 +15,15 @@ def keyed_by_all(table: LoggedTable) -> LoggedTable:
     return replace(table, columns=tuple(replace(column, in_key=True) for column in table.columns))
 
 
-def inserts_in(whole: Changes) -> Changes:
-    """There an update is a delete and then a row. One that changes no decoded column looks like an insert."""
-    actions = dict(zip(whole.sequence.to_pylist(), whole.actions.to_pylist(), strict=True))
-    is_insert = (each == Action.UPSERT and actions.get(n - 1) != Action.DELETE for n, each in actions.items())
+def inserts_in(whole: Changes, table: LoggedTable) -> Changes:
+    """Includes the rows that an update has given a new key.
+
+    In `whole` an update is a delete and then a row. One that changes no decoded column looks like an insert.
+    """
+    keys = (values.array.to_pylist() for values, each in zip(whole.columns, table.columns, strict=True) if each.in_key)
+    rows = list(zip(whole.sequence.to_pylist(), whole.actions.to_pylist(), zip(*keys, strict=True), strict=True))
+    deleted = {(number, key) for number, action, key in rows if action == Action.DELETE}
+    is_insert = (action == Action.UPSERT and (number - 1, key) not in deleted for number, action, key in rows)
     return whole.only(pa.array(is_insert, pa.bool_()))
 
 

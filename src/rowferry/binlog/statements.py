@@ -44,7 +44,7 @@ class TableChange:
     is_replaced: bool = False  # afterwards the name belongs to another table, or to none
     may_change_cascades: bool = False
     keeps_rows: bool = False  # it is known to remove none
-    may_change_key: bool = False
+    may_drop_key: bool = False
     empties: bool = False
     # Of the table that now has the name: the one whose columns it has, or whether `edits` adds every one of them.
     columns_from: TableName | None = None
@@ -138,7 +138,7 @@ def _definition(verb: str, words: Words, database: str) -> Statement:
     if kind == "index":
         if not words.take_through("on"):
             raise UnrecognisedError
-        return Statement((TableChange(*_table(words, database), keeps_rows=True, may_change_key="unique" in options),))
+        return Statement((TableChange(*_table(words, database), keeps_rows=True, may_drop_key=verb == "drop"),))
     match verb:
         case "create":
             created, does_nothing = _table(words, database), "temporary" in options or conditions
@@ -176,7 +176,7 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
     table, edits, converts_text = _table(words, database), list[ColumnEdit](), False
     renamed = table
     may_change_cascades = words.include("foreign", "references", "constraint", "versioning")
-    may_change_key = words.include("primary", "unique")
+    may_drop_key = False
     may_lose_rows = ignores or words.include("partition", "tablespace")
     if words.take("wait"):
         words.take_name()
@@ -184,6 +184,7 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
     for clause in words.take_list():
         has_odd_engine = clause.include("engine") and not clause.include("innodb", "myisam", "aria")
         may_lose_rows |= has_odd_engine or not clause.begin_with(*_CLAUSES_THAT_KEEP_ROWS)
+        may_drop_key |= bool(clause.begin_with("drop primary", "drop index", "drop key", "drop constraint"))
         if clause.begin_with("rename") and not clause.begin_with("rename column", "rename index", "rename key"):
             clause.skip("rename", "to", "as", "=")
             renamed = _table(clause, database)
@@ -196,10 +197,10 @@ def _alteration(words: Words, database: str, *, ignores: bool) -> Iterator[Table
             edits += column_edits(clause)
     if renamed == table:
         yield TableChange(
-            *table, tuple(edits), converts_text, False, may_change_cascades, not may_lose_rows, may_change_key
+            *table, tuple(edits), converts_text, False, may_change_cascades, not may_lose_rows, may_drop_key
         )
     else:
-        arrived = replace(_replaced(renamed), columns_from=table, may_change_key=may_change_key)
+        arrived = replace(_replaced(renamed), columns_from=table, may_drop_key=may_drop_key)
         yield replace(arrived, edits=tuple(edits), converts_text=converts_text)
         yield _replaced(table)
 

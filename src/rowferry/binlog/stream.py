@@ -94,7 +94,7 @@ class Stream:
                 self._announce((each for each in chunk.notices if each.kind != "statement"), cohorts)
                 for member, number in self._whole.items():
                     if member in joined and member.wants_inserts and number in chunk.changes:
-                        member.note_inserts(inserts_in(chunk.changes[number]))
+                        member.note_inserts(inserts_in(chunk.changes[number], member.decoded_as))
                 if is_done():
                     return
 

@@ -81,8 +81,8 @@ class Subscriber(ABC):
     def discard(self, start: int, end: int) -> None:
         """The changes from `start` to just before `end` were rolled back, or are not committed yet."""
 
-    def redate(self, start: int, end: int, committed_at: datetime) -> None:  # noqa: B027
-        """These changes were logged when their XA transaction was prepared, and are now committed."""
+    def redate(self, start: int, end: int, sequence: int, committed_at: datetime) -> None:  # noqa: B027
+        """These changes were logged when their XA transaction was prepared, and are committed at this number."""
 
     @abstractmethod
     def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None) -> None:

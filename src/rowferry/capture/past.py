@@ -3,13 +3,14 @@
 It starts from the columns that are copied now, so what is hidden now is not decoded under any earlier name.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable, Period
 from rowferry.binlog.definitions import ColumnType, name_digest
 from rowferry.binlog.formats import past_format, prints_like, with_sign
 from rowferry.binlog.renames import Alterations, route, under_new_name
+from rowferry.binlog.statements import TableChange
 from rowferry.binlog.timeline import PastColumn, Timeline
 from rowferry.capture.followed import Followed
 from rowferry.mysql.session import Source
@@ -46,8 +47,7 @@ class Past:
             layout, columns=(*widened.values(), *self._former), key=tuple(widened[each] for each in layout.key)
         )
         own = {number: each for number, each in enumerate(changes) if each[1].is_of(self._logged.full_name)}
-        rekeyings = (place for place, change in own.values() if change.may_change_key or change.is_replaced)
-        rekeyed_at = max(rekeyings, default=end) if followed.former_key else None  # with none, the config did it
+        rekeyed_at = self._unique_until(followed.former_key, own.values(), end)
         ends = {number: place for number, (place, _) in own.items()}
         if not timeline.periods[-1] or rekeyed_at == end:
             ends[len(changes)] = end
@@ -123,6 +123,13 @@ class Past:
         ]
         decoded = {each.ordinal for each in logged.columns if each.format}
         return Period(logged, until, tuple(unsure), decodes_all=decoded == set(range(len(columns or ()))))
+
+    def _unique_until(self, key: Sequence[str], own: Iterable[tuple[Place, TableChange]], end: Place) -> Place | None:
+        """Once two rows may share the former key, a delete of one could pass for an update of the other."""
+        described = self._plan.described
+        lasts = described.catalog.is_unique(each.source.name for each in described.layout.columns if each.name in key)
+        drops = (place for place, change in own if change.may_drop_key or change.is_replaced)
+        return next(drops, end if lasts else None) if key else None
 
     def _also_keyed_by(self, key: Sequence[str], period: Period) -> Period:
         """So that a delete gives these columns too."""

@@ -4,7 +4,7 @@ A row that no logged change touches is the same throughout the read. So rows tha
 the logged changes applied on top, give the table exactly as it is where the read ends.
 """
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -176,7 +176,7 @@ class CapturedTable(Subscriber):
             self._stage(changes)
 
     def note_change(self, change: TableChange, place: Place) -> None:
-        if self._is_replay or not (change.may_change_columns or (change.may_change_key and self.followed.former_key)):
+        if self._is_replay or not (change.may_change_columns or (change.may_drop_key and self.followed.former_key)):
             return
         if not self._is_read_again:
             self._alterations.append((place, change))
@@ -231,7 +231,9 @@ class CapturedTable(Subscriber):
         if self._last_logged >= start:
             self._discarded.append((number_of(start), number_of(end)))
 
-    def redate(self, start: int, end: int, committed_at: datetime) -> None:
+    def redate(self, start: int, end: int, sequence: int, committed_at: datetime) -> None:
+        if bisect_left(self._cascades, start, key=itemgetter(0)) < bisect_left(self._cascades, end, key=itemgetter(0)):
+            self._cascades.append((sequence, committed_at))
         if self.table.history and self._last_logged >= start:
             self._redated.append((number_of(start), number_of(end), committed_at))
 

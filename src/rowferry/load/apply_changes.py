@@ -33,6 +33,7 @@ CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}
 _RANGES_AT_ONCE = 500
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _BESIDE = f"{OWN_PREFIX}_beside"
+_IS_INFERRED = f"{IS_DELETE} AND MOD({SEQUENCE}, 2) = 1"  # of a dated change; its time is that of the cascade
 
 
 class ApplyChanges(Write):
@@ -273,7 +274,7 @@ class ApplyChanges(Write):
     def _dropping_needless_deletes(self, merge: Merge) -> list[Statement]:
         """A cascade did not remove a row that had already left, or that was written after it."""
         before = f"LAG(CASE WHEN {IS_DELETE} THEN {literal(_NEVER)} ELSE {COMMITTED_AT} END)"
-        is_needless = f"MOD({SEQUENCE}, 2) = 1 AND {_BESIDE} > {COMMITTED_AT}"
+        is_needless = f"{_IS_INFERRED} AND {_BESIDE} > {COMMITTED_AT}"
         return [_dropping_deletes(merge, before, is_needless)] if self.has_inferred_deletes else []
 
     def _recording_versions(self, merge: Merge) -> list[Statement]:
@@ -281,7 +282,7 @@ class ApplyChanges(Write):
         at, is_delete, statements = quote(COMMITTED_AT), quote(IS_DELETE), []
         for some in chunked(self.redated, _RANGES_AT_ONCE):
             cases = (f"WHEN {_numbered_within(merge, start, end)} THEN {literal(time)}" for start, end, time in some)
-            among = f"{at} IS NOT NULL AND {_numbered_within(merge, some[0][0], some[-1][1])}"
+            among = f"{at} IS NOT NULL AND NOT ({_IS_INFERRED}) AND {_numbered_within(merge, some[0][0], some[-1][1])}"
             statements.append(
                 Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
             )
