@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rowferry.redshift.ledger_format import LEDGER
 from tests.hazards.test_erasure import ANN, HISTORY, MODES, SHOP, TABLES, UPD, Shop
 
 PEOPLE = f"""
@@ -142,3 +143,84 @@ def test_an_original_under_a_former_prefix_is_named(shop):
     ((note,),) = shop.rows("t", "MAX(_rowferry_set_aside)")
     shop.replica.configure(top={"staging": {"prefix": "other"}}, **options)
     assert json.loads(note)["cv"]["original"] in shop.erase_partly("-t", "t", "--key", "id=5")[0]
+
+
+DEEP_SHOP = """
+CREATE TABLE customers (id INT PRIMARY KEY, email VARCHAR(40));
+CREATE TABLE orders (
+    id INT PRIMARY KEY, customer_id INT, FOREIGN KEY (customer_id) REFERENCES customers (id) ON DELETE CASCADE
+);
+CREATE TABLE items (
+    id INT PRIMARY KEY, order_id INT, code INT UNIQUE, FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE
+);
+CREATE TABLE parts (
+    id INT PRIMARY KEY, code INT, note VARCHAR(40), FOREIGN KEY (code) REFERENCES items (code) ON DELETE CASCADE
+);
+INSERT INTO customers VALUES (5, 'ann-mail'), (6, 'bob-mail');
+INSERT INTO orders VALUES (50, 5), (51, 5);
+INSERT INTO items VALUES (1, 50, 101), (2, 50, 102), (3, 51, 103);
+INSERT INTO parts VALUES (1, 101, 'bob-1'), (2, 102, 'bob-2'), (3, 103, 'ann-3')"""
+DEEP_TABLES = dict.fromkeys([*TABLES, "parts"])
+GIVE_AWAY = "UPDATE orders SET customer_id = 6 WHERE id = 50"
+
+
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize(
+    ("change", "archived"),
+    [
+        (f"{GIVE_AWAY}; DELETE FROM orders WHERE id = 50", [(1,), (2,)]),
+        (f"BEGIN; {GIVE_AWAY}; DELETE FROM orders WHERE id = 50; COMMIT", [(1,), (2,)]),
+        (f"{GIVE_AWAY}; DELETE FROM items WHERE id = 1", [(1,)]),
+    ],
+    ids=["deleted", "deleted at once", "live"],
+)
+def test_an_order_that_has_passed_on_since_the_last_run_keeps_all_below_it(shop, change, archived, history):
+    shop.start(DEEP_SHOP, DEEP_TABLES, mode="binlog", history=history)
+    shop.change(f"{change}; DELETE FROM customers WHERE id = 5")
+    shop.erase(*ANN)
+    assert shop.rows("items_deleted", "id") == shop.rows("parts_deleted", "id") == archived
+    if history:
+        assert shop.rows("items_history", "id") == shop.rows("parts_history", "id") == [(1,), (2,)]
+        assert (50, 5) not in shop.rows("orders_history", "id, customer_id")
+    shop.assert_forgotten()
+
+
+def test_items_that_catching_up_removes_lead_further_only_from_an_order_that_is_still_the_persons(shop):
+    shop.start(DEEP_SHOP, DEEP_TABLES | {"items": {"deletes": "remove"}}, mode="binlog")
+    shop.change(f"{GIVE_AWAY}; DELETE FROM orders WHERE id = 50; DELETE FROM customers WHERE id = 5")
+    shop.erase(*ANN)
+    assert shop.rows("parts_deleted", "note") == [("bob-1",), ("bob-2",)]
+
+
+def test_a_chain_of_parents_that_catching_up_removes_still_leads_to_its_end(shop):
+    by_email = """CREATE TABLE mails (
+        id INT PRIMARY KEY, email VARCHAR(40), FOREIGN KEY (email) REFERENCES customers (email) ON DELETE CASCADE
+    ); INSERT INTO mails VALUES (1, 'ann-mail'), (2, 'bob-mail')"""
+    tables = DEEP_TABLES | {"mails": None} | {name: {"deletes": "remove"} for name in TABLES}
+    shop.start(f"{DEEP_SHOP}; ALTER TABLE customers ADD UNIQUE (email); {by_email}", tables, mode="binlog")
+    shop.change("DELETE FROM customers WHERE id = 5")
+    shop.erase(*ANN)
+    assert shop.rows("parts_deleted", "id") == shop.rows("mails_deleted", "id") == []
+
+
+@pytest.mark.parametrize(
+    ("barred", "privilege"),
+    [("customers", "ALL"), ("customers_history", "ALL"), ("customers", "SELECT"), (LEDGER, "SELECT")],
+)
+def test_a_copy_in_a_former_schema_that_the_login_cannot_read_is_reported(shop, loader, barred, privilege):
+    warehouse = shop.start(tables=["customers"], **MODES["replace"], history=True).replica.warehouse
+    old, new = warehouse.schema, f"{warehouse.schema}_new"
+    shop.change("DELETE FROM customers WHERE id = 5")
+    shop.replica.configure({"customers": MODES["replace"]}, top={"target": {"schema": new}})
+    try:
+        warehouse.run(
+            f"CREATE SCHEMA {new}; GRANT ALL ON SCHEMA {new} TO {loader.name};"
+            f"GRANT USAGE ON SCHEMA {old} TO {loader.name}; GRANT ALL ON ALL TABLES IN SCHEMA {old} TO {loader.name};"
+            f"REVOKE {privilege} ON {old}.{barred} FROM {loader.name}"
+        )
+        assert shop.replica.call("run", env=loader.env).status == 0
+        done = shop.replica.call("erase", "-t", "customers", "--key", "id=7", "--yes", "--json", env=loader.env)
+        gaps = [f"the schema {old}" in each and "may not read" in each for each in done.json["not_searched"]]
+        assert (done.status, gaps) == ((0, []) if barred == LEDGER else (1, [True])), done.text
+    finally:
+        warehouse.run(f"DROP SCHEMA IF EXISTS {new} CASCADE")

@@ -73,11 +73,13 @@ class Gaps:
                 self._note(gap, copy, link.columns[0])
 
     def check_other_schemas(self, sought: dict[Family, Sequence[Selection]]) -> None:
-        for schema in other_schemas.having(self._searcher, self._scope.config, self._scope.conn_id, sought):
-            self._found[
-                f"This config has also loaded the schema {schema}, which has rows of the person. Erase there too, with "
-                f"`target.schema` set to {schema}."
-            ] = None
+        for schema, unread in other_schemas.having(self._searcher, self._scope.config, self._scope.conn_id, sought):
+            gap = (
+                f"where this login may not read all of the copy of {unread}. Grant it SELECT there, and erase again"
+                if unread
+                else f"which has rows of the person. Erase there too, with `target.schema` set to {schema}"
+            )
+            self._found[f"This config has also loaded the schema {schema}, {gap}."] = None
 
     def check_earlier_keys(
         self, family: Family, keys: Collection[KeyText], alike: Mapping[KeyText, Sequence[str]], *, past: bool

@@ -42,8 +42,9 @@ class Trail:
 
     keys: set[KeyText] = field(default_factory=set)  # of the named rows
     found: set[KeyText] = field(default_factory=set)  # those of the given values that some row has had
-    links: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))
-    gone: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # the children that MySQL lacks
+    named: list[Row] = field(default_factory=list)
+    children: dict[Link, list[Row]] = field(default_factory=lambda: defaultdict(list))  # that seemed the person's
+    links: dict[Link, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # the values ever followed
     alike: dict[KeyText, list[str]] = field(default_factory=dict)  # perhaps earlier keys, with the equal columns
     detached: dict[TableName, set[KeyText]] = field(default_factory=lambda: defaultdict(set))  # no longer the person's
 
@@ -58,7 +59,6 @@ class Trace:
         self._gaps, self._given_links = Gaps(scope, searcher), set[Link]()
         self._waiting, followed = deque[tuple[Link, set[KeyText]]](), defaultdict[Link, set[KeyText]](set)
         self._visit_named(replace(given, columns=tuple(map(self._present_name, given.columns))))
-        self._waiting += ((link, set(values)) for link, values in trail.links.items() if link in scope.links)
         while self._waiting:
             link, values = self._waiting.popleft()
             if new := values - followed[link]:
@@ -118,7 +118,8 @@ class Trace:
         finding, gone = self.findings[family], trail.keys - stays
         self._settle(family, given, gone, stays)
         finding.past.append(Selection(key, frozenset(stays)))
-        self._follow(family, [*rows, *present], gone, stays, key, given)
+        trail.named = [*self._revealed(trail.named), *rows, *present]
+        self._follow(family, trail.named, gone, stays, key, given)
 
     def _visit_children(self, link: Link, values: Collection[KeyText]) -> None:
         family = self.scope.families[link.child]
@@ -129,7 +130,8 @@ class Trace:
         rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
         stays, detached = _keys_of(live, key), set[KeyText]()
         finding.referring += live
-        known = set(map(self._searcher.hasher.originals, self.trail.gone[link]))
+        recalled = self._recalled(link, naming, family.key)
+        known = _keys_of(recalled, family.key)
         if family.key:
             named = Selection(key, frozenset(known | _keys_of(rows, key)))
             detached = _keys_of(self._in_mysql(family, named, key), key) - stays
@@ -145,7 +147,7 @@ class Trace:
             # One that was set to NULL had passed to nobody.
             owned = _last_ends((row for row in versions if row.first(link.columns)), key)
             gone = {each for each, end in ended.items() if end >= owned.get(each, end)} - stays - detached
-            self.trail.gone[link] |= gone
+            recalled = [row for row in recalled if (each := row.first(key)) is None or each in gone or each in stays]
             rows = [row for row in (*rows, *versions) if row.first(key) is None or row.first(key) in gone]
             rows += [row for row in versions if row.first(key) in stays]
             rows += self._under_former_keys(family, naming, rows, gone, columns, is_named=False)
@@ -156,7 +158,20 @@ class Trace:
         self._settle(family, naming, gone, stays | detached)
         finding.past += [Selection(key, frozenset(stays))] if self._past else []
         present = self._whatever_where(family, naming, columns, live)
-        self._follow(family, [*rows, *present], gone, _keys_of(present, key), key)
+        self.trail.children[link] += [*rows, *present]
+        self._follow(family, [*recalled, *rows, *present], gone, _keys_of(present, key), key)
+
+    def _recalled(self, link: Link, naming: Selection, key: Names) -> list[Row]:
+        """Returns the rows to which these values have led before. Those of a parent that has passed on stay out."""
+
+        def spelled(values: Iterable[KeyText]) -> set[KeyText]:
+            originals = map(self._searcher.hasher.originals, values)
+            return set(map(folded, originals) if link.ignores_case else originals)
+
+        rows, sought = self._revealed(self.trail.children[link]), spelled(naming.values)
+        own = [row for row in rows if spelled(row.all(link.columns)) & sought]
+        keys = _keys_of(own, key)
+        return [row for row in own if not row.first(key)] + [row for row in rows if row.first(key) in keys]
 
     def _settle(self, family: Family, naming: Selection, gone: set[KeyText], kept: set[KeyText]) -> None:
         finding = self.findings[family]
