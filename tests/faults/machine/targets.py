@@ -16,6 +16,7 @@ class Target:
     is_loaded: bool | None = False
     is_skipped: bool | None = False
     is_in_doubt: bool = False  # a run has seen other hiding or another `where`, and may have stored it
+    where_is_in_doubt: bool = False
     was_met: bool = False  # by any call
     has_waited: bool = False
     has_inherited: bool = False  # the hidden columns of the table that it looks like
@@ -71,7 +72,7 @@ class Model:
         if not entry or not self.source.tables(name=name):
             return False
         if target.where and not entry.where:
-            return None if target.where == "TRUE" and not target.is_in_doubt else False
+            return None if target.where == "TRUE" and not target.where_is_in_doubt else False
         if name in self.config.entries:
             return True
         if target.is_skipped is not False:
@@ -143,7 +144,8 @@ class Model:
             target, entry, hiding = self.target(name), self.config.entry_of(name), self.hiding(name)
             target.ever_hidden |= hiding.keys()
             target.was_met = True
-            target.is_in_doubt |= bool(entry) and (hiding != target.hidden or entry.where not in (None, target.where))
+            target.where_is_in_doubt |= bool(entry) and entry.where not in (None, target.where)
+            target.is_in_doubt |= bool(entry) and (hiding != target.hidden or target.where_is_in_doubt)
             if name in self.config.skip:
                 target.is_skipped = target.is_skipped or None
             if self.is_read(name) is False:
@@ -168,6 +170,7 @@ class Model:
         target.traces = _as_shown(target.traces, hiding) - target.erased
         target.hidden, target.where = hiding, self.config.entry_of(name).where
         target.is_loaded, target.is_in_doubt = True, target.is_in_doubt and not of_all_sources
+        target.where_is_in_doubt &= not of_all_sources
         target.is_skipped = target.is_skipped and None if name in self.config.entries else False
         target.loaded_roles |= {role for table in self.source.tables(name=name) for role in table.columns}
 
@@ -180,7 +183,9 @@ class Model:
         names = {hashed(each): f"the hash of {each}" for each in markers - {None} if each.startswith("~mail~")}
         for place, traces in traces_by_place.items():
             target = self._targets.get(place.removesuffix("_deleted").removesuffix("_history"))
-            foreign = traces - (target.traces if target else anywhere)
+            allowed = target.traces if target else anywhere
+            # A column that is revealed under a new name stays hashed under its former one.
+            foreign = traces - allowed - {hashed(each) for each in allowed if each.startswith("~mail~")}
             leaks = sorted(names.get(each, each) for each in foreign if each in markers or each in names)
             erased = set().union(*(each.erased for each in ([target] if target else self._targets.values())))
             assert not leaks, f"{place} shows {'erased' if foreign & erased else 'hidden'} values: {leaks[:6]}"
