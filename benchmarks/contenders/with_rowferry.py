@@ -1,15 +1,22 @@
 """What a run does before its load: look-ups in both databases, the read, the files and the manifest."""
 
+from contextlib import closing
 from typing import Any
 
 from run_one import Job
 
-from rowferry import Replication
 from rowferry.airflow.connections import AirflowConnections  # here, as imports are not timed
 from rowferry.config import Config
+from rowferry.discover.discovery import discover
+from rowferry.errors import RowferryError
+from rowferry.load.batch import Batch
+from rowferry.run.reads import extract_all
+from rowferry.run.request import Request
+from rowferry.run.runner import run
+from rowferry.servers import Servers
 
 
-def replication_of(job: Job, options: dict[str, Any]) -> Replication:
+def staged_by(job: Job, options: dict[str, Any]) -> Batch:
     config = Config.model_validate(
         {
             "name": "bench",
@@ -19,9 +26,14 @@ def replication_of(job: Job, options: dict[str, Any]) -> Replication:
             "tables": {job.table: options},
         }
     )
-    return Replication(config, connections=AirflowConnections())
+    with closing(Servers(config, AirflowConnections())) as servers:
+        catalog = discover(servers)
+        request = Request(catalog.tables, spares_unchanged=False)
+        (staged,) = run(catalog, request, lambda planned: extract_all(planned).staged).values()
+    if isinstance(staged, RowferryError):
+        raise staged
+    return staged
 
 
 def extract(job: Job) -> None:
-    with replication_of(job, {"readers": job.variant or 1}) as replication:
-        replication.steps.extract(replication.steps.plan(replication.steps.config.tables[0]))
+    staged_by(job, {"readers": job.variant or 1})

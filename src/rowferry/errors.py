@@ -79,7 +79,11 @@ class LoginRefusedError(AccessError):
     """Redshift rejected the user or password. Each rejection counts towards locking the user."""
 
 
-class BatchGoneError(RowferryError):
+class StaleError(RowferryError):
+    """What was read, or was about to be, is out of date. Reading it again helps."""
+
+
+class BatchGoneError(StaleError):
     """A staged batch is no longer in S3, or may no longer be loaded; it has to be extracted again."""
 
 
@@ -117,12 +121,12 @@ class ConflictError(TransientError):
     """Another transaction got in the way, and ours was rolled back."""
 
 
-class AlteredError(TransientError):
+class AlteredError(StaleError, TransientError):
     """A source table was altered between its plan and its read."""
 
 
 class LogGapError(TransientError):
-    """The server cannot send its binary log from a position. The next attempt finds that out early, and mends it."""
+    """The server cannot send its binary log from a position. The next attempt finds that out early, and resyncs."""
 
 
 class StoppedError(RowferryError):
@@ -170,8 +174,3 @@ class TablesFailedError(RowferryError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.errors, self.results)  # schedulers send errors from one process to another
-
-
-def waiting_for(culprit: object, origin: str | None) -> RowferryError:
-    tables = f"The other tables of {origin}" if origin else "The other tables"
-    return RowferryError(f"{tables} wait for {culprit}, since the config says `consistent: true`.")

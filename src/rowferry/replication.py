@@ -1,43 +1,46 @@
-"""The Python API. The command line and the operators are built on it."""
+"""The Python API. The command line is built on it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from rowferry import waiting
 from rowferry.airflow_client.internals.process import connections_of_this_process
-from rowferry.capture.follow import follow
-from rowferry.capture.follow_servers import follow_servers
-from rowferry.capture.options import Outcomes, errors_among
 from rowferry.config import Config, Table, fields, load_config
 from rowferry.config.models import Names
 from rowferry.connections import Connections
+from rowferry.discover.absences import in_words
+from rowferry.discover.catalog import Absence, Catalog
+from rowferry.discover.discovery import discover
+from rowferry.doctor.checks import Check, Findings
+from rowferry.doctor.doctor import examine
 from rowferry.erase.eraser import erase
 from rowferry.erase.erasure import Erasure
 from rowferry.erase.naming import find_named
-from rowferry.errors import ConfigError, RowferryError, TablesFailedError, TransientError
-from rowferry.extract.pipeline import Progress, no_progress
+from rowferry.errors import ConfigError, RowferryError, TablesFailedError
 from rowferry.load.result import Result
-from rowferry.one_server import OneServer, Wishes, group_of
-from rowferry.operate.checks import Check, Findings
-from rowferry.operate.copies import stale_copies
-from rowferry.operate.doctor import Doctor
-from rowferry.operate.preview import Preview
-from rowferry.operate.status import Status, TableStatus, read_statuses
-from rowferry.plan.window import Interval
-from rowferry.replicate.servers import Absence, Servers, in_words, result_of
-from rowferry.retries import outcome_of
-from rowferry.verify import Report
+from rowferry.model.window import Interval
+from rowferry.outcomes import Outcomes, Value, errors_among
+from rowferry.preview.preview import Preview, preview
+from rowferry.run.failures import record_failures
+from rowferry.run.follow import Following, follow
+from rowferry.run.request import Display, Request, no_display
+from rowferry.run.results import result_of, results_of_waiting
+from rowferry.run.runner import extract_and_load, run
+from rowferry.servers import Servers
+from rowferry.status.copies import stale_copies, with_loaded_tables
+from rowferry.status.status import Status, TableStatus, read_statuses
+from rowferry.verify.report import Report
+from rowferry.verify.table import Options
+from rowferry.verify.verifier import verify
 
 __all__ = ["Check", "Erasure", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
 
 Day = date | str
-Outcome = TypeVar("Outcome")
 
 
 class Replication:
@@ -58,17 +61,11 @@ class Replication:
         *,
         connections: Connections | None = None,
         timeout: timedelta | None = None,
-        progress: Callable[[Table], AbstractContextManager[Progress]] = lambda table: nullcontext(no_progress),
+        progress: Display = no_display,
     ) -> None:
-        config = config if isinstance(config, Config) else load_config(Path(config))
-        self.servers = Servers(config, connections or connections_of_this_process())
-        self.steps = self.servers.first
-        self._timeout, self._progress = timeout or config.timeout, progress
-
-    @property
-    def config(self) -> Config:
-        """Its `tables` include those that the last call has found, by patterns or in many sources."""
-        return self.servers.config
+        self.config = config if isinstance(config, Config) else load_config(Path(config))
+        self._servers = Servers(self.config, connections or connections_of_this_process())
+        self._timeout, self._progress = timeout or self.config.timeout, progress
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +74,7 @@ class Replication:
         self.close()
 
     def close(self) -> None:
-        self.servers.close()
+        self._servers.close()
 
     def plan(
         self,
@@ -91,19 +88,18 @@ class Replication:
         check_all: bool = False,
     ) -> list[Preview]:
         """What `run` would read, change and execute. It changes nothing, and fails where `run` would."""
-        wishes = Wishes(self._interval(date, date), reload, adopt, allow_mass_delete)
 
-        def reported(table: Table, why: Absence) -> Preview | None:
+        def missed(table: Table, why: Absence) -> Preview | None:
             failed = Preview(table.source, self._target(table), table.mode, error=str(why))
             return failed if isinstance(why, RowferryError) else None
 
-        chosen = self._select(tables, sources, reload)
+        interval, catalog = self._interval(date, date), self._discover()
+        request = self._request(catalog.select(tables, sources), interval, reload, adopt, allow_mass_delete)
         unread = [
             Preview(table.source, self._target(table), table.mode, is_waiting=True, warnings=(reason,))
-            for table, reason in self.config.waiting_among(tables, sources)
+            for table, reason in catalog.waiting_among(tables, sources)
         ]
-        work = partial(OneServer.plan, wishes=wishes, check_all=check_all)
-        return self._on_servers(chosen, work, reported, unread)
+        return _listed(catalog, request, preview(catalog, request, check_all=check_all), missed, unread)
 
     def run(
         self,
@@ -116,8 +112,7 @@ class Replication:
         allow_mass_delete: bool = False,
     ) -> list[Result]:
         """Replicates one day, or all that is new. `reload` rebuilds one table, and discards what only the copy has."""
-        wishes = Wishes(self._interval(date, date), reload, adopt, allow_mass_delete)
-        return self._replicate(tables, sources, wishes)
+        return self._run(tables, sources, self._interval(date, date), reload, adopt, allow_mass_delete)
 
     def follow(
         self,
@@ -131,49 +126,14 @@ class Replication:
 
         A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
         """
-
-        def followed() -> Sequence[Table]:
-            chosen = self._find_tables(records=True, afresh=False).select(tables, sources)
-            if not (group := group_of(self.config, chosen)):
-                raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
-            if polled := [table for table in group if not table.follows_log]:
-                raise ConfigError(
-                    f"Under `consistent`, `follow` would have to read '{polled[0].label}' for every load. Set its mode "
-                    "to `binlog`, or use `rowferry run`."
-                )
-            return group
-
-        def among(config: Config) -> Sequence[Table]:
-            with suppress(ConfigError):  # one server may have none of them
-                return group_of(config, config.select(tables, sources))
-            return ()
-
-        reported: set[str] = set()
-
-        def newly_waiting() -> list[Result]:
-            configs = (steps.config for steps in self.servers.all)
-            found = [each for config in configs for each in self._waiting(config, tables, sources)]
-            new = [each for each in found if each.source not in reported]
-            reported.update(each.source for each in new)
-            return new
-
-        self.servers.forget()
-        if self.config.source.has_many:
-            if missed := [(t, self.servers.absences[t.id]) for t in followed() if self.servers.lacks(t)]:
-                yield [self._result(*each) for each in missed]
-            for news in follow_servers(self.servers, among, interval, self._timeout, is_stopped):
-                yield [self._result(*each) for each in news] + newly_waiting()
-            return
-        for outcomes in follow(self.steps, followed, interval, self._timeout, is_stopped):
-            results = [self._result(each, outcomes[each.id]) for each in self.config.tables if each.id in outcomes]
-            yield results + newly_waiting()
+        yield from follow(self._discover(records=True), Following(tables, sources, interval, self._timeout, is_stopped))
 
     def backfill(self, start: Day, end: Day, *, tables: Names = None, sources: Names = None) -> list[Result]:
         """Replicates the days from `start` to `end`, both included, in one pass."""
         first, last = self._day(start), self._day(end)
         if last < first:
             raise ConfigError(f"The range ends on {last}, before it starts on {first}. Swap its start and its end.")
-        return self._replicate(tables, sources, Wishes(self._interval(first, last)))
+        return self._run(tables, sources, self._interval(first, last))
 
     def verify(
         self,
@@ -185,25 +145,21 @@ class Replication:
         next_slice: bool = False,
     ) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
-        reports = self.verify_tables(self._select(tables, sources), repair, allow_mass_delete, next_slice)
-        return reports + [
-            Report(source=table.source, target=self._target(table), is_waiting=True, warnings=(reason,))
-            for table, reason in self.config.waiting_among(tables, sources)
-        ]
 
-    def verify_tables(
-        self, chosen: Sequence[Table], repair: bool, allow_mass_delete: bool = False, next_slice: bool = True
-    ) -> list[Report]:
-        """Does the same for tables that have just been found, by default as the schedule does."""
-
-        def reported(table: Table, why: Absence) -> Report | None:
+        def missed(table: Table, why: Absence) -> Report | None:
             report = Report(source=table.source, target=self._target(table))
             if isinstance(why, RowferryError):
                 return report.but(error=str(why))
             return report.but(has_vanished=True, warnings=(in_words(table, why),)) if why == "vanished" else None
 
-        work = partial(OneServer.verify, repair=repair, allow_mass_delete=allow_mass_delete, next_slice=next_slice)
-        return self._on_servers(chosen, work, reported)
+        catalog = self._discover()
+        request = self._request(catalog.select(tables, sources))
+        unread = [
+            Report(source=table.source, target=self._target(table), is_waiting=True, warnings=(reason,))
+            for table, reason in catalog.waiting_among(tables, sources)
+        ]
+        reports = verify(catalog, request, Options(repair, allow_mass_delete, next_slice))
+        return _listed(catalog, request, reports, missed, unread)
 
     def erase(
         self,
@@ -219,17 +175,18 @@ class Replication:
         `keys` gives values for any columns, or is the path of a CSV file. With `past`, MySQL may still have the rows.
         """
         given = Path(keys) if isinstance(keys, PathLike | str) else keys
-        self._find_tables()
+        catalog = self._discover()
         with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
-            return erase(self.servers, find_named(self.servers, table, source), given, yes=yes, past=past)
+            return erase(catalog, find_named(catalog, table, source), given, yes=yes, past=past)
 
     def status(self, *, tables: Names = None, sources: Names = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""
         from rowferry.airflow_client.internals.stuck_runs import with_dag_states
 
         with waiting.deadline(self._timeout):
-            statuses = read_statuses(self.servers, tables, sources)
-            stale = stale_copies(self.servers) if tables is None and sources is None else []
+            catalog = with_loaded_tables(self._servers)
+            statuses = read_statuses(catalog, tables, sources)
+            stale = stale_copies(catalog) if tables is None and sources is None else []
             return replace(with_dag_states(self.config, statuses), stale_copies=stale)
 
     def doctor(
@@ -240,76 +197,47 @@ class Replication:
 
         findings = Findings(on_check)
         with waiting.deadline(self._timeout):
-            self.servers.forget()
-            for steps in self.servers.all:  # Redshift has a check of its own
-                if isinstance(outcome_of(steps.discovery.memory, TransientError), RowferryError):
-                    steps.discovery.do_without_warehouse()
-            with findings.trying("Sources" if self.config.source.has_many else "MySQL"):
-                self.servers.find_tables()
-            chosen = self.config.tables if findings.checks else self.config.select(tables, sources)
-            for _, reason in self.config.waiting_among(tables, sources):
-                findings.warn("Other tables", reason)
-            Doctor(self.servers, address_of, findings).examine(chosen)
+            examine(self._servers, tables, sources, address_of, findings)
         return findings.checks
 
-    def _find_tables(self, *, records: bool = False, afresh: bool = True) -> Config:
-        if afresh:
-            self.servers.forget()
+    def _discover(self, *, records: bool = False) -> Catalog:
         with waiting.deadline(self._timeout, "the list of tables"):
-            return self.servers.find_tables(records=records)
+            return discover(self._servers, records=records)
 
-    def _select(self, tables: Names, sources: Names, reload: bool = False, records: bool = False) -> Sequence[Table]:
-        chosen = self._find_tables(records=records).select(tables, sources)
+    def _request(
+        self,
+        chosen: Sequence[Table],
+        interval: Interval | None = None,
+        reload: bool = False,
+        adopt: bool = False,
+        allow_mass_delete: bool = False,
+    ) -> Request:
+        """The options apply to the chosen tables, and not to those that have to move with them."""
         if reload and len({table.target for table in chosen}) > 1:
             raise ConfigError(
                 "A reload discards what only the warehouse has, so it takes one table. Name it with --table, or with "
                 "`tables` in Python."
             )
-        return chosen
-
-    def _replicate(self, tables: Names, sources: Names, wishes: Wishes) -> list[Result]:
-        chosen = self._select(tables, sources, wishes.reload, records=True)
-        self.servers.record_failures(self.servers.absences_among(chosen))
-        work = partial(OneServer.run, wishes=wishes)
-        return self._on_servers(chosen, work, self._result, self._waiting(self.config, tables, sources))
-
-    def _waiting(self, config: Config, tables: Names, sources: Names) -> list[Result]:
-        return [
-            Result(source=each.source, target=self._target(each), mode=each.mode, outcome="waiting", warnings=(why,))
-            for each, why in config.waiting_among(tables, sources)
-        ]
-
-    def _on_servers(
-        self,
-        chosen: Sequence[Table],
-        work: Callable[[OneServer, Sequence[Table]], Outcomes[Outcome]],
-        reported: Callable[[Table, Absence], Outcome | None],
-        unread: Sequence[Outcome] = (),
-    ) -> list[Outcome]:
-        """`reported` gives the outcome of a table that has failed or is not there, or None to leave it out."""
-        done = self.servers.on_each(
-            chosen, lambda steps, own: work(OneServer(steps, self._timeout, self._progress), own)
+        ids = {table.id for table in chosen}
+        return Request(
+            chosen,
+            interval,
+            reload=ids if reload else (),
+            adopt=ids if adopt else (),
+            allow_mass_delete=ids if allow_mass_delete else (),
+            timeout=self._timeout,
+            display=self._progress,
         )
-        missed = self.servers.absences_among(chosen)
-        errors = errors_among(done) | errors_among(missed)
-        outcomes: list[Outcome | None] = []
-        for table in self.config.tables:
-            if why := errors.get(table.id) or missed.get(table.id):
-                outcomes.append(reported(table, why))
-            elif not isinstance(outcome := done.get(table.id), RowferryError):
-                outcomes.append(outcome)
-        outcomes += unread
-        if errors:
-            raise TablesFailedError(
-                [errors[t.id] for t in self.config.tables if t.id in errors], [*filter(None, outcomes)]
-            )
-        return list(filter(None, outcomes))
 
-    def _result(self, table: Table, outcome: Result | Absence) -> Result:
-        return outcome if isinstance(outcome, Result) else result_of(table, self._target(table), outcome)
+    def _run(self, tables: Names, sources: Names, interval: Interval | None, *options: bool) -> list[Result]:
+        servers, catalog = self._servers, self._discover(records=True)
+        request = self._request(catalog.select(tables, sources), interval, *options)
+        record_failures(servers, request.tables, catalog.absences)
+        unread = results_of_waiting(servers, catalog.waiting_among(tables, sources))
+        return _listed(catalog, request, run(catalog, request, extract_and_load), partial(result_of, servers), unread)
 
     def _target(self, table: Table) -> str:
-        return str(self.steps.target(table))
+        return str(self._servers.target(table))
 
     def _interval(self, first: Day | None, last: Day | None) -> Interval | None:
         if first is None or last is None:
@@ -323,3 +251,20 @@ class Replication:
             return value if isinstance(value, date) else fields.parse_day(str(value))
         except ValueError as error:
             raise ConfigError(f"{error}.") from None
+
+
+def _listed(
+    catalog: Catalog,
+    request: Request,
+    outcomes: Outcomes[Value],
+    missed: Callable[[Table, Absence], Value | None],
+    unread: Sequence[Value],
+) -> list[Value]:
+    """Puts the outcomes in the config's order. `missed` gives that of a table which has failed or is not there."""
+    absences = {table.id: catalog.absences[table.id] for table in request.tables if table.id in catalog.absences}
+    faults = errors_among(outcomes) | absences
+    found = (missed(t, faults[t.id]) if t.id in faults else outcomes.get(t.id) for t in catalog.tables)
+    listed = [*(each for each in found if each and not isinstance(each, RowferryError)), *unread]
+    if errors := errors_among(faults):
+        raise TablesFailedError([errors[table.id] for table in catalog.tables if table.id in errors], listed)
+    return listed

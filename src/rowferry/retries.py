@@ -7,7 +7,7 @@ from typing import TypeVar
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from rowferry import waiting
-from rowferry.errors import ConflictError, RowferryError, TransientError, machine_errors
+from rowferry.errors import ConflictError, RowferryError, StaleError, TransientError, machine_errors
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,11 @@ def with_retries(step: Callable[[], Result]) -> Result:
 
 
 def outcome_of(step: Callable[[], Result], also: type[RowferryError] | None = None) -> Result | RowferryError:
-    """Returns a lasting fault, or one of the kind `also`, so that other tables can go on. Raises one that may pass."""
+    """Returns a fault that is one table's, or of the kind `also`, so others can go on. Raises one that may pass."""
     try:
         with machine_errors():
             return step()
     except RowferryError as error:
-        if error.retryable and not (also and isinstance(error, also)):
+        if error.retryable and not isinstance(error, (StaleError, also or StaleError)):
             raise
         return error

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -127,6 +127,17 @@ def holding(lock: "threading.Lock | threading.Semaphore", awaited: str) -> Itera
         lock.release()
 
 
+def once(awaited: str, call: Callable[[], Result]) -> Callable[[], Result]:
+    """Keeps the call's result. Threads that ask while it runs wait for it."""
+    turn, kept = threading.Lock(), cache(call)
+
+    def in_turn() -> Result:
+        with holding(turn, awaited):
+            return kept()
+
+    return in_turn
+
+
 def sleep(seconds: float) -> None:
     """Sleeps, but returns early if the work is stopped or times out. The next wait then raises the error."""
     end = time.monotonic() + seconds
@@ -183,7 +194,7 @@ def together(calls: Sequence[Callable[[], Result]], at_once: int | None = None) 
 
     with (
         _entered(_Scope(_scope(), is_stopped=lambda: bool(failures))),
-        ThreadPoolExecutor(at_once or len(calls), "rowferry") as pool,
+        ThreadPoolExecutor(at_once or len(calls) or 1, "rowferry") as pool,
     ):
         try:
             with machine_errors():

@@ -7,7 +7,6 @@ import pytest
 from airflow.models import Variable
 
 from rowferry.airflow_client.internals.stuck_runs import read_schedules
-from rowferry.capture.group import Capture
 from rowferry.errors import TransientError
 from rowferry.load import loader
 from tests.support.listeners import body
@@ -110,12 +109,11 @@ def test_load_reads_again_for_all_if_any_file_is_gone(dags, mysql, replica, s3, 
 
 def test_load_reads_again_for_all_if_another_has_moved_one_table(dags, mysql, replica, left_in_s3):
     dag = dags.from_config(TABLES)["binlog"]
-    rival = Capture(replica.replicator)
-    earlier = rival.extract([replica.table("items")])
+    earlier = replica.extract(table="items")
     mysql.run(SALE.format(2))
 
     def overtake(context):
-        rival.load(earlier)
+        replica.load(earlier, table="items")
         mysql.run(SALE.format(3))
 
     dag.task_dict["load"].on_execute_callback.append(overtake)
@@ -150,9 +148,7 @@ def test_hand_written_task_takes_its_table_or_all_that_move_with_it(dags, replic
     """
     run = dags.run(dags.by_hand(tasks, CONFIG=str(replica.path)))
     assert [*dags.events(run)] == loaded
-    assert (
-        sorted(each.target for each in replica.config.tables if replica.replicator.plan(each).state.columns) == loaded
-    )
+    assert sorted(name for name in TABLES if replica.warehouse.columns(name)) == loaded
 
 
 def test_a_run_reloads_only_the_table_that_it_names(dags, replica, warehouse):

@@ -95,16 +95,16 @@ def test_only_errors_that_may_pass_are_retried(dags, monkeypatch, sandbox):
     assert "misspelt" in dags.errors[0]
 
     from rowferry.errors import TransientError
-    from rowferry.replicate import Replicator
+    from rowferry.run import reads
 
-    extract, faults = Replicator.extract, [TransientError("The connection was cut.")]
+    extract, faults = reads.read_rows, [TransientError("The connection was cut.")]
 
     def cut_once(*arguments):
         if faults:
             raise faults.pop()
         return extract(*arguments)
 
-    monkeypatch.setattr(Replicator, "extract", cut_once)
+    monkeypatch.setattr(reads, "read_rows", cut_once)
     run = dags.run(dags.from_config(UPSERT, top={"retries": 1})["nps"])
     assert dags.tries(run)["extract"] == 2
 

@@ -21,7 +21,7 @@ from rowferry.airflow.runs import interval_of
 from rowferry.airflow.sensors import run_for
 from rowferry.airflow.waits import not_yet
 from rowferry.errors import ConfigError
-from rowferry.plan.window import Interval
+from rowferry.model.window import Interval
 from rowferry.shipped import shipped_path
 
 EXTRACT = {"task_id": "t", "query": "SELECT 1", "s3_bucket": "b", "s3_key": "k", "sql_conn_id": "c"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rowferry.airflow import many_sources
+from rowferry.airflow import pipeline
 from rowferry.errors import RowferryError
 from rowferry.sandbox.processes import free_port
 from tests.support.tenants import MODES
@@ -31,14 +31,14 @@ def test_sources_are_mapped_tasks_with_one_copy_and_one_commit(dags, tenants, sq
 
 
 def test_the_load_commits_the_others_and_then_fails_for_a_dead_server(dags, tenants, monkeypatch):
-    extract = many_sources.extract_share
+    extract = pipeline.extract
 
-    def losing_one(steps, group, databases, context):
-        if databases[0].endswith("b"):
+    def losing_one(catalog, configured, tables, context):
+        if tables[0].database.endswith("b"):
             raise RowferryError("The worker was lost.")
-        return extract(steps, group, databases, context)
+        return extract(catalog, configured, tables, context)
 
-    monkeypatch.setattr(many_sources, "extract_share", losing_one)
+    monkeypatch.setattr(pipeline, "extract", losing_one)
     tenants.connect("gone", None, port=free_port())
     made = dags.from_config({"orders": {}}, top=tenants.add("ab").top())
     run = dags.run(made["orders"], expect="failed")

@@ -52,7 +52,7 @@ def test_from_init_to_verify(init, mysql, warehouse, application, has_log):
     schema, changes = (Path(__file__).parent / f"{application}.sql").read_text().split("-- changes\n")
     mysql.run(NUMBERS + schema.strip())
     path = init(*["--no-binlog"] * (not has_log))
-    tables = load_config(path).tables
+    tables = load_config(path).entries
     assert {table.name: table.cursor for table in tables if table.cursor} == ({} if has_log else CURSORS[application])
     for command in ("doctor", "run"):
         assert (done := rowferry(command, path)).status == 0, done.text

@@ -16,11 +16,11 @@ from rowferry.binlog.changes import Action, Watch
 from rowferry.binlog.formats import logged_table
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
+from rowferry.model.layout import Column
+from rowferry.model.log_position import LogPosition
+from rowferry.model.mysql_types import rule_for
 from rowferry.mysql.catalog import describe_columns
 from rowferry.mysql.session import Source
-from rowferry.plan.layout import Column
-from rowferry.plan.log_position import LogPosition
-from rowferry.plan.mysql_types import rule_for
 from tests.support.relay import VARIABLES, Relay
 
 HEADER = struct.Struct("<IBIIIH")

@@ -15,12 +15,12 @@ from rowferry.binlog.formats import logged_table
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
 from rowferry.errors import ConfigError, TransientError
+from rowferry.model.layout import Column, Layout
+from rowferry.model.log_position import LogPosition
+from rowferry.model.mysql_types import UNMAPPED, rule_for
 from rowferry.mysql import queries
 from rowferry.mysql.catalog import describe_columns
 from rowferry.mysql.session import Source, quote
-from rowferry.plan.layout import Column, Layout
-from rowferry.plan.log_position import LogPosition
-from rowferry.plan.mysql_types import UNMAPPED, rule_for
 
 pytestmark = pytest.mark.server_matters
 

@@ -9,7 +9,7 @@ import pytest
 from rowferry import waiting
 from rowferry.binlog import dump
 from rowferry.errors import AccessError, DamagedLogError, LogGapError, StoppedError, TransientError
-from rowferry.plan.log_position import Place
+from rowferry.model.log_position import Place
 from tests.binlog.logs import INCIDENT, INSERTS, XID, log, notices, story, wire
 
 pytestmark = pytest.mark.server_matters

@@ -107,30 +107,30 @@ def test_a_pasted_credential_is_refused_and_not_repeated(path, line):
     ids=["Notepad", "PowerShell's >", "empty sections", "other spellings"],
 )
 def test_a_file_as_people_save_it_reads_the_same(load, saved):
-    assert list(map(dict, load(saved).tables)) == list(map(dict, load(CONFIG).tables))
+    assert list(map(dict, load(saved).entries)) == list(map(dict, load(CONFIG).entries))
 
 
 def test_values_are_understood_in_their_usual_spellings(load):
     config = load(
         CONFIG + "    lookback: 1 Hour 30 mins\nstart_date: 2026/1/5\ntimezone: europe/berlin\nschedule: hourly"
     )
-    assert config.tables[0].lookback == timedelta(minutes=90)
+    assert config.entries[0].lookback == timedelta(minutes=90)
     assert (config.start_date, config.timezone, config.schedule) == (date(2026, 1, 5), "Europe/Berlin", "0 * * * *")
 
 
 def test_names_that_yaml_would_convert_stay_text(load):
     config = load(HEAD + "tables:\n  no:\n  null:\n  007: {exclude: [on, 1.50]}\n  other.a.b:\n")
-    assert [table.source for table in config.tables] == ["prod.no", "prod.null", "prod.007", "other.a.b"]
-    assert config.table("007").exclude == ("on", "1.50")
+    assert [table.source for table in config.entries] == ["prod.no", "prod.null", "prod.007", "other.a.b"]
+    assert config.entry("007").exclude == ("on", "1.50")
 
 
 def test_a_variable_is_never_read_as_yaml(load, monkeypatch):
     monkeypatch.setenv("FILTER", "a = 'x: [#'")
-    assert load(CONFIG + "    where: ${FILTER} ${UNSET:-AND b} $${c}\n").tables[0].where == "a = 'x: [#' AND b ${c}"
+    assert load(CONFIG + "    where: ${FILTER} ${UNSET:-AND b} $${c}\n").entries[0].where == "a = 'x: [#' AND b ${c}"
 
 
 def test_a_table_cannot_unhide_what_the_defaults_hide(load):
-    (table,) = load(CONFIG + "    exclude: a\n    mask: {b: hash}\ndefaults: {exclude: c, mask: {d: null}}").tables
+    (table,) = load(CONFIG + "    exclude: a\n    mask: {b: hash}\ndefaults: {exclude: c, mask: {d: null}}").entries
     assert (table.exclude, table.mask) == (("c", "a"), {"b": "hash", "d": "null"})
 
 
@@ -138,9 +138,11 @@ def test_500_tables_load_and_are_each_resolved_once(load, monkeypatch):
     from rowferry.config import models
 
     resolved, resolve = [], models.resolve_table
-    monkeypatch.setattr(models, "resolve_table", lambda label, *rest: resolved.append(label) or resolve(label, *rest))
+    monkeypatch.setattr(
+        models, "resolve_table", lambda *given, **more: resolved.append(given) or resolve(*given, **more)
+    )
     config = load(HEAD + "tables:\n" + "".join(f"  t{n}:\n    cursor: at\n    key: [a, b]\n" for n in range(500)))
-    assert len(config.select(["t49?"])) == 10 and config.table("t499").mode == "upsert"
+    assert len(config.called("t49?", config.entries)) == 10 and config.entry("t499").mode == "upsert"
     assert len(resolved) == 500
 
 

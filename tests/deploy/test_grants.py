@@ -124,6 +124,6 @@ def test_an_analyst_cannot_hold_up_loads_through_a_lock_table(logins, replica, w
     for grantee in (None, f"GROUP {logins.group}", logins.analyst, "PUBLIC"):
         if grantee:
             warehouse.run(f"GRANT SELECT ON ALL TABLES IN SCHEMA {warehouse.schema} TO {grantee}")
-        replica.configure().run()
+        replica.configure().load_anyway()
         with pytest.raises(redshift_connector.Error, match="permission denied"):
             analyst.execute(f"SELECT * FROM {warehouse.schema}._rowferry_lock_t")

@@ -13,7 +13,6 @@ from rowferry.load.batch import Batch
 from rowferry.mysql import session
 from rowferry.producers.settings import Settings
 from rowferry.producers.storage import locate
-from rowferry.replicate.query import extract_query, load_query
 from rowferry.staging import parts
 from rowferry.staging.area import StagingArea
 
@@ -42,7 +41,7 @@ def guarded(aws, replica):
 
 def replicate(replica):
     """As a DAG does it: one task stages the batch, and another finds it again."""
-    return replica.replicator.load_folder(replica.table(), replica.extract().folder)
+    return replica.load_folder(replica.extract().folder)
 
 
 def export(aws, mysql, connections, **options):
@@ -53,16 +52,14 @@ def export(aws, mysql, connections, **options):
 def test_the_writer_policy_is_enough_for_a_whole_replication(aws, guarded, mysql):
     aws.allow("airflow", "writer")
     fill(mysql, MULTIPART_ROWS)
-    plan = guarded.replicator.plan(guarded.table())
-    staged = guarded.replicator.begin(plan)
-    piece = guarded.replicator.read(plan.described, staged, [None], workers=1)
-    guarded.replicator.seal(guarded.table(), staged, [piece])
+    (select,) = guarded.job().reads
+    staged, piece = select.batch, guarded.read(select)
     assert "-" in aws.admin("s3").head_object(Bucket=aws.bucket, Key=piece.files[0].key)["ETag"]  # multipart
-    guarded.replicator.load_folder(guarded.table(), staged.folder)
+    guarded.load_pieces(staged, piece)
     assert guarded.ids() == list(range(1, MULTIPART_ROWS + 1))
     assert [key.split("/")[1] for key in aws.objects()] == ["set-aside"]
     with pytest.raises(BatchGoneError):
-        Batch.open(guarded.replicator.area(guarded.table()), staged.folder)
+        Batch.open(guarded.servers.area(guarded.table()), staged.folder)
 
 
 def test_the_writer_policy_is_enough_for_doctor(aws, guarded, mysql):
@@ -75,11 +72,8 @@ def test_the_writer_policy_is_enough_for_doctor(aws, guarded, mysql):
 
 def test_the_operators_policy_is_enough_for_a_hand_written_query(aws, guarded):
     aws.allow("airflow", "operators")
-    replicator = guarded.replicator
-    area = StagingArea(replicator.bucket, "nps/day.csv.rowferry")
-    with replicator.source() as source, replicator.warehouse() as warehouse:
-        batch = Batch.open(area, extract_query(source, area, "SELECT 7 AS id").folder)
-        load_query(warehouse, replicator.target(guarded.table()), batch, replicator.copy_source, "replace")
+    area = StagingArea(guarded.servers.bucket, "nps/day.csv.rowferry")
+    guarded.load_query(batch := Batch.open(area, guarded.extract_query("SELECT 7 AS id", area=area).folder))
     area.clean_up(batch.folder)
     assert (guarded.ids(), aws.objects()) == ([7], [])
 
@@ -129,7 +123,7 @@ def test_hiding_a_column_deletes_its_originals_or_fails(aws, guarded, mysql, con
 def test_the_region_cannot_be_checked_without_its_action(aws, guarded):
     aws.allow("airflow", "writer", without=("CheckRegion", "s3:GetBucketLocation"))
     with pytest.raises(AccessError):
-        guarded.replicator.bucket.call("get_bucket_location")
+        guarded.servers.bucket.call("get_bucket_location")
 
 
 @pytest.mark.parametrize("may_abort", [True, False])
@@ -140,11 +134,10 @@ def test_a_failed_read_leaves_its_upload_only_without_abort(
     monkeypatch.setattr(session, "CHUNK_BYTES", 100_000)
     aws.allow("airflow", policy, without=None if may_abort else (sid, "s3:AbortMultipartUpload"))
     fill(mysql, MULTIPART_ROWS)
-    replicator, table = replica.configure(top={"staging": {"bucket": aws.bucket}}).replicator, replica.table()
+    replica.configure(top={"staging": {"bucket": aws.bucket}})
     with pytest.raises(DataError):
         if policy == "writer":
-            plan = replicator.plan(table)
-            replicator.read(plan.described, replicator.begin(plan), [None], workers=1)
+            replica.read(*replica.job().reads)
         else:
             export(aws, mysql, connections)
     assert (aws.unfinished_uploads() == 0) == may_abort
@@ -159,12 +152,12 @@ def test_no_policy_reaches_into_the_folders_of_another(aws, guarded):
     }
     for policy, own in homes.items():
         aws.allow("airflow", policy)
-        guarded.replicator.bucket.put(f"{own}x", b"")
+        guarded.servers.bucket.put(f"{own}x", b"")
         for other in {*homes.values(), ""} - {own}:
             with pytest.raises(AccessError):
-                guarded.replicator.bucket.put(f"{other}x", b"")
+                guarded.servers.bucket.put(f"{other}x", b"")
             with pytest.raises(AccessError):
-                list(guarded.replicator.bucket.listing(other))
+                list(guarded.servers.bucket.listing(other))
 
 
 def test_the_export_policy_is_enough_for_both_formats(aws, mysql, connections):

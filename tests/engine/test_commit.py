@@ -1,15 +1,13 @@
 """Several tables in one commit, loads that meet at a schema change, and tombstones that expire."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
-from rowferry.errors import BatchGoneError, DataError, RowferryError
+from rowferry.errors import BatchGoneError
 from rowferry.redshift import alter, tombstones
 from rowferry.redshift.session import Warehouse
-from rowferry.replicate import Replicator
 
 TABLES = ("orders", "items")
 
@@ -19,14 +17,9 @@ def shop(replica):
     """Both tables have one row loaded, and a second in MySQL."""
     for name in TABLES:
         replica.mysql.run(f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT); INSERT INTO {name} VALUES (1, 1)")
-    replica.configure(dict.fromkeys(TABLES))
-    replica.replicator.load_together(extract_both(replica))
+    replica.configure(dict.fromkeys(TABLES), top={"consistent": True}).capture()
     replica.mysql.run("INSERT INTO orders VALUES (2, 2); INSERT INTO items VALUES (2, NULL)")
     return replica
-
-
-def extract_both(replica):
-    return [(replica.table(name), replica.extract(table=name)) for name in TABLES]
 
 
 def everything(replica):
@@ -36,7 +29,7 @@ def everything(replica):
 
 
 def test_two_tables_commit_together_and_once(shop, monkeypatch):
-    batches, execute, seen = extract_both(shop), Warehouse.execute, set()
+    batches, execute, seen = shop.extract_all(), Warehouse.execute, set()
 
     def execute_then_look(self, sql, *rest):
         changed = execute(self, sql, *rest)
@@ -44,9 +37,9 @@ def test_two_tables_commit_together_and_once(shop, monkeypatch):
         return changed
 
     monkeypatch.setattr(Warehouse, "execute", execute_then_look)
-    assert [result.rows_written for result in shop.replicator.load_together(batches)] == [2, 2]
+    assert [result.rows_written for result in shop.load_all(batches).values()] == [2, 2]
     assert seen == {(1, 1), (2, 2)}
-    assert [result.outcome for result in shop.replicator.load_together(batches)] == ["already loaded"] * 2
+    assert [result.outcome for result in shop.load_all(batches).values()] == ["already loaded"] * 2
 
 
 def test_a_statement_that_fails_in_the_second_table_leaves_the_first_untouched(shop, sql_log):
@@ -54,10 +47,9 @@ def test_a_statement_that_fails_in_the_second_table_leaves_the_first_untouched(s
         f"DROP TABLE {shop.target('items')}; CREATE TABLE {shop.target('items')} "
         "(id INTEGER, v INTEGER NOT NULL, _rowferry_read_at TIMESTAMP, _rowferry_deleted_at TIMESTAMP)"
     )
-    before, batches = everything(shop), extract_both(shop)
+    before, batches = everything(shop), shop.extract_all()
     sql_log.clear()
-    with pytest.raises(RowferryError, match="null"):
-        shop.replicator.load_together(batches)
+    assert "null" in str(shop.load_all(batches)["items"])
     assert any(sql.startswith(f"INSERT INTO {shop.target('orders')}") for sql in sql_log.redshift)
     assert everything(shop) == before
 
@@ -65,14 +57,13 @@ def test_a_statement_that_fails_in_the_second_table_leaves_the_first_untouched(s
 def test_a_guard_of_the_second_table_stops_even_the_schema_change_of_the_first(shop):
     shop.mysql.run("ALTER TABLE orders ADD price INT; DELETE FROM items")
     before = everything(shop)
-    with pytest.raises(DataError, match="No rows came"):
-        shop.replicator.load_together(extract_both(shop))
+    assert "No rows came" in str(shop.load_all(shop.extract_all())["items"])
     assert everything(shop) == before
 
 
 def test_loads_of_the_same_tables_in_opposite_orders_lock_them_in_one(shop, sql_log):
     for order in (list, reversed):
-        shop.replicator.load_together(list(order(extract_both(shop))))
+        shop.configure(dict.fromkeys(order(TABLES)), top={"consistent": True}).capture()
     locks = [sql for sql in sql_log.redshift if sql.startswith("LOCK")]
     assert len(locks) == 4 and locks[:2] == locks[2:]
 
@@ -123,11 +114,11 @@ def test_another_load_waits_while_a_column_is_altered(replica, t, monkeypatch, c
     replica.mysql.run(f"ALTER TABLE t MODIFY {change}")
     execute, other_batch, others = Warehouse.execute, replica.extract(), []
 
-    with ThreadPoolExecutor() as pool, closing(Replicator(replica.config, replica.connections)) as other:
+    with ThreadPoolExecutor() as pool:
 
         def execute_while_another_loads(self, sql, *rest):
             if statement in sql and not others:
-                others.append(pool.submit(other.load, replica.table(), other_batch))
+                others.append(pool.submit(replica.load, other_batch))
                 assert not wait(others, timeout=2).done
             return execute(self, sql, *rest)
 
@@ -154,7 +145,7 @@ def test_old_tombstones_go_and_a_batch_that_needed_them_is_refused(replica, t, m
 
     with monkeypatch.context() as patch:
         patch.setattr(tombstones, "LIFETIME", timedelta(0))
-        replica.load(young_enough) if mode == "window" else replica.run("2026-01-04")
+        replica.load(young_enough) if mode == "window" else replica.load_anyway("2026-01-04")
     assert not tombstone_times() & old
     with pytest.raises(BatchGoneError, match="Extract them again"):
         replica.load(too_old)

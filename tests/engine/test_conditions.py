@@ -2,7 +2,7 @@
 
 import pytest
 
-from rowferry.plan.conditions import influences_on
+from rowferry.model.conditions import influences_on
 
 
 @pytest.mark.parametrize(

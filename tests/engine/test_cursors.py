@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rowferry.errors import ConfigError, DataError
-from rowferry.plan.state import IdMark
+from rowferry.model.state import IdMark
 
 HOUR = timedelta(hours=1)
 SPELLINGS = {

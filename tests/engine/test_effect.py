@@ -42,7 +42,7 @@ def effect_with_no_key(before, after):
 )
 def test_counts_are_those_of_the_rows_that_differ_afterwards(replica, t, mode, has_key, options):
     t.create(id="INT PRIMARY KEY" if has_key else "INT", **MODES[mode] | options)
-    replica.replicator.counts_effects, chance, before = True, random.Random(mode), []
+    chance, before = random.Random(mode), []
     for id in range(10, 20):  # so that no deleted row counts as purged, and no run deletes most of the table
         t.put(id, "2026-01-01 00:00:00")
     for _ in range(ROUNDS):
@@ -51,10 +51,13 @@ def test_counts_are_those_of_the_rows_that_differ_afterwards(replica, t, mode, h
                 t.delete(id)
             else:
                 t.put(id, "2026-01-01 00:30:00", chance.choice(VALUES))
-        effect, after = replica.run().effect, replica.rows("id, v")
+        effect, after = (
+            replica.run_request(counts_effects=True, spares_unchanged=False)["t"].effect,
+            replica.rows("id, v"),
+        )
         assert effect == (effect_by_key if has_key else effect_with_no_key)(before, after)
         before = after
-    assert replica.run().effect == (0, 0, 0)
+    assert replica.run_request(counts_effects=True, spares_unchanged=False)["t"].effect == (0, 0, 0)
 
 
 def test_a_reload_counts_the_rows_that_it_discards(replica, t):
@@ -62,8 +65,7 @@ def test_a_reload_counts_the_rows_that_it_discards(replica, t):
     replica.run()
     t.delete(1)
     t.put(2, "2026-01-02 12:00:00", "other")
-    replica.replicator.counts_effects = True
-    assert replica.run(reload=True).effect == (0, 1, 1)
+    assert replica.run_request(reload=["t"], counts_effects=True)["t"].effect == (0, 1, 1)
 
 
 @pytest.mark.parametrize("mode", ["replace", "window", "binlog"])
@@ -71,7 +73,5 @@ def test_each_of_many_sources_has_its_own_counts(tenants, mode):
     tenants.add("abc").configure(tables={"orders": TENANT_MODES[mode]}).sync()
     tenants.change("a", "INSERT INTO orders (note) VALUES ('x'), ('y'); DELETE FROM orders WHERE id = 2")
     tenants.change("b", "UPDATE orders SET note = 'z' WHERE id < 3")
-    with tenants.replication() as replication:
-        replication.steps.counts_effects = True
-        results = tenants.by_tenant(replication.run())
+    results = tenants.by_tenant(tenants.replica.run_request(counts_effects=True).values())
     assert {name: each.effect for name, each in results.items()} == {"a": (2, 0, 1), "b": (0, 2, 0), "c": (0, 0, 0)}

@@ -1,13 +1,12 @@
 """Loads in any order, at once, or twice give the same table; and a key is never doubled or silently lost."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
+from rowferry import Replication
 from rowferry.errors import DataError
 from rowferry.load.temporary import Copy
-from rowferry.replicate import Replicator
 
 MODES = ["replace", "upsert", "window"]
 
@@ -85,7 +84,7 @@ def test_clock_that_was_set_back_does_not_freeze_the_table(replica, t):
 def test_batch_loaded_twice_is_loaded_once(replica, t):
     t.create(mode="window", id="BIGINT").put_days(1)
     batch = replica.extract()
-    outcomes = [replica.replicator.load_folder(replica.table(), batch.folder).outcome for _ in range(2)]
+    outcomes = [replica.load_folder(batch.folder).outcome for _ in range(2)]
     assert outcomes == ["loaded", "already loaded"]
     assert replica.load(batch).outcome == "already loaded"
     assert replica.ids() == [1]
@@ -96,8 +95,8 @@ def test_runs_of_one_table_at_once(replica, t, mode):
     t.create(mode=mode).put_days(*range(1, 21))
 
     def run(_):
-        with closing(Replicator(replica.config, replica.connections)) as own:
-            return own.run(replica.table())
+        with Replication(replica.config, connections=replica.connections) as own:
+            return own.run()[0]
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(run, range(8)))

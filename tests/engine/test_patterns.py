@@ -3,8 +3,9 @@
 import pytest
 
 from rowferry import Replication
-from rowferry.capture import follow
+from rowferry.discover.matching import matching_tables
 from rowferry.errors import ConfigError
+from rowferry.run import follow
 
 
 def create(replica, *names, columns=""):
@@ -39,8 +40,9 @@ def test_a_new_table_is_picked_up_and_one_that_has_gone_keeps_its_copy(replica, 
 
 
 def found(replica, tables, present, **top):
-    config = replica.configure(tables, top=top).config.finding((replica.mysql.name, name) for name in present)
-    return {table.name: table for table in config.tables}
+    config = replica.configure(tables, top=top).config
+    found = matching_tables(config, "mysql_default", [(replica.mysql.name, name) for name in present])
+    return {table.name: table for table in (*config.named_tables, *found)}
 
 
 def test_a_name_wins_over_a_pattern_and_a_longer_pattern_over_a_shorter(replica):

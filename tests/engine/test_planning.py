@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from rowferry import names
 from rowferry.errors import SchemaError
-from rowferry.plan import types
-from rowferry.plan.cursor import Cursor, CursorColumn
-from rowferry.plan.layout import query_layout
-from rowferry.plan.mysql_types import SourceColumn
-from rowferry.plan.schema import holding_both, holds
-from rowferry.plan.state import Coverage, RecordedState, Signature
-from rowferry.plan.window import Interval, Span, from_wall_clock, span_to_read, spans_of
+from rowferry.model import types
+from rowferry.model.cursor import Cursor, CursorColumn
+from rowferry.model.layout import query_layout
+from rowferry.model.mysql_types import SourceColumn
+from rowferry.model.schema import holding_both, holds
+from rowferry.model.state import Coverage, RecordedState, Signature
+from rowferry.model.window import Interval, Span, from_wall_clock, span_to_read, spans_of
 from rowferry.redshift.errors import without_signatures
 
 BERLIN, SANTIAGO = ZoneInfo("Europe/Berlin"), ZoneInfo("America/Santiago")

@@ -6,24 +6,17 @@ from decimal import Decimal
 import pytest
 
 from rowferry.errors import DataError, RowferryError, SchemaError
-from rowferry.replicate.query import extract_query, load_query
 
 
 @pytest.fixture
 def queries(replica, t):
     t.create()
-    replicator = replica.replicator
 
     class Queries:
-        def extract(self, query, parameters=None):
-            with replicator.source() as source:
-                query = query.replace("FROM t", f"FROM {replica.mysql.name}.t")
-                return extract_query(source, replicator.area(replica.table()), query, parameters)
+        load = replica.load_query
 
-        def load(self, batch, mode="replace", **options):
-            with replicator.warehouse() as warehouse:
-                target = replicator.target(replica.table())
-                return load_query(warehouse, target, batch, replicator.copy_source, mode, **options)
+        def extract(self, query, parameters=None):
+            return replica.extract_query(query.replace("FROM t", f"FROM {replica.mysql.name}.t"), parameters)
 
     return Queries()
 

@@ -1,9 +1,23 @@
 """A table read as several key ranges, by threads or by shards, gives each row once."""
 
+from functools import partial
+
 import pytest
 
 from rowferry.errors import BatchGoneError, SchemaError
-from rowferry.replicate import shards
+from rowferry.run import partitions
+from rowferry.run.ranges import key_ranges
+
+
+def partitioned(replica):
+    job = replica.job()
+    (select,), folder = job.reads, job.reads[0].batch.folder
+    return (
+        folder,
+        partitions.start(replica.servers, select),
+        partial(partitions.read, job.group.catalog, replica.table(), folder),
+    )
+
 
 KEYS = {
     "skewed": ("id BIGINT UNSIGNED, PRIMARY KEY (id)", "IF(id < 990, id, 18446744073709550000 + id)"),
@@ -19,7 +33,7 @@ def test_ranges_share_the_rows_evenly(replica, t, columns, values):
     t.create().put_many(1000)
     replica.mysql.run(f"CREATE TABLE u (n INT, {columns}); INSERT INTO u SELECT id, {values} FROM t; ANALYZE TABLE u")
     replica.configure({"u": {"readers": 4}}, top={"source": {"max_connections": 2}})
-    conditions = replica.replicator.split(replica.replicator.plan(replica.table()), 4)
+    conditions = key_ranges(replica.servers, replica.plan(), 4)
     sizes = [replica.mysql.rows(f"SELECT COUNT(*) FROM u WHERE {condition}")[0][0] for condition in conditions]
     assert len(sizes) == 4
     assert all(200 < size < 300 for size in sizes)
@@ -37,21 +51,20 @@ def test_no_more_connections_than_the_limit_are_opened(replica, t, monkeypatch):
 
 def test_shards_are_published_together_and_one_can_be_repeated(replica, t):
     t.create(shards=3).put_many(1000)
-    replicator, table = replica.replicator, replica.table()
-    folder, count = shards.start(replicator, replicator.plan(table))
-    for shard in (0, 1, 0):
-        shards.read(replicator, table, folder, shard)
+    folder, count, read = partitioned(replica)
+    for number in (0, 1, 0):
+        read(number)
     with pytest.raises(BatchGoneError):
-        shards.finish(replicator, table, folder)
+        replica.load_folder(folder)
     t.put(5000, None)
-    shards.read(replicator, table, folder, 2)
-    replica.load(shards.finish(replicator, table, folder))
+    read(2)
+    replica.load_folder(folder)
     assert (count, replica.ids()) == (3, [*range(1000), 5000])
 
 
 def test_shard_refuses_a_table_that_changed_after_the_split(replica, t):
     t.create(shards=2).put_many(10)
-    folder, _ = shards.start(replica.replicator, replica.replicator.plan(replica.table()))
+    _, _, read = partitioned(replica)
     replica.mysql.run("ALTER TABLE t ADD more INT")
     with pytest.raises(SchemaError, match="changed after it was split"):
-        shards.read(replica.replicator, replica.table(), folder, 0)
+        read(0)

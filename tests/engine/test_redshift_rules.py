@@ -4,14 +4,14 @@ import pytest
 import redshift_connector
 
 from rowferry.errors import RowferryError, SchemaError, TransientError
-from rowferry.plan.types import WarehouseType
+from rowferry.model.types import WarehouseType
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import redshift_errors
 
 
 def inspected(replica, question, *more):
-    with replica.replicator.warehouse() as warehouse:
-        return question(warehouse, replica.replicator.target(replica.table()), *more)
+    with replica.servers.warehouse() as warehouse:
+        return question(warehouse, replica.servers.target(replica.table()), *more)
 
 
 def adopt(replica, definition):
@@ -36,7 +36,7 @@ def test_a_narrow_varbyte_is_noticed_and_widened(replica, t):
     t.put(2, "2026-01-02", b"abcdefghi")
     assert replica.run().schema_changes
     assert replica.rows("id, v") == [(1, b"ab".hex()), (2, b"abcdefghi".hex())]
-    with replica.replicator.warehouse() as warehouse:
+    with replica.servers.warehouse() as warehouse:
         assert catalog.columns_of(warehouse, replica.warehouse.schema, "t")["t"]["v"] == WarehouseType("VARBYTE", 9)
 
 
@@ -108,7 +108,7 @@ def test_values_that_differ_by_case_get_their_own_hashes(case_insensitive, repli
         t.put(day, f"2026-01-0{day}", value)
     replica.run()
     replica.configure(cursor="upd", lookback=0, mask={"v": "hash"})
-    replica.replicator.hide(replica.replicator.plan(replica.table()))
+    replica.job()
     assert len({value for (value,) in replica.rows("v")} - {"ann", "ANN", "other"}) == 3
 
 
@@ -148,7 +148,7 @@ def test_a_cancelled_statement_is_not_sent_again(replica, t, warehouse, loader):
 def test_a_query_can_be_repeated_after_another_session_has_changed_its_columns(replica, t):
     t.create().put_days(1)
     replica.run()
-    with replica.replicator.warehouse() as warehouse:
+    with replica.servers.warehouse() as warehouse:
         query = f"SELECT * FROM {replica.target()}"
         (before,) = warehouse.rows(query)
         replica.warehouse.run(f"ALTER TABLE {replica.target()} ADD COLUMN remark VARCHAR(10)")

@@ -9,9 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from rowferry.redshift.session import Target
-from rowferry.replicate.query import extract_query, load_query
-
 SNAPSHOTS = Path(__file__).with_name("sql_snapshots")
 each_mode = pytest.mark.parametrize("mode", ["replace", "upsert", "window"])
 each_rule_for_deletes = pytest.mark.parametrize("deletes", ["archive", "flag", "remove", "keep"])
@@ -44,7 +41,7 @@ def snapshot(replica, sql_log, request, monkeypatch):
 
 def test_the_first_load_of_a_schema(replica, t, snapshot):
     t.create().put_days(1)
-    snapshot("first load", replica.run)
+    snapshot("first load", replica.load_anyway)
     snapshot.check()
 
 
@@ -57,14 +54,14 @@ def ledger_exists(replica):
 @each_mode
 def test_loads(replica, t, snapshot, ledger_exists, mode):
     t.create(mode=mode).put_days(1, 2, 3)
-    snapshot("first load", lambda: replica.run("2026-01-02"))
-    snapshot("next day", lambda: replica.run("2026-01-03"))
+    snapshot("first load", lambda: replica.load_anyway("2026-01-02"))
+    snapshot("next day", lambda: replica.load_anyway("2026-01-03"))
     early = replica.extract("2026-01-02")
-    replica.run("2026-01-02", "2026-01-03")
+    replica.load_anyway("2026-01-02", "2026-01-03")
     snapshot("a batch that was read before the last", lambda: replica.load(early))
     replica.warehouse.run(f"ALTER TABLE {replica.target()} ADD COLUMN remark VARCHAR(10)")
-    snapshot("with a column of the user's own", lambda: replica.run("2026-01-03"))
-    snapshot("reload", lambda: replica.run(reload=True))
+    snapshot("with a column of the user's own", lambda: replica.load_anyway("2026-01-03"))
+    snapshot("reload", lambda: replica.load_anyway(reload=True))
     snapshot.check()
 
 
@@ -75,15 +72,15 @@ def test_adopted(replica, t, snapshot, ledger_exists, mode):
         f"CREATE TABLE {replica.target()} (id INTEGER, v VARCHAR(10), upd TIMESTAMP);"
         f"INSERT INTO {replica.target()} VALUES (1, 'old', '2026-01-01')"
     )
-    snapshot("narrow columns that hold the values", lambda: replica.run("2026-01-02"))
+    snapshot("narrow columns that hold the values", lambda: replica.load_anyway("2026-01-02"))
     snapshot.check()
 
 
 @each_rule_for_deletes
 def test_window_with_no_key(replica, t, snapshot, ledger_exists, deletes):
     t.create(id="BIGINT", mode="window", deletes=deletes).put_days(1, 2, 3)
-    replica.run("2026-01-02")
-    snapshot("next day", lambda: replica.run("2026-01-03"))
+    replica.load_anyway("2026-01-02")
+    snapshot("next day", lambda: replica.load_anyway("2026-01-03"))
     snapshot.check()
 
 
@@ -91,7 +88,7 @@ def test_window_with_no_key(replica, t, snapshot, ledger_exists, deletes):
 @each_rule_for_deletes
 def test_repair(replica, t, snapshot, mode, deletes):
     t.create(mode=mode, deletes=deletes).put_days(1, 2, 3, 4, 5)
-    replica.run()
+    replica.load_anyway()
     t.delete(3)
     replica.warehouse.run(f"UPDATE {replica.target()} SET v = 'wrong' WHERE id = 2")
     snapshot("repair", lambda: replica.verify(repair=True))
@@ -101,13 +98,10 @@ def test_repair(replica, t, snapshot, mode, deletes):
 @pytest.mark.parametrize("method", ["append", "upsert", "replace"])
 def test_query(replica, t, snapshot, ledger_exists, method):
     t.create().put_days(1, 2)
-    engine, target = replica.replicator, Target(replica.warehouse.schema, "by_hand")
 
     def copy():
-        with engine.source() as source, engine.warehouse() as warehouse:
-            batch = extract_query(source, engine.area(replica.table()), f"SELECT v, id FROM {replica.mysql.name}.t")
-            key = ["id", "v"] if method == "upsert" else []
-            load_query(warehouse, target, batch, engine.copy_source, method, key=key)
+        batch = replica.extract_query(f"SELECT v, id FROM {replica.mysql.name}.t")
+        replica.load_query(batch, method, target="by_hand", key=["id", "v"] if method == "upsert" else [])
 
     snapshot("first load", copy)
     snapshot("again", copy)
@@ -116,7 +110,7 @@ def test_query(replica, t, snapshot, ledger_exists, method):
 
 def test_schema_changes(replica, t, snapshot):
     t.create(id="INT PRIMARY KEY").put_days(1)
-    replica.run()
+    replica.load_anyway()
     for change, options in [
         ("ADD price DECIMAL(6,2)", {}),
         ("MODIFY v VARCHAR(40)", {}),
@@ -125,26 +119,26 @@ def test_schema_changes(replica, t, snapshot):
         ("MODIFY id VARCHAR(10)", {"reload": True}),
     ]:
         replica.mysql.run(f"ALTER TABLE t {change}")
-        snapshot(change, lambda options=options: replica.run("2026-01-01", **options))
+        snapshot(change, lambda options=options: replica.load_anyway("2026-01-01", **options))
     snapshot.check()
 
 
 @pytest.mark.parametrize("mode", ["upsert", "binlog"])
 def test_history(replica, t, snapshot, ledger_exists, mode):
     t.create(mode=mode, history=True, keep_history="400d").put_days(1, 2)
-    snapshot("first", replica.run, look_ups=True)
+    snapshot("first", replica.load_anyway, look_ups=True)
     t.put(1, "2026-01-03", "new")
     t.delete(2)
-    snapshot("changes", replica.run, look_ups=True)
+    snapshot("changes", replica.load_anyway, look_ups=True)
     snapshot.check()
 
 
 def test_hiding(replica, t, snapshot):
     t.create(v="VARCHAR(10)", on_unfit="set_aside").put_days(1)
     replica.mysql.run("ALTER TABLE t ADD note TEXT; UPDATE t SET note = 'private'")
-    replica.run()
+    replica.load_anyway()
     replica.configure(cursor="upd", on_unfit="set_aside", exclude="note", mask={"id": "hash", "v": "hash"})
-    snapshot("exclude, and hash a text and the key", lambda: replica.run("2026-01-01"))
+    snapshot("exclude, and hash a text and the key", lambda: replica.load_anyway("2026-01-01"))
     snapshot.check()
 
 
@@ -154,8 +148,8 @@ def test_cursor(replica, t, snapshot, kind):
     replica.mysql.run("ALTER TABLE t ADD made DATETIME")
     replica.configure(cursor=["upd", "made"], top={"timezone": "Europe/Berlin"})
     t.put(1, 1767268800 if kind == "BIGINT" else "2026-01-01")
-    replica.run("2026-01-01")
-    snapshot("next day", lambda: replica.run("2026-01-02"))
+    replica.load_anyway("2026-01-01")
+    snapshot("next day", lambda: replica.load_anyway("2026-01-02"))
     snapshot.check()
 
 
@@ -168,7 +162,7 @@ def test_types(replica, snapshot, ledger_exists):
     columns = ", ".join(f"c{number} {type}" for number, type in enumerate(types.split(", ")))
     replica.mysql.run(f"CREATE TABLE t (id VARBINARY(4) PRIMARY KEY, {columns}); INSERT INTO t (id) VALUES ('a')")
     replica.configure(on_unfit="set_aside", as_boolean="c0")
-    snapshot("load", replica.run)
+    snapshot("load", replica.load_anyway)
     snapshot("verify", replica.verify, look_ups=True)
     snapshot.check()
 
@@ -176,9 +170,9 @@ def test_types(replica, snapshot, ledger_exists):
 @each_rule_for_deletes
 def test_binlog(replica, t, snapshot, ledger_exists, deletes):
     t.create(mode="binlog", deletes=deletes).put_days(1, 2, 3, 4)
-    snapshot("first load", replica.run)
+    snapshot("first load", replica.load_anyway)
     replica.mysql.run("UPDATE t SET v = 'y' WHERE id = 1; DELETE FROM t WHERE id = 2")
-    snapshot("changes", replica.run)
+    snapshot("changes", replica.load_anyway)
     replica.mysql.run("SET sql_log_bin = 0; DELETE FROM t WHERE id = 3; SET sql_log_bin = 1; ALTER TABLE t FORCE")
-    snapshot("a mend", replica.run)
+    snapshot("a resync", replica.load_anyway)
     snapshot.check()

@@ -10,9 +10,9 @@ from rowferry.config.tables import TableOptions, resolve_table
 from rowferry.errors import RowferryError
 from rowferry.load.batch import Batch
 from rowferry.load.writes import Append, DeletedKeys, RepairKeys, ReplaceAll, UpsertKeys
-from rowferry.plan.layout import Index, SourceTable, table_layout
-from rowferry.plan.mysql_types import SourceColumn
-from rowferry.plan.state import Signature
+from rowferry.model.layout import Index, SourceTable, table_layout
+from rowferry.model.mysql_types import SourceColumn
+from rowferry.model.state import Signature
 from rowferry.redshift.ledger import read_state
 from rowferry.redshift.session import Target
 from rowferry.staging.rows import Extraction
@@ -88,9 +88,9 @@ def test_a_stored_shard_keeps_its_count():
 def test_newer_formats_are_refused(replica, t):
     t.create().put_days(1)
     batch = replica.extract()
-    replica.replicator.area(replica.table()).seal(batch.but(format_version=9))
+    replica.servers.area(replica.table()).seal(batch.but(format_version=9))
     with pytest.raises(RowferryError, match="staged by a newer rowferry"):
-        replica.replicator.load_folder(replica.table(), batch.folder)
+        replica.load_folder(batch.folder)
     replica.run()
     replica.warehouse.run(f"UPDATE {replica.warehouse.schema}._rowferry_ledger SET format_version = 9")
     with pytest.raises(RowferryError, match="written by a newer rowferry"):

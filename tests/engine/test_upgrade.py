@@ -18,7 +18,6 @@ from rowferry.errors import OwnershipError
 from rowferry.load.batch import Batch
 from rowferry.redshift import catalog, tombstones
 from rowferry.redshift.session import Target, Warehouse
-from rowferry.replicate.query import extract_query, load_query
 from rowferry.staging.area import StagingArea
 from tests.support.stored import B2E5270, SECRET
 
@@ -36,7 +35,7 @@ def stored(replica, s3, monkeypatch):
 
 
 def load_staged(replica, table):
-    return replica.replicator.load_folder(replica.table(table), staged_folder(table))
+    return replica.load_folder(staged_folder(table), table=table)
 
 
 @pytest.mark.parametrize("staged_first", [True, False])
@@ -78,12 +77,10 @@ def test_flagged_rows_stay_for_those_who_ask(stored):
 def test_a_staged_replacement_and_a_staged_query_load(stored):
     load_staged(stored, "countries")
     assert stored.rows("id, v", table="countries")[0] == (1, "new")
-    replicator, target = stored.replicator, Target(NAME, "by_hand")
-    area = StagingArea(replicator.bucket, f"{ROOT}/by_hand")
-    with replicator.source() as source, replicator.warehouse() as warehouse:
-        later = extract_query(source, area, f"SELECT id, v FROM {NAME}.countries WHERE id = 4")
-        for batch in (later, Batch.open(area, staged_folder("by_hand"))):
-            load_query(warehouse, target, batch, replicator.copy_source, "upsert", key=["id"])
+    area, target = StagingArea(stored.servers.bucket, f"{ROOT}/by_hand"), Target(NAME, "by_hand")
+    later = stored.extract_query(f"SELECT id, v FROM {NAME}.countries WHERE id = 4", area=area)
+    for batch in (later, Batch.open(area, staged_folder("by_hand"))):
+        stored.load_query(batch, "upsert", target="by_hand", key=["id"])
     assert stored.warehouse.rows(f"SELECT id FROM {target.sql} ORDER BY 1") == [(1,), (2,), (3,), (4,)]
 
 
@@ -139,7 +136,7 @@ def test_old_tombstones_are_pruned_and_a_batch_that_was_staged_after_them_still_
 
 def ledger_of(replica):
     """Its version, and its entries."""
-    with replica.replicator.warehouse() as warehouse:
+    with replica.servers.warehouse() as warehouse:
         comment = catalog.comment_on(warehouse, Target(NAME, "_rowferry_ledger"))
     return comment, replica.warehouse.rows(f"SELECT * FROM {NAME}._rowferry_ledger ORDER BY finished_at, sequence")
 
@@ -185,7 +182,7 @@ def test_a_migration_that_is_killed_goes_on_from_its_last_step(stored, monkeypat
 def test_migrations_are_repeated_without_harm_when_someone_changes_the_comment(stored):
     stored.run(table="orders")
     stored.warehouse.run(f"COMMENT ON TABLE {NAME}._rowferry_ledger IS 'Ask the data team'")
-    assert stored.run(table="orders").rows_read == 1
+    assert stored.load(stored.extract(table="orders"), table="orders").rows_read == 1
     assert ledger_of(stored)[0] == "rowferry format 8"
 
 

@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from rowferry.errors import ConfigError, DataError
+from rowferry.model.checksum import token_of
+from rowferry.model.types import Form
 from rowferry.mysql import checksum
-from rowferry.plan.checksum import token_of
-from rowferry.plan.types import Form
 from tests.support.replica import quoted
 
 pytestmark = pytest.mark.server_matters
@@ -109,7 +109,7 @@ def test_any_double_arrives_and_its_last_bit_is_checked(replica, values):
     replica.mysql.run("DROP TABLE IF EXISTS t")
     fill(replica, "DOUBLE", *(f"{value:.17e}" for value in values))
     assert arrived(replica) == values
-    column = replica.replicator.plan(replica.table()).described.layout.columns[1]
+    column = replica.plan().described.layout.columns[1]
     tokens = replica.mysql.rows(f"SELECT {checksum.token(column, unfit_is_null=False)} FROM t ORDER BY id")
     assert tokens == [(token_of(value, Form.FLOAT),) for value in values]
     neighbours = ", ".join(f"({id}, {math.nextafter(v, 0 if v else 1):.17e})" for id, v in enumerate(values, 1))
@@ -180,7 +180,7 @@ def test_characters_survive_their_charset(replica, charset, text):
 def test_zero_date_is_null_and_counted(replica, definition):
     fill(replica, definition, "'0000-00-00 00:00:00'", "NULL", "'2026-01-01'")
     assert [value is None for value in arrived(replica)] == [True, True, False]
-    assert replica.run().zero_dates == 1
+    assert replica.run(reload=True).zero_dates == 1
 
 
 SURROGATE = "_utf8mb4 X'EDA080'"

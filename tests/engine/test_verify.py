@@ -6,8 +6,10 @@ from itertools import product
 
 import pytest
 
+from rowferry.compare import buckets, differences, source_scan, target_scan
+from rowferry.compare import comparison as compare
+from rowferry.compare import rereading as repair
 from rowferry.errors import DataError, TransientError
-from rowferry.verify import buckets, compare, differences, repair, source_scan, target_scan
 
 
 @pytest.fixture(autouse=True)

@@ -120,10 +120,8 @@ def test_lagging_replica_heals_despite_a_cursor_in_the_future(replica, t, kind):
 def test_repair_of_a_later_day_does_not_move_the_mark(replica, t):
     t.create().put_days(1, 2, 3, 4, 5, 6)
     replica.run("2026-01-01")
-    plan = replica.replicator.plan(replica.table())
-    repair = replica.replicator.begin(plan).but(kind="repair", coverage=None)
-    piece = replica.replicator.read(plan.described, repair, ["id = 5"])
-    replica.load(replica.replicator.seal(replica.table(), repair, [piece]))
+    (select,) = replica.job().reads
+    replica.load_pieces(select.batch.but(kind="repair", coverage=None), replica.read(select, "id = 5"))
     assert replica.ids() == [1, 5]
     replica.run("2026-01-06")
     assert replica.ids() == [1, 2, 3, 4, 5, 6]
@@ -296,12 +294,12 @@ def test_one_day_upsert_examines_only_that_day_and_bounds_its_delete(replica, t)
     t.create().put_many(10_000)
     replica.run("2026-01-01")
     statements = []
-    with replica.replicator.warehouse() as warehouse:
+    with replica.servers.warehouse() as warehouse:
         execute = warehouse.execute
         warehouse.execute = lambda sql, *more: statements.append(sql) or execute(sql, *more)
 
     def rows_examined():
-        with replica.replicator.source() as source:
+        with replica.source() as source:
             return sum(int(count) for _, count in source.rows("SHOW SESSION STATUS LIKE 'Handler_read%'"))
 
     before = rows_examined()

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from rowferry.load.temporary import Copy
 from rowferry.mysql import session
 from rowferry.redshift import ledger
 from rowferry.redshift.session import Warehouse
+from rowferry.run.reads import extract_all
 from rowferry.staging import parts, upload
 from rowferry.staging.area import StagingArea
 
@@ -35,7 +37,7 @@ def count(replica):
 
 
 def staged_keys(replica):
-    return [key for key, _ in replica.replicator.bucket.listing(replica.replicator.area(replica.table()).root + "/")]
+    return [key for key, _ in replica.servers.bucket.listing(replica.servers.area(replica.table()).root + "/")]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_connection_drops_with_the_commit_in_flight(replica, t, relay, cut_on_re
 @pytest.mark.parametrize("what", ["CONNECTION", "QUERY"])
 def test_mysql_read_killed_in_mid_result_publishes_nothing(replica, loaded, monkeypatch, what):
     monkeypatch.setattr(session, "CHUNK_BYTES", 100_000)
-    with replica.replicator.source() as source:
+    with replica.source() as source:
         ((reader,),) = source.rows("SELECT CONNECTION_ID()")
     killer = [replica.mysql.connect()]
 
@@ -89,18 +91,18 @@ def test_mysql_read_killed_in_mid_result_publishes_nothing(replica, loaded, monk
             killer.pop().query(f"KILL {what} {reader}")
 
     with pytest.raises(TransientError, match="Nothing was published"):
-        replica.replicator.run(replica.table(), progress=kill_the_reader)
+        replica.run_request(display=lambda _: nullcontext(kill_the_reader))
     assert count(replica) == (1, 1)
     assert staged_keys(replica) == []
 
 
 def test_reader_stalled_past_net_write_timeout_never_gives_a_short_table(replica, loaded, monkeypatch):
     monkeypatch.setattr(session, "CHUNK_BYTES", 100_000)
-    with replica.replicator.source() as source:
+    with replica.source() as source:
         source.rows("SET net_write_timeout = 1")
     resume_at = time.monotonic() + 4
     with pytest.raises(TransientError):
-        replica.replicator.run(replica.table(), progress=lambda rows: time.sleep(max(resume_at - time.monotonic(), 0)))
+        replica.run_request(display=lambda _: nullcontext(lambda _: time.sleep(max(resume_at - time.monotonic(), 0))))
     assert count(replica) == (1, 1)
     replica.run()
     assert count(replica) == (ROWS + 1, ROWS + 1)
@@ -160,7 +162,7 @@ def test_serialization_failure_is_retried_but_not_for_ever(replica, t, monkeypat
 
 def test_manifest_that_lost_a_file_fails_the_count_check(replica, loaded):
     batch = replica.extract()
-    bucket, key = replica.replicator.bucket, f"{batch.folder}/manifest.json"
+    bucket, key = replica.servers.bucket, f"{batch.folder}/manifest.json"
     bucket.put(key, json.dumps({"entries": json.loads(bucket.get(key))["entries"][1:]}).encode())
     with pytest.raises(DataError, match=r"20,001 rows .* were extracted, but [\d,]+ arrived"):
         replica.load(batch)
@@ -178,7 +180,7 @@ def test_copy_error_names_its_column_and_cause(replica, t):
 
 def test_clean_up_takes_finished_and_abandoned_attempts_and_spares_the_rest(replica, t):
     t.create().put_days(1)
-    area = replica.replicator.area(replica.table())
+    area = replica.servers.area(replica.table())
     area.bucket.put(stranger := f"{area.root}/notes/readme.txt", b"")
     abandoned = replica.extract()
     time.sleep(3)
@@ -187,14 +189,13 @@ def test_clean_up_takes_finished_and_abandoned_attempts_and_spares_the_rest(repl
     replica.run()
     assert {key.rpartition("/")[0] for key in staged_keys(replica)} == {live.folder, stranger.rpartition("/")[0]}
     with pytest.raises(BatchGoneError):
-        replica.replicator.load_folder(replica.table(), abandoned.folder)
-    assert replica.replicator.load_folder(replica.table(), live.folder).outcome == "loaded"
+        replica.load_folder(abandoned.folder)
+    assert replica.load_folder(live.folder).outcome == "loaded"
     assert staged_keys(replica) == [stranger]
 
 
 def test_column_altered_between_plan_and_read_is_not_misread(replica, t):
     t.create(v="FLOAT")
-    plan = replica.replicator.plan(replica.table())
+    job = replica.job()
     replica.mysql.run("ALTER TABLE t MODIFY v DOUBLE; INSERT INTO t VALUES (1, 0.1, NULL)")
-    with pytest.raises(TransientError, match="changed just as it was being read"):
-        replica.replicator.extract(plan)
+    assert "changed just as it was being read" in str(extract_all(job).staged["t"])

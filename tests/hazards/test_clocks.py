@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rowferry.redshift.session import Warehouse
-from rowferry.replicate.query import extract_query, load_query
 
 pytestmark = pytest.mark.server_matters
 
@@ -70,10 +69,7 @@ def test_the_run_after_one_under_a_wrong_warehouse_clock_is_right(replica, t, mo
 def test_a_query_under_a_wrong_mysql_clock_keeps_its_place_in_the_order(replica, t, mysql_clock, mode, seconds):
     def copy(value):
         t.put(1, "2026-01-01", value)
-        replicator, table = replica.replicator, replica.table()
-        with replicator.source() as source, replicator.warehouse() as warehouse:
-            batch = extract_query(source, replicator.area(table), f"SELECT * FROM {replica.mysql.name}.t")
-            load_query(warehouse, replicator.target(table), batch, replicator.copy_source, mode, key=["id"])
+        replica.load_query(replica.extract_query(f"SELECT * FROM {replica.mysql.name}.t"), mode, key=["id"])
         assert replica.rows("v") == [(value,)]
 
     t.create()

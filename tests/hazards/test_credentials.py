@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from rowferry.plan.mysql_types import SourceColumn
-from rowferry.plan.sensitive import sensitivity
+from rowferry.model.mysql_types import SourceColumn
+from rowferry.model.sensitive import sensitivity
 
 TEXT = "VARCHAR(64)"
 SCHEMA = {  # the columns that are held back, and those that are not

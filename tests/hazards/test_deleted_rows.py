@@ -136,11 +136,10 @@ def test_an_overtaken_batch_still_brings_the_rows_that_were_purged_meanwhile(rep
 def test_a_purge_between_two_readers_snapshots_removes_nothing(replica, t):
     t.create(mode="window", deletes="remove").put_many(10)
     replica.run()
-    replicator, plan = replica.replicator, replica.replicator.plan(replica.table())
-    batch = replicator.begin(plan)
-    first = replicator.read(plan.described, batch, ["id >= 5"])
+    (select,) = replica.job().reads
+    first = replica.read(select, "id >= 5")
     t.delete(0, 1)
-    replica.load(replicator.seal(replica.table(), batch, [first, replicator.read(plan.described, batch, ["id < 5"])]))
+    replica.load_pieces(select.batch, first, replica.read(select, "id < 5"))
     assert replica.ids() == list(range(10))
 
 

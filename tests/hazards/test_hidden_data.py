@@ -169,7 +169,7 @@ def test_what_was_staged_while_a_column_was_unhidden_goes_when_it_is_hidden_agai
     people(**HIDING).run()
     staged = replica.configure(cursor="upd", **UNHIDING).extract()
     if not finished:
-        replica.replicator.bucket.delete([f"{staged.folder}/batch.json"])
+        replica.servers.bucket.delete([f"{staged.folder}/batch.json"])
     replica.configure(cursor="upd", **HIDING).run()
     assert shown(everything()) == []
 

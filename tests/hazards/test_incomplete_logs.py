@@ -10,8 +10,8 @@ from rowferry.binlog import doubts
 from rowferry.config import load_config
 from rowferry.errors import ConfigError
 from rowferry.sandbox.processes import HOST, free_port
-from tests.capture.writers import eventually
 from tests.hazards.test_unseen_changes import BINLOG, is_refused, run, states
+from tests.log.writers import eventually
 from tests.support.calling import connection
 
 GALERA = Path("/usr/lib/galera/libgalera_smm.so")
@@ -39,7 +39,7 @@ def restart(server, *options):
 
 
 def modes_of_init(init):
-    return {table.mode for table in load_config(init()).tables}
+    return {table.mode for table in load_config(init()).entries}
 
 
 @pytest.fixture(scope="module")

@@ -99,8 +99,7 @@ def test_the_changed_rows_of_a_wide_table_are_counted_as_on_airflow(replica):
     replica.mysql.run(wide(900))
     said(replica.configure(), "run")
     replica.mysql.run("UPDATE t SET c800 = 1 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t (id) VALUES (4)")
-    replica.replicator.counts_effects = True  # only the load operator sets this
-    assert replica.run().effect == (1, 1, 1)
+    assert replica.run_request(counts_effects=True)["t"].effect == (1, 1, 1)
 
 
 def test_a_state_that_outgrows_the_ledgers_column_is_still_recorded(replica):

@@ -1,14 +1,12 @@
 """What the log showed reaches the archive and the history, whatever else happens in that run."""
 
-from contextlib import closing
 from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from rowferry.binlog.definitions import Definition
-from rowferry.capture import look_ups
-from rowferry.capture.follow import Follower
+from rowferry.run.log import look_ups
 
 ORDERS = """
 CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2), (3); CREATE TABLE stats (id INT);
@@ -363,10 +361,10 @@ def test_an_alter_within_one_cycle_of_follow(orders, replica, sql):
         "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
         "CREATE TABLE orders (id INT PRIMARY KEY, v ENUM('a', 'b'), p INT); INSERT INTO orders VALUES (1, 'a', 1)"
     )
-    with closing(Follower(replica.replicator, replica.config.tables)) as follower:
-        follower.advance()
-        orders.mysql.run(sql)
-        follower.advance()
+    follower = replica.follower()
+    follower.advance()
+    orders.mysql.run(sql)
+    follower.advance()
     orders.assert_equal()
 
 

@@ -6,7 +6,6 @@ import os
 import pytest
 
 from rowferry.errors import DataError, OwnershipError
-from rowferry.replicate.query import extract_query, load_query
 from tests.support.databases import MySqlDatabase
 
 MODES = ["replace", "upsert", "window"]
@@ -23,10 +22,7 @@ def other(sandbox):
 
 
 def query(replica, sql, mode="replace", writer="DAG 'a'", **options):
-    replicator, table = replica.replicator, replica.table()
-    with replicator.source() as source, replicator.warehouse() as warehouse:
-        batch = extract_query(source, replicator.area(table), sql, writer=writer)
-        return load_query(warehouse, replicator.target(table), batch, replicator.copy_source, mode, **options)
+    return replica.load_query(replica.extract_query(sql, writer=writer), mode, **options)
 
 
 def existing_table(replica, columns, values):

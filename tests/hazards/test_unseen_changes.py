@@ -41,7 +41,7 @@ def test_a_blackhole_table_and_its_like_are_refused(replica, mysql, blackhole, i
     key = "NOT NULL" if engine == "CSV" else "PRIMARY KEY"
     mysql.run(f"CREATE TABLE t (id INT {key}) ENGINE = {engine}; INSERT INTO t VALUES (1)")
     assert is_refused(replica.configure(mode="binlog", key="id"), f"is a {engine} table")
-    assert load_config(init()).table("t").mode == "replace"
+    assert load_config(init()).entry("t").mode == "replace"
 
 
 @pytest.mark.server_matters

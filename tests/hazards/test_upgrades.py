@@ -83,7 +83,7 @@ def test_the_first_run_after_an_upgrade_from_58c6ac8(restore, attempt):
 def test_the_batches_that_58c6ac8_staged_load(restore):
     replica = restore(RELEASE_0_2_0)
     for table in ("orders", "events", "countries", "clicks", "payments"):
-        result = replica.replicator.load_folder(replica.table(table), RELEASE_0_2_0.staged_folder(table))
+        result = replica.load_folder(RELEASE_0_2_0.staged_folder(table), table=table)
         assert (result.outcome, held(replica, table)[-1]) == ("loaded", (7, "v7"))
     assert succeeds(replica, "verify", "-t", "orders", "--next-slice", "--json").json[0]["slice"] == "2/2"
 
@@ -106,6 +106,8 @@ def test_any_command_may_be_the_first_after_an_upgrade(restore, stored, command)
     done = restore(stored).call(*command.split())
     if command.startswith(("status", "verify")):  # these exit 1, since row 7 is overdue
         assert "orders" in done.out and "failed" not in done.out and not done.err, done.text
+    elif command.startswith("erase"):  # which reports the other tables that have the same rows
+        assert done.out.startswith("Erased") and ".orders: 1" in done.out and not done.err, done.text
     else:
         assert done.status == 0, done.text
 

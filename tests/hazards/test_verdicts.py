@@ -10,8 +10,8 @@ import yaml
 from botocore.exceptions import ClientError
 
 from rowferry.airflow.connections import AirflowConnections
+from rowferry.compare import comparison as compare
 from rowferry.errors import AccessError, DataError
-from rowferry.verify import compare
 from tests.support.calling import connection
 
 pytestmark = pytest.mark.server_matters

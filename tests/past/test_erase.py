@@ -1,17 +1,15 @@
 """`rowferry erase`."""
 
 import io
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pyarrow.parquet as pq
 import pytest
 
-from rowferry.capture.follow import Follower
-from rowferry.capture.group import Capture
 from rowferry.erase import keys, report
 from rowferry.errors import BatchGoneError, ConfigError, DataError
 from rowferry.replication import Replication
-from tests.capture.test_verify import KEYS
+from tests.log.test_verify import KEYS
 
 PEOPLE = """
 CREATE TABLE t (id BIGINT PRIMARY KEY, name VARCHAR(30), notes MEDIUMTEXT, upd DATETIME);
@@ -48,7 +46,7 @@ def people(replica):
         replica.mysql.run(change.format(2))
         replica.run()
         replica.mysql.run(change.format(3))
-        staged = replica.extract_changes()["t"] if mode == "binlog" else replica.extract()
+        staged = replica.extract_all()["t"] if mode == "binlog" else replica.extract()
         replica.mysql.run("DELETE FROM t WHERE id > 3")
         return staged
 
@@ -86,27 +84,27 @@ def test_a_batch_that_is_still_being_written_is_refused_and_removed(replica, s3,
     t.put(4711471147, "2026-01-02", "ann-1")
     replica.run()
     batch = replica.extract()
-    bucket = replica.replicator.bucket
+    bucket = replica.servers.bucket
     files = {key: bucket.get(key) for key, _ in bucket.listing(batch.folder)}
     t.delete(4711471147)
     erase(replica, [{"id": 4711471147}])
     for key, content in files.items():
         bucket.put(key, content)
     with pytest.raises(BatchGoneError, match="before rows were erased"):
-        replica.replicator.load_folder(replica.table(), batch.folder)
+        replica.load_folder(batch.folder)
     assert "ann-" not in everything_stored(replica, s3)
 
 
 def test_follow_does_not_bring_the_values_from_the_log_that_it_has_yet_to_read(replica, s3, t):
     t.create(mode="binlog", history=True).put_days(1)
     replica.run()
-    with closing(Follower(replica.replicator, replica.config.tables)) as follower:
-        follower.advance()
-        t.put(5, None, "ann-1")
-        t.delete(5)
-        erase(replica, [{"id": 5}])
-        t.put(5, None, "someone else")
-        assert follower.advance()["t"].outcome == "loaded"
+    follower = replica.follower()
+    follower.advance()
+    t.put(5, None, "ann-1")
+    t.delete(5)
+    erase(replica, [{"id": 5}])
+    t.put(5, None, "someone else")
+    assert follower.advance()["t"].outcome == "loaded"
     assert "ann-" not in everything_stored(replica, s3)
     assert replica.versions("id, v") == [(1, "x"), (5, "someone else")]
 
@@ -140,7 +138,7 @@ def test_a_row_that_returns_and_is_loaded_meanwhile_is_not_lost(replica, t, monk
 
     def load_then_count(*arguments):
         t.put_days(1)
-        Capture(replica.replicator).run(replica.config.tables)
+        replica.capture()
         return count(*arguments)
 
     monkeypatch.setattr(report, "report", load_then_count)

@@ -1,19 +1,18 @@
 """`history: true` keeps every version in `<table>_history`."""
 
 import random
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
 
-from rowferry.capture.follow import Follower
-from rowferry.capture.group import Capture
 from rowferry.errors import BatchGoneError, ConfigError
 from rowferry.load import loader, temporary
 from rowferry.producers.statements import statements
 from rowferry.redshift import ledger
 from rowferry.staging.area import StagingArea
+from tests.support.replica import raising
 
 OWN = "_rowferry_version, _rowferry_valid_to IS NULL"
 GAPS = "id, v, _rowferry_gap_before, _rowferry_gap_after"
@@ -77,16 +76,16 @@ def test_it_equals_the_source_after_every_transaction(replica, xa, monkeypatch, 
     writer = replica.mysql.session()
 
     def follow():
-        with closing(Follower(replica.replicator, replica.config.tables)) as follower:
-            follower.advance()
+        follower = replica.follower()
+        follower.advance()
 
     def load_an_old_batch():
         with suppress(BatchGoneError):
-            Capture(replica.replicator).load(chance.choice(staged) if staged else {})
+            raising(replica.load_all(chance.choice(staged) if staged else {}))
 
     def maybe_run():
         killed = lambda: run_and_die(replica, chance, monkeypatch, replica.capture)  # noqa: E731
-        stage = lambda: staged.append(replica.extract_changes())  # noqa: E731
+        stage = lambda: staged.append(replica.extract_all())  # noqa: E731
         if chance.random() < 0.2:
             chance.choice([replica.capture, follow, killed, stage, load_an_old_batch])()
 
@@ -122,7 +121,7 @@ def test_it_equals_the_source_as_each_run_and_repair_saw_it(replica, monkeypatch
         run_and_die(replica, chance, monkeypatch, replica.run)
         replica.run(reload=chance.random() < 0.2)
         replica.verify(repair=True, allow_mass_delete=True)
-        replica.replicator.load_folder(replica.table(), chance.choice(staged).folder)
+        replica.load_folder(chance.choice(staged).folder)
         seen[now()] = replica.mysql.rows("SELECT id, v FROM t ORDER BY id")
     assert {instant: as_of(replica, instant) for instant in seen} == seen
     assert sorted(replica.versions("id, v")) == sorted({row for rows in seen.values() for row in rows})

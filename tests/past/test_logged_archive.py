@@ -7,8 +7,8 @@ from itertools import count
 
 import pytest
 
-from rowferry.capture import files
 from rowferry.names import COMMITTED_AT
+from rowferry.run.log import files
 
 FAMILY = """
 CREATE TABLE parent (id INT PRIMARY KEY);
@@ -103,9 +103,9 @@ def test_a_batch_of_format_5_has_no_commit_times_and_still_loads(family, s3, mon
     numbered = files._numbered
     monkeypatch.setattr(files, "_numbered", lambda *arguments: numbered(*arguments).drop_columns(COMMITTED_AT))
     family.mysql.run("UPDATE t SET v = 1; DELETE FROM t WHERE id = 'a'")
-    (batch,) = family.extract_changes().values()
+    (batch,) = family.extract_all().values()
     stored = batch.model_dump(mode="json", exclude={"write": {"is_dated", "has_logged_deletes", "replayed_up_to"}})
     body = json.dumps(stored | {"format_version": 5})
     s3.put_object(Bucket=family.sandbox.bucket, Key=f"{batch.folder}/batch.json", Body=body)
-    family.replicator.load_folder(family.table(), batch.folder)
+    family.load_folder(batch.folder)
     assert (family.ids(), family.rows("id, v", deleted=True)) == (["b", "c"], [("a", 1)])

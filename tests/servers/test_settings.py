@@ -66,7 +66,7 @@ def test_an_idle_snapshot_is_not_ended(replica, t, settings):
     settings(wait_timeout=1)
     if replica.mysql.is_mariadb:
         settings(idle_transaction_timeout=1, idle_readonly_transaction_timeout=1)
-    with replica.replicator.source() as source, source.snapshot():
+    with replica.source() as source, source.snapshot():
         time.sleep(2.5)
         assert source.rows(f"SELECT id FROM {replica.mysql.name}.t") == [(1,)]
 

@@ -119,7 +119,7 @@ def test_ctrl_c_ends_a_query_in_mysql(replica, loaded):
 def test_a_run_says_that_it_waits_for_a_lock_and_ctrl_c_ends_the_wait(replica, loaded):
     holder = replica.warehouse.connect().cursor()
     holder.execute("BEGIN")
-    holder.execute(f"SELECT * FROM {control_of(replica.replicator.target(replica.table())).sql}")
+    holder.execute(f"SELECT * FROM {control_of(replica.servers.target(replica.table())).sql}")
     notice = interrupted(replica, lambda run: run.stderr.readline())
     target = f"{replica.warehouse.schema}.t"
     assert notice.startswith(f"{target}: waiting for Redshift") and f"held by another load of {target}" in notice
@@ -140,7 +140,7 @@ def test_when_one_reader_fails_the_others_stop(replica, t):
 
 def test_a_stopped_transaction_is_not_handed_to_the_next_caller(replica, loaded):
     stop = []
-    with replica.replicator.warehouse() as warehouse:
+    with replica.servers.warehouse() as warehouse:
         with (
             pytest.raises(StoppedError),
             waiting.deadline(None, is_stopped=lambda: bool(stop)),

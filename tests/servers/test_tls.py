@@ -11,10 +11,10 @@ import MySQLdb
 import pytest
 
 from rowferry.airflow.connections import AirflowConnections
+from rowferry.doctor import encryption
+from rowferry.doctor.checks import Address, Findings
 from rowferry.errors import AccessError, ConfigError
 from rowferry.mysql.session import Source
-from rowferry.operate import encryption
-from rowferry.operate.checks import Address, Findings
 from rowferry.redshift.session import Warehouse
 from rowferry.sandbox.instance import Sandbox
 from tests.support.calling import connection

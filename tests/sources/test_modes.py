@@ -2,7 +2,6 @@
 
 import pytest
 
-from rowferry.capture.group import Capture
 from rowferry.errors import BatchGoneError
 from tests.support.tenants import MODES, ORDERS
 
@@ -157,13 +156,11 @@ def test_erase_acts_on_one_source(tenants, mode):
 def test_a_batch_that_loads_late_undoes_nothing_and_holds_up_no_other(tenants, mode):
     tenants.add("ab").configure(mode).sync()
     tenants.change("ab", "UPDATE orders SET note = 'first' WHERE id = 1")
-    with tenants.replication() as replication:
-        tables = replication.steps.find_tables().tables
-        staged = (capture := Capture(replication.steps)).extract(tables)
-        tenants.change("a", "UPDATE orders SET note = 'second' WHERE id = 1; DELETE FROM orders WHERE id = 3")
-        tenants.run(sources="*_a")
-        tenants.call("verify", repair=True, sources="*_a")
-        late, on_time = map(capture.load(staged).get, (table.id for table in tables))
-        assert capture.load(staged)[tables[1].id].outcome == "already loaded"
+    staged = tenants.replica.extract_all()
+    tenants.change("a", "UPDATE orders SET note = 'second' WHERE id = 1; DELETE FROM orders WHERE id = 3")
+    tenants.run(sources="*_a")
+    tenants.call("verify", repair=True, sources="*_a")
+    late, on_time = tenants.replica.load_all(staged).values()
+    assert [*tenants.replica.load_all(staged).values()][1].outcome == "already loaded"
     assert on_time.outcome == "loaded" and isinstance(late, BatchGoneError) == (mode == "window")
     tenants.assert_equal("ab")

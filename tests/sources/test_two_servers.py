@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rowferry.capture import follow, follow_servers
+from rowferry.run import follow
 
 
 @pytest.mark.parametrize("mode", ["upsert", "binlog"])
@@ -34,7 +34,7 @@ def test_a_tenant_that_moves_to_another_server_is_not_counted_twice(tenants, sec
 def test_follow_goes_on_while_a_server_is_dead_and_finds_who_comes_and_goes(tenants, second_server, monkeypatch):
     monkeypatch.setattr(follow, "SECONDS_BETWEEN_SEARCHES", 0)
     monkeypatch.setattr(follow, "_REST", 0)
-    monkeypatch.setattr(follow_servers, "FIRST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(follow, "FIRST_PAUSE_SECONDS", 0.2)
     second_server.mysql.run("SET GLOBAL innodb_flush_log_at_trx_commit = 1")  # or the kill may lose its last commits
     tenants.add("ab").add("xy", on="second").configure("binlog")
     give_up_at = time.monotonic() + 120

@@ -8,7 +8,7 @@ import pytest
 import redshift_connector
 
 from rowferry.load.temporary import exact_terms
-from rowferry.plan.types import WarehouseType, varchar
+from rowferry.model.types import WarehouseType, varchar
 from rowferry.redshift import catalog
 from rowferry.redshift.session import Target
 from tests.support.databases import unique_name

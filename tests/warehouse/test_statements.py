@@ -2,7 +2,7 @@
 
 import hashlib
 
-from rowferry.plan.types import WarehouseType, varchar
+from rowferry.model.types import WarehouseType, varchar
 from rowferry.redshift import catalog, checksum
 from rowferry.redshift.session import Target
 

@@ -1,7 +1,7 @@
 """What all of our operators share."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,21 +17,32 @@ from rowferry.errors import ConfigError, RowferryError
 
 if TYPE_CHECKING:
     from rowferry.connections import Connections
-    from rowferry.replicate import Replicator
-    from rowferry.replicate.servers import Servers
-    from rowferry.replication import Replication
+    from rowferry.discover.catalog import Catalog
+    from rowferry.servers import Servers
 
 Result = TypeVar("Result")
 
 
-class Configured(ABC):
+class Configured:
     """What one task copies. Its repr is short and stable, since Airflow stores a mapped task's arguments as text.
 
+    :param entries: patterns among them are matched when it runs.
     :param schedules: those of all the DAGs that load the config, by id, if the factory has made this one.
     """
 
     def __init__(self, config: Config, entries: Sequence[Table], schedules: Mapping[str, str | None] = {}) -> None:
         self.config, self.entries, self.schedules = config, entries, schedules
+
+    def __repr__(self) -> str:
+        first, *others = self.entries
+        if self.is_one_table:
+            return f"{first.source} -> {self.config.target.schema_name}.{first.target}"
+        kind = "binary log" if all(each.follows_log for each in self.entries) else "tables"
+        return f"the {kind} of {self.config.name}" + ("" if others else f" -> {first.target}")
+
+    @property
+    def is_one_table(self) -> bool:
+        return is_loaded_alone(self.config, self.entries[0])
 
     @property
     def is_from_factory(self) -> bool:
@@ -41,49 +52,20 @@ class Configured(ABC):
     def schedule(self) -> str | None:
         return self.entries[0].schedule
 
-    @abstractmethod
-    def tables_in(self, config: Config) -> list[Table]: ...
-
-
-class ConfiguredTable(Configured):
-    """One table of one source."""
-
-    @property
-    def table(self) -> Table:
-        return self.entries[0]
-
-    def __repr__(self) -> str:
-        return f"{self.table.source} -> {self.config.target.schema_name}.{self.table.target}"
-
-    def tables_in(self, config: Config) -> list[Table]:
-        return [self.table]
-
-
-class ConfiguredGroup(Configured):
-    """The tables that one task takes and commits together. Patterns among its `entries` are matched when it runs."""
-
-    def __repr__(self) -> str:
-        kind = "binary log" if all(each.follows_log for each in self.entries) else "tables"
-        return f"the {kind} of {self.config.name}" + f" -> {self.entries[0].target}" * (len(self.entries) == 1)
-
-    def tables_in(self, config: Config) -> list[Table]:
+    def tables_in(self, catalog: "Catalog") -> list[Table]:
         labels = {each.label for each in self.entries}
-        return [table for table in config.tables if (table.pattern or table.label) in labels]
+        return [table for table in catalog.tables if (table.pattern or table.label) in labels]
 
 
 def tables_to_copy(config: Configured | Config | Path | str, table: Table | str | None) -> Configured:
-    """Resolves an operator's `config` and `table`. A `binlog` table, a pattern or many sources make a group."""
+    """Resolves an operator's `config` and `table`."""
     if isinstance(config, Configured):
         return config
     config = config if isinstance(config, Config) else load_config(config)
-    if isinstance(table, str):
-        table = config.entry(table)
-    if config.consistent:
-        return ConfiguredGroup(config, config.entries)
-    if table:
-        return (ConfiguredTable if is_loaded_alone(config, table) else ConfiguredGroup)(config, [table])
-    if followed := [each for each in config.entries if each.follows_log]:
-        return ConfiguredGroup(config, followed)
+    entry = config.entry(table) if isinstance(table, str) else table
+    named = [entry] if entry else [each for each in config.entries if each.follows_log]
+    if entries := [each for each in config.entries if each.shares_snapshot] or named:
+        return Configured(config, entries)
     raise ConfigError(f"Say which table of config '{config.name}' the task copies, with `table`.")
 
 
@@ -92,6 +74,7 @@ class RowferryOperator(BaseOperator):
 
     configured: Configured | None = None
     changes_status = False  # even if it succeeds
+    is_part_of_a_run = True  # so its failure goes into the ledger
     _is_killed = False
 
     def on_kill(self) -> None:
@@ -105,48 +88,49 @@ class RowferryOperator(BaseOperator):
         with task_connections(self._timeout, lambda: self._is_killed, **s3_options) as connections:
             return work(connections)
 
-    def with_replication(self, work: Callable[["Replication"], Result]) -> Result:
+    def with_catalog(self, work: Callable[["Catalog"], Result], find: Callable[["Servers"], "Catalog"]) -> Result:
         def opened(connections: "Connections") -> Result:
-            from rowferry.replication import Replication
+            from rowferry.discover.discovery import as_configured
+            from rowferry.servers import Servers
 
             assert self.configured
-            with Replication(self.configured.config, connections=connections, timeout=self._timeout) as replication:
+            with closing(Servers(self.configured.config, connections)) as servers:
+                catalog = as_configured(servers)
                 try:
-                    result = work(replication)
-                except RowferryError:
-                    self._send_metrics(replication.servers)
+                    result = work(catalog := find(servers))
+                except RowferryError as error:
+                    self._on_failure(catalog, error)
                     raise
                 if self.changes_status:
-                    self._send_metrics(replication.servers)
+                    metrics.gauge(catalog, self.configured.tables_in(catalog))
                 return result
 
         return self.run_engine(opened)
 
-    def _send_metrics(self, servers: "Servers") -> None:
-        assert self.configured
-        metrics.gauge(servers, self.configured.tables_in(servers.config))
+    def run_step(self, step: Callable[["Catalog"], Result]) -> Result:
+        """Runs one step of a run."""
 
-    def run_step(self, step: Callable[["Replicator"], Result]) -> Result:
-        """Runs one step of a run of one source."""
-        return self.run_on_servers(lambda servers: step(servers.first))
+        def find(servers: "Servers") -> "Catalog":
+            from rowferry.discover.discovery import discover
 
-    def run_on_servers(self, step: Callable[["Servers"], Result]) -> Result:
-        """Runs one step of a run, and records any failure in the ledger."""
-
-        def recorded(replication: "Replication") -> Result:
             assert self.configured
-            try:
-                # Even for one table, since a column under `defaults` may be only in the patterns' tables.
-                for table, reason in replication.servers.find_tables(records=True).waiting:
-                    if (table.pattern or table.label) in (entry.label for entry in self.configured.entries):
-                        self.log.warning("%s", reason)
-                return step(replication.servers)
-            except RowferryError as error:
-                tables = self.configured.tables_in(replication.config)
-                replication.servers.record_failures({table.id: error for table in tables})
-                raise
+            # Even for one table, since a column under `defaults` may be only in the patterns' tables.
+            catalog = discover(servers, records=True)
+            for table, reason in catalog.waiting:
+                if (table.pattern or table.label) in (entry.label for entry in self.configured.entries):
+                    self.log.warning("%s", reason)
+            return catalog
 
-        return self.with_replication(recorded)
+        return self.with_catalog(step, find)
+
+    def _on_failure(self, catalog: "Catalog", error: RowferryError) -> None:
+        from rowferry.run.failures import record_failures
+
+        assert self.configured
+        tables = self.configured.tables_in(catalog)
+        if self.is_part_of_a_run:
+            record_failures(catalog.servers, tables, {table.id: error for table in tables})
+        metrics.gauge(catalog, tables)
 
     def render_template(
         self,

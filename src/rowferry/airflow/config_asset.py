@@ -20,9 +20,9 @@ from rowferry.airflow.base import Configured
 from rowferry.airflow.runs import interval_of
 from rowferry.airflow_client.ids import CONFIG_ASSETS
 from rowferry.config import Config
+from rowferry.model.schedule import latest_tick
+from rowferry.model.window import BEGINNING
 from rowferry.names import slug
-from rowferry.plan.schedule import latest_tick
-from rowferry.plan.window import BEGINNING
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from rowferry.airflow.assets import table_asset
-from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable
+from rowferry.airflow.base import Configured
 from rowferry.airflow.config_asset import config_asset
 from rowferry.airflow_client.ids import runs_in_order
 from rowferry.config import Config, Table
 from rowferry.config.fields import Mode
-from rowferry.operate.checks import some_of
+from rowferry.folding import some_of
 
 _NAMES_IN_A_LINE = 3
 _GOES_ON = "A failed run need not be cleared: the next one reads what it missed. Only one run is active at a time."
@@ -46,8 +46,12 @@ def _of_mode(mode: Mode) -> str:
             return "Each run loads the inserts, updates and deletes up to the binary log's present end."
 
 
-def of_table(configured: ConfiguredTable) -> str:
-    config, table, target = configured.config, configured.table, configured.config.target
+def of_dag(configured: Configured) -> str:
+    return (_of_table if configured.is_one_table else _of_group)(configured)
+
+
+def _of_table(configured: Configured) -> str:
+    config, table, target = configured.config, configured.entries[0], configured.config.target
     facts = {
         "Mode": [table.mode],
         "Cursor": table.cursor,
@@ -70,9 +74,9 @@ def of_table(configured: ConfiguredTable) -> str:
     )
 
 
-def of_group(group: ConfiguredGroup) -> str:
+def _of_group(group: Configured) -> str:
     config, tables, target = group.config, group.entries, group.config.target
-    others = "all the others wait for it" if config.consistent else "the others are still loaded"
+    others = "all the others wait for it" if tables[0].shares_snapshot else "the others are still loaded"
 
     def line(table: Table) -> str:
         if table.pattern:

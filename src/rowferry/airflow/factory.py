@@ -7,6 +7,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,18 @@ from more_itertools import map_reduce
 from rowferry import extras
 from rowferry.airflow import descriptions
 from rowferry.airflow.alerts import Alerter
-from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable
+from rowferry.airflow.base import Configured
+from rowferry.airflow.mapped import ExtractShareOperator, FindSourcesOperator, ShardOperator, SplitOperator
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
 from rowferry.airflow.reloads import params_of
 from rowferry.airflow.sensors import ProducerSensor
-from rowferry.airflow.shards import ShardOperator, SplitOperator
-from rowferry.airflow.shares import ExtractShareOperator, FindSourcesOperator
-from rowferry.airflow.verification import VerifyMatchingOperator, VerifyOperator
+from rowferry.airflow.verification import VerifyOperator
 from rowferry.airflow.waits import LONGEST_WAIT
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table, load_config
 from rowferry.errors import ConfigError
+from rowferry.model.schedule import is_more_than_daily
 from rowferry.names import slug
-from rowferry.plan.schedule import is_more_than_daily
 
 log = logging.getLogger(__name__)
 
@@ -72,10 +72,8 @@ def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, on
     )
     schedules, given, dags = {id: own[0].schedule for id, own in to_load.items()}, dict(default_args or {}), []
     for dag_id, entries in to_load.items():
-        if only in (None, dag_id) and ids.is_loaded_alone(config, entries[0]):
-            dags.append(_table_dag(dag_id, ConfiguredTable(config, entries, schedules), given))
-        elif only in (None, dag_id):
-            dags.append(_group_dag(dag_id, ConfiguredGroup(config, entries, schedules), given))
+        if only in (None, dag_id):
+            dags.append(_loading_dag(dag_id, Configured(config, entries, schedules), given))
     if only is None:
         _keep_for_the_page(config, min(dags, key=lambda dag: dag.dag_id))
     for schedule, tables in to_verify.items():
@@ -166,100 +164,75 @@ def _new_dag(dag_id: str, config: Config, kind: str, task_args: Mapping[str, Any
     )
 
 
-def _loading_dag(dag_id: str, configured: Configured, task_args: Mapping[str, Any], **arguments: Any) -> DAG:
-    config, (kind, *other_modes) = configured.config, {each.mode for each in configured.entries}
-    return _new_dag(
+def _loading_dag(dag_id: str, configured: Configured, given: Mapping[str, Any]) -> DAG:
+    """Builds `[wait_for] >> extract >> [mapped reads] >> load`."""
+    config, entries, is_one_table = configured.config, configured.entries, configured.is_one_table
+    in_order, (kind, *other_modes) = ids.runs_in_order(config, entries[0]), {each.mode for each in entries}
+    is_rare = in_order or (is_one_table and not is_more_than_daily(configured.schedule))
+    task_args = _task_args(config) if is_rare else _frequent_task_args(config)
+    slots: dict[str, Any] = {} if in_order else {"max_active_runs": 1}  # or a second run would read the same gap
+    with _new_dag(
         dag_id,
         config,
         "consistent" if other_modes else kind,
-        task_args,
+        {**task_args, **given},
         schedule=CronDataIntervalTimetable(configured.schedule, config.timezone) if configured.schedule else None,
         params=params_of(configured),
         description=descriptions.in_a_line(configured),
-        **arguments,
-    )
-
-
-def _table_dag(dag_id: str, configured: ConfiguredTable, given: Mapping[str, Any]) -> DAG:
-    config, table = configured.config, configured.table
-    in_order = ids.runs_in_order(config, table)
-    task_args = (
-        _task_args(config) if in_order or not is_more_than_daily(table.schedule) else _frequent_task_args(config)
-    )
-    steps = 2 + (-(-table.shards // config.source.max_connections) if table.shards > 1 else 0)
-    longest = _longest_run(config, steps, task_args["max_retry_delay"], waits=in_order or bool(table.wait_for))
-    slots: dict[str, Any] = {} if in_order else {"max_active_runs": 1}  # or a second run would read the same gap
-    with _loading_dag(
-        dag_id, configured, {**task_args, **given}, catchup=config.catchup, dagrun_timeout=longest, **slots
+        catchup=config.catchup and (is_one_table or any(each.cursor for each in entries)),
+        dagrun_timeout=_longest_run(configured, task_args["max_retry_delay"], in_order=in_order),
+        **slots,
     ) as dag:
-        dag.doc_md = descriptions.of_table(configured)
-        # The task ids are the same with and without shards, or `depends_on_past` would wait for a task that is gone.
-        # `wait_for_downstream` makes each extract wait for the previous run's load, so it starts from the new mark.
-        shared: dict[str, Any] = {
-            "config": configured,
-            "depends_on_past": in_order,
-            "ignore_first_depends_on_past": True,
-        }
-        extract = (SplitOperator if table.shards > 1 else SqlToS3Operator)(
-            task_id="extract", wait_for_downstream=in_order, **shared
-        )
-        load = S3ToRedshiftOperator(task_id="load", **shared)
-        extract >> load
-        if table.shards > 1:
-            (
-                ShardOperator.partial(
-                    task_id="extract_shard", configured=configured, max_active_tis_per_dag=config.source.max_connections
-                ).expand(shard=extract.output)
-                >> load
-            )
-        _wait_for(configured, extract)
+        dag.doc_md = descriptions.of_dag(configured)
+        # Out of order, a run goes on from the stored marks and positions, so it makes up for any that failed.
+        shared: dict[str, Any] = {"config": configured, "depends_on_past": in_order}
+        shared["ignore_first_depends_on_past"] = True
+        first, last = _share_tasks(configured) if config.source.has_many else _extract_tasks(configured, shared)
+        [first, *last] >> S3ToRedshiftOperator(task_id="load", wait_for_downstream=False, **shared)
+        _wait_for(configured, first)
     return dag
 
 
-def _longest_run(config: Config, steps: int, retry_delay: timedelta, *, waits: bool) -> timedelta:
+def _shards_of(configured: Configured) -> int:
+    return configured.entries[0].shards if configured.is_one_table else 1
+
+
+def _longest_run(configured: Configured, retry_delay: timedelta, *, in_order: bool) -> timedelta:
     """Only a stuck run reaches it: any run may have a whole table to copy, and Airflow ends a late one silently."""
-    return min(LONGEST_WAIT * waits + steps * (config.retries + 1) * (config.timeout + retry_delay), _LONGEST_RUN)
+    config, source, steps = configured.config, configured.config.source, 2
+    if source.has_many:
+        steps += 1 + ceil(source.max_tasks / source.max_connections)
+    elif _shards_of(configured) > 1:
+        steps += ceil(_shards_of(configured) / source.max_connections)
+    wait = LONGEST_WAIT if in_order or any(each.wait_for for each in configured.entries) else timedelta(0)
+    return min(wait + steps * (config.retries + 1) * (config.timeout + retry_delay), _LONGEST_RUN)
 
 
-def _group_dag(dag_id: str, group: ConfiguredGroup, given: Mapping[str, Any]) -> DAG:
-    config, task_args = group.config, _frequent_task_args(group.config)
-    steps = 2 + (1 + -(-config.source.max_tasks // config.source.max_connections)) * config.source.has_many
-    waits = any(each.wait_for for each in group.entries)
-    with _loading_dag(
-        dag_id,
-        group,
-        {**task_args, **given},
-        catchup=config.catchup and any(each.cursor for each in group.entries),
-        max_active_runs=1,
-        dagrun_timeout=_longest_run(config, steps, task_args["max_retry_delay"], waits=waits),
-    ) as dag:
-        dag.doc_md = descriptions.of_group(group)
-        # A run goes on from the stored marks and positions, so it makes up for any that failed.
-        shared: dict[str, Any] = {"config": group, "depends_on_past": False, "wait_for_downstream": False}
-        if config.source.has_many:
-            _wait_for(group, _share_tasks(group, shared))
-        else:
-            extract = SqlToS3Operator(task_id="extract", **shared)
-            extract >> S3ToRedshiftOperator(task_id="load", **shared)
-            _wait_for(group, extract)
-    return dag
+def _extract_tasks(configured: Configured, shared: Mapping[str, Any]) -> tuple[BaseOperator, list[Any]]:
+    """Returns the first task, and any others for which the load waits.
+
+    The first has one id with and without shards, or `depends_on_past` would wait for a task that is gone.
+    `wait_for_downstream` makes it wait for the previous run's load, so that it starts from the new mark.
+    """
+    arguments = {"task_id": "extract", "wait_for_downstream": shared["depends_on_past"], **shared}
+    if _shards_of(configured) == 1:
+        return SqlToS3Operator(**arguments), []
+    split, at_once = SplitOperator(**arguments), configured.config.source.max_connections
+    shards = ShardOperator.partial(task_id="extract_shard", configured=configured, max_active_tis_per_dag=at_once)
+    return split, [shards.expand(shard=split.output)]
 
 
-def _share_tasks(group: ConfiguredGroup, load_args: Mapping[str, Any]) -> BaseOperator:
-    """Returns the first task. The load runs though some extracts have failed, but not without the list of sources."""
-    find = FindSourcesOperator(task_id="find_sources", configured=group, depends_on_past=False)
-    at_once = group.config.source.max_connections * len(group.config.source.conn_ids)
+def _share_tasks(configured: Configured) -> tuple[BaseOperator, list[Any]]:
+    """The load runs though some extracts have failed, but not without the list of sources."""
+    find = FindSourcesOperator(task_id="find_sources", configured=configured, depends_on_past=False)
     extract = ExtractShareOperator.partial(
         task_id="extract",
-        configured=group,
+        configured=configured,
         depends_on_past=False,
-        max_active_tis_per_dag=at_once,
+        max_active_tis_per_dag=configured.config.source.max_connections * len(configured.config.source.conn_ids),
         on_failure_callback=[],
     ).expand(share=find.output)
-    extracted = EmptyOperator(task_id="extracted", depends_on_past=False, trigger_rule="all_done")
-    extract >> extracted
-    [find, extracted] >> S3ToRedshiftOperator(task_id="load", **load_args)
-    return find
+    return find, [extract >> EmptyOperator(task_id="extracted", depends_on_past=False, trigger_rule="all_done")]
 
 
 def _wait_for(configured: Configured, extract: BaseOperator) -> None:
@@ -281,10 +254,5 @@ def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_arg
     ) as dag:
         dag.doc_md = descriptions.of_verification(config, tables)
         for table in tables:
-            if table.pattern or config.source.has_many:
-                VerifyMatchingOperator(
-                    task_id=slug(table.pattern or table.target), configured=ConfiguredGroup(config, [table])
-                )
-            else:
-                VerifyOperator(task_id=slug(table.target), configured=ConfiguredTable(config, [table]))
+            VerifyOperator(task_id=slug(table.pattern or table.target), configured=Configured(config, [table]))
     return dag

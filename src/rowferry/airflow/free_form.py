@@ -16,14 +16,14 @@ from rowferry.airflow_client.connections import DEFAULT_AWS_CONN_ID
 from rowferry.connections import Connections
 from rowferry.errors import BatchGoneError, ConfigError, RowferryError
 from rowferry.load.batch import Batch
-from rowferry.load.loader import is_loaded
-from rowferry.load.temporary import CopySource
+from rowferry.load.loader import loaded_among
+from rowferry.load.result import Result
 from rowferry.mysql.session import Source
 from rowferry.names import digest, table_name
+from rowferry.redshift.copy import CopySource
 from rowferry.redshift.errors import redshift_errors
 from rowferry.redshift.session import Target, Warehouse
-from rowferry.replicate import Result
-from rowferry.replicate.query import extract_query, load_query
+from rowferry.run.query import extract_query, load_query
 from rowferry.staging.area import StagingArea
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.rows import batch_id
@@ -101,7 +101,7 @@ def _publish(
     try:
         batch = Batch.open(area, staged.folder)
     except BatchGoneError:
-        if is_loaded(warehouse, target, batch_id(staged.folder)):
+        if loaded_among(warehouse, target, [batch_id(staged.folder)]):
             return Result(source="the query", target=str(target), mode=mode, outcome="already loaded"), None
         raise BatchGoneError(
             f"The rows that '{staged.task_id}' staged are no longer in S3. Clear that task, with those after it."
@@ -110,6 +110,7 @@ def _publish(
         warehouse,
         target,
         batch.but(counts_effect=True),
+        area.bucket,
         CopySource(staged.bucket, _role(operator)),
         mode,
         key=_names(operator.upsert_keys or _primary_key(operator, target, aws_conn_id)) if mode == "upsert" else (),

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from airflow.sdk import Context
+from pydantic import TypeAdapter
 
 from rowferry.errors import ConfigError
 
@@ -19,7 +20,6 @@ class Handover:
     folder: str
     task_id: str
     map_index: int
-    sharded: bool = False
     columns: list[dict[str, Any]] = field(default_factory=list)  # names and types, for lineage
 
 
@@ -35,12 +35,7 @@ def map_index(context: Context) -> int:
 
 def staged_upstream(context: Context) -> list[Handover]:
     extracts = _with_role(context["task"].get_flat_relatives(upstream=True), "extract")
-    return [Handover(**each) for each in _pull_all(context, extracts, _STAGED)]
-
-
-def of_shares(context: Context, address: str) -> list[Handover]:
-    """Returns what the mapped extracts of many sources have staged."""
-    return [each for each in staged_upstream(context) if each.address == address]
+    return TypeAdapter(list[Handover]).validate_python(_pull_all(context, extracts, _STAGED))
 
 
 def choose(context: Context, staged: list[Handover], address: str) -> Handover | None:

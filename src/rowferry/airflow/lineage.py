@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from airflow.sdk import BaseHook
 from more_itertools import map_reduce
 
+from rowferry.config import Table
 from rowferry.names import column_name
 
 if TYPE_CHECKING:
     from rowferry.load.batch import Batch
-    from rowferry.replicate import Plan, Result
+    from rowferry.load.result import Result
+    from rowferry.planning.plan import Plan
 
 Column = dict[str, Any]  # name, type, source and mask, as XCom can hold them
 _Origin = tuple[str, str, str]  # namespace, dataset and column
@@ -20,7 +22,7 @@ _Origin = tuple[str, str, str]  # namespace, dataset and column
 class Loaded(NamedTuple):
     result: "Result"
     columns: Sequence[Column]
-    dataset: tuple[str, str] | None = None  # the connection and the table, of one of many sources
+    table: Table | None = None  # None for a query
 
 
 def columns_of(plan: "Plan") -> list[Column]:
@@ -45,11 +47,9 @@ def of_load(operator: Any, tables: Sequence[Loaded]) -> Any:
 
     namespace = cache(_mysql_namespace)
 
-    def source_of(table: Loaded) -> tuple[str, str]:
-        if not operator.configured:
-            return _staged_dataset(operator)
-        conn_id, name = table.dataset or (operator.configured.config.source.conn_id, table.result.source)
-        return namespace(conn_id), name
+    def source_of(loaded: Loaded) -> tuple[str, str]:
+        table = loaded.table
+        return (namespace(table.conn_id), f"{table.database}.{table.name}") if table else _staged_dataset(operator)
 
     by_target = map_reduce(tables, lambda table: table.result.target, lambda table: (source_of(table), table))
     hook = RedshiftSQLHook(operator.redshift_conn_id)

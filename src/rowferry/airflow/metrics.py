@@ -14,7 +14,7 @@ from rowferry.errors import RowferryError
 from rowferry.names import slug
 
 if TYPE_CHECKING:
-    from rowferry.replicate.servers import Servers
+    from rowferry.discover.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +25,17 @@ def count(schema: str, table: str, counts: Mapping[str, int]) -> None:
     _send(Stats.incr, schema, table, counts)
 
 
-def gauge(servers: "Servers", tables: Sequence[Table]) -> None:
+def gauge(catalog: "Catalog", tables: Sequence[Table]) -> None:
     """Sends what `rowferry status` would show. It never fails the task."""
     if not any(conf.getboolean("metrics", name) for name in ("statsd_on", "statsd_datadog_enabled", "otel_on")):
         return
-    from rowferry.operate.overview import Overview
-    from rowferry.operate.status import table_statuses
+    from rowferry.status.overview import Overview
+    from rowferry.status.status import table_statuses
 
-    config, now = servers.config, datetime.now(UTC)
+    config, now = catalog.config, datetime.now(UTC)
     try:
         with waiting.tidying_up(), waiting.deadline(_LONGEST_LOOK):
-            statuses = table_statuses(servers, [t for t in tables if not servers.lacks(t)], servers.absences, now)
+            statuses = table_statuses(catalog, [table for table in tables if not catalog.lacks(table)], now)
     except RowferryError as error:
         log.warning("No metrics are sent. %s", error)
         return

@@ -6,27 +6,21 @@ Each takes either the stock arguments, or `config` and `table`. With no `table`,
 import inspect
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 from airflow.providers.amazon.aws.transfers import s3_to_redshift, sql_to_s3
 from airflow.sdk import Context
-from airflow.sdk.exceptions import AirflowSkipException
 
 from rowferry.airflow import arguments, assets, config_asset, handover, lineage, templating
-from rowferry.airflow.base import Configured, ConfiguredGroup, ConfiguredTable, RowferryOperator, tables_to_copy
-from rowferry.airflow.reloads import to_reload
-from rowferry.airflow.runs import backfill_goes_on, interval_of
+from rowferry.airflow.base import Configured, RowferryOperator, tables_to_copy
 from rowferry.config import Config, Table
-from rowferry.errors import BatchGoneError, ConfigError, DataError, OwnershipError, SchemaError
 
 if TYPE_CHECKING:
     from rowferry.connections import Connections
+    from rowferry.discover.catalog import Catalog
     from rowferry.load.batch import Batch
-    from rowferry.replicate import Plan, Replicator, Result
-    from rowferry.replicate.servers import Servers
 
 __all__ = ["S3ToRedshiftOperator", "SqlToS3Operator"]
 
@@ -45,6 +39,12 @@ def _address(operator: Any) -> str:
         return repr(operator.configured)
     # The stock extract adds the format's suffix, so the two tasks may spell the key with it or without.
     return f"s3://{operator.s3_bucket}/{_FORMAT_SUFFIX.sub('', operator.s3_key)}"
+
+
+def _extract(catalog: "Catalog", configured: Configured, context: Context) -> dict[str, Any]:
+    from rowferry.airflow import pipeline
+
+    return pipeline.extract(catalog, configured, pipeline.tables_due(catalog, configured, context), context)
 
 
 class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
@@ -97,40 +97,11 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         return super().render_template(content, context, jinja_env, seen_oids)
 
     def execute(self, context: Context) -> Any:
-        if isinstance(group := self.configured, ConfiguredGroup):
-            return self.run_on_servers(lambda servers: self._extract_group(servers, group, context))
-        if self.configured:
-            batch = self.run_step(lambda replicator: self._extract(replicator, context))
-        else:
-            batch = self.run_engine(lambda connections: self._extract_query(connections, context), verify=self.verify)
+        if configured := self.configured:
+            return self.run_step(lambda catalog: _extract(catalog, configured, context))
+        batch = self.run_engine(lambda connections: self._extract_query(connections, context), verify=self.verify)
         self.log.info("Staged %s rows in s3://%s/%s/", f"{batch.statistics.rows:,}", self.s3_bucket, batch.folder)
         return {"rows": batch.statistics.rows, "bytes": batch.size, "url": f"s3://{self.s3_bucket}/{batch.folder}/"}
-
-    def plan(self, replicator: "Replicator", context: Context) -> "Plan":
-        assert isinstance(self.configured, ConfiguredTable)
-        table = self.configured.table
-        reload = bool(to_reload(context, self.configured, [table]))
-        if not table.cursor and backfill_goes_on(context):
-            raise AirflowSkipException("The whole table is copied once, on the last day of the backfill.")
-        plan = replicator.with_ids(replicator.plan(table, interval_of(context, self.configured), reload=reload))
-        start = f"id {plan.ids.above}" if plan.ids.above else plan.span.lower or "its start"
-        self.log.info(
-            "%s %s from %s to %s", "Reloading" if reload else "Reading", table.source, start, plan.span.upper or "now"
-        )
-        return plan
-
-    def _extract(self, replicator: "Replicator", context: Context) -> "Batch":
-        plan = self.plan(replicator, context)
-        batch = replicator.extract(plan)
-        handover.announce(context, self.address, self.s3_bucket, batch.folder, columns=lineage.columns_of(plan))
-        return batch
-
-    def _extract_group(self, servers: "Servers", group: ConfiguredGroup, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import groups, many_sources
-
-        if group.config.source.has_many:
-            return many_sources.extract_all(servers, group, context)
-        return groups.extract(servers.first, group, context)
 
     def _extract_query(self, connections: "Connections", context: Context) -> "Batch":
         from rowferry.airflow import free_form
@@ -157,7 +128,6 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
     rowferry_role, changes_status = "load", True
     address = property(_address)
     template_fields: Sequence[str] = (*s3_to_redshift.S3ToRedshiftOperator.template_fields, "iam_role")
-    _columns: Sequence[lineage.Column] = ()
     _loaded: Sequence[lineage.Loaded] = ()
 
     def __init__(
@@ -199,52 +169,24 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
 
     def execute(self, context: Context) -> Any:
         if configured := self.configured:
-            return self.run_on_servers(lambda servers: self._load_configured(servers, configured, context))
+            return self.run_step(lambda catalog: self._load_configured(catalog, configured, context))
         return self.run_engine(lambda connections: self._load_query(connections, context), verify=self.verify)
 
-    def _load_configured(self, servers: "Servers", configured: Configured, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import groups, many_sources, reports
+    def _load_configured(self, catalog: "Catalog", configured: Configured, context: Context) -> dict[str, Any]:
+        from rowferry.airflow import pipeline, reports
 
-        for steps in servers.all:
-            steps.counts_effects = True
-        if not isinstance(configured, ConfiguredGroup):
-            self._loaded, failure = [lineage.Loaded(self._load(servers.first, context), self._columns)], None
-        elif configured.config.source.has_many:
-            self._loaded, failure = many_sources.load(servers, configured, context)
-        else:
-            self._loaded, failure = groups.load(servers.first, configured, context)
-        config, results = servers.config, [each.result for each in self._loaded]
-        with servers.first.warehouse() as warehouse:
+        self._loaded, failure = pipeline.load(catalog, configured, context)
+        config, results = catalog.config, [each.result for each in self._loaded]
+        with catalog.servers.warehouse() as warehouse:
             counts = reports.report(warehouse, config.target.schema_name, results)
         if failure:
             raise failure
-        assets.announce_loads(context, config, configured.tables_in(config), counts)
+        assets.announce_loads(context, config, configured.tables_in(catalog), counts)
         if configured.is_from_factory:
             config_asset.note_load(context, configured, reports.counts_of(results))
-        if isinstance(configured, ConfiguredTable):
-            return results[0].model_dump(mode="json") | counts[configured.table.target]
+        if configured.is_one_table:
+            return results[0].model_dump(mode="json") | counts[configured.entries[0].target]
         return reports.summary_of(results)
-
-    def _load(self, replicator: "Replicator", context: Context) -> "Result":
-        from rowferry.replicate import shards
-
-        assert isinstance(self.configured, ConfiguredTable)
-        table = self.configured.table
-        if staged := handover.choose(context, handover.staged_upstream(context), self.address):
-            self._columns = staged.columns
-            if staged.sharded:
-                with suppress(BatchGoneError):  # load_folder then checks the ledger
-                    shards.finish(replicator, table, staged.folder)
-            try:
-                return replicator.load_folder(table, staged.folder)
-            except BatchGoneError:
-                pass
-            except (ConfigError, DataError, OwnershipError, SchemaError):
-                replicator.area(table).clean_up(staged.folder)  # so that clearing this task rereads the fixed source
-                raise
-        self.log.info("This run's staged rows are gone, so %s is read again.", table.source)
-        reload = bool(to_reload(context, self.configured, [table]))
-        return replicator.run(table, interval_of(context, self.configured), reload=reload)
 
     def _load_query(self, connections: "Connections", context: Context) -> dict[str, Any]:
         from rowferry.airflow import free_form

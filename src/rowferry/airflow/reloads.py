@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import Context, Param
 
-from rowferry.airflow.base import Configured, ConfiguredTable
+from rowferry.airflow.base import Configured
 from rowferry.config import Table
 from rowferry.errors import ConfigError
 
@@ -16,7 +16,7 @@ _WARNING = "Rows that only Redshift has, such as those that MySQL has purged, ar
 
 
 def params_of(configured: Configured) -> dict[str, Param]:
-    if isinstance(configured, ConfiguredTable):
+    if configured.is_one_table:
         return {"reload": Param(False, f"Rebuild the copy from MySQL. {_WARNING}", type="boolean", title="Reload")}
     are_known = not any(each.pattern for each in configured.entries)
     names = [None, *(each.target for each in configured.entries)]
@@ -34,7 +34,7 @@ def to_reload(context: Context, configured: Configured, tables: Sequence[Table])
 def check_reload(context: Context, configured: Configured, tables: Sequence[Table]) -> None:
     """Takes all of the DAG's tables."""
     targets = [*dict.fromkeys(table.target for table in tables)]
-    if (name := _wanted(context, configured)) and name not in targets:
+    if not configured.is_one_table and (name := _wanted(context, configured)) and name not in targets:
         known = ", ".join(targets[:20])
         raise ConfigError(f"This DAG has no table '{name}' to reload. Trigger it with one of these: {known}.")
 

@@ -9,8 +9,8 @@ from typing import Any
 from rowferry.airflow import metrics
 from rowferry.airflow.assets import Counts
 from rowferry.errors import RowferryError
+from rowferry.folding import by_target, counted
 from rowferry.load.result import Result
-from rowferry.operate.folding import by_target, counted
 from rowferry.redshift import catalog, summaries
 from rowferry.redshift.ledger import Effect
 from rowferry.redshift.session import Warehouse

@@ -7,7 +7,7 @@ from croniter import croniter
 
 from rowferry.airflow.base import Configured
 from rowferry.airflow_client.internals.other_runs import latest_run_before
-from rowferry.plan.window import TICK, Interval
+from rowferry.model.window import TICK, Interval
 
 _DAILY = "0 0 * * *"
 

@@ -16,7 +16,7 @@ from rowferry.airflow_client.ids import runs_in_order
 from rowferry.airflow_client.internals.other_runs import latest_run_before
 from rowferry.airflow_client.internals.task_log import without_traceback
 from rowferry.errors import TransientError
-from rowferry.plan.window import Interval, day_of, end_of, start_of
+from rowferry.model.window import Interval, day_of, end_of, start_of
 
 _LONGEST_ZONE_SHIFT = timedelta(hours=12)  # how long after our day the producer's same day may end
 
@@ -107,7 +107,7 @@ class ProducerSensor(BaseSensorOperator):
         if all(states.get(task_id) in ("success", "skipped") for task_id in ("extract", "load")):
             return None
         if earlier.state == "failed":
-            cause = "That run has failed; mend the cause in its log, and clear it."
+            cause = "That run has failed; fix the cause in its log, and clear it."
         elif states.get(self.task_id) not in ("success", "skipped"):
             cause = f"That run is waiting for {self.producer}, and its log says more.{self._if_paused(context)}"
         else:

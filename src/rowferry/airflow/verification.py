@@ -7,27 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
-from more_itertools import chunked, map_reduce
 
 from rowferry.airflow import assets
 from rowferry.airflow.alerts import Alerter
 from rowferry.airflow.base import Configured, RowferryOperator
 from rowferry.airflow.execution import GroupFailedError
-from rowferry.config import Table
-from rowferry.errors import RowferryError, TablesFailedError
-from rowferry.operate.folding import by_target
+from rowferry.errors import RowferryError
+from rowferry.folding import by_target
+from rowferry.outcomes import Outcomes, errors_among
 
 if TYPE_CHECKING:
-    from rowferry.replication import Replication, Report
-
-_TARGETS_AT_ONCE = 100
+    from rowferry.discover.catalog import Catalog
+    from rowferry.redshift.target import TargetState
+    from rowferry.verify.report import Report
 
 
 class VerifyOperator(RowferryOperator):
     """Repairs differences and sends an alert about them. Fails if any remain, or if rows are overdue."""
 
     configured: Configured
-    changes_status = True
+    changes_status, is_part_of_a_run = True, False
 
     def __init__(self, *, configured: Configured, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -35,19 +34,45 @@ class VerifyOperator(RowferryOperator):
         self.add_outlets([assets.repairs_of(configured.config)])
 
     def execute(self, context: Context) -> dict[str, Any]:
-        def verify(replication: "Replication") -> "Report":
-            (table,) = self.configured.tables_in(replication.servers.find_tables())
-            if not _loaded(replication, [table]):
-                raise AirflowSkipException(f"{replication.steps.target(table)} has not been loaded yet.")
-            (report,) = replication.verify_tables([table], repair=True)
-            self._announce(context, [report])
-            if report.outcome == "nothing compared":
-                raise AirflowSkipException(f"{report.source} has no row to compare.")
-            if fault := _fault_in(report):
-                raise fault
-            return report
+        """Returns one table's report. For a pattern or many sources, it returns the number of each outcome."""
+        from rowferry.discover.discovery import discover
 
-        return self.with_replication(verify).model_dump(mode="json", exclude={"examples"})  # examples hold keys
+        is_one_table = not (self.configured.entries[0].pattern or self.configured.config.source.has_many)
+        return self.with_catalog(partial(self._verify_one if is_one_table else self._verify_all, context), discover)
+
+    def _verify_one(self, context: Context, catalog: "Catalog") -> dict[str, Any]:
+        if not (outcomes := self._verified(context, catalog)):
+            raise AirflowSkipException(f"{catalog.servers.target(self.configured.entries[0])} has not been loaded yet.")
+        (report,) = outcomes.values()
+        if isinstance(report, RowferryError):
+            raise report
+        if report.outcome == "nothing compared":
+            raise AirflowSkipException(f"{report.source} has no row to compare.")
+        if fault := _fault_in(report):
+            raise fault
+        return report.model_dump(mode="json", exclude={"examples"})  # examples hold keys
+
+    def _verify_all(self, context: Context, catalog: "Catalog") -> dict[str, Any]:
+        tables, found = self.configured.tables_in(catalog), self._verified(context, catalog)
+        reports = {id: each for id, each in found.items() if not isinstance(each, RowferryError)}
+        faults = errors_among({**catalog.absences, **found, **{id: _fault_in(each) for id, each in reports.items()}})
+        if errors := {table.source: faults[table.id] for table in tables if table.id in faults}:
+            raise GroupFailedError(errors, among=len(tables))
+        outcomes = [each.outcome for each in reports.values() if each.outcome != "nothing compared"]
+        return dict(Counter(outcomes + ["skipped"] * (len(tables) - len(outcomes))))
+
+    def _verified(self, context: Context, catalog: "Catalog") -> Outcomes["Report"]:
+        """Leaves out the tables that are still to have their first run."""
+        from rowferry.planning.targets import inspected
+        from rowferry.run.request import Request
+        from rowferry.verify.table import Options
+        from rowferry.verify.verifier import verify
+
+        states = inspected(catalog, tables := catalog.present(self.configured.tables_in(catalog)))
+        loaded = [table for table in tables if _may_have_run(states.get(table.id))]
+        outcomes = verify(catalog, Request(loaded), Options(repair=True, next_slice=True))
+        self._announce(context, [each for each in outcomes.values() if not isinstance(each, RowferryError)])
+        return outcomes
 
     def _announce(self, context: Context, reports: Sequence["Report"]) -> None:
         config, has_many = self.configured.config, self.configured.config.source.has_many
@@ -55,7 +80,7 @@ class VerifyOperator(RowferryOperator):
             kinds = {"rows_new": "missing", "rows_changed": "changed", "rows_deleted": "extra"}
             counts = {name: sum(getattr(each, kind) for each in own) for name, kind in kinds.items()}
             assets.announce_repair(context, config, own[0].target.removeprefix(f"{config.target.schema_name}."), counts)
-        for report in (each for each in reports if not each.error):
+        for report in reports:
             self.log.info("%s", f"{report.source} in " * has_many + report.summary)
             for warning in report.warnings:
                 self.log.warning("%s: %s", report.target, warning)
@@ -67,44 +92,10 @@ class VerifyOperator(RowferryOperator):
             Alerter(config.alerts).send(context, title, text)
 
 
-class VerifyMatchingOperator(VerifyOperator):
-    """Does the same for each table of a pattern or of many sources, and returns the number of each outcome."""
-
-    def execute(self, context: Context) -> dict[str, Any]:
-        def verify(replication: "Replication") -> dict[str, Any]:
-            tables = self.configured.tables_in(replication.servers.find_tables())
-            try:
-                reports, causes = (
-                    replication.verify_tables(_loaded(replication, tables), repair=True),
-                    iter(list[RowferryError]()),
-                )
-            except TablesFailedError as error:
-                reports, causes = error.results, iter(error.errors)
-            self._announce(context, reports)
-            faults = {each.source: next(causes) if each.error else _fault_in(each) for each in reports}
-            if errors := {source: fault for source, fault in faults.items() if fault}:
-                raise GroupFailedError(errors, among=len(tables))
-            outcomes = [each.outcome for each in reports if each.outcome != "nothing compared"]
-            return dict(Counter(outcomes + ["skipped"] * (len(tables) - len(outcomes))))
-
-        return self.with_replication(verify)
-
-
-def _loaded(replication: "Replication", tables: Sequence[Table]) -> list[Table]:
-    """Leaves out those that are still to have their first run."""
-    from rowferry.redshift.inspection import inspect_all
-    from rowferry.retries import with_retries
-
-    found = []
-    for some in chunked(map_reduce(tables, replication.steps.target).items(), _TARGETS_AT_ONCE):
-        with replication.steps.warehouse() as warehouse:
-            wanted = {target: [table.origin for table in own] for target, own in some}
-            states = with_retries(partial(inspect_all, warehouse, wanted))
-        for target, own in some:
-            for table, state in zip(own, states[target], strict=True):
-                has_run = state.recorded.latest_read_at if table.origin else state.columns or state.sequence
-                found += [table] * bool(has_run or isinstance(replication.servers.absences.get(table.id), Exception))
-    return found
+def _may_have_run(state: "TargetState | RowferryError | None") -> bool:
+    if not state or isinstance(state, RowferryError):
+        return True
+    return bool(state.recorded.latest_read_at if state.origin else state.columns or state.sequence)
 
 
 def _fault_in(report: "Report") -> RowferryError | None:

@@ -3,7 +3,7 @@
 from airflow.sdk import BaseHook
 from airflow.sdk.exceptions import AirflowNotFoundException
 
-from rowferry.operate.checks import Address
+from rowferry.doctor.checks import Address
 
 
 def address_of(conn_id: str) -> Address | None:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from rowferry.config import Config, Table
+from rowferry.model.schedule import is_more_than_daily
 from rowferry.names import digest, slug
-from rowferry.plan.schedule import is_more_than_daily
 
 CONFIG_ASSETS = "rowferry://config/"  # followed by the config's name
 
 
 def dag_id(config: Config, table: Table) -> str:
     """Only the DAG of a single table has a dot in its id, so no other can clash with it."""
-    if config.consistent and not all(each.follows_log for each in config.entries):
+    if table.shares_snapshot and not all(each.follows_log for each in config.entries):
         return f"{slug(config.name)}-consistent"
     if table.follows_log:
         suffix = "" if table.schedule == config.table_defaults.schedule else f"-{digest(table.schedule)}"
@@ -21,7 +21,7 @@ def dag_id(config: Config, table: Table) -> str:
 
 def is_loaded_alone(config: Config, table: Table) -> bool:
     """Whether its DAG has just this table, from one source."""
-    return not (config.consistent or config.source.has_many or table.follows_log or table.pattern)
+    return not (table.shares_snapshot or config.source.has_many or table.follows_log or table.pattern)
 
 
 def runs_in_order(config: Config, table: Table) -> bool:

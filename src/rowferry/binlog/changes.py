@@ -8,8 +8,8 @@ from typing import Literal
 import pyarrow as pa
 
 from rowferry.binlog.definitions import Definition
+from rowferry.model.log_position import Place
 from rowferry.mysql.session import RawColumn
-from rowferry.plan.log_position import Place
 
 
 @dataclass(frozen=True)

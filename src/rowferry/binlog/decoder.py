@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from rowferry.binlog import _decoder
 from rowferry.binlog.changes import Changes, Chunk, LoggedTable, Notice, NoticeKind, Watch
+from rowferry.model.log_position import Place
 from rowferry.mysql.session import raw_column
-from rowferry.plan.log_position import Place
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ARROW_CODECS = {"zstd": "zstd", "zlib": "gzip"}  # Arrow's gzip reads zlib's header too

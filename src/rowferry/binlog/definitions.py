@@ -6,8 +6,8 @@ import zlib
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
+from rowferry.model.mysql_types import BytesAs, SourceColumn
 from rowferry.names import digest
-from rowferry.plan.mysql_types import BytesAs, SourceColumn
 
 # The ledger's state holds 65,535 bytes, of which the signature takes some for each column.
 _MOST_BYTES, _SHARED_BYTES, _OTHER_BYTES_OF_A_COLUMN = 12_000, 60_000, 50

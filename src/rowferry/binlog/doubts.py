@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from rowferry.binlog.server import LOGS_RECEIVED, LogServer
 from rowferry.binlog.subscriber import Cause
-from rowferry.plan.state import RecordedState
+from rowferry.model.state import RecordedState
 
 # A server keeps no trace of a start with its log off. One that is back this soon after a load had little time for it.
 LONGEST_RESTART = timedelta(minutes=10)

@@ -7,11 +7,11 @@ from rowferry.binlog import _decoder, gtids
 from rowferry.binlog.decoder import Report, microseconds_of
 from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
+from rowferry.model import advice
+from rowferry.model.log_position import LogPosition, Place
 from rowferry.mysql.errors import translate
 from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
-from rowferry.plan import advice
-from rowferry.plan.log_position import LogPosition, Place
 
 _LAST_OFFSET = 2**32 - 1  # that a request can name
 _MAX_SKEW = timedelta(minutes=1)  # between two correct clocks

@@ -13,11 +13,11 @@ from rowferry.binlog.probes import code_table, double_habits
 from rowferry.binlog.server import is_mariadb
 from rowferry.binlog.words import UnrecognisedError, Words
 from rowferry.errors import AlteredError, ConfigError
+from rowferry.model.layout import Column
+from rowferry.model.mysql_types import INTEGER_TYPES, SourceColumn
+from rowferry.model.types import Form
 from rowferry.mysql.catalog import catalog_rows
 from rowferry.mysql.session import Source, quote
-from rowferry.plan.layout import Column
-from rowferry.plan.mysql_types import INTEGER_TYPES, SourceColumn
-from rowferry.plan.types import Form
 
 _COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH,

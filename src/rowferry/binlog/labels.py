@@ -3,8 +3,8 @@
 import re
 
 from rowferry.binlog.server import is_mariadb
+from rowferry.model.mysql_types import SourceColumn
 from rowferry.mysql.session import Source, quote
-from rowferry.plan.mysql_types import SourceColumn
 
 _LABEL = re.compile(r"(x?)'((?:[^'\\]|''|\\.)*)'")
 _ESCAPES = {"''": "'", r"\0": "\0", r"\n": "\n", r"\r": "\r", r"\\": "\\"}

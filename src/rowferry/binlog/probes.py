@@ -15,7 +15,7 @@ _PAGES = (
     "SELECT (a.n - 127) * 256 + b.n, CHAR(a.n, b.n) FROM byte AS a, byte AS b WHERE a.n >= 128",
     "SELECT (a.n + 1) * 256 + b.n, CHAR(143, a.n, b.n) FROM byte AS a, byte AS b WHERE a.n >= 128",
 )
-# The condition leaves out what the server had to mend, and what is not exactly one code.
+# The condition leaves out what the server had to correct, and what is not exactly one code.
 _CODES = """
 WITH nibble (n) AS ({nibbles}), byte (n) AS (SELECT DISTINCT a.n * 16 + b.n FROM nibble AS a, nibble AS b)
 SELECT place, ORD(CONVERT({text} USING utf32)) FROM ({pages}) AS codes

@@ -10,8 +10,8 @@ from rowferry.binlog.changes import Chunk, LoggedTable, Watch
 from rowferry.binlog.decoder import Report, Transaction, chunk_of, moment_of, new_decoder, notice_of
 from rowferry.binlog.dump import Dump
 from rowferry.connections import Connections
+from rowferry.model.log_position import LogPosition, Place
 from rowferry.mysql.session import Source
-from rowferry.plan.log_position import LogPosition, Place
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 2
 

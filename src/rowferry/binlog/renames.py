@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from rowferry.binlog.statements import TableChange
+from rowferry.model.log_position import Place
 from rowferry.names import TableName
-from rowferry.plan.log_position import Place
 
 Alterations = Sequence[tuple[Place, TableChange]]
 

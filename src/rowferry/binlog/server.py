@@ -10,9 +10,9 @@ from typing import Any, Self
 from rowferry import waiting
 from rowferry.binlog import gtids, replicas
 from rowferry.errors import ConfigError, TransientError
+from rowferry.model.log_position import LogPosition, Place
 from rowferry.mysql.session import Source
 from rowferry.names import digest
-from rowferry.plan.log_position import LogPosition, Place
 
 FIRST_OFFSET = 4  # after a file's magic number
 LONGEST_COMMIT = timedelta(minutes=1)  # from the log to the storage engine
@@ -91,9 +91,17 @@ class LogServer:
             )
 
     @property
-    def newest_file(self) -> str:
+    def fingerprint(self) -> tuple[str, str]:
+        return self.identity, self.unlogged
+
+    @property
+    def first_end(self) -> Place:
         """As when it was first asked for; `end` asks again."""
-        return self._first_status[0]
+        return Place(*self._first_status[:2])
+
+    @property
+    def newest_file(self) -> str:
+        return self.first_end.file
 
     @cached_property
     def uptime(self) -> timedelta:

@@ -7,65 +7,65 @@ from functools import partial
 from operator import itemgetter
 
 from rowferry.binlog.changes import Chunk, LoggedTable, Notice, Watch
-from rowferry.binlog.cohort import Cohort
+from rowferry.binlog.checkpoint_group import CheckpointGroup
 from rowferry.binlog.deleted_rows import inserts_in, keyed_by_all, with_deleted_rows
 from rowferry.binlog.reader import LogReader
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.subscriber import Subscriber
 from rowferry.connections import Connections
 from rowferry.errors import LogGapError
+from rowferry.model.log_position import LogPosition, Place
+from rowferry.model.state import Checkpoint
 from rowferry.names import TableName
-from rowferry.plan.log_position import LogPosition, Place
-from rowferry.plan.state import Checkpoint
 
 
 class Stream:
-    """Serves cohorts that are given in the order of their starts."""
+    """Serves groups that are given in the order of their starts."""
 
-    def __init__(self, connections: Connections, conn_id: str, cohorts: Sequence[Cohort]) -> None:
-        self.cohorts: list[Cohort] = []  # those that have joined
-        self._waiting = list(cohorts)
-        self._members = [member for cohort in cohorts for member in cohort.members]
+    def __init__(self, connections: Connections, conn_id: str, groups: Sequence[CheckpointGroup]) -> None:
+        self.groups: list[CheckpointGroup] = []  # those that have joined
+        self._waiting = list(groups)
+        self._members = [member for group in groups for member in group.members]
         self._whole: dict[Subscriber, int] = {}  # the number under which the decoder gives its deleted rows
         ordinals: dict[TableName, set[int]] = defaultdict(set)
         for cascade in (each for member in self._members for each in member.cascades):
             ordinals[cascade.parent].update(cascade.ordinals)
         self._watched = list(ordinals)
         watches = [Watch(*name, tuple(sorted(columns))) for name, columns in ordinals.items()]
-        self.reader = LogReader(connections, conn_id, self._tables(), watches, cohorts[0].start)
+        self.reader = LogReader(connections, conn_id, self._tables(), watches, groups[0].start)
 
-    def join_all(self) -> list[Cohort]:
-        """Reads up to the last cohort's start. Returns those whose start is not in this log after all."""
+    def join_all(self) -> list[CheckpointGroup]:
+        """Reads up to the last group's start. Returns those whose start is not in this log after all."""
         strangers = []
-        for cohort in self._waiting:
-            start = cohort.start
+        for group in self._waiting:
+            start = group.start
             # The reader checks its own start with the first read, unless an XA transaction has to be fetched before.
-            if start.place and (cohort.carried or cohort is not self._waiting[0]):
+            if start.place and (group.carried or group is not self._waiting[0]):
                 self.read(start.place)
                 here = self.reader.position
                 if here.place != start.place or start.file_created not in (None, here.file_created):
-                    strangers.append(cohort)
+                    strangers.append(group)
                     continue
-            for place in cohort.carried.values():
+            for place in group.carried.values():
                 with suppress(LogGapError):  # its commit will then lead to a checksum
-                    self._hand_out(self.reader.read_transaction_at(place), [cohort])
-            self.cohorts.append(cohort)
-            self.reader.clock = max(filter(None, (self.reader.clock, cohort.clock)), default=None)
+                    self._hand_out(self.reader.read_transaction_at(place), [group])
+            self.groups.append(group)
+            self.reader.clock = max(filter(None, (self.reader.clock, group.clock)), default=None)
         return strangers
 
     def read(self, until: Place, is_done: Callable[[], bool] = lambda: False) -> None:
         stops: list[tuple[Place, Callable[[int], None]]]
-        stops = [(c.selected_until, c.end_replay) for c in self.cohorts if c.selected_until]
-        for member in (member for cohort in self.cohorts for member in cohort.members):
+        stops = [(c.selected_until, c.end_replay) for c in self.groups if c.selected_until]
+        for member in (member for group in self.groups for member in group.members):
             stops += [(period.until, partial(self._end_period, member)) for period in member.periods]
         for place, arrive in sorted((each for each in stops if each[0] <= until), key=itemgetter(0)):
-            self._hand_out(self.reader.read(place), self.cohorts)
+            self._hand_out(self.reader.read(place), self.groups)
             arrive(self.reader.sequence)
-        self._hand_out(self.reader.read(until), self.cohorts, is_done)
+        self._hand_out(self.reader.read(until), self.groups, is_done)
 
     def leave_out(self, members: Collection[Subscriber]) -> None:
-        for cohort in self.cohorts:
-            cohort.members = [each for each in cohort.members if each not in members]
+        for group in self.groups:
+            group.members = [each for each in group.members if each not in members]
 
     def _tables(self) -> list[LoggedTable]:
         wanting = [member for member in self._members if member.wants_deleted_rows]
@@ -79,32 +79,32 @@ class Stream:
     def _hand_out(
         self,
         chunks: Generator[Chunk, None, None],
-        cohorts: Sequence[Cohort],
+        groups: Sequence[CheckpointGroup],
         is_done: Callable[[], bool] = lambda: False,
     ) -> None:
-        joined = {member for cohort in cohorts for member in cohort.members}
+        joined = {member for group in groups for member in group.members}
         with closing(chunks):
             for chunk in chunks:
                 # Statements come first: after an ALTER, a hidden column may be in the place of one that is copied.
-                self._announce((each for each in chunk.notices if each.kind == "statement"), cohorts)
+                self._announce((each for each in chunk.notices if each.kind == "statement"), groups)
                 for number, changes in chunk.changes.items():
                     if number < len(self._members) and (member := self._members[number]) in joined:
                         whole = chunk.changes.get(self._whole.get(member, -1))
                         member.receive(with_deleted_rows(changes, whole) if whole else changes)
-                self._announce((each for each in chunk.notices if each.kind != "statement"), cohorts)
+                self._announce((each for each in chunk.notices if each.kind != "statement"), groups)
                 for member, number in self._whole.items():
                     if member in joined and member.wants_inserts and number in chunk.changes:
                         member.note_inserts(inserts_in(chunk.changes[number], member.decoded_as))
                 if is_done():
                     return
 
-    def _announce(self, notices: Iterable[Notice], cohorts: Sequence[Cohort]) -> None:
+    def _announce(self, notices: Iterable[Notice], groups: Sequence[CheckpointGroup]) -> None:
         for notice in notices:
             if notice.kind == "unreadable" and notice.subject >= len(self._members):  # a delete gave only its key
                 continue
             subjects: Sequence[object] = self._members if notice.kind == "unreadable" else self._watched
-            for cohort in cohorts:
-                cohort.heed(notice, subjects[notice.subject] if subjects else None)
+            for group in groups:
+                group.heed(notice, subjects[notice.subject] if subjects else None)
 
 
 def read_from_checkpoints(
@@ -115,30 +115,30 @@ def read_from_checkpoints(
 ) -> tuple[list[Stream], list[Subscriber]]:
     """Reads to the log's end. Returns the streams, and the subscribers whose checkpoint it does not go on from."""
     until = server.end()
-    local, moved, lost = _cohorts(server, checkpoints, until)
+    local, moved, lost = _groups(server, checkpoints, until)
     streams = []
-    # GTIDs do not say where a cohort would join another's read, and history must not get a change twice.
-    for cohorts in (local, *([each] for each in moved)):
-        while cohorts:
-            stream = Stream(connections, server.source.conn_id, cohorts)
+    # GTIDs do not say where a group would join another's read, and history must not get a change twice.
+    for groups in (local, *([each] for each in moved)):
+        while groups:
+            stream = Stream(connections, server.source.conn_id, groups)
             try:
                 strangers = stream.join_all()
                 stream.read(until, is_done)
             except LogGapError:
                 if stream.reader.sequence:  # purged while it was being read
                     raise
-                lost += cohorts.pop(0).members
+                lost += groups.pop(0).members
                 continue
-            lost += [member for cohort in strangers for member in cohort.members]
+            lost += [member for group in strangers for member in group.members]
             streams.append(stream)
             break
     return streams, lost
 
 
-def _cohorts(
+def _groups(
     server: LogServer, checkpoints: Sequence[tuple[Subscriber, Checkpoint]], end: Place
-) -> tuple[list[Cohort], list[Cohort], list[Subscriber]]:
-    """Returns the cohorts of this server's log, those that come from another's, and the subscribers of neither."""
+) -> tuple[list[CheckpointGroup], list[CheckpointGroup], list[Subscriber]]:
+    """Returns the groups of this server's log, those that come from another's, and the subscribers of neither."""
     groups: dict[tuple[LogPosition, Place | None], list[tuple[Subscriber, Checkpoint]]] = defaultdict(list)
     for member, checkpoint in checkpoints:
         groups[checkpoint.position, checkpoint.selected_until].append((member, checkpoint))
@@ -150,8 +150,8 @@ def _cohorts(
             lost += members
         elif start.place:
             carried = {xid: place for _, each in group for xid, place in each.prepared.items()}
-            local.append(Cohort(start, carried, members, clock, selected_until))
+            local.append(CheckpointGroup(start, carried, members, clock, selected_until))
         else:
-            moved.append(Cohort(start, {}, members, clock))
-    local.sort(key=lambda cohort: cohort.start.place or Place("0", 0))
+            moved.append(CheckpointGroup(start, {}, members, clock))
+    local.sort(key=lambda group: group.start.place or Place("0", 0))
     return local, moved, lost

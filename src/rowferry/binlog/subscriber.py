@@ -7,7 +7,7 @@ from datetime import datetime
 from rowferry.binlog.cascades import Cascade
 from rowferry.binlog.changes import Changes, LoggedTable, Period
 from rowferry.binlog.statements import TableChange
-from rowferry.plan.log_position import Place
+from rowferry.model.log_position import Place
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ class Subscriber(ABC):
         del self.periods[0]
 
     def note_change(self, change: TableChange, place: Place) -> None:  # noqa: B027
-        """A statement that begins at this place has changed some table. If that is this one, `lose_track` follows."""
+        """A statement that begins at this place has changed some table. If that is this one, `require_resync` follows."""
 
     def note_emptied(self, sequence: int, logged_at: datetime) -> None:  # noqa: B027
-        """A TRUNCATE has removed all of its rows. `lose_track` follows."""
+        """A TRUNCATE has removed all of its rows. `require_resync` follows."""
 
     def depends_on(self, change: TableChange) -> bool:
         """Whether the change, in a table from which others cascade into this one, may alter what cascades."""
@@ -85,5 +85,5 @@ class Subscriber(ABC):
         """These changes were logged when their XA transaction was prepared, and are committed at this number."""
 
     @abstractmethod
-    def lose_track(self, cause: Cause, sequence: int, logged_at: datetime | None) -> None:
+    def require_resync(self, cause: Cause, sequence: int, logged_at: datetime | None) -> None:
         """What it has received up to this number does not give the table's state."""

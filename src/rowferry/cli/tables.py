@@ -18,7 +18,7 @@ from rich.text import Text
 from rowferry.cli.options import open_replication
 from rowferry.console import err, out, print_error, print_json
 from rowferry.errors import TablesFailedError
-from rowferry.operate.folding import by_target, counted, notes_on
+from rowferry.folding import by_target, counted, notes_on
 
 if TYPE_CHECKING:
     from rowferry.config import Table

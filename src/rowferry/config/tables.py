@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rowferry.config import fields
-from rowferry.names import Companion, column_name, companions_for, digest, origin_name, table_id, table_name
+from rowferry.names import Companion, column_name, companions_for, digest, table_id, table_name
 
 _COMBINED_LISTS = ("exclude", "include", "as_boolean", "as_text", "as_super")
 
@@ -84,6 +84,8 @@ class Table(TableOptions):
     name: str
     mode: fields.Mode
     target: str
+    conn_id: str = ""  # of its server
+    shares_snapshot: bool = False  # it is read at one instant with the other tables of its source
     shared_columns: frozenset[str] = frozenset()  # named only under `defaults` or a pattern, so they may be absent
     pattern: str | None = None  # the label of the pattern that this is, or that found it
     where_entry: str | None = None  # the label of the entry that gives its `where`, or "defaults"
@@ -112,9 +114,6 @@ class Table(TableOptions):
     @property
     def filters_rows(self) -> bool:
         return bool(self.where) and not self.asks_for_all_rows
-
-    def is_on(self, conn_id: str) -> bool:
-        return self.origin in (None, origin_name(conn_id, self.database))
 
     @property
     def repair_schedule(self) -> str | None:
@@ -176,13 +175,14 @@ def _columns_named(options: TableOptions) -> set[str]:
     return set(options.mask).union(*(getattr(options, name) for name in _COMBINED_LISTS))
 
 
-def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, database: str) -> Table:
+def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, database: str, **more: Any) -> Table:
     own = own or TableOptions.model_construct()
     options = {
         name: getattr(own if name in own.model_fields_set else defaults, name) for name in TableOptions.model_fields
     }
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
+    options |= more
     options["mask"] = defaults.mask | own.mask
     options["where_entry"] = label if own.where else "defaults"
     options["columns_entry"] = options["columns"] and (label if own.columns else "defaults")

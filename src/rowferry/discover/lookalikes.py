@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from rowferry.config import Table
+from rowferry.model.sensitive import in_words
+from rowferry.model.withheld import Filter, How, Withheld
 from rowferry.names import column_digest
-from rowferry.plan.sensitive import in_words
-from rowferry.plan.withheld import Filter, How, Withheld
 
 # Tables that have nothing to do with each other share these.
 _COMMON = frozenset(

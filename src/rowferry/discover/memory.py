@@ -9,9 +9,9 @@ from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import hashed_target
+from rowferry.model.state import Frozen, Owner
+from rowferry.model.withheld import Withheld
 from rowferry.names import OWN_PREFIX
-from rowferry.plan.state import Frozen, Owner
-from rowferry.plan.withheld import Withheld
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, quote

@@ -8,10 +8,11 @@ from rowferry.config import Config, Table
 from rowferry.config.patterns import matches, skips
 from rowferry.discover.lookalikes import Original, are_alike, digests_of, original_of
 from rowferry.discover.memory import Copy, Finding, Memory
+from rowferry.model.withheld import Filter, Withheld
 from rowferry.names import TableName
-from rowferry.plan.withheld import Filter, Withheld
 
-LookUpColumns = Callable[[Collection[TableName]], Mapping[TableName, Sequence[str]]]
+Columns = Mapping[TableName, Sequence[str]]
+LookUpColumns = Callable[[Collection[TableName]], Columns]
 
 
 @dataclass(frozen=True)
@@ -20,19 +21,21 @@ class Screening:
     findings: Sequence[Finding]
 
 
-def screen(config: Config, skipped: Sequence[Table], memory: Memory, look_up: LookUpColumns) -> Screening:
-    """Takes a config that has found its tables, and those that `skip` leaves out."""
+def screen(
+    config: Config, tables: Sequence[Table], skipped: Sequence[Table], memory: Memory, look_up: LookUpColumns
+) -> Screening:
+    """Takes the tables that the config matches on one server, and those that `skip` leaves out."""
     former_skips = [_still_named(config, each) for each in memory.latest("skip") if each.name not in config.skip]
     findings = [*former_skips, *(Finding(kind="skip", name=e, named=_overridden(config, e)) for e in config.skip)]
-    found = [table for table in config.tables if table.pattern or table.origin]
+    found = [table for table in tables if table.pattern or table.origin]
     new = {t.id for t in found if t.pattern and t.owner_name not in memory.targets and not _lookalike(t, memory)}
     unseen = {t.owner_name: t for t in skipped if t.pattern and not memory.finding("skipped", t.owner_name)}
-    unhidden = {t.owner_name: t for t in config.tables if not t.pattern and _hides_more(t, memory.copy_of(t))}
-    wanted = (*config.tables, *unseen.values()) if new or unseen else unhidden.values()
+    unhidden = {t.owner_name: t for t in tables if not t.pattern and _hides_more(t, memory.copy_of(t))}
+    wanted = (*tables, *unseen.values()) if new or unseen else unhidden.values()
     columns = look_up(set(map(_name, wanted)))
-    findings += _skipped_tables(config, unseen.values(), new, columns)
+    findings += _skipped_tables(tables, unseen.values(), new, columns)
     findings += _entries(unhidden.values(), memory, columns)
-    originals, waiting = originals_of(config, memory, columns) if new else [], []
+    originals, waiting = originals_of(tables, memory, columns) if new else [], []
     named = {table.target: table for table in config.named_tables}
     for table in found:
         copy, lookalike, entry = memory.copy_of(table), _lookalike(table, memory), _unloaded_entry(table, memory)
@@ -57,14 +60,14 @@ def screen(config: Config, skipped: Sequence[Table], memory: Memory, look_up: Lo
     return Screening(waiting, findings)
 
 
-def originals_of(config: Config, memory: Memory, columns: Mapping[TableName, Sequence[str]]) -> list[Original]:
+def originals_of(tables: Sequence[Table], memory: Memory, columns: Columns) -> list[Original]:
     """Returns the tables that keep something back: by the config, or by the ledger."""
     configured = {
         (table.owner_name, *own): table
-        for table in config.tables
+        for table in tables
         if (table.hidden or table.columns or table.where) and (own := columns.get(_name(table)))
     }
-    read = {table.owner_name for table in config.tables}
+    read = {table.owner_name for table in tables}
     skipped = (each for each in memory.latest("skipped") if each.name not in read)
     unloaded = (each for each in memory.latest("entry") if each.name not in memory.targets)
     return [
@@ -95,7 +98,7 @@ def _hides_more(table: Table, copy: Copy | None) -> bool:
     )
 
 
-def _entries(tables: Iterable[Table], memory: Memory, columns: Mapping[TableName, Sequence[str]]) -> Iterator[Finding]:
+def _entries(tables: Iterable[Table], memory: Memory, columns: Columns) -> Iterator[Finding]:
     """An entry whose load fails is the likeliest to be commented out."""
     for table in tables:
         original, copy = Original.as_configured(table, columns.get(_name(table), ())), memory.copy_of(table)
@@ -113,10 +116,10 @@ def _unloaded_entry(table: Table, memory: Memory) -> Finding | None:
 
 
 def _skipped_tables(
-    config: Config, skipped: Collection[Table], new: Collection[str], columns: Mapping[TableName, Sequence[str]]
+    tables: Sequence[Table], skipped: Collection[Table], new: Collection[str], columns: Columns
 ) -> Iterator[Finding]:
     """One that looks like a table which is copied, as orders_tmp does, says nothing against further such tables."""
-    copied = {(t.name, t.id in new, tuple(columns.get(_name(t), ()))) for t in config.tables} if skipped else ()
+    copied = {(t.name, t.id in new, tuple(columns.get(_name(t), ()))) for t in tables} if skipped else ()
     for table in skipped:
         own = columns.get(_name(table), ())
         others = {each for name, is_new, each in copied if not (is_new and _is_named_after(name, table.name))}
@@ -124,9 +127,7 @@ def _skipped_tables(
         yield Finding(kind="skipped", name=table.owner_name, columns=() if is_twin else tuple(sorted(digests_of(own))))
 
 
-def _skipped_namesakes(
-    table: Table, skipped: Iterable[Table], columns: Mapping[TableName, Sequence[str]]
-) -> Iterator[Original]:
+def _skipped_namesakes(table: Table, skipped: Iterable[Table], columns: Columns) -> Iterator[Original]:
     """Of two tables that are first seen together, only the names tell which is the copy."""
     for each in skipped:
         if _is_named_after(table.name, each.name) and (own := columns.get(_name(each))):

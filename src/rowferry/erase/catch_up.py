@@ -1,40 +1,39 @@
 """Brings the copies up to date before an erasure, so that what stays is current and no run brings back the rest."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
 
-from rowferry.capture.group import Capture
 from rowferry.config import Table
+from rowferry.discover.catalog import Catalog
 from rowferry.erase.family import Family
 from rowferry.erase.scope import Scope
 from rowferry.erase.source_rows import conditions_for
 from rowferry.erase.tracing import Finding, Trace
 from rowferry.errors import RowferryError
-from rowferry.load import guards
-from rowferry.load.batch import AnyWrite
-from rowferry.load.replace_days import ReplaceDays
-from rowferry.load.writes import RepairKeys
+from rowferry.model.cursor import Cursor
 from rowferry.mysql import queries
 from rowferry.mysql.session import all_of, quote
-from rowferry.plan.cursor import Cursor
-from rowferry.plan.window import spans_of
-from rowferry.replicate import Plan, Replicator
+from rowferry.planning.plan import Plan, plan_table
+from rowferry.run.request import Repair, Request
+from rowferry.run.runner import extract_and_load, run
+from rowferry.servers import Servers
 
 
-def is_needed(steps: Replicator, trace: Trace) -> bool:
-    """Under `consistent`, a row that is read again must not arrive ahead of the other tables."""
+def is_needed(trace: Trace) -> bool:
+    """A row that is read again must not arrive ahead of the tables that show one instant with its own."""
     return any(
-        copy.described.table.follows_log or (steps.config.consistent and (finding.kept or finding.has_detached))
+        table.follows_log or (table.shares_snapshot and (finding.kept or finding.has_detached))
         for family, finding in trace.findings.items()
-        for copy in family.copies
-        if copy.described
+        for table in (copy.described.table for copy in family.copies if copy.described)
     )
 
 
-def load_together(steps: Replicator, scope: Scope) -> None:
+def load_together(catalog: Catalog, scope: Scope) -> None:
     """The log up to now may hold the old values. Once the position is past it, no run reads them again."""
-    outcomes = Capture(steps).run(scope.loaded_together)
+    catalog = replace(catalog, absences={**catalog.absences, **{table.id: "absent" for table in scope.missing}})
+    outcomes = run(catalog, Request(scope.loaded_together, spares_unchanged=False), extract_and_load)
     for copy in scope.copies:
         if copy.described and isinstance(outcome := outcomes.get(copy.described.table.id), RowferryError):
             raise RowferryError(
@@ -42,32 +41,20 @@ def load_together(steps: Replicator, scope: Scope) -> None:
             )
 
 
-def read_again(steps: Replicator, table: Table, family: Family, finding: Finding) -> datetime:
+def read_again(catalog: Catalog, table: Table, family: Family, finding: Finding) -> datetime:
     """Loads the rows that stay into a polled copy, whose cursor may not show their change.
 
     Returns a time before which none of them was read.
     """
     # A described table has lost its `where: TRUE`, which planning would take for a deleted line.
-    table = next(each for each in steps.config.tables if each.id == table.id)
-    plan = steps.plan(table)
-    layout, conditions = plan.described.layout, list(_conditions(family, finding))
-    began = plan.read_time(steps.clock())
-    if not (layout.key or layout.window_cursor):
-        steps.run(table, plan=plan)
-        return began
-    batch = steps.begin(plan)
-    with steps.warehouse() as warehouse:
-        guards.check_key(warehouse, plan.state, batch, repairing=True)
-    write: AnyWrite = RepairKeys()
-    selected: Sequence[str | None] = conditions
-    if isinstance(batch.write, ReplaceDays):
-        days = _days(steps, plan, cursor := batch.write.cursor, conditions)
-        selected = [queries.in_spans(cursor, spans_of(filter(None, days), cursor.zone), undated=None in days)]
-        write = batch.write.but(repaired_days=tuple(days))
-    batch = batch.but(kind="repair", coverage=None, write=write)
-    with steps.area(table).discarded_on_failure(batch.folder):
-        steps.load(table, steps.seal(table, batch, [steps.read(plan.described, batch, selected)]))
-    return min(began, batch.read_at)
+    table = next(each for each in catalog.tables if each.id == table.id)
+    plan, conditions = plan_table(catalog, table), list(_conditions(family, finding))
+    began, cursor = plan.read_time(catalog.servers.clock()), plan.described.layout.window_cursor
+    repair = Repair(plan, conditions, _days(catalog.servers, plan, cursor, conditions) if cursor else ())
+    outcome = run(catalog, Request([table], repairs={table.id: repair}), extract_and_load)[table.id]
+    if isinstance(outcome, RowferryError):
+        raise outcome
+    return min(began, outcome.read_at or began)
 
 
 def _conditions(family: Family, finding: Finding) -> Iterator[str]:
@@ -78,10 +65,10 @@ def _conditions(family: Family, finding: Finding) -> Iterator[str]:
         yield f"{quote(family.source_columns[columns[0]].source.name)} IS NULL"
 
 
-def _days(steps: Replicator, plan: Plan, cursor: Cursor, conditions: Iterable[str]) -> set[date | None]:
+def _days(servers: Servers, plan: Plan, cursor: Cursor, conditions: Iterable[str]) -> set[date | None]:
     select = f"SELECT DISTINCT {', '.join(map(queries.cursor_name, cursor.columns))} FROM {plan.described.relation}"
     days = set[date | None]()
-    with steps.source() as source:
+    with servers.source(plan.table.conn_id) as source:
         for condition in conditions:
             for values in source.rows(f"{select} WHERE {all_of(plan.described.table.where, condition)}"):
                 with suppress(ValueError):  # no run can load a row with an invalid date

@@ -11,8 +11,8 @@ from more_itertools import chunked, map_reduce
 from rowferry.config import Config
 from rowferry.erase.lineage import Lineage, Place, read_shapes
 from rowferry.extract.table import DescribedTable
+from rowferry.model.schema import Columns
 from rowferry.names import SOURCE, TableName, former_names
-from rowferry.plan.schema import Columns
 from rowferry.redshift import catalog, ledger_format
 from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.ledger_format import LEDGER

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from more_itertools import map_reduce
 
+from rowferry.discover.catalog import Catalog
 from rowferry.erase import catch_up, report
 from rowferry.erase.copies import Copy, states_of
 from rowferry.erase.erasure import Erasure
@@ -24,9 +25,9 @@ from rowferry.erase.tracing import Trace, Trail
 from rowferry.erase.values import Hasher, Selection
 from rowferry.errors import ConflictError, RowferryError
 from rowferry.extract.masking import MaskKey
+from rowferry.model.state import RecordedState
+from rowferry.model.window import TICK
 from rowferry.mysql.session import Source
-from rowferry.plan.state import RecordedState
-from rowferry.plan.window import TICK
 from rowferry.redshift import tombstones
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.ledger import Entry
@@ -34,7 +35,6 @@ from rowferry.redshift.session import Warehouse
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.redshift.transaction import Record, RowCounts, Statement, Transaction, commit
-from rowferry.replicate.servers import Servers
 from rowferry.retries import until_first, with_retries
 
 
@@ -43,15 +43,15 @@ class _OutdatedError(ConflictError):
         super().__init__("The rows to erase kept changing, in MySQL or by other loads. Nothing was erased. Try again.")
 
 
-def erase(servers: Servers, named: Named, given: Iterable[GivenKey] | Path, *, yes: bool, past: bool) -> Erasure:
-    return _Eraser(servers, named, given, past).run(yes=yes)
+def erase(catalog: Catalog, named: Named, given: Iterable[GivenKey] | Path, *, yes: bool, past: bool) -> Erasure:
+    return _Eraser(catalog, named, given, past).run(yes=yes)
 
 
 class _Eraser:
-    def __init__(self, servers: Servers, named: Named, given: Iterable[GivenKey] | Path, past: bool) -> None:
-        self._servers, self._named, self._given, self._past = servers, named, given, past
-        self._steps, self._trail = named.steps, Trail()
-        self._hasher = Hasher(partial(MaskKey.read, self._steps.connections, self._steps.config.mask_secret))
+    def __init__(self, catalog: Catalog, named: Named, given: Iterable[GivenKey] | Path, past: bool) -> None:
+        self._catalog, self._named, self._given, self._past = catalog, named, given, past
+        self._servers, self._trail = catalog.servers, Trail()
+        self._hasher = Hasher(partial(MaskKey.read, self._servers.connections, self._servers.config.mask_secret))
         self._keys: Selection | None = None
         self._has_caught_up = False
 
@@ -70,9 +70,9 @@ class _Eraser:
                 trace = self._trace(source, searcher)
                 if self._past:  # the values that show an earlier key are about to be overwritten
                     trace.note_lookalikes()
-                if not catch_up.is_needed(self._steps, trace):
+                if not catch_up.is_needed(trace):
                     return self._remove(trace, source, searcher)
-            catch_up.load_together(self._steps, trace.scope)
+            catch_up.load_together(self._catalog, trace.scope)
             self._has_caught_up = True
         with self._sessions() as (source, searcher):
             return self._remove(self._trace(source, searcher), source, searcher)
@@ -80,16 +80,16 @@ class _Eraser:
     @contextmanager
     def _sessions(self) -> Iterator[tuple[Source, Searcher]]:
         """They are not the pools', which the loads in between need."""
-        config, connections = self._steps.config, self._steps.connections
+        config, connections = self._servers.config, self._servers.connections
         with (
-            Source(connections, self._steps.conn_id) as source,
+            Source(connections, self._named.conn_id) as source,
             closing(Warehouse(connections, config.target.conn_id, config.staging.conn_id)) as warehouse,
             searching(warehouse, self._hasher) as searcher,
         ):
             yield source, searcher
 
     def _trace(self, source: Source, searcher: Searcher) -> Trace:
-        scope = Scope(self._servers, self._steps, source, searcher, self._named.table)
+        scope = Scope(self._catalog, self._named.conn_id, source, searcher, self._named.table)
         root, given = scope.root, self._given
         if not any(copy.tables for copy in scope.copies):
             raise RowferryError(
@@ -113,12 +113,14 @@ class _Eraser:
 
     def _report(self, trace: Trace, searcher: Searcher, removals: Sequence[Removal]) -> tuple[Erasure, Counter[Copy]]:
         assert self._keys
-        return report.report(self._named, self._keys, trace, searcher.warehouse, removals, Storage(self._steps, trace))
+        return report.report(
+            self._named, self._keys, trace, searcher.warehouse, removals, Storage(self._servers, trace)
+        )
 
     def _remove(self, trace: Trace, source: Source, searcher: Searcher) -> Erasure:
         warehouse, copies = searcher.warehouse, trace.scope.copies
         read_since = {
-            copy: catch_up.read_again(self._steps, copy.described.table, family, finding)
+            copy: catch_up.read_again(self._catalog, copy.described.table, family, finding)
             for family, finding in trace.findings.items()
             for copy in family.copies
             if copy.described and not copy.follows_log and (finding.kept or finding.has_detached)
@@ -133,7 +135,7 @@ class _Eraser:
         def finish() -> None:
             # This runs under the locks: no load can have brought a row back, or be about to need an original.
             self._check_still_gone(trace, source)
-            Storage(self._steps, trace).remove(warehouse)
+            Storage(self._servers, trace).remove(warehouse)
 
         def attempt() -> None:
             finish.cache_clear()

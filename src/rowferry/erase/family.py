@@ -10,10 +10,10 @@ from rowferry.erase.keys import as_printed
 from rowferry.erase.values import Hashed, Names
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
+from rowferry.model.layout import Column, SourceTable
+from rowferry.model.mysql_types import SourceColumn, TypeRule, rule_for
+from rowferry.model.types import DATE, TIMESTAMPTZ, Form, WarehouseType
 from rowferry.names import TableName, column_name, without_ours
-from rowferry.plan.layout import Column, SourceTable
-from rowferry.plan.mysql_types import SourceColumn, TypeRule, rule_for
-from rowferry.plan.types import DATE, TIMESTAMPTZ, Form, WarehouseType
 
 
 @dataclass(eq=False)

@@ -11,8 +11,8 @@ from rowferry.erase.scope import Link, Scope, ignores_case
 from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
 from rowferry.erase.values import Hashed, KeyText, Selection, folded
+from rowferry.model.types import Form
 from rowferry.mysql.session import Source
-from rowferry.plan.types import Form
 
 _ORPHANS = 10_000  # the most that are looked up in MySQL
 _KEYS_SHOWN = 10

@@ -6,9 +6,9 @@ A copy takes an update of the key as a delete and an insert, so the row that lef
 from rowferry.erase.copies import Copy
 from rowferry.erase.search import NOTHING, Searcher
 from rowferry.erase.values import Selection
+from rowferry.model.types import Form
+from rowferry.model.window import TICK
 from rowferry.names import DELETED_AT, GAP_AFTER, READ_AT, VALID_FROM, VALID_TO
-from rowferry.plan.types import Form
-from rowferry.plan.window import TICK
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, literal, quote
 

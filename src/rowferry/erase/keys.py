@@ -15,9 +15,9 @@ from rowferry.config.fields import parse_day
 from rowferry.erase.values import Names, Selection
 from rowferry.errors import ConfigError, private
 from rowferry.extract.keys import NUMBER_TYPES, as_printed_time
+from rowferry.model.layout import Column
+from rowferry.model.types import DATE, TIMESTAMPTZ, Form
 from rowferry.names import column_name
-from rowferry.plan.layout import Column
-from rowferry.plan.types import DATE, TIMESTAMPTZ, Form
 
 MAX_KEYS = 100_000
 MAX_FILE_BYTES = 100 << 20

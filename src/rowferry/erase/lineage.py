@@ -7,10 +7,10 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
+from rowferry.model.state import RecordedState, Signature
+from rowferry.model.types import Form, WarehouseType, varchar
+from rowferry.model.withheld import How
 from rowferry.names import SOURCE, column_digest, without_ours
-from rowferry.plan.state import RecordedState, Signature
-from rowferry.plan.types import Form, WarehouseType, varchar
-from rowferry.plan.withheld import How
 from rowferry.redshift import checksum, ledger, ledger_format
 from rowferry.redshift.session import Target, Warehouse, literal, placeholders, quote
 from rowferry.redshift.target import TargetState

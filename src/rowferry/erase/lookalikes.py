@@ -10,9 +10,9 @@ from rowferry.erase.family import Family
 from rowferry.erase.search import Searcher
 from rowferry.erase.source_rows import rows_in_mysql
 from rowferry.erase.values import KeyText, Selection, as_text
+from rowferry.model.types import Form
 from rowferry.mysql.session import Source
 from rowferry.names import DELETED_AT, column_name
-from rowferry.plan.types import Form
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, literal
 

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from more_itertools import map_reduce
 
 from rowferry.config import Table
+from rowferry.discover.catalog import Catalog
 from rowferry.erase import renames, stopped
 from rowferry.erase.copies import Copy, Ledger, Loaded
 from rowferry.erase.family import Family
@@ -15,15 +16,15 @@ from rowferry.erase.search import Searcher
 from rowferry.erase.values import Names
 from rowferry.errors import AccessError
 from rowferry.extract.table import DescribedTable
+from rowferry.model.layout import SourceTable
+from rowferry.model.ownership import is_same_source, owner_of, share_most_columns
 from rowferry.mysql import catalog
 from rowferry.mysql.foreign_keys import ForeignKey, foreign_keys_of, references_between_databases
 from rowferry.mysql.session import Source
 from rowferry.names import TableName, column_name
-from rowferry.plan.layout import SourceTable
-from rowferry.plan.ownership import is_same_source, share_most_columns
-from rowferry.replicate import Replicator
-from rowferry.replicate.plan import owner_of
-from rowferry.replicate.servers import Servers
+from rowferry.planning.past import describe_table
+from rowferry.run.groups import commit_groups
+from rowferry.run.request import Request
 
 _CASE_INSENSITIVE = """
 SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
@@ -59,12 +60,10 @@ def ignores_case(source: Source, family: Family, columns: Names) -> bool:
 class Scope:
     """`searcher` and `source` are used only while it is being built."""
 
-    def __init__(
-        self, servers: Servers, steps: Replicator, source: Source, searcher: Searcher, named: TableName
-    ) -> None:
-        self._servers, self._steps, self._source, self._searcher = servers, steps, source, searcher
-        self._ledger, self._named = Ledger(searcher.warehouse, servers.config), named
-        self.config, self.conn_id = servers.config, steps.conn_id
+    def __init__(self, found: Catalog, conn_id: str, source: Source, searcher: Searcher, named: TableName) -> None:
+        self._found, self._servers, self._source, self._searcher = found, found.servers, source, searcher
+        self._ledger, self._named = Ledger(searcher.warehouse, found.config), named
+        self.config, self.conn_id = found.config, conn_id
         self._listing, self._columns_in = cache(self._list_tables), cache(self._list_columns)
         self._databases = self._databases_around(named[0])
         self.gaps: list[str] = []  # what could not be searched, in words
@@ -90,16 +89,28 @@ class Scope:
 
     @property
     def loaded_together(self) -> list[Table]:
-        """The `binlog` tables of these sources or, under `consistent`, all of their tables."""
-        config, places = self._servers.config, {each.place for some in self._loaded.values() for each in some}
-        listed = [table for some in self._listed.values() for table in some]
-        if config.consistent:
-            return listed
-        return [table for table in listed if table.follows_log and (self._steps.target(table), table.origin) in places]
+        """The tables of these sources that have to stay level with each other: the loaded `binlog` ones, or all."""
+        places = {each.place for some in self._loaded.values() for each in some}
+        groups = commit_groups(self._found, Request([table for some in self._listed.values() for table in some]))
+        return [
+            table
+            for group in groups
+            for table in group.tables
+            if group.at_one_instant or (table.follows_log and (self._servers.target(table), table.origin) in places)
+        ]
+
+    @property
+    def missing(self) -> list[Table]:
+        """The config's tables that MySQL lacks."""
+        return [table for table in self._near_tables if not self._as_in_mysql((table.database, table.name))]
+
+    @property
+    def _near_tables(self) -> Iterator[Table]:
+        return (t for t in self._found.present_on(self.conn_id) if self._is_near((t.database, t.name), None))
 
     def _databases_around(self, database: str) -> set[str] | None:
         """Of many sources, only those are looked at that refer to the named one. None stands for all."""
-        if not self._servers.config.source.has_many:
+        if not self.config.source.has_many:
             return None
         found, references = {database}, references_between_databases(self._source)
         while new := {child for child, parent in references if parent in found} - found:
@@ -107,26 +118,24 @@ class Scope:
         return found
 
     def _is_near(self, table: TableName, conn_id: str | None) -> bool:
-        return conn_id in (None, self._steps.conn_id) and (self._databases is None or table[0] in self._databases)
+        return conn_id in (None, self.conn_id) and (self._databases is None or table[0] in self._databases)
 
     @cached_property
     def _listed(self) -> dict[TableName, list[Table]]:
         """The tables that runs read."""
-        unread = stopped.by_their_where(self._steps, [table for some in self._configured.values() for table in some])
+        unread = stopped.by_their_where(self._found, [table for some in self._configured.values() for table in some])
         read = {name: [each for each in some if each.id not in unread] for name, some in self._configured.items()}
         return {name: tables for name, tables in read.items() if tables}
 
     @cached_property
     def _configured(self) -> dict[TableName, list[Table]]:
-        own = (t for t in self._servers.config.tables if t.is_on(self._steps.conn_id))
-        near = (t for t in own if t.id not in self._servers.absences and self._is_near((t.database, t.name), None))
-        found = map_reduce(near, lambda table: self._as_in_mysql((table.database, table.name)))
+        found = map_reduce(self._near_tables, lambda table: self._as_in_mysql((table.database, table.name)))
         return {name: tables for name, tables in found.items() if name}
 
     @cached_property
     def _loaded(self) -> dict[TableName, list[Loaded]]:
         near = (each for each in self._ledger.loaded if self._is_near(each.table, each.conn_id))
-        listed = {(self._steps.target(table), table.origin) for some in self._configured.values() for table in some}
+        listed = {(self._servers.target(table), table.origin) for some in self._configured.values() for table in some}
         ours = (each for each in near if each.is_ours or each.place in listed)
         return dict(map_reduce(ours, lambda each: self._as_in_mysql(each.table) or each.table))
 
@@ -160,15 +169,14 @@ class Scope:
 
     def _sibling_of(self, table: TableName) -> Table | None:
         """Another source's table stands in for one that has vanished."""
-        others = (each for each in self._servers.config.tables if each.origin and each.name == table[1])
-        return next((each for each in others if each.id not in self._servers.absences), None)
+        return next((t for t in self._found.present(self._found.tables) if t.origin and t.name == table[1]), None)
 
     def _catalog_of(self, table: TableName) -> SourceTable | None:
         with suppress(AccessError):
             if self._as_in_mysql(table):
                 return catalog.describe_table(self._source, *table)
             if sibling := self._sibling_of(table):
-                with Source(self._steps.connections, self._servers.of(sibling).conn_id) as other:
+                with Source(self._servers.connections, sibling.conn_id) as other:
                     return catalog.describe_table(other, sibling.database, sibling.name)
         return None
 
@@ -178,11 +186,11 @@ class Scope:
 
     def _family(self, table: TableName) -> Family:
         family = self.families[table] = self._bare(table)
-        listed = {(self._steps.target(each), each.origin): each for each in self._listed.get(table, ())}
+        listed = {(self._servers.target(each), each.origin): each for each in self._listed.get(table, ())}
         others = self._loaded_by_others.get(table, [])
         for copy in self._ledger.open([*self._loaded.get(table, ()), *others]):
             owner, own = copy.state.recorded.owner, listed.get(copy.loaded.place)
-            if own and (not owner or is_same_source(owner, owner_of(self._servers.config, own))):
+            if own and (not owner or is_same_source(owner, owner_of(self.config, own))):
                 copy.described = self._describe(listed.pop(copy.loaded.place), copy)
                 family.listed.append(copy.described)
             elif copy.loaded in others or (
@@ -190,7 +198,7 @@ class Scope:
             ):
                 self.gaps.append(f"{copy.state.target} is the copy of {owner or family}. {_WITH_THAT_CONFIG}")
                 copy.is_anothers = True
-                if (copy.loaded.conn_id or (owner and owner.conn_id)) != self._steps.conn_id:
+                if (copy.loaded.conn_id or (owner and owner.conn_id)) != self.conn_id:
                     continue  # on another server, the same key may be somebody else's
             family.copies.append(copy)
         family.listed += map(self._describe, listed.values())
@@ -205,7 +213,7 @@ class Scope:
             self._orphans.remove(copy)
 
     def _describe(self, table: Table, copy: Copy | None = None) -> DescribedTable:
-        return self._steps.describe(table, copy.state if copy else None)
+        return describe_table(self._found, table, copy.state if copy else None)
 
     def _was_renamed(self, copy: Copy, family: Family) -> bool:
         is_same_source = not copy.loaded.origin or copy.loaded.table[0] == family.table[0]
@@ -218,7 +226,7 @@ class Scope:
         lineage, loads = copy.lineage, self._loaded.get(family.table, ())
         has_columns = all(name in family.source_columns for name in lineage.held if lineage.is_filled(name))
         is_new = all(each.first_at >= copy.loaded.last_at for each in loads)
-        waiting = ((table.database, table.name) for table, _ in self._servers.config.waiting)
+        waiting = ((table.database, table.name) for table, _ in self._found.waiting)
         return has_columns and is_new and bool(loads or family.table in (self._named, *self._listed, *waiting))
 
     def _successor_of(self, table: TableName) -> TableName | None:
@@ -265,7 +273,7 @@ class Scope:
             if table not in (*self._loaded, self._named):
                 self.gaps.append(f"Tables refer to {name}, which the connection's user cannot see. Grant SELECT on it.")
             elif sibling := self._sibling_of(table):
-                with Source(self._steps.connections, self._servers.of(sibling).conn_id) as other:
+                with Source(self._servers.connections, sibling.conn_id) as other:
                     keys = foreign_keys_of(other, (sibling.database, sibling.name))
                 own = (key for key in keys if key.parent[0] == sibling.database)
                 return [replace(key, child=table, parent=(table[0], key.parent[1])) for key in own]

@@ -14,10 +14,10 @@ from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.values import Hashed, Hasher, Names, Row, Selection, as_text
 from rowferry.load import temporary
+from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
+from rowferry.model.layout import HASH_TYPE
+from rowferry.model.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO
-from rowferry.plan.checksum import BINARY_SLICE, digest_of, hash_of, token_of
-from rowferry.plan.layout import HASH_TYPE
-from rowferry.plan.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, Warehouse, quote
 

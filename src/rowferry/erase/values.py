@@ -11,7 +11,7 @@ from itertools import product
 
 from rowferry.errors import AccessError, ConfigError
 from rowferry.extract.masking import MaskKey
-from rowferry.plan.types import Form, WarehouseType
+from rowferry.model.types import Form, WarehouseType
 
 KeyText = tuple[str, ...]
 Names = tuple[str, ...]  # of columns, as the warehouse has them

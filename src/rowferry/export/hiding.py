@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rowferry.config import Table, load_config
 from rowferry.config.loader import MAX_BYTES
+from rowferry.discover.matching import matching_tables
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
 from rowferry.names import column_name
@@ -43,7 +44,9 @@ def _replicated_as(exported: Table, places: Iterable[Path]) -> Iterator[tuple[Pa
         if not all(key.search(text) for key in _CONFIG_KEYS):
             continue
         try:
-            tables = load_config(path).finding([(exported.database, exported.name)]).tables
+            config = load_config(path)
+            found = matching_tables(config, config.source.conn_ids[0], [(exported.database, exported.name)])
+            tables = [*(() if config.source.has_many else config.named_tables), *found]
         except ConfigError as error:
             if exported.name.lower().encode() not in text.lower() and not _PATTERN.search(text):
                 continue

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from rowferry.errors import DataError, private
 from rowferry.extract.decode import decode, truncated
 from rowferry.extract.masking import MaskKey
+from rowferry.model.layout import Column, Layout
+from rowferry.model.types import MAX_ROW_BYTES, MAX_TEXT_BYTES, Form
 from rowferry.mysql.session import RawColumn
-from rowferry.plan.layout import Column, Layout
-from rowferry.plan.types import MAX_ROW_BYTES, MAX_TEXT_BYTES, Form
 from rowferry.staging.rows import Statistics
 
 KeepOriginal = Callable[[str, bytes], str]  # stores (column name, value), and returns its location

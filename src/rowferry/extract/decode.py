@@ -12,9 +12,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowferry.mysql.session import RawColumn
-from rowferry.plan.mysql_types import UNMAPPED
-from rowferry.plan.types import (
+from rowferry.model.mysql_types import UNMAPPED
+from rowferry.model.types import (
     BOOLEAN,
     BYTES_PER_CHARACTER,
     CONTINUATION_BITS,
@@ -24,6 +23,7 @@ from rowferry.plan.types import (
     Form,
     WarehouseType,
 )
+from rowferry.mysql.session import RawColumn
 
 _ZERO_DATE = r"^0000-00-00( 00:00:00(\.0+)?)?$"
 

@@ -9,19 +9,19 @@ from typing import Any
 from rowferry.config import Table
 from rowferry.connections import Connections
 from rowferry.discover.lookalikes import digests_of
+from rowferry.discover.source_columns import SourceColumns
 from rowferry.errors import ConfigError
 from rowferry.extract.hidden import Hiding, Past, decide_hiding, once_known
 from rowferry.extract.masking import MaskKey
-from rowferry.extract.source_columns import SourceColumns
 from rowferry.extract.table import DescribedTable
+from rowferry.model.cursor import Cursor, CursorColumn, decoded
+from rowferry.model.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
+from rowferry.model.layout import Column, Layout, Observed, SourceTable, table_layout
+from rowferry.model.types import MAX_TEXT_BYTES, Form
+from rowferry.model.window import DAY
 from rowferry.mysql import catalog, queries
 from rowferry.mysql.session import Source, quote
 from rowferry.names import column_name
-from rowferry.plan.cursor import Cursor, CursorColumn, decoded
-from rowferry.plan.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
-from rowferry.plan.layout import Column, Layout, Observed, SourceTable, table_layout
-from rowferry.plan.types import MAX_TEXT_BYTES, Form
-from rowferry.plan.window import DAY
 from rowferry.redshift.target import TargetState
 
 LookUpTarget = Callable[[], TargetState]
@@ -50,6 +50,8 @@ def describe(
     def is_in_target(name: str) -> bool:
         return bool(target and any(column_name(name) in columns for columns in target().tables.values()))
 
+    if table.shares_snapshot:
+        _check_has_snapshots(source, table)
     described = catalog.describe_table(source, table.database, table.name)
     present = frozenset(column.name.lower() for column in described.columns)
     table = others.allowing_absent(table, present) if others else table
@@ -96,7 +98,7 @@ def describe(
     )
 
 
-def check_has_snapshots(source: Source, table: Table) -> None:
+def _check_has_snapshots(source: Source, table: Table) -> None:
     for _, engine, transactions in catalog.storage_of(source, table.database, table.name):
         if engine and transactions != "YES":  # a view has no engine
             raise ConfigError(

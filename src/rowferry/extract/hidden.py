@@ -10,11 +10,11 @@ from rowferry.discover.lookalikes import Original, configured_hiding, digests_of
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
+from rowferry.model.layout import SourceTable
+from rowferry.model.sensitive import in_words, original_name, sensitivity
+from rowferry.model.state import Signature
+from rowferry.model.withheld import Filter, How, Withheld
 from rowferry.names import READ_AT, column_digest, column_name, digest, without_ours
-from rowferry.plan.layout import SourceTable
-from rowferry.plan.sensitive import in_words, original_name, sensitivity
-from rowferry.plan.state import Signature
-from rowferry.plan.withheld import Filter, How, Withheld
 from rowferry.redshift.target import TargetState
 
 _COPIED_WITHOUT_WHERE = (

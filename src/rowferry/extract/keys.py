@@ -6,10 +6,10 @@ from typing import Any
 
 from rowferry.extract.convert import Converter
 from rowferry.extract.table import DescribedTable
+from rowferry.model.layout import Column
+from rowferry.model.mysql_types import CHECKED_CONVERSION, INTEGER_TYPES
+from rowferry.model.types import Form
 from rowferry.mysql.session import RawColumn
-from rowferry.plan.layout import Column
-from rowferry.plan.mysql_types import CHECKED_CONVERSION, INTEGER_TYPES
-from rowferry.plan.types import Form
 
 Key = tuple[Any, ...]  # as the target holds it
 

@@ -11,10 +11,10 @@ from rowferry.binlog.server import LogServer
 from rowferry.config import Table
 from rowferry.errors import ConfigError
 from rowferry.extract.table import DescribedTable
+from rowferry.model.conditions import influences_on
 from rowferry.mysql import catalog
 from rowferry.mysql.session import Source
 from rowferry.names import digest
-from rowferry.plan.conditions import influences_on
 
 # Others keep their rows elsewhere, as FEDERATED and CSV do, or lose them unlogged, as MEMORY and BLACKHOLE do.
 _LOGGED_ENGINES = {"innodb", "myisam", "aria", "archive", "rocksdb", "tokudb"}

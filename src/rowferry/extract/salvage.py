@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from rowferry.extract.decode import decode, truncated
+from rowferry.model.layout import HASH_TYPE, Column, Layout
+from rowferry.model.types import MAX_ROW_BYTES, WarehouseType
 from rowferry.mysql.session import RawColumn
-from rowferry.plan.layout import HASH_TYPE, Column, Layout
-from rowferry.plan.types import MAX_ROW_BYTES, WarehouseType
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from rowferry.errors import AlteredError
 from rowferry.extract.convert import Converter, KeepOriginal
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.pipeline import WORKERS, Progress, no_progress, write_parts
+from rowferry.model.cursor import CursorColumn
+from rowferry.model.layout import Layout, SourceTable
+from rowferry.model.mysql_types import INTEGER_TYPES
+from rowferry.model.withheld import Withheld
 from rowferry.mysql import catalog, queries
 from rowferry.mysql.formats import can_be_typed, format_of
 from rowferry.mysql.session import RawColumn, Source, all_of, quote
-from rowferry.plan.cursor import CursorColumn
-from rowferry.plan.layout import Layout, SourceTable
-from rowferry.plan.mysql_types import INTEGER_TYPES
-from rowferry.plan.withheld import Withheld
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction
 

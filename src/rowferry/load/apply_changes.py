@@ -18,11 +18,11 @@ from rowferry.load.merge import Merge
 from rowferry.load.outdated import Outdated
 from rowferry.load.temporary import Copy, TemporaryNames, exact_terms, exactly_equal
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
+from rowferry.model import advice
+from rowferry.model.state import Checkpoint, RecordedState
+from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
+from rowferry.model.window import TICK
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
-from rowferry.plan import advice
-from rowferry.plan.state import Checkpoint, RecordedState
-from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
-from rowferry.plan.window import TICK
 from rowferry.redshift import ddl
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
@@ -69,7 +69,7 @@ class ApplyChanges(Write):
 
     @property
     def remark(self) -> str | None:
-        how = "copied again" if self.is_complete else "mended by checksum"
+        how = "copied again" if self.is_complete else "resynced by checksum"
         remarks = [f"{how}, because {self.mended}."] if self.mended else []
         if self.abandoned:
             remarks.append(

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rowferry.load.merge import Merge
+from rowferry.model.state import Frozen
+from rowferry.model.types import WarehouseType
+from rowferry.model.window import TICK
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
-from rowferry.plan.state import Frozen
-from rowferry.plan.types import WarehouseType
-from rowferry.plan.window import TICK
 from rowferry.redshift import ddl
 from rowferry.redshift.session import literal, quote
 from rowferry.redshift.target import companion_of

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
-from rowferry.plan.state import Signature
+from rowferry.model.state import Signature
 from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, StagedRows
 

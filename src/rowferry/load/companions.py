@@ -11,10 +11,10 @@ from rowferry.load import archive, withdrawal
 from rowferry.load.batch import Batch
 from rowferry.load.history import HISTORY_COLUMNS, History
 from rowferry.load.merge import Merge, Values
+from rowferry.model.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn, holding_both, holds
+from rowferry.model.state import HistoryState, RecordedState
+from rowferry.model.types import Form, WarehouseType
 from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name, super_name
-from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn, holding_both, holds
-from rowferry.plan.state import HistoryState, RecordedState
-from rowferry.plan.types import Form, WarehouseType
 from rowferry.redshift import alter, catalog, ddl
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.session import Target, Warehouse, literal, quote

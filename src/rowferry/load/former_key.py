@@ -4,8 +4,8 @@ from functools import partial
 
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import exact_terms, exactly_equal
+from rowferry.model.state import Frozen
 from rowferry.names import COMMITTED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
-from rowferry.plan.state import Frozen
 from rowferry.redshift.session import quote
 from rowferry.redshift.transaction import Statement
 

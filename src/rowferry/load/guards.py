@@ -5,9 +5,9 @@ from rowferry.load import companions, room
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
+from rowferry.model import advice, ownership
+from rowferry.model.state import RecordedState
 from rowferry.names import without_ours
-from rowferry.plan import advice, ownership
-from rowferry.plan.state import RecordedState
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 

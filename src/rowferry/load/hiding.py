@@ -10,14 +10,15 @@ import pyarrow as pa
 
 from rowferry.config.tables import Hiding
 from rowferry.errors import DataError
-from rowferry.load.temporary import Copy, CopySource, TemporaryNames
+from rowferry.load.temporary import Copy, TemporaryNames
+from rowferry.model.checksum import BINARY_SLICE
+from rowferry.model.layout import HASH_TYPE
+from rowferry.model.schema import holds
+from rowferry.model.state import Signature
+from rowferry.model.types import BIGINT, BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.model.window import TICK
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, VALID_FROM, former_names
-from rowferry.plan.checksum import BINARY_SLICE
-from rowferry.plan.layout import HASH_TYPE
-from rowferry.plan.schema import holds
-from rowferry.plan.state import Signature
-from rowferry.plan.types import BIGINT, BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
-from rowferry.plan.window import TICK
+from rowferry.redshift.copy import CopySource
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetChangedError, TargetState

@@ -7,6 +7,8 @@ from functools import partial
 
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import exact_terms, exactly_equal
+from rowferry.model.schema import Columns
+from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.names import (
     COMMITTED_AT,
     DELETED_AT,
@@ -20,8 +22,6 @@ from rowferry.names import (
     VERSION,
     Refer,
 )
-from rowferry.plan.schema import Columns
-from rowferry.plan.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, literal, quote
 from rowferry.redshift.target import companion_of

@@ -8,11 +8,11 @@ from typing import Protocol
 from more_itertools import map_reduce
 
 from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
+from rowferry.model.cursor import CursorColumn
+from rowferry.model.schema import Columns
+from rowferry.model.types import WarehouseType
+from rowferry.model.window import TICK, Span
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
-from rowferry.plan.cursor import CursorColumn
-from rowferry.plan.schema import Columns
-from rowferry.plan.types import WarehouseType
-from rowferry.plan.window import TICK, Span
 from rowferry.redshift import checksum, ddl, ledger
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of, of_sources
@@ -56,7 +56,7 @@ class Merge:
         return quote(self.names("rows"))
 
     @property
-    def is_overtaken(self) -> bool:
+    def has_later_load(self) -> bool:
         """A batch that was read later is already in the target."""
         return self.state.recorded.has_later_than(self.rows.read_at)
 
@@ -118,7 +118,7 @@ class Merge:
     def yield_by_key(self) -> list[Statement]:
         """Returns DELETEs of the staged rows whose key a later read has loaded, or found to be deleted."""
         key, control = self.rows.key or self.state.recorded.key, control_of(self.target)
-        if not (self.is_overtaken and key and set(key) <= set(self.rows.columns)):
+        if not (self.has_later_load and key and set(key) <= set(self.rows.columns)):
             return []
         later = f"{control.column('read_at')} > {literal(self.rows.read_at)}"
         is_deleted = f"{later} AND {control.column('claim')} = {self.staged_hash(key)}"
@@ -154,7 +154,7 @@ class Merge:
     def yield_to_spared(self) -> list[Statement]:
         """A row that a later run has spared kept its read time. A staged one with its cursor value is no newer."""
         cursor = self.rows.cursor
-        if not (self.is_overtaken and cursor and (spans := self.spans_spared_later())):
+        if not (self.has_later_load and cursor and (spans := self.spans_spared_later())):
             return []
         same_row = f"{self.same_key(self.rows.key)} AND {self.same_hash([each.target for each in cursor.columns])}"
         same_row += f" AND NOT {self.is_flagged}"

@@ -1,7 +1,7 @@
 """Decides every statement of a load, and changes nothing. `rowferry plan` prints what `rowferry run` executes."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple, TypeGuard
@@ -12,10 +12,10 @@ from rowferry.load.batch import Batch
 from rowferry.load.comments import plan_comments
 from rowferry.load.merge import Merge, Values
 from rowferry.load.temporary import TemporaryNames, dropping
+from rowferry.model import ownership
+from rowferry.model.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
+from rowferry.model.state import RecordedState
 from rowferry.names import super_name
-from rowferry.plan import ownership
-from rowferry.plan.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
-from rowferry.plan.state import RecordedState
 from rowferry.redshift import alter, catalog, ddl, tombstones
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.inspection import other_sources
@@ -36,26 +36,21 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class LoadPlan:
-    schema: Transaction | None  # commits first, since ALTER TABLE keeps readers out until it does
-    rows: Transaction
-    check_in_advance: Callable[[], None] = lambda: None  # lets `rowferry plan` predict a refusal at commit time
-    dropped: Collection[str] = ()  # the temporary tables, which end with the transaction, and so need no commit
+    schema: Transaction | None = None  # commits first, since ALTER TABLE keeps readers out until it does
+    rows: Sequence[Transaction] = ()
+    # By origin. They let `rowferry plan` predict a refusal at commit time.
+    checks_in_advance: Mapping[str | None, Callable[[], None]] = field(default_factory=dict)
+    dropped: Sequence[str] = ()  # the temporary tables, which end with the transaction, and so need no commit
+
+    def __add__(self, other: "LoadPlan") -> "LoadPlan":
+        checks = {**self.checks_in_advance, **other.checks_in_advance}
+        return LoadPlan(self.schema, [*self.rows, *other.rows], checks, [*self.dropped, *other.dropped])
 
 
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
     if not state.columns:
         return []
     return schema_changes(str(state.target), batch.target_columns, state.columns, reload=batch.rebuilds_columns)
-
-
-def plan_load(
-    warehouse: Warehouse, state: TargetState, batch: Batch, names: TemporaryNames, values: Values
-) -> LoadPlan:
-    """Plans the load of a batch that has passed the guards."""
-    check_staged_key(state, batch, values)
-    schema = plan_schema(warehouse, state, batch, values)
-    state, made = (schema.after, schema.alteration.changes) if schema else (state, ())
-    return replace(plan_rows(warehouse, [Part(state, batch)], batch, names, values, made), schema=schema)
 
 
 def check_staged_key(state: TargetState, batch: Batch, values: Values) -> None:
@@ -83,7 +78,7 @@ def plan_rows(
     merge, before = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts]), state.recorded
     statements = companions.around(merge, batch, batch.write.statements(merge))
     touched = {each.name for each in (*alteration.changes, *just_made)}
-    commenting, comments = plan_comments(warehouse, state, None if merge.is_overtaken else batch.comments, touched)
+    commenting, comments = plan_comments(warehouse, state, None if merge.has_later_load else batch.comments, touched)
     statements += commenting
     holds_values = state.has_rows or state.companions or (batch.origin and state.columns)
     shared: dict[str, object] = {
@@ -98,11 +93,14 @@ def plan_rows(
         shared["pruned_until"] = max(expired, before.pruned_until or expired)
     statements += map(Statement, dropping(dropped := batch.write.temporary_tables(batch, names)))
 
+    def check_removals(part: Part, removed: int | None = None) -> None:
+        own = replace(merge, state=whole.seen_by(part.state), rows=part.batch, parts=[part.batch])
+        part.batch.write.check_removals(own, removed)
+
     def record(part: Part) -> Record:
         def conclude(counts: RowCounts) -> Entry:
-            own = replace(merge, state=whole.seen_by(part.state), rows=part.batch, parts=[part.batch])
             # Where a write measures it, the guard counts only the rows whose deletes the log did not show.
-            part.batch.write.check_removals(own, counts.get("unlogged", counts["gone"]))
+            check_removals(part, counts.get("unlogged", counts["gone"]))
             return entry_of(part.batch, "loaded", counts)
 
         recorded = part.batch.write.recorded_after(part.state.recorded, part.batch)
@@ -110,12 +108,12 @@ def plan_rows(
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
     rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected)
-    return LoadPlan(None, rows, partial(batch.write.check_removals, merge, None), dropped)
+    return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts}, dropped)
 
 
 def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
     """Plans only a ledger entry, because a later read has already replaced the whole table."""
-    return LoadPlan(None, Transaction.of_one_source(state, state.recorded, partial(entry_of, batch, "superseded")))
+    return LoadPlan(rows=[Transaction.of_one_source(state, state.recorded, partial(entry_of, batch, "superseded"))])
 
 
 def plan_empty_table(warehouse: Warehouse, state: TargetState, batch: Batch) -> Transaction:

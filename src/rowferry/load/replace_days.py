@@ -14,10 +14,10 @@ from rowferry.load import effect
 from rowferry.load.merge import Merge, counting
 from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import Write, after_load
+from rowferry.model.cursor import Cursor, CursorColumn
+from rowferry.model.state import RecordedState
+from rowferry.model.window import day_of, spans_of, start_of
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE
-from rowferry.plan.cursor import Cursor, CursorColumn
-from rowferry.plan.state import RecordedState
-from rowferry.plan.window import day_of, spans_of, start_of
 from rowferry.redshift import tombstones
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
@@ -49,7 +49,7 @@ class ReplaceDays(Write):
 
     def statements(self, merge: Merge) -> list[Statement]:
         rows, scope, statements = merge.rows, self._scope(merge), []
-        if merge.is_overtaken:
+        if merge.has_later_load:
             replaced = scope.replaced_since.condition(self.cursor, lambda column: merge.staged(column.target))
             statements.append(Statement(f"DELETE FROM {merge.table} WHERE {replaced}"))
             statements.append(merge.yield_where(merge.same_hash(scope.identity)))
@@ -130,7 +130,7 @@ class ReplaceDays(Write):
             return Dates((part.span,), undated=True) if merge.parts[1:] else dates
 
         covered, since = merge.by_source(lambda part: dates_of(part).condition(cursor, held)), Dates()
-        if merge.is_overtaken:
+        if merge.has_later_load:
             since = tombstones.dates_replaced_after(merge.warehouse, merge.target, rows.read_at, zone)
             if unchanged := merge.spans_spared_later():
                 since = Dates((*since.spans, *unchanged), undated=True)

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from rowferry.load.batch import Batch
-from rowferry.plan.state import Frozen
+from rowferry.model.state import Frozen
 from rowferry.redshift.ledger import Effect, Entry
 from rowferry.redshift.target import TargetState
 
@@ -36,6 +36,7 @@ class Result(Frozen):
     warnings: tuple[str, ...] = ()
     seconds: float = 0
     error: str | None = None
+    read_at: datetime | None = Field(default=None, exclude=True)
     effect: Effect | None = Field(default=None, exclude=True)  # if the batch asked for it
 
     @classmethod

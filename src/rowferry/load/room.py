@@ -2,9 +2,9 @@
 
 from rowferry.errors import SchemaError
 from rowferry.load.batch import Batch
+from rowferry.model.schema import OWN_COLUMNS
+from rowferry.model.types import MAX_COLUMNS, MAX_COLUMNS_OF_A_NEW_TABLE, MAX_STATEMENT_BYTES
 from rowferry.names import READ_AT, without_ours
-from rowferry.plan.schema import OWN_COLUMNS
-from rowferry.plan.types import MAX_COLUMNS, MAX_COLUMNS_OF_A_NEW_TABLE, MAX_STATEMENT_BYTES
 from rowferry.redshift import checksum
 from rowferry.redshift.target import TargetState
 

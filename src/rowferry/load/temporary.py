@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rowferry.errors import DataError, RowferryError, private
+from rowferry.model.schema import Columns
+from rowferry.model.types import Form
 from rowferry.names import Refer
-from rowferry.plan.schema import Columns
-from rowferry.plan.types import Form
 from rowferry.redshift import ddl
+from rowferry.redshift.copy import CopySource
 from rowferry.redshift.errors import StatementError, without_signatures
-from rowferry.redshift.session import Warehouse, literal, quote
+from rowferry.redshift.session import Warehouse, quote
 
 _LOAD_ERRORS = """
 SELECT RTRIM(column_name), RTRIM(error_message) FROM sys_load_error_detail WHERE STRPOS(file_name, %s) > 0 LIMIT 1"""
@@ -25,17 +26,6 @@ class TemporaryNames:
 
     def __call__(self, purpose: str) -> str:
         return f"_rowferry_{purpose}{self.suffix}"
-
-
-@dataclass(frozen=True)
-class CopySource:
-    bucket: str
-    iam_role: str = "default"
-
-    def statement(self, table: str, manifest_key: str) -> str:
-        role = "default" if self.iam_role == "default" else literal(self.iam_role)
-        url = literal(f"s3://{self.bucket}/{manifest_key}")
-        return f"COPY {quote(table)} FROM {url} IAM_ROLE {role} FORMAT AS PARQUET MANIFEST"
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from rowferry.load.history import History
 from rowferry.load.merge import Merge, counting
 from rowferry.load.writes import Write
+from rowferry.model.schema import Columns
 from rowferry.names import SOURCE
-from rowferry.plan.schema import Columns
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, literal, quote
 from rowferry.redshift.target import companion_of, control_of
@@ -15,7 +15,7 @@ def statements(merge: Merge, write: Write) -> list[Statement]:
     """These come before the batch's own, so that `deletes` never sees the rows."""
     rows, target = merge.rows, merge.target
     # With no key, all rows that are alike go, and the batch brings back those that match. A late batch would not.
-    if not rows.withdrawn or (merge.is_overtaken and not rows.key):
+    if not rows.withdrawn or (merge.has_later_load and not rows.key):
         return []
     chosen = f"{_is_listed(merge, target, merge.state.columns)} AND {merge.not_read_later}"
     if not rows.key:

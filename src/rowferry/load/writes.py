@@ -10,11 +10,11 @@ from rowferry.errors import DataError
 from rowferry.load import archive, effect
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
+from rowferry.model.cursor import Cursor
+from rowferry.model.state import Frozen, RecordedState
+from rowferry.model.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.model.window import Span
 from rowferry.names import SET_ASIDE
-from rowferry.plan.cursor import Cursor
-from rowferry.plan.state import Frozen, RecordedState
-from rowferry.plan.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
-from rowferry.plan.window import Span
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
 from rowferry.redshift.tombstones import KEY_HASH_LENGTH
@@ -119,7 +119,7 @@ class ReplaceAll(Write):
     cursor: Cursor | None = None  # when a `window` table is reloaded
 
     def statements(self, merge: Merge) -> list[Statement]:
-        old = merge.not_read_later if merge.is_overtaken else "TRUE"
+        old = merge.not_read_later if merge.has_later_load else "TRUE"
         if merge.keeps_own_values:
             matched = merge.same_key(merge.rows.key)
             old += f" AND NOT EXISTS (SELECT 1 FROM {merge.table} WHERE {matched})"
@@ -219,7 +219,7 @@ class RepairKeys(Write):
         return statements + merge.upsert(merge.own(matched))
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
-        return None
+        return None if self.deleted else ()
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         copies = super().copies(rows, names)

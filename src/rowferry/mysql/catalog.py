@@ -10,10 +10,10 @@ from more_itertools import map_reduce
 from MySQLdb.constants import ER, FIELD_TYPE, FLAG
 
 from rowferry.errors import AccessError
+from rowferry.model.layout import Index, SourceTable
+from rowferry.model.mysql_types import SourceColumn
+from rowferry.model.types import BYTES_PER_CHARACTER, MAX_PRECISION, MAX_TEXT_BYTES
 from rowferry.mysql.session import Source, quote
-from rowferry.plan.layout import Index, SourceTable
-from rowferry.plan.mysql_types import SourceColumn
-from rowferry.plan.types import BYTES_PER_CHARACTER, MAX_PRECISION, MAX_TEXT_BYTES
 
 _COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION,

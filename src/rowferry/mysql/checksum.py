@@ -1,11 +1,11 @@
-"""MySQL's side of the row checksum, which `rowferry.plan.checksum` describes."""
+"""MySQL's side of the row checksum, which `rowferry.model.checksum` describes."""
 
 from collections.abc import Sequence
 
+from rowferry.model import checksum
+from rowferry.model.layout import Column
+from rowferry.model.types import BOOLEAN, BYTES_PER_CHARACTER, CONTINUATION_BITS, DATE, Form
 from rowferry.mysql.queries import value_of
-from rowferry.plan import checksum
-from rowferry.plan.layout import Column
-from rowferry.plan.types import BOOLEAN, BYTES_PER_CHARACTER, CONTINUATION_BITS, DATE, Form
 
 _UTF8_CHARSETS = ("utf8mb4", "utf8mb3", "utf8")
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 
 import pyarrow as pa
 
-from rowferry.plan import types
-from rowferry.plan.layout import Column
-from rowferry.plan.mysql_types import INTEGER_TYPES
-from rowferry.plan.types import Form
+from rowferry.model import types
+from rowferry.model.layout import Column
+from rowferry.model.mysql_types import INTEGER_TYPES
+from rowferry.model.types import Form
 
 # The protocol sends these in a form of its own, which the client libraries would each print in their own way.
 PACKED_TYPES = {*INTEGER_TYPES, "bit", "year", "float", "double", "date", "datetime", "timestamp", "time"}

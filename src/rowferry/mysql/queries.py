@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from rowferry.errors import AccessError
+from rowferry.model.cursor import Cursor, CursorColumn
+from rowferry.model.layout import Column, Layout
+from rowferry.model.types import Form
+from rowferry.model.window import BEGINNING, TICK, Span
 from rowferry.mysql.formats import PACKED_TYPES, Kind, format_of
 from rowferry.mysql.session import Source, all_of, quote
-from rowferry.plan.cursor import Cursor, CursorColumn
-from rowferry.plan.layout import Column, Layout
-from rowferry.plan.types import Form
-from rowferry.plan.window import BEGINNING, TICK, Span
 
 
 def cursor_name(column: CursorColumn) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
+from rowferry.model.layout import SourceTable
+from rowferry.model.mysql_types import BYTES_LITERAL, MYSQL_TYPES, SourceColumn
 from rowferry.mysql.session import Source, all_of, quote
-from rowferry.plan.layout import SourceTable
-from rowferry.plan.mysql_types import BYTES_LITERAL, MYSQL_TYPES, SourceColumn
 
 _TYPES_WITH_RANGES = {name for name, type in MYSQL_TYPES.items() if type.has_ranges}
 

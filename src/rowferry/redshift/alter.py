@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rowferry.errors import SchemaError
+from rowferry.model import advice
+from rowferry.model.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
+from rowferry.model.types import MAX_COLUMNS, WarehouseType
 from rowferry.names import OWN_PREFIX, digest
-from rowferry.plan import advice
-from rowferry.plan.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
-from rowferry.plan.types import MAX_COLUMNS, WarehouseType
 from rowferry.redshift import catalog, ddl
 from rowferry.redshift.catalog import Keys
 from rowferry.redshift.errors import StatementError

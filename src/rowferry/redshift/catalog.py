@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from more_itertools import map_reduce
 
-from rowferry.plan.types import MAX_BINARY_BYTES, MAX_COLUMNS, MAX_TEXT_BYTES, WarehouseType
+from rowferry.model.types import MAX_BINARY_BYTES, MAX_COLUMNS, MAX_TEXT_BYTES, WarehouseType
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _TYPE_NAMES = {

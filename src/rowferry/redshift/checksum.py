@@ -1,12 +1,12 @@
-"""Redshift's side of the row checksum, which `rowferry.plan.checksum` describes."""
+"""Redshift's side of the row checksum, which `rowferry.model.checksum` describes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rowferry.model import checksum
+from rowferry.model.layout import Column
+from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.names import Refer
-from rowferry.plan import checksum
-from rowferry.plan.layout import Column
-from rowferry.plan.types import BOOLEAN, Form, WarehouseType
 from rowferry.redshift.session import quote
 
 

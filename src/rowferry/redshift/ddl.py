@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rowferry.plan.schema import Columns, range_of
-from rowferry.plan.types import BOOLEAN, DATE, Form, WarehouseType
+from rowferry.model.schema import Columns, range_of
+from rowferry.model.types import BOOLEAN, DATE, Form, WarehouseType
 from rowferry.redshift.session import Target, quote
 
 

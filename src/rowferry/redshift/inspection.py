@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
+from rowferry.model.state import RecordedState, SourceState
+from rowferry.model.types import WarehouseType
 from rowferry.names import COMPANIONS, READ_AT, SOURCE, companion_name, without_ours
-from rowferry.plan.state import RecordedState, SourceState
-from rowferry.plan.types import WarehouseType
 from rowferry.redshift import catalog, ledger
 from rowferry.redshift.catalog import Grant
 from rowferry.redshift.ledger_format import LEDGER
@@ -27,15 +27,15 @@ class _Probe:
     clock: datetime
 
 
-def inspect(
-    warehouse: Warehouse, target: Target, origin: str | None = None, known_head: str | None = None
-) -> TargetState:
+def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> TargetState:
+    return inspect_sources(warehouse, target, [origin])[0]
+
+
+def inspect_sources(
+    warehouse: Warehouse, target: Target, origins: Origins, known_head: str | None = None
+) -> list[TargetState]:
     """`known_head` is one that the target had before this call. If it still has it, one look at the catalog will do."""
-    return inspect_all(warehouse, {target: [origin]}, known_head)[target][0]
-
-
-def inspect_sources(warehouse: Warehouse, target: Target, origins: Origins) -> list[TargetState]:
-    return inspect_all(warehouse, {target: origins})[target]
+    return inspect_all(warehouse, {target: origins}, known_head)[target]
 
 
 def inspect_all(
@@ -62,7 +62,8 @@ def inspect_all(
 
 def other_sources(warehouse: Warehouse, state: TargetState) -> list[RecordedState]:
     """Returns what the ledger has for the other sources of a shared target."""
-    stored = ledger.read_sources(warehouse, state.target) if state.origin and state.recorded.owner else {}
+    is_shared = state.origin and state.recorded.owner
+    stored = ledger.read_sources(warehouse, state.target) if is_shared and state.has_ledger else {}
     return [each for origin, each in stored.items() if origin != state.origin]
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from more_itertools import chunked
 
 from rowferry.errors import RowferryError
-from rowferry.plan.state import RecordedState, Signature
-from rowferry.plan.window import Span, joined
+from rowferry.model.state import RecordedState, Signature
+from rowferry.model.window import Span, joined
 from rowferry.redshift import state_text
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin, lacks_origin, migrate

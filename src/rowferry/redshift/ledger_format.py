@@ -9,8 +9,8 @@ from importlib.resources import files
 from typing import Any
 
 from rowferry import waiting
-from rowferry.plan.state import Owner, Signature
-from rowferry.plan.withheld import Filter, Withheld, where_digest
+from rowferry.model.state import Owner, Signature
+from rowferry.model.withheld import Filter, Withheld, where_digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.session import Target, Warehouse, quote

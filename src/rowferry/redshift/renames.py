@@ -7,10 +7,10 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 
+from rowferry.model.mysql_types import SourceColumn, rule_for
+from rowferry.model.state import Signature
+from rowferry.model.withheld import Withheld, where_digest
 from rowferry.names import column_digest
-from rowferry.plan.mysql_types import SourceColumn, rule_for
-from rowferry.plan.state import Signature
-from rowferry.plan.withheld import Withheld, where_digest
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger_format import LEDGER, entries, has_origin
 from rowferry.redshift.session import Warehouse, quote

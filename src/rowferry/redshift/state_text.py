@@ -6,8 +6,8 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 from rowferry.errors import SchemaError
-from rowferry.plan.state import RecordedState
-from rowferry.plan.types import MAX_TEXT_BYTES
+from rowferry.model.state import RecordedState
+from rowferry.model.types import MAX_TEXT_BYTES
 
 
 def text_of(state: RecordedState) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 
 from more_itertools import chunked
 
+from rowferry.model.state import RecordedState
 from rowferry.names import DELETED_AT, SET_ASIDE, SOURCE
-from rowferry.plan.state import RecordedState
 from rowferry.redshift.ledger import read_state
 from rowferry.redshift.ledger_format import LEDGER, entries, has_origin, sql
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote

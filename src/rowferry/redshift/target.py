@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from rowferry.errors import ConflictError
+from rowferry.model.other_tools import tool_of
+from rowferry.model.schema import Columns
+from rowferry.model.state import RecordedState
+from rowferry.model.types import WarehouseType
 from rowferry.names import ENDED_AT, READ_AT, SOURCE, Companion, companion_name, slug, without_ours
-from rowferry.plan.other_tools import tool_of
-from rowferry.plan.schema import Columns
-from rowferry.plan.state import RecordedState
-from rowferry.plan.types import WarehouseType
 from rowferry.redshift.catalog import Grant
 from rowferry.redshift.session import Target, literal
 

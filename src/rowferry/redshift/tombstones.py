@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from rowferry.plan.cursor import Cursor, Quote
-from rowferry.plan.window import TICK, Span, spans_of
+from rowferry.model.cursor import Cursor, Quote
+from rowferry.model.window import TICK, Span, spans_of
 from rowferry.redshift.session import Target, Warehouse, literal
 from rowferry.redshift.target import TargetState, control_of
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal, Self
 
 from rowferry.errors import blaming, refusing_sources
+from rowferry.model.state import RecordedState, SourceState
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
-from rowferry.plan.state import RecordedState, SourceState
 from rowferry.redshift import alter, ledger
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.inspection import without_rows
@@ -86,13 +86,16 @@ class Transaction:
         altering = (sql for each in self.alterations.values() for sql in each.inside)
         return [*map(Statement, [*_redating(self.before), *altering]), *self.changes]
 
-    @property
-    def script(self) -> list[str]:
-        """The statements that `commit` executes, except its look-ups, the new head and the ledger entry."""
-        inside = [f"LOCK {control_of(self.before.target).sql}", *(each.sql for each in self.statements)]
-        before = (sql for each in self.alterations.values() for sql in each.before)
-        after = (sql for each in self.alterations.values() for sql in each.after)
-        return [*before, "BEGIN", *inside, "COMMIT", *after]
+
+def script_of(transactions: Sequence[Transaction]) -> list[str]:
+    """The statements that `commit` executes for one target, except its look-ups, the new head and the ledger entry."""
+    alterations = [alteration for each in transactions for alteration in each.alterations.values()]
+    before, after = (
+        (sql for each in alterations for sql in each.before),
+        (sql for each in alterations for sql in each.after),
+    )
+    inside = (statement.sql for each in transactions for statement in each.statements)
+    return [*before, "BEGIN", f"LOCK {control_of(transactions[0].before.target).sql}", *inside, "COMMIT", *after]
 
 
 def altered(state: TargetState, alteration: Alteration, companions: Mapping[Companion, Alteration]) -> TargetState:

@@ -43,7 +43,7 @@ def main(tell: Callable[..., None]) -> None:
     for day in DAYS:
         place_sample(Settings(connections), day.date())
         run(day, *PRODUCERS, label=f"{day:%Y-%m-%d}")
-        run(day, *(ids.dag_id(incremental, table) for table in incremental.tables))
+        run(day, *(ids.dag_id(incremental, table) for table in incremental.entries))
         run(day, "nps_upsert")
 
     followed = _in_binlog_mode(incremental)
@@ -58,7 +58,7 @@ def main(tell: Callable[..., None]) -> None:
         (result,) = replication.run()
     tell(label="Binary log", text=f"{result.rows_read} changes read, up to {result.position}")
     run(None, ids.verify_dag_id(incremental, str(incremental.defaults.verify_schedule)), label="Repair")
-    run(DAYS[-1], *(ids.dag_id(full, table) for table in full.tables), "nps_replace", label="Full copy")
+    run(DAYS[-1], *(ids.dag_id(full, table) for table in full.entries), "nps_replace", label="Full copy")
 
     for config in (incremental, full, followed):
         with Replication(config, connections=connections) as replication:

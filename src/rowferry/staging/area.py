@@ -28,9 +28,10 @@ from rowferry.staging.upload import StagedFile
 log = logging.getLogger(__name__)
 
 DESCRIPTION = "batch.json"
-_BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
+BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
 
 Document = TypeVar("Document", bound=BaseModel)
+Rows = TypeVar("Rows", bound=StagedRows)
 
 
 class StagingArea:
@@ -40,9 +41,10 @@ class StagingArea:
     def new_folder(self) -> str:
         return f"{self.root}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(8)}"
 
-    def seal(self, rows: StagedRows) -> None:
+    def seal(self, rows: Rows) -> Rows:
         self.write_manifests(rows)
         self.write(f"{rows.folder}/{DESCRIPTION}", rows)
+        return rows
 
     def write_manifests(self, rows: StagedRows) -> None:
         for key, files in rows.manifests.items():
@@ -103,7 +105,7 @@ class StagingArea:
         folders: dict[str, dict[str, datetime]] = {}
         for key, written_at in self.bucket.listing(f"{self.root}/"):
             name = key.removeprefix(f"{self.root}/").partition("/")[0]
-            if _BATCH_ID.fullmatch(name):
+            if BATCH_ID.fullmatch(name):
                 folders.setdefault(f"{self.root}/{name}", {})[key] = written_at
         return folders
 

@@ -8,12 +8,12 @@ from pydantic import AliasChoices, Field
 
 from rowferry.config.fields import Deletes
 from rowferry.config.tables import Hiding, hiding_digest
+from rowferry.model.cursor import Cursor
+from rowferry.model.state import Coverage, Frozen, Owner
+from rowferry.model.types import SUPER, WarehouseType
+from rowferry.model.window import Span
+from rowferry.model.withheld import Withheld
 from rowferry.names import SET_ASIDE, Companion, companions_for, super_name
-from rowferry.plan.cursor import Cursor
-from rowferry.plan.state import Coverage, Frozen, Owner
-from rowferry.plan.types import SUPER, WarehouseType
-from rowferry.plan.window import Span
-from rowferry.plan.withheld import Withheld
 from rowferry.staging.upload import StagedFile
 
 FORMAT_VERSION = 8  # of the JSON documents beside the files

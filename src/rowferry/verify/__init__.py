@@ -1,6 +1,1 @@
-"""Compares a target with its source, and repairs the differences."""
-
-from rowferry.verify.report import Report
-from rowferry.verify.verifier import verify
-
-__all__ = ["Report", "verify"]
+"""Compares copies with their sources, has the differences repaired, and records the verdict."""

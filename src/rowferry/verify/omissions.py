@@ -5,9 +5,9 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
+from rowferry.model.state import Frozen
 from rowferry.names import column_name, super_name
-from rowferry.plan.state import Frozen
-from rowferry.replicate import Plan
+from rowferry.planning.plan import Plan
 
 Reason = Literal[
     "excluded",

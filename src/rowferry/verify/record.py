@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from more_itertools import map_reduce
 
+from rowferry.compare.buckets import WHOLE, Slice
+from rowferry.planning.plan import Plan
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger_format import has_origin, sql
 from rowferry.redshift.session import Warehouse
-from rowferry.replicate import Plan
-from rowferry.verify.buckets import WHOLE, Slice
 from rowferry.verify.report import Report
 
 _WORST_FIRST = ("differs", "behind", "repaired", "match", "nothing compared")

@@ -1,27 +1,16 @@
 """What a verification found."""
 
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import computed_field
 
-from rowferry.plan.state import Frozen
-from rowferry.replicate import Result
-from rowferry.verify.differences import Kind
+from rowferry.compare.differences import Example
+from rowferry.load.result import Result
+from rowferry.model.state import Frozen
 from rowferry.verify.omissions import Omission
 
-MAX_EXAMPLES = 100  # of each kind
 MAX_LAG_OF_A_MATCH = timedelta(hours=1)
-
-
-class Example(Frozen):
-    kind: Kind
-    key: dict[str, Any]  # for a table with no key, its first few columns
-    columns: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        key = ", ".join(f"{name} = {value!r}" for name, value in self.key.items())
-        return f"{self.kind}: {key}" + (f" ({', '.join(self.columns)})" if self.columns else "")
 
 
 class Report(Frozen):
@@ -85,7 +74,7 @@ class Report(Frozen):
         if not (self.overdue or self.is_behind):
             return None
         if self.awaited_mend and not self.overdue:
-            return f"the copy is behind: {self.pending:,} rows differ, and {self.awaited_mend}. A run mends them"
+            return f"the copy is behind: {self.pending:,} rows differ, and {self.awaited_mend}. A run resyncs them"
         hours = self.seconds_behind / 3600
         age = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
         verdict = "behind and overdue" if self.overdue else "behind"

@@ -56,9 +56,9 @@ DROP TABLE IF EXISTS "_rowferry_deleted";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
--- a mend: MySQL
+-- a resync: MySQL
 
--- a mend: Redshift
+-- a resync: Redshift
 CREATE TEMP TABLE "_rowferry_rows" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,

@@ -13,8 +13,8 @@ from pydantic_core import to_json
 from rowferry.airflow.page.readings import Readings
 from rowferry.airflow.page.sections import Section, rows_of, section_of
 from rowferry.airflow_client.internals.api_server import parsed_configs, readable_dags
-from rowferry.operate.folding import counted
-from rowferry.operate.overview import in_zone
+from rowferry.folding import counted
+from rowferry.status.overview import in_zone
 
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -13,8 +14,9 @@ from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.api_server import ParsedConfig, ServerConnections, has_run_since
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
-from rowferry.operate.status import TableStatus, read_statuses
-from rowferry.replication import Replication
+from rowferry.servers import Servers
+from rowferry.status.copies import with_loaded_tables
+from rowferry.status.status import TableStatus, read_statuses
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +78,8 @@ def _read(document: str) -> Reading:
     now = datetime.now(UTC)
     try:
         config = Config.model_validate_json(document)
-        with Replication(config, connections=ServerConnections()) as replication, waiting.deadline(_LONGEST_READ):
-            return Reading(now, config, read_statuses(replication.servers))
+        with closing(Servers(config, ServerConnections())) as servers, waiting.deadline(_LONGEST_READ):
+            return Reading(now, config, read_statuses(with_loaded_tables(servers)))
     except RowferryError as error:
         return Reading(now, problem=error.shareable)
     except Exception as error:  # one config must not take the whole page down

@@ -8,8 +8,8 @@ from rowferry.airflow.page.readings import Kept
 from rowferry.airflow_client import ids
 from rowferry.airflow_client.internals.api_server import ParsedConfig
 from rowferry.airflow_client.internals.stuck_runs import with_dag_states
-from rowferry.operate.overview import Note, Overview, log_troubles, paused_verifiers
-from rowferry.operate.status import Status
+from rowferry.status.overview import Note, Overview, log_troubles, paused_verifiers
+from rowferry.status.status import Status
 
 WORST_FIRST = ("failed", "stuck", "differs", "overdue", "never loaded", "vanished", "waiting", "ok")
 

@@ -23,7 +23,7 @@ from sqlalchemy.orm import Session
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table
 from rowferry.errors import AccessError
-from rowferry.operate.status import DagState, FailedRun, Schedules, Status, TableStatus
+from rowferry.status.status import DagState, FailedRun, Schedules, Status, TableStatus
 
 _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."

@@ -11,7 +11,7 @@ from rowferry.cli.options import ConfigArgument, JsonOption, SourcesOption, Tabl
 from rowferry.console import out, print_json
 
 if TYPE_CHECKING:
-    from rowferry.operate.checks import Check
+    from rowferry.doctor.checks import Check
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 _RESULT_WIDTH, _NAME_WIDTH = 9, 15
@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 def doctor(
     config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
 ) -> None:
-    """Try each connection and permission, and say how to mend what fails."""
+    """Try each connection and permission, and say how to fix what fails."""
     with open_replication(config_path) as replication:
         checks = replication.doctor(
             tables=names, sources=sources, on_check=(lambda _: None) if as_json else _print_check

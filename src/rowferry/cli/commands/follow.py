@@ -13,7 +13,7 @@ import typer
 from rowferry.cli.options import ConfigArgument, SourcesOption, TablesOption, open_replication
 from rowferry.cli.tables import remarks_on
 from rowferry.console import err, out, print_error
-from rowferry.operate.folding import by_target, notes_on
+from rowferry.folding import by_target, notes_on
 
 if TYPE_CHECKING:
     from rowferry.replication import Result

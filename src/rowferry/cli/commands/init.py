@@ -37,11 +37,11 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Print a commented config for a live database."""
+    from rowferry.init.config_text import Settings, config_text
+    from rowferry.init.dbt_sources import write_dbt_sources
+    from rowferry.init.propose import database_to_survey, propose
     from rowferry.mysql.session import Source
     from rowferry.names import slug
-    from rowferry.operate.config_text import Settings, config_text
-    from rowferry.operate.dbt_sources import write_dbt_sources
-    from rowferry.operate.propose import database_to_survey, propose
 
     settings = Settings(
         name or slug(database.replace("*", "all")),

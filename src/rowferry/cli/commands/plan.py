@@ -13,10 +13,10 @@ from rich.text import Text
 from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, SourcesOption, TablesOption, day_option
 from rowferry.cli.tables import call_and_report, window_text
 from rowferry.console import out
-from rowferry.operate.folding import by_target, counted, notes_on
+from rowferry.folding import by_target, counted, notes_on
 
 if TYPE_CHECKING:
-    from rowferry.operate.preview import Preview
+    from rowferry.preview.preview import Preview
 
 
 def register(app: typer.Typer) -> None:

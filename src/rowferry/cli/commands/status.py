@@ -20,13 +20,12 @@ from rowferry.cli.options import (
 )
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
-from rowferry.operate.checks import some_of
-from rowferry.operate.folding import by_target, counted
+from rowferry.folding import by_target, counted, some_of
 
 if TYPE_CHECKING:
     from rowferry.config import Config
-    from rowferry.operate.overview import Overview
-    from rowferry.operate.status import Status, TableStatus
+    from rowferry.status.overview import Overview
+    from rowferry.status.status import Status, TableStatus
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLAIN_BARS = "_.-=+*%#"  # for a terminal that can show only ASCII
@@ -51,7 +50,7 @@ def status(
 
 
 def _print_status(found: "Status", config: "Config") -> None:
-    from rowferry.operate.overview import Note, Overview, paused_verifiers
+    from rowferry.status.overview import Note, Overview, paused_verifiers
 
     schema, now = config.target.schema_name, datetime.now(UTC)
     overviews = Overview.of_all(found.tables, config.zone, now)
@@ -126,7 +125,7 @@ def _print_grid(overviews: Sequence["Overview"], schema: str) -> None:
 
 def _log_notes(statuses: Sequence["TableStatus"], schema: str) -> Iterator[str]:
     """Says each thing once, since most tables share their position and its troubles."""
-    from rowferry.operate.overview import log_troubles
+    from rowferry.status.overview import log_troubles
 
     targets: dict[str, list[str]] = defaultdict(list)
     for each in statuses:

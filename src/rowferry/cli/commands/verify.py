@@ -10,10 +10,10 @@ from rich.text import Text
 from rowferry.cli.options import ConfigArgument, JsonOption, SourcesOption, TablesOption
 from rowferry.cli.tables import call_and_report, results_grid
 from rowferry.console import out, verdict_style
-from rowferry.operate.folding import by_target, counted, notes_on
+from rowferry.folding import by_target, counted, notes_on
 
 if TYPE_CHECKING:
-    from rowferry.verify import Report
+    from rowferry.verify.report import Report
 
 _SHOWN_OF_EACH_KIND = 10
 

@@ -1,0 +1,122 @@
+"""The tables that start from one checkpoint. It tells them what each notice of the log means for their rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice, product
+
+from rowferry.binlog import subscriber as causes
+from rowferry.binlog.changes import Notice
+from rowferry.binlog.statements import Statement
+from rowferry.binlog.subscriber import Cause, Subscriber
+from rowferry.model.log_position import LogPosition, Place
+
+MAX_PREPARED = 100  # so that they fit the ledger. The commit of a forgotten one leads to a checksum.
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    place: Place
+    start: int
+    end: int
+
+
+class CheckpointGroup:
+    def __init__(
+        self,
+        start: LogPosition,
+        carried: Mapping[str, Place],
+        members: Sequence[Subscriber],
+        clock: datetime | None,
+        selected_until: Place | None = None,
+    ) -> None:
+        self.start, self.members, self.clock, self.selected_until = start, members, clock, selected_until
+        self.carried = carried  # XA transactions that were prepared before `start`, and had not ended there
+        self._prepared: dict[str, _Prepared] = {}
+        self._savepoints: dict[bytes, int] = {}
+        self._savepoints_of = 0  # the start of their transaction
+
+    @property
+    def prepared(self) -> dict[str, Place]:
+        return {xid: each.place for xid, each in islice(self._prepared.items(), MAX_PREPARED)}
+
+    def end_replay(self, sequence: int) -> None:
+        """The read has reached `selected_until`."""
+        self.selected_until = None
+        for member in self.members:
+            member.replayed_up_to = sequence
+
+    def discard_uncommitted(self) -> None:
+        for each in self._prepared.values():
+            for member in self.members:
+                member.discard(each.start, each.end)
+
+    def heed(self, notice: Notice, subject: object) -> None:
+        """`subject` is the subscriber or the table's name that the notice is about, if any."""
+        start, xid = notice.transaction_start, notice.text.decode("latin-1")
+        match notice.kind:
+            case "statement":
+                self._heed_statement(notice)
+            case "incident":
+                self._require_resync(self.members, causes.INCIDENT, notice)
+            case "unreadable":
+                self._require_resync((each for each in self.members if each is subject), causes.UNREADABLE, notice)
+            case "deleted" | "updated":
+                for member in self.members:
+                    if hit := [each for each in member.cascades if (each.parent, each.kind) == (subject, notice.kind)]:
+                        updates = any(each.updates_child for each in hit)
+                        self._require_resync([member], causes.CASCADED_UPDATE if updates else causes.CASCADE, notice)
+            case "savepoint":
+                if self._savepoints_of != start:
+                    self._savepoints, self._savepoints_of = {}, start
+                self._savepoints[notice.text] = notice.sequence
+            case "rollback_to":
+                # The server also ignores accents in these names, so one that is not plain may mean another.
+                is_clear = self._savepoints_of == start and all(name.isascii() for name in self._savepoints)
+                if is_clear and notice.text in self._savepoints:
+                    self._roll_back(self._savepoints[notice.text], notice.sequence, notice)
+                else:
+                    self._roll_back(start, notice.sequence, notice)
+                    self._require_resync(self.members, causes.UNCLEAR_TRANSACTION, notice)
+            case "rollback":
+                self._roll_back(start, notice.sequence, notice)
+            case "xa_prepare":
+                # Its rows stay locked until it ends, so they may keep their place in the order of changes.
+                self._prepared[xid] = _Prepared(notice.transaction_place, start, notice.sequence)
+                self._renew_doubts(start, notice)
+            case "xa_commit":
+                if committed := self._prepared.pop(xid, None):
+                    for member in self.members:
+                        member.redate(committed.start, committed.end, notice.sequence, notice.logged_at)
+                self._renew_doubts(committed.start if committed else 0, notice)
+            case "xa_rollback":
+                if undone := self._prepared.pop(xid, None):
+                    self._roll_back(undone.start, undone.end, notice)
+
+    def _heed_statement(self, notice: Notice) -> None:
+        statement = Statement.of(notice.text, notice.database, ignores_case=notice.ignores_case)
+        if not statement.is_recognised:
+            self._require_resync(self.members, causes.UNRECOGNISED, notice)
+        if statement.writes_rows:
+            self._require_resync(self.members, causes.STATEMENT, notice)
+        for change, member in product(statement.changes, self.members):
+            member.note_change(change, notice.transaction_place)
+            is_own = change.is_of(member.logged.full_name)
+            if is_own and change.empties and change.is_exact:
+                member.note_emptied(notice.sequence, notice.logged_at)
+            if is_own or member.depends_on(change):
+                self._require_resync([member], causes.ALTERED if change.keeps_rows else causes.DDL, notice)
+
+    def _roll_back(self, start: int, end: int, notice: Notice) -> None:
+        for member in self.members:
+            member.discard(start, end)
+        self._renew_doubts(start, notice)
+
+    def _renew_doubts(self, since: int, notice: Notice) -> None:
+        """A table that was in doubt while the transaction was undecided is so again. 0 means every table."""
+        doubtful = [each for each in self.members if each.doubted_at >= since]
+        self._require_resync(doubtful, causes.UNCLEAR_TRANSACTION, notice)
+
+    def _require_resync(self, members: Iterable[Subscriber], cause: Cause, notice: Notice) -> None:
+        for member in members:
+            member.require_resync(cause, notice.sequence, notice.logged_at)

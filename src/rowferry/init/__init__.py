@@ -1,0 +1,1 @@
+"""`rowferry init`: proposes a config for a live database."""

@@ -1,0 +1,308 @@
+"""The state that the ledger stores for a target, and how each loaded batch changes it."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from rowferry.config.tables import Table
+from rowferry.model.cursor import Cursor
+from rowferry.model.layout import Column, Layout
+from rowferry.model.log_position import LogPosition, Place
+from rowferry.model.types import TIMESTAMPTZ, Form, WarehouseType
+from rowferry.model.window import BEGINNING, TICK, Span
+from rowferry.model.withheld import How, Withheld
+from rowferry.names import column_digest, digest
+
+_MARKERS = {None: "", "hex": "x", "text": "t"}  # how a signature notes that bytes became text
+_SIGHTINGS_IN_A_LOOKBACK = 10
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Signature(Frozen):
+    """Describes what a read selects, to detect changes. Digests are short so 1,600 columns fit one ledger field."""
+
+    rows: str = ""  # a digest of the source, mode, cursor and `where`
+    columns: dict[str, tuple[str, str]] = {}  # name digest -> (digest of the form and mask, digest of the exact type)
+    hidden: tuple[str, ...] = ()  # name digests of the source's excluded or masked columns
+    places: dict[str, str] = {}  # for some of those, the name digest of the column before it
+
+    @classmethod
+    def of(cls, table: Table, layout: Layout, source_conn_id: str, mask_key_id: str) -> "Signature":
+        cursor = layout.cursor and [layout.cursor.timezone, *((c.target, c.kind) for c in layout.cursor.columns)]
+        by_id = layout.id_cursor and layout.id_cursor.name
+        return cls(
+            rows=digest(
+                source_conn_id, f"{table.database}.{table.name}", table.mode, cursor or by_id, table.where, length=16
+            ),
+            columns={column_digest(c.name): _of_column(c, mask_key_id, c in layout.key) for c in layout.columns},
+            hidden=tuple(sorted({each for name in layout.hidden for each in _both_digests(name)})),
+            places={column_digest(name): before and column_digest(before) for name, before in layout.hidden_after},
+        )
+
+    def hides(self, column: str) -> bool:
+        """Whether the column is excluded or masked. Accepts its MySQL name or its Redshift name."""
+        return not _both_digests(column).isdisjoint(self.hidden)
+
+    @property
+    def hiding(self) -> dict[str, How]:
+        """How each of the hidden columns was hidden, by the digest of its name."""
+        nulled = {digest(form.value, is_instant, "null") for form in Form for is_instant in (False, True)}
+
+        def how(name: str) -> How:
+            if name not in self.columns:
+                return "exclude"
+            return "null" if self.columns[name][0].rstrip("".join(_MARKERS.values())) in nulled else "hash"
+
+        return {name: how(name) for name in self.hidden}
+
+    def of_column(self, column: str) -> tuple[str, str] | None:
+        return self.columns.get(column_digest(column))
+
+    def has_in_clear(self, column: str) -> bool:
+        return bool(self.of_column(column)) and not self.hides(column)
+
+    def has_as_hex(self, column: str) -> bool:
+        """Whether a binary column that is not in the key was loaded as hex."""
+        return (self.of_column(column) or ("",))[0].endswith(_MARKERS["hex"])
+
+    def with_hidden(self, columns: Collection[str], like: "Signature") -> "Signature":
+        """Returns the signature after these columns are hidden in the target, taking their entries from `like`."""
+        names = set(map(column_digest, columns))
+        kept = {name: each for name, each in self.columns.items() if name not in names}
+        changed = {name: each for name, each in like.columns.items() if name in names}
+        return self.but(columns=kept | changed, hidden=tuple(sorted({*self.hidden, *like.hidden, *names})))
+
+    def has_same_values(self, other: "Signature", column: str) -> bool:
+        ours, theirs = self.of_column(column), other.of_column(column)
+        return bool(ours and theirs and ours[0] == theirs[0])
+
+    def includes(self, other: "Signature") -> bool:
+        """Whether rows loaded under this signature are also valid under `other`, without being read again."""
+        return self.rows == other.rows and self.has_columns_of(other)
+
+    def has_columns_of(self, other: "Signature") -> bool:
+        return all(
+            name in self.columns and self.columns[name][0] == values for name, (values, _) in other.columns.items()
+        )
+
+    def limited_to(self, columns: Collection[str]) -> "Signature":
+        present = set(map(column_digest, columns))
+        return self.but(columns={name: each for name, each in self.columns.items() if name in present})
+
+    @staticmethod
+    def kind_of(type: WarehouseType) -> str:
+        """What a signature notes of the values of an unmasked column of this type."""
+        return digest(type.form.value, type == TIMESTAMPTZ, None)
+
+    @staticmethod
+    def trace_of(column: str) -> str:
+        """Returns a substring that appears in a signature's JSON if the signature has this column."""
+        return f'"{column_digest(column)}":['
+
+    @classmethod
+    def trace_of_hash(cls, column: str, mask_key_id: str) -> str:
+        """The same, if the column is hashed with this key."""
+        return f'{cls.trace_of(column)}"{digest(Form.TEXT.value, False, mask_key_id)}'
+
+
+def _both_digests(name: str) -> set[str]:
+    return {digest(name.lower(), length=10), column_digest(name)}
+
+
+def _of_column(column: Column, mask_key_id: str, in_key: bool) -> tuple[str, str]:
+    mask, bytes_as = mask_key_id if column.mask == "hash" else column.mask, column.rule.bytes_as
+    marker = "" if in_key and bytes_as == "hex" else _MARKERS[bytes_as]
+    values = digest(column.type.form.value, column.type == TIMESTAMPTZ, mask) + marker
+    return values, digest(str(column.type), length=6)
+
+
+class Owner(Frozen):
+    """The source that owns a target. Format version 1 recorded only `source`."""
+
+    source: str  # database.table; for a free-form query, the first table that it names
+    conn_id: str | None = None
+    writer: str | None = None  # such as "config 'nightly'" or "DAG 'nps_upsert'"
+    where: str | None = None  # a digest of the config's filter
+    is_query: bool = False
+    origin: str | None = None  # where many sources share the target; `source` is then *.table
+
+    def __str__(self) -> str:
+        details = ", ".join(filter(None, (self.conn_id and f"connection '{self.conn_id}'", self.writer)))
+        return f"{self.source} ({details})" if details else self.source
+
+
+class IdMark(Frozen):
+    """How far a table has been read by its ids. A lower id may commit after a higher one, up to a lookback later."""
+
+    highest: int
+    settled: int = 0  # no more rows can appear up to this id
+    sightings: tuple[tuple[datetime, int], ...] = ()  # the source's highest id at some times, above `settled`
+
+    def after_read(self, began: datetime, highest: int, seen_at: datetime, lookback: timedelta) -> "IdMark":
+        settled = max([self.settled, *(id for at, id in self.sightings if at + lookback <= began)])
+        kept = [(at, id) for at, id in self.sightings if id > settled]
+        if highest > self.highest:
+            # Frequent runs would fill the ledger. Leaving a sighting out only makes its ids settle later.
+            is_crowded = len(kept) > 1 and kept[-1][0] - kept[-2][0] < lookback / _SIGHTINGS_IN_A_LOOKBACK
+            kept = [*(kept[:-1] if is_crowded else kept), (seen_at, highest)]
+        return IdMark(highest=highest, settled=settled, sightings=tuple(kept))
+
+
+class Coverage(Frozen):
+    """States that a batch holds every source row in a span. Repairs and free-form queries have no coverage."""
+
+    signature: Signature
+    span: Span
+    above_id: int | None = None  # the target had, or the batch has, all rows up to this id
+    id_mark: IdMark | None = None
+
+
+class Checkpoint(Frozen):
+    """A `binlog` table has every change that was committed before this position."""
+
+    position: LogPosition
+    definition: str  # a digest of the source's columns and key, by which its rows in the log are decoded
+    columns: str | None = None  # those columns themselves, packed; None before format version 8, or if they do not fit
+    prepared: dict[str, Place] = {}  # where each XA transaction begins that was undecided at the position
+    selected_until: Place | None = None  # the rows that changed from the position up to here were selected as well
+    clock: datetime | None = None  # later transactions are dated after this
+    batch_id: str | None = None  # of the load that stored it: a repair changes rows, and may leave the position alone
+    request: Literal["reload", "repair"] | None = None  # what the next load has to do, whichever process makes it
+    saw_log_incomplete: bool = False  # a command has since found the server not logging every change
+    unlogged: str | None = None  # `LogServer.unlogged` when the read began; None before format version 8
+
+
+class HistoryState(Frozen):
+    key: tuple[str, ...]
+    since: datetime | None  # versions that began before this had another key
+    is_current: bool = True  # every load since has kept it
+
+
+class SourceState(Frozen):
+    """How far one source has been copied into a target."""
+
+    origin: str | None = None  # as in Owner
+    mark: datetime | None = None
+    mark_read_at: datetime | None = None  # by MySQL's clock, when the rows at the mark were last read
+    id_mark: IdMark | None = None
+    checkpoint: Checkpoint | None = None
+    signature: Signature = Signature()
+    latest_read_at: datetime | None = None
+    replaced_at: datetime | None = None  # when the newest full replacement was read
+    key: tuple[str, ...] = ()
+    window_cursor: Cursor | None = None  # the cursor, if the table is in `window` mode
+    is_empty: bool = False  # the last load left no rows, so an empty target has lost none
+    history: HistoryState | None = None
+    has_archived_withdrawn: bool = False  # until format version 8, rows that left `where` counted as deleted
+
+
+class RecordedState(SourceState):
+    """One source's state, with what all sources of the target share."""
+
+    owner: Owner | None = None
+    hiding: str | None = None  # a digest of the hidden columns; set only while the target is known to expose none
+    withheld: Withheld | None = None  # it outlasts the target
+    has_successor: bool = False  # its source has since been loaded into another target, which may hide more
+    hidden_at: datetime | None = None  # a batch that was read before this may hold what is hidden now
+    pruned_until: datetime | None = None  # the tombstones up to this time have been dropped
+    has_no_flags: bool = False  # the last load moved every deleted row to the archive
+    erased_at: datetime | None = None  # a batch that was planned before this may hold erased rows
+    comments: str = ""  # digests of the source's comments, as last carried over
+
+    def with_source(self, source: SourceState) -> "RecordedState":
+        return self.but(**{name: getattr(source, name) for name in SourceState.model_fields})
+
+    def mark_for(self, signature: Signature) -> datetime | None:
+        return self.mark if self.signature.includes(signature) else None
+
+    def id_mark_for(self, signature: Signature) -> IdMark | None:
+        return self.id_mark if self.signature.includes(signature) else None
+
+    def unmarked(self) -> "RecordedState":
+        return self.but(mark=None, id_mark=None)
+
+    def emptied(self) -> "RecordedState":
+        """Returns the state for a target that has no rows loaded from this source, whatever the ledger says."""
+        hiding = self.hiding if self.origin else None
+        return self.unmarked().but(checkpoint=None, signature=Signature(), key=(), hiding=hiding)
+
+    def limited_to(self, columns: Collection[str], *, has_history: bool) -> "RecordedState":
+        """Forgets the columns and the history that have been dropped in the warehouse."""
+        return self.but(signature=self.signature.limited_to(columns), history=self.history if has_history else None)
+
+    def confirmed(self, read_at: datetime | None, whole_at: datetime | None) -> "RecordedState":
+        """Counts as loaded the reads that found nothing to change, so that no earlier one can undo what they saw."""
+        latest, replaced = (
+            max(filter(None, pair), default=None)
+            for pair in ((self.latest_read_at, read_at), (self.replaced_at, whole_at))
+        )
+        return self.but(latest_read_at=latest, replaced_at=replaced)
+
+    def has_later_than(self, read_at: datetime) -> bool:
+        return self.latest_read_at is not None and self.latest_read_at > read_at
+
+    def after_every_read(self, instant: datetime) -> datetime:
+        """Returns the time to stamp on a new read: after every loaded one, even if the clock has been set back."""
+        return max(instant, self.latest_read_at + TICK) if self.latest_read_at else instant
+
+    def replaced_after(self, read_at: datetime) -> bool:
+        return self.replaced_at is not None and self.replaced_at > read_at
+
+    def redated(self, instant: datetime) -> "RecordedState":
+        """Caps all times at `instant`. A later mark is cleared, not capped, because it may have made runs skip rows."""
+        times = ("latest_read_at", "replaced_at", "hidden_at", "mark_read_at", "pruned_until")
+        earlier = {name: min(time, instant) for name in times if (time := getattr(self, name))}
+        return self.but(**earlier, mark=self.mark if self.mark and self.mark <= instant else None)
+
+    def after(
+        self,
+        *,
+        read_at: datetime,
+        key: tuple[str, ...],
+        coverage: Coverage | None,
+        newest_cursor: datetime | None,
+        replaces_all: bool,
+        source_clock: datetime | None = None,
+    ) -> "RecordedState":
+        overtaken = self.has_later_than(read_at)
+        state = self.but(
+            key=self.key if overtaken and self.key else key,
+            latest_read_at=self.latest_read_at if overtaken else read_at,
+            replaced_at=read_at if replaces_all else self.replaced_at,
+        )
+        if coverage is None:
+            # Replacing the table from a batch without coverage invalidates the mark.
+            return state.unmarked() if replaces_all else state
+        if overtaken:
+            # A later read is already loaded and wins, so keep its mark, unless the signatures conflict.
+            return state if self.signature.includes(coverage.signature) else state.unmarked()
+        mark, span = self.mark_for(coverage.signature), coverage.span
+        if span.lower is None or (mark is not None and span.lower <= mark):
+            reached = newest_cursor and min(newest_cursor, read_at)
+            mark = max(filter(None, (None if replaces_all else mark, reached)), default=None)
+            if mark and (span.upper is None or mark < span.upper):
+                state = state.but(mark_read_at=source_clock or read_at)
+        id_mark = self.id_mark_for(coverage.signature)
+        if coverage.above_id is None or (id_mark and coverage.above_id <= id_mark.highest):
+            id_mark = coverage.id_mark
+        return state.but(mark=mark, id_mark=id_mark, signature=coverage.signature)
+
+    def no_further_than(
+        self, newest_in_source: datetime | None, undone_from: datetime | None = None
+    ) -> "RecordedState":
+        """Moves the mark back to the newest row of a lagging source, so that the next run restores newer rows.
+
+        In `window` mode updates do not move the cursor, so it goes back to the first date loaded, `undone_from`.
+        """
+        if not (self.mark and newest_in_source and newest_in_source < self.mark):
+            return self
+        mark = min(newest_in_source, undone_from or newest_in_source)
+        return self.but(mark=mark if mark > BEGINNING else None)

@@ -1,0 +1,233 @@
+"""Applies a new `exclude` or `mask` to existing data: loaded rows, set-aside originals and staged batches."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
+
+from rowferry.config import Table
+from rowferry.errors import AccessError, SchemaError
+from rowferry.extract.keys import as_printed_time
+from rowferry.extract.table import DescribedTable
+from rowferry.load import temporary
+from rowferry.load.batch import Batch
+from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at
+from rowferry.model import advice
+from rowferry.model.layout import HASH_TYPE
+from rowferry.model.schema import Change, Columns, RebuildColumn, WidenColumn
+from rowferry.model.state import RecordedState, Signature
+from rowferry.model.types import DATE, Form, WarehouseType
+from rowferry.model.withheld import Withheld
+from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
+from rowferry.redshift import alter, catalog, tombstones
+from rowferry.redshift.copy import CopySource
+from rowferry.redshift.errors import StatementError
+from rowferry.redshift.inspection import other_sources
+from rowferry.redshift.ledger import Entry
+from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.target import TargetState, companion_of
+from rowferry.redshift.transaction import Record, Statement, Transaction, commit
+from rowferry.staging.area import Originals, StagingArea
+
+
+def shown_by(batch: Batch, table: Table) -> list[str]:
+    """Returns the columns that a staged batch reveals more of than the config now allows."""
+    clear, hashed = batch.in_clear, batch.columns.keys() & batch.hidden_by("hash")
+    hidden = table.without_unlisted(without_ours(batch.columns)).hidden
+    return [name for name, how in hidden.items() if name in clear or (how != "hash" and name in hashed)]
+
+
+def is_recorded(state: TargetState, batch: Batch) -> bool:
+    """Whether the ledger already says all that the batch hides."""
+    recorded = state.recorded
+    if (state.predates_withheld and batch.hiding) or recorded.has_successor:
+        return False
+    withheld = batch.withheld_after(recorded.withheld)
+    return recorded.hiding == batch.hiding and (withheld or Withheld()) == (recorded.withheld or Withheld())
+
+
+def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
+    """Finds hidden columns that the target still exposes. Queries rows only if the hidden columns have changed."""
+    is_checked = state.recorded.hiding == described.table.hiding and not state.predates_withheld
+    if is_checked or not (described.table.hidden and (state.columns or state.companions)):
+        return []
+    hidden = described.table.hidden
+    in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
+    hashed = (name for name in in_clear if hidden[name] == "hash")
+    hashed_until = {name: last_hashed_at(warehouse, state, name, described.mask_key.id) for name in hashed}
+    return exposures(warehouse, state, hidden, hashed_until)
+
+
+def once_hidden(
+    state: TargetState, described: DescribedTable, now: Signature, found: Sequence[Exposure]
+) -> TargetState:
+    """Returns the target's state after the exposures are hidden. `now` is the signature of the current config."""
+
+    def retyped(table: Target, columns: Columns) -> dict[str, WarehouseType]:
+        return {
+            **columns,
+            **{each.column: HASH_TYPE for each in found if each.table == table and each.needs_other_type},
+        }
+
+    companions = {name: retyped(companion_of(state.target, name), each) for name, each in state.companions.items()}
+    recorded = _rewritten(state, state.recorded, described, now, _loaded_in_clear([state.recorded], described))
+    return replace(state, columns=retyped(state.target, state.columns), companions=companions, recorded=recorded)
+
+
+def _rewritten(
+    state: TargetState, recorded: RecordedState, described: DescribedTable, now: Signature, in_clear: set[str]
+) -> RecordedState:
+    hidden, before = described.table.hidden, recorded.signature
+    rewritten = [name for name, how in hidden.items() if before.of_column(name) and (how != "hash" or name in in_clear)]
+    after = before.with_hidden(rewritten, like=now)
+    if any(hidden[name] == "hash" and not _is_hashed_exactly(described, state, name) for name in rewritten):
+        after = after.but(rows="")  # forces a reread
+    return recorded.but(signature=after)
+
+
+def _is_hashed_exactly(described: DescribedTable, state: TargetState, name: str) -> bool:
+    """The target lacks MySQL's text for floats, zero dates, long bytes and values that were set aside."""
+    column, held = next((each for each in described.layout.columns if each.name == name), None), state.columns.get(name)
+    is_plain = column and held and held.form is column.rule.type.form and held.form in (Form.TEXT, Form.NUMBER)
+    return bool(is_plain) and SET_ASIDE not in state.columns
+
+
+def remove_from_bucket(
+    area: StagingArea, originals: Originals, state: TargetState, described: DescribedTable, *, is_urgent: bool
+) -> None:
+    """Deletes batches and originals that hold hidden values. Denied access is ignored if the target exposes none."""
+    table, in_source = described.table, [column_name(column.name) for column in described.catalog.columns]
+
+    def is_unwanted(folder: str) -> bool:
+        """A column that has left the source may be a hidden one under a name that no load has recorded."""
+        batch = Batch.open(area, folder)
+        has_left = set(without_ours(batch.columns)).difference(in_source, map(super_name, in_source))
+        return bool(shown_by(batch, table) or (has_left and batch.hiding != table.hiding))
+
+    # Unfinished batches predate this config, except during a table's first load or just after an upgrade.
+    all_are_older = is_urgent or (state.has_our_rows and state.format_version > 1)
+    with suppress(*(() if is_urgent else (AccessError,))):
+        area.remove_batches(is_unwanted, unfinished_too=all_are_older)
+    held = set[str]().union(*state.tables.values())
+    with suppress(*(() if is_urgent and SET_ASIDE in held else (AccessError,))):
+        originals.remove(table.hidden.keys() & {*held, *in_source})
+
+
+@dataclass(frozen=True)
+class HidingPlan:
+    replacements: Sequence[Replacement]
+    transaction: Transaction
+
+    @property
+    def temporary_tables(self) -> list[str]:
+        return [table for each in reversed(self.replacements) for table in each.temporary_tables]
+
+    def carry_out(self, warehouse: Warehouse, area: StagingArea, source: CopySource) -> None:
+        try:
+            for replacement in self.replacements:
+                replacement.stage(warehouse, area, source)
+            commit(warehouse, [self.transaction])
+        except StatementError as error:
+            raise SchemaError(
+                f"The hidden columns of {self.transaction.before.target} still hold their values, which could not be "
+                f"changed. {error.marked} If one is NOT NULL, drop it in Redshift. Then run again."
+            ) from None
+        finally:
+            temporary.drop(warehouse, self.temporary_tables)
+
+
+def plan_hiding(
+    warehouse: Warehouse, state: TargetState, described: DescribedTable, batch: Batch, found: Sequence[Exposure]
+) -> HidingPlan | None:
+    """Plans the hiding before `batch` is read. Unhiding is recorded too, so that hiding again counts as a change."""
+    is_in_use = state.has_our_rows or state.recorded.checkpoint or (state.origin and state.columns)
+    if is_recorded(state, batch) or not (found or is_in_use):
+        return None
+    replacements, statements, alterations = list[Replacement](), list[str](), {}
+    for table, columns in state.tables.items():
+        own, update, changes = [each for each in found if each.table == table], f"UPDATE {table.sql} SET", []
+        for exposure in own:
+            if (parsed := super_name(exposure.column)) in columns:
+                statements.append(f"{update} {quote(parsed)} = NULL")
+            if exposure.how != "hash":
+                statements.append(f"{update} {quote(exposure.column)} = NULL WHERE {exposure.rows}")
+                continue
+            replacement, change = _hashing(warehouse, described, batch, exposure)
+            replacements.append(replacement)
+            changes += [change] if change else []
+            if not isinstance(change, RebuildColumn):
+                statements.append(f"{update} {quote(exposure.column)} = {replacement.assignment}")
+        if own and SET_ASIDE in columns:  # a note holds a digest of the value, and sometimes the value
+            noted, shorten = f"{table.column(SET_ASIDE)} IS NOT NULL", partial(_without_hidden, described.table)
+            replacements.append(Replacement(table, SET_ASIDE, columns[SET_ASIDE], noted, shorten))
+            statements.append(f"{update} {quote(SET_ASIDE)} = {replacements[-1].assignment}")
+        alterations[table] = alter.plan_alteration(warehouse, table, columns, changes)
+    if any(each.column in batch.key for each in found):  # a key could be guessed from its plain hash
+        statements.append(tombstones.dropping_keys(state.target))
+    assert batch.coverage
+    now, states = batch.coverage.signature, [state.recorded, *other_sources(warehouse, state)]
+    in_clear, entry = _loaded_in_clear(states, described), Entry("schema", "hidden", note="; ".join(in_words(found)))
+    recorded, *others = (_rewritten(state, each, described, now, in_clear) for each in states)
+    is_news = found or recorded.hiding != batch.hiding
+    recorded = recorded.but(
+        hiding=batch.hiding,
+        has_successor=False,
+        hidden_at=warehouse.clock() if is_news else recorded.hidden_at,
+        withheld=batch.withheld_after(recorded.withheld),
+    )
+    transaction = Transaction(
+        before=state,
+        alteration=alterations[state.target],
+        changes=list(map(Statement, statements)),
+        records=[Record(state, recorded, lambda _: entry)],
+        companions={each: alterations[companion_of(state.target, each)] for each in state.companions},
+        corrected=others,
+    )
+    return HidingPlan(replacements, transaction)
+
+
+def _hashing(
+    warehouse: Warehouse, described: DescribedTable, batch: Batch, exposure: Exposure
+) -> tuple[Replacement, Change | None]:
+    """Returns the new values, and the change that makes room for them. A rebuilt column is filled with them at once."""
+    table, name, type = exposure.table, exposure.column, exposure.type
+    if type.form is Form.FLOAT and name in batch.key and not batch.rebuilds_columns:
+        raise SchemaError(
+            f"The key column '{name}' of {table} holds floats, which cannot be hashed in place. Nothing was "
+            f"changed. To rebuild the table from the source, {advice.RELOAD}"
+        )
+    replacement = Replacement(table, name, type, exposure.rows, partial(_hash, described, name, type))
+    if not exposure.needs_other_type:
+        return replacement, None
+    rebuild = RebuildColumn(name, type, HASH_TYPE, replacement.assignment)
+    alter.check_possible(warehouse, table, rebuild)
+    can_resize = alter.can_resize(name, type, catalog.keys_of(warehouse, table))
+    return replacement, WidenColumn(name, type, HASH_TYPE) if can_resize else rebuild
+
+
+def _loaded_in_clear(sources: Sequence[RecordedState], described: DescribedTable) -> set[str]:
+    in_source = {column.name: column.source.name for column in described.layout.columns}
+    return {
+        name
+        for name in described.table.hidden
+        if any(each.signature.has_in_clear(in_source.get(name, name)) for each in sources)
+    }
+
+
+def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: str) -> str | None:
+    """Hashes a loaded value in the form that MySQL prints it, so that old rows and newly read ones hash alike."""
+    column = next((each for each in described.layout.columns if each.name == name), None)
+    scale = column.source.scale if column else held_as.scale
+    if held_as.form is Form.NUMBER:
+        text = f"{Decimal(text):.{scale}f}"
+    elif held_as.form is Form.TIME:
+        is_date = (column.rule.type if column else held_as) == DATE
+        text = text.partition(" ")[0] if is_date else as_printed_time(text, scale)
+    return described.mask_key.hash(bytes.fromhex(text) if held_as.form is Form.BINARY else text.encode())
+
+
+def _without_hidden(table: Table, note: str) -> str | None:
+    kept = {column: entry for column, entry in json.loads(note).items() if column not in table.hidden}
+    return json.dumps(kept, ensure_ascii=False) if kept else None

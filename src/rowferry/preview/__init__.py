@@ -1,0 +1,1 @@
+"""`rowferry plan`: a run whose files and statements are shown and then discarded."""

@@ -1,0 +1,1 @@
+"""The one pipeline: `commit_groups`, `plan`, `extract` and `load`, which `run` calls in turn."""

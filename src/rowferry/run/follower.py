@@ -1,0 +1,163 @@
+"""Runs `binlog` tables again and again. It remembers their plans, so an unchanged table costs the warehouse nothing."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+from rowferry.binlog.server import LogServer
+from rowferry.config import Table
+from rowferry.discover.catalog import Catalog
+from rowferry.errors import RowferryError, StaleError
+from rowferry.load.apply_changes import ApplyChanges
+from rowferry.load.batch import Batch
+from rowferry.load.result import Result
+from rowferry.outcomes import Outcomes, among, errors_among
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import placeholders, quote
+from rowferry.retries import outcome_of, with_retries
+from rowferry.run.failures import record_failures
+from rowferry.run.groups import CommitGroup
+from rowferry.run.job import Job, Unchanged
+from rowferry.run.loading import load
+from rowferry.run.log.followed import Followed
+from rowferry.run.log.requests import log_server
+from rowferry.run.planner import plan
+from rowferry.run.reads import extract_all
+from rowferry.run.request import Request
+from rowferry.run.runner import until_fresh
+
+SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
+SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
+
+
+@dataclass
+class _Memory:
+    followed: Followed | None = None
+    plan_until: float = 0
+    saved_at: float = field(default_factory=time.monotonic)
+    has_failed: bool = False  # `status` says so until its next load
+    paused_until: float = 0
+    pause: float = FIRST_PAUSE_SECONDS
+
+
+class Follower:
+    """Takes the tables of one server."""
+
+    def __init__(self) -> None:
+        self._memories: dict[tuple[str, str], _Memory] = {}
+
+    def advance(self, catalog: Catalog, tables: Sequence[Table], *, is_last: bool = False) -> Outcomes[Result]:
+        """Loads what is new, and returns the outcomes of the tables that were loaded or have failed."""
+        self._memories = {(t.source, t.id): self._memories.get((t.source, t.id)) or _Memory() for t in tables}
+        due = [table for table in tables if self._of(table).paused_until <= time.monotonic()]
+        try:
+            outcomes = until_fresh(catalog, Request(due), partial(self._attempt, is_last=is_last))
+        except RowferryError:
+            for memory in self._memories.values():
+                memory.plan_until = 0
+            raise
+        results: Outcomes[Result] = {**among(outcomes, Result), **errors_among(outcomes)}
+        self.record_failures(catalog, tables, results)
+        for memory in (self._of(table) for table in tables if isinstance(results.get(table.id), RowferryError)):
+            memory.paused_until = time.monotonic() + memory.pause
+            memory.pause = min(2 * memory.pause, LONGEST_PAUSE_SECONDS)
+        return results
+
+    def record_failures(self, catalog: Catalog, tables: Sequence[Table], outcomes: Mapping[str, object]) -> None:
+        record_failures(catalog.servers, tables, outcomes)
+        for table in (each for each in tables if each.id in outcomes):
+            self._of(table).has_failed = isinstance(outcomes[table.id], RowferryError)
+
+    def has_unsaved_files(self, server: LogServer) -> bool:
+        """Whether a table's stored position is in an earlier file, and no table waits for a long read."""
+        known = [each.followed for each in self._memories.values()]
+        going_on = (each for each in known if each and not (each.obstacle or each.doubt))
+        places = [each.stored.position.place for each in going_on if each.stored]
+        return len(places) == len(known) and any(place and place.file != server.newest_file for place in places)
+
+    def _of(self, table: Table) -> _Memory:
+        return self._memories.setdefault((table.source, table.id), _Memory())
+
+    def _attempt(self, request: Request, group: CommitGroup, *, is_last: bool) -> Outcomes[object]:
+        memories = {table.id: self._of(table) for table in group.tables}
+        known = {id: each.followed for id, each in memories.items() if each.followed and each.plan_until}
+        job = plan(group, request, known)
+        for id, new in among(job.planned, Followed).items():
+            if id not in known:
+                old = memories[id].followed
+                memories[id].followed = replace(new, reached=old.reached) if old and old.stored == new.stored else new
+                memories[id].plan_until = time.monotonic() + SECONDS_BETWEEN_PLANS
+        if not (due := with_retries(partial(self._if_behind, job, memories, is_last))):
+            return {}
+        job = extract_all(due)
+        quiet = {id: each for id, each in among(job.staged, Unchanged).items() if id in known}
+        if among(job.staged, Batch) and not _loads_have_lasted(job, [known[id] for id in quiet]):
+            lost = StaleError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
+            job = replace(job, staged=job.staged | dict.fromkeys(quiet, lost))
+        outcomes = load(job).staged
+        for id, outcome in outcomes.items():
+            _remember(memories[id], job.staged[id], outcome)
+        return {**outcomes}
+
+    def _if_behind(self, job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
+        """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
+        with log_server(job.group.catalog, job.group.tables[0].conn_id) as server:
+            is_due = partial(_is_due, server, cache(server.files), is_last)
+            planned = {
+                id: replace(memory.followed, is_due=is_due(memory))
+                for id, memory in memories.items()
+                if memory.followed and id in job.planned
+            }
+            is_current = not job.staged and all(_is_current(server, each) for each in planned.values())
+        return None if is_current else replace(job, planned=planned)
+
+
+def _is_current(server: LogServer, followed: Followed) -> bool:
+    position = followed.reached.position if followed.reached else None
+    is_there = position and (position.server, position.place) == (server.identity, server.first_end)
+    has_work = followed.obstacle or followed.doubt or followed.repairs or followed.is_due
+    return bool(is_there) and not has_work and followed.server == server.fingerprint
+
+
+def _is_due(server: LogServer, files: Callable[[], list[str]], is_last: bool, memory: _Memory) -> bool:
+    """Whether to load an unchanged table: to put news on record, or lest a restart need a purged file."""
+    assert memory.followed
+    stored = memory.followed.stored
+    place = stored.position.place if stored and stored.position.server == server.identity else None
+    if memory.followed.plan.hidden_now or memory.has_failed or not place:
+        return True
+    is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
+    return place.file != server.newest_file and (is_last or is_old or place.file not in files())
+
+
+def _loads_have_lasted(job: Job, quiet: Sequence[Followed]) -> bool:
+    """A warehouse that is restored from a snapshot forgets loads. Only its own next load would tell a table so."""
+    if not (last_loads := sorted({each.stored.batch_id for each in quiet if each.stored and each.stored.batch_id})):
+        return True
+    ledger = quote(job.servers.config.target.schema_name, LEDGER)
+    sql = f"SELECT COUNT(DISTINCT batch_id) FROM {ledger} WHERE batch_id IN ({placeholders(last_loads)})"
+    with job.discarding_on_failure(job.staged):
+        found = outcome_of(partial(job.servers.in_warehouse, lambda warehouse: warehouse.rows(sql, last_loads)))
+    return found == [(len(last_loads),)]  # the ledger itself may be gone
+
+
+def _remember(memory: _Memory, staged: object, outcome: object) -> None:
+    """Only an ordinary load leaves the plan good for the next."""
+    followed = memory.followed
+    if isinstance(outcome, Unchanged) and followed:
+        memory.followed = replace(followed, reached=outcome.reached)
+        return
+    if not (isinstance(outcome, Result) and isinstance(staged, Batch) and followed):
+        memory.plan_until = 0
+        return
+    write, old = staged.write, followed.plan
+    assert isinstance(write, ApplyChanges)
+    recorded = old.state.recorded.but(checkpoint=write.end, signature=old.signature, latest_read_at=staged.read_at)
+    after = replace(old, state=replace(old.state, recorded=recorded), hidden_now=())
+    memory.followed = Followed(after, followed.source, write.end, followed.server)
+    memory.saved_at, memory.pause = time.monotonic(), FIRST_PAUSE_SECONDS
+    is_ordinary = outcome.outcome == "loaded" and not (write.mended or write.is_complete or outcome.schema_changes)
+    if not (is_ordinary and time.monotonic() < memory.plan_until):
+        memory.plan_until = 0

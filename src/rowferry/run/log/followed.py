@@ -1,0 +1,115 @@
+"""All that is known of a table before the log is read."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from rowferry.binlog.definitions import Definition
+from rowferry.binlog.doubts import doubt_about
+from rowferry.binlog.server import LogServer
+from rowferry.binlog.subscriber import Cause
+from rowferry.extract.log_source import LogSource
+from rowferry.model.log_position import LogPosition
+from rowferry.model.state import Checkpoint
+from rowferry.names import TableName, without_ours
+from rowferry.planning.plan import Plan
+
+_NEW_COLUMNS = Cause("its columns have changed")
+_NEW_CONFIG = Cause("its mode, its `where` or its source has changed")
+_ARCHIVED_WITHDRAWN = Cause("an earlier version archived the rows that stopped matching its `where`")
+_NO_POSITION = Cause("it had no position in the log")
+
+
+@dataclass(frozen=True)
+class Followed:
+    plan: Plan
+    source: LogSource
+    reached: Checkpoint | None  # the stored checkpoint, or a later one with no change in between
+    server: tuple[str, str]  # the fingerprint of the one for which all this holds
+    repairs: bool = False  # a verification has found differences
+    doubt: Cause | None = None  # why the log may lack some changes; those that it has are still true
+    is_due: bool = True  # it is loaded even if the log has no change for it
+
+    @classmethod
+    def of(cls, server: LogServer, plan: Plan, *, resyncs: bool) -> "Followed":
+        """Also takes up a reload or a repair that another process has left to the next load."""
+        recorded = plan.state.recorded
+        left = recorded.checkpoint.request if recorded.checkpoint else None
+        return cls(
+            replace(plan, reloads=plan.reloads or left == "reload"),
+            LogSource.of(server, plan.described),
+            recorded.checkpoint,
+            server.fingerprint,
+            repairs=resyncs or left == "repair",
+            doubt=doubt_about(server, recorded, plan.state.clock),
+        )
+
+    def holds_for(self, server: LogServer) -> bool:
+        """After a lost connection, another server may answer, or one that has run without its log."""
+        has_new_doubt = not self.doubt and doubt_about(server, self.plan.state.recorded, self.plan.state.clock)
+        return self.server == server.fingerprint and not has_new_doubt
+
+    @property
+    def stored(self) -> Checkpoint | None:
+        return self.plan.state.recorded.checkpoint
+
+    @property
+    def needs_copy(self) -> bool:
+        return self.plan.reloads or not self.plan.state.recorded.signature.has_columns_of(self.plan.signature)
+
+    @property
+    def reads_on(self) -> bool:
+        """Whether the log from its checkpoint is read. Despite an obstacle, that has changes for the companions."""
+        return bool(self.reached) and not self.plan.reloads
+
+    @property
+    def former_source(self) -> TableName | None:
+        """The table that the checkpoint is of, if that has another name."""
+        owner = self.plan.state.recorded.owner
+        if not (self.obstacle and owner and owner.source != self.plan.owner.source):
+            return None
+        database, _, name = owner.source.partition(".")
+        return self.source.logged.database if owner.origin else database, name
+
+    @property
+    def former_key(self) -> tuple[str, ...]:
+        """The key at the checkpoint, if that is another and its columns are still copied."""
+        then, layout = self.plan.state.recorded.key, self.plan.described.layout
+        shown = {column.name for column in layout.columns if column.mask != "null"}
+        own = set(without_ours(then))
+        return then if own != {column.name for column in layout.key} and own <= shown else ()
+
+    @cached_property
+    def stored_definition(self) -> Definition | None:
+        """The source's columns at the checkpoint, as far as they are known."""
+        stored, present = self.reached, self.source.logged.definition
+        if stored and stored.columns:
+            return present if stored.columns == present.packed else Definition.unpacked(stored.columns)
+        return present.without_labels() if stored and stored.definition == self.source.definition else None
+
+    @property
+    def has_other_columns(self) -> bool:
+        """Whether the source's columns or the key differ from those at the checkpoint."""
+        then = self.stored_definition
+        is_same = then and then.agrees_with(self.source.logged.definition)
+        return bool(self.reached and not (is_same and self.reached.definition == self.source.definition))
+
+    @property
+    def has_only_other_columns(self) -> bool:
+        """Whether nothing but its columns stands in the way of the log."""
+        has_same_rows = self.plan.state.recorded.signature.rows == self.plan.signature.rows
+        return self.has_other_columns and has_same_rows and not (self.doubt or self.plan.sweeps_withdrawn)
+
+    def checkpoint_at(self, position: LogPosition) -> Checkpoint:
+        columns = self.source.logged.definition.packed
+        return Checkpoint(position=position, definition=self.source.definition, columns=columns)
+
+    @property
+    def obstacle(self) -> Cause | None:
+        """Why the log from its checkpoint is not enough."""
+        if self.needs_copy or self.has_other_columns:
+            return _NEW_COLUMNS
+        if self.plan.state.recorded.signature.rows != self.plan.signature.rows:
+            return _NEW_CONFIG
+        if self.plan.sweeps_withdrawn:
+            return _ARCHIVED_WITHDRAWN
+        return None if self.stored else _NO_POSITION

@@ -1,0 +1,167 @@
+"""Brings a group of tables to one point in the log: reads it, and selects whatever it leaves open."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+from rowferry.binlog.checkpoint_group import CheckpointGroup
+from rowferry.binlog.server import LogServer
+from rowferry.binlog.stream import Stream, read_from_checkpoints
+from rowferry.connections import Connections
+from rowferry.model.log_position import LogPosition, Place
+from rowferry.model.state import Checkpoint
+from rowferry.model.window import TICK
+from rowferry.mysql.session import Source
+from rowferry.retries import outcome_of
+from rowferry.run.log.table import CapturedTable
+
+SNAPSHOTS_TRIED = 2
+
+Beside = Callable[[Source], None]  # reads other tables, which are to show the same instant
+
+
+class Reading:
+    def __init__(
+        self, connections: Connections, server: LogServer, tables: Sequence[CapturedTable], beside: Beside | None
+    ) -> None:
+        self._connections, self._server, self._tables, self._beside = connections, server, tables, beside
+        self._streams: list[Stream] = []
+
+    def carry_out(self, hold_back: Callable[[], None]) -> dict[CapturedTable, Checkpoint]:
+        """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`.
+
+        `hold_back` gives one to each table that has to wait for such a table.
+        """
+        self._start()
+        self._copy_in_ranges()
+        reached, beside = self._checkpoints(), self._beside
+        hold_back()
+        while any(each.needs_select or (beside and not each.error) for each in self._tables):
+            reached = self._open_snapshot()
+            self._select()
+            hold_back()
+            if beside and self._server.source.is_open and not any(each.needs_select for each in self._tables):
+                beside(self._server.source)
+                break
+        self._server.source.rows("COMMIT")
+        for stream in self._streams:
+            for group in stream.groups:
+                group.discard_uncommitted()
+        return reached
+
+    def _start(self) -> None:
+        fresh = [table for table in self._tables if not table.followed.reads_on]
+        fresh += self._read_on([table for table in self._tables if table not in fresh])
+        fresh += self._leave_out([table for table in self._tables if table.is_other_table and table not in fresh])
+        fresh += self._read_again([table for table in self._tables if table.needs_second_read and table not in fresh])
+        for table in fresh:
+            table.start_afresh()
+        if compared := [table for table in self._tables if table in fresh or table.starts_lost]:
+            now = self._now()
+            for table in compared:
+                table.date_selected_rows(now)
+            for stream in self._streams:
+                stream.reader.clock = now
+        if fresh:
+            group = CheckpointGroup(self._server.safe_start(), {}, fresh, now)
+            self._streams.append(Stream(self._connections, self._server.source.conn_id, [group]))
+            self._streams[-1].join_all()
+            self._read(self._server.end())
+
+    def _read_on(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
+        """Reads the log from their checkpoints. Returns those from whose checkpoint it does not go on."""
+        starts = [(table, table.followed.reached) for table in tables if table.followed.reached]
+        streams, lost = read_from_checkpoints(self._connections, self._server, starts)
+        self._streams += streams
+        return [table for table in tables if table in lost]
+
+    def _read_again(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
+        """The first read has shown what columns they had at each time, and whether rows changed before their delete."""
+        if not tables:
+            return []
+        end = self._server.end()
+        for table in tables:
+            table.error = outcome_of(partial(table.read_again, self._server, end))
+        return self._read_on(self._leave_out([table for table in tables if not table.error]))
+
+    def _leave_out(self, tables: list[CapturedTable]) -> list[CapturedTable]:
+        for stream in self._streams:
+            stream.leave_out(tables)
+        self._streams = [stream for stream in self._streams if any(group.members for group in stream.groups)]
+        return tables
+
+    def _now(self) -> datetime:
+        """The time for changes that have none in the log. All that history has is earlier, and all to come is later."""
+        recorded = [table.followed.plan.state.recorded for table in self._tables]
+        loaded = (each.checkpoint.clock if each.checkpoint else each.latest_read_at for each in recorded)
+        used = filter(None, (*loaded, *(stream.reader.clock for stream in self._streams)))
+        return max([min(self._server.source.clock(), datetime.now(UTC)), *(time + TICK for time in used)])
+
+    def _copy_in_ranges(self) -> None:
+        """Each range has a snapshot of its own, so these copies come first, and the log then brings them level."""
+        if tables := [table for table in self._tables if table.copies_in_ranges]:
+            self._wait_until_visible()
+            for table in tables:
+                copy = partial(table.copy_in_ranges, self._server.source)
+                table.error = table.error or outcome_of(copy)
+            self._read(self._server.end())
+
+    def _open_snapshot(self) -> dict[CapturedTable, Checkpoint]:
+        """Opens one and reads the log up to it, so that the log and the snapshot together give one instant.
+
+        MySQL cannot say where in the log a snapshot lies. That matters only if a change that the log does not spell
+        out comes just as it opens. If they keep coming, every row that changes in that moment is selected, in all
+        tables. They then show the snapshot's instant, and keep the checkpoint from just before it.
+        """
+        for table in self._tables:
+            table.trust_log()
+        for _ in range(SNAPSHOTS_TRIED):
+            self._wait_until_visible()
+            end = self._server.open_snapshot()
+            self._read(end)
+            if (self._server.places_snapshots and self._position.place == end) or not self._any_in_doubt():
+                return self._checkpoints()
+        self._wait_until_visible()
+        before = self._checkpoints()
+        for table, sequence, _ in self._progress():
+            table.select_changes_after(sequence)
+        self._read(end := self._server.open_snapshot())
+        return {table: each.but(selected_until=end) for table, each in before.items()}
+
+    def _select(self) -> None:
+        """Whole tables come first, since a fault in one of them ends the snapshot."""
+        source = self._server.source
+        for table in sorted((each for each in self._tables if each.needs_select), key=lambda each: not each.is_lost):
+            table.error = outcome_of(partial(table.check_definition, self._server))
+            table.error = table.error or outcome_of(partial(table.select, source))
+            if not source.is_open:
+                return
+
+    def _wait_until_visible(self) -> None:
+        if self._any_in_doubt():
+            self._server.wait_until_visible(self._position)
+            for table, sequence, _ in self._progress():
+                table.visible_up_to = sequence
+
+    def _read(self, until: Place) -> None:
+        for stream in self._streams:
+            stream.read(until)
+
+    @property
+    def _position(self) -> LogPosition:
+        return self._streams[-1].reader.position
+
+    def _any_in_doubt(self) -> bool:
+        """The log spells out no change of a table that is read beside it, so that one is always in doubt."""
+        return bool(self._beside) or any(table.is_in_doubt for table in self._tables)
+
+    def _checkpoints(self) -> dict[CapturedTable, Checkpoint]:
+        return {table: checkpoint for table, _, checkpoint in self._progress()}
+
+    def _progress(self) -> Iterator[tuple[CapturedTable, int, Checkpoint]]:
+        for stream in self._streams:
+            for group in stream.groups:
+                for table in group.members:
+                    assert isinstance(table, CapturedTable)
+                    reader, checkpoint = stream.reader, table.followed.checkpoint_at(stream.reader.position)
+                    yield table, reader.sequence, checkpoint.but(prepared=group.prepared, clock=reader.clock)

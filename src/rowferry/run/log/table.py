@@ -1,0 +1,426 @@
+"""One table during one read of the log: what it has staged, and what only a SELECT can still tell it.
+
+A row that no logged change touches is the same throughout the read. So rows that are selected during the read, with
+the logged changes applied on top, give the table exactly as it is where the read ends.
+"""
+
+from bisect import bisect, bisect_left
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from operator import itemgetter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowferry import waiting
+from rowferry.binlog import subscriber as causes
+from rowferry.binlog.changes import Action, Changes, LoggedTable
+from rowferry.binlog.server import LogServer
+from rowferry.binlog.statements import TableChange
+from rowferry.binlog.subscriber import Cause, Subscriber
+from rowferry.compare import rereading
+from rowferry.compare.comparison import Comparison
+from rowferry.errors import AlteredError, MachineError, RowferryError, machine_errors
+from rowferry.extract.keys import Key
+from rowferry.extract.log_source import LogSource
+from rowferry.extract.pipeline import Progress, no_progress
+from rowferry.load import guards
+from rowferry.load.apply_changes import ApplyChanges, count_deletable_rows
+from rowferry.load.archive import FormerColumn
+from rowferry.load.batch import Batch
+from rowferry.load.former_key import FormerKey
+from rowferry.load.plan import pending_changes
+from rowferry.load.writes import DeletedKeys
+from rowferry.model.log_position import Place
+from rowferry.model.state import Checkpoint
+from rowferry.mysql.session import Source
+from rowferry.planning.plan import Plan
+from rowferry.planning.withdrawn import WithdrawnRows
+from rowferry.redshift.inspection import inspect
+from rowferry.run.log.files import ChangeFiles, number_of
+from rowferry.run.log.followed import Followed
+from rowferry.run.log.look_ups import LookUps, held_by_target
+from rowferry.run.log.past import Past, renamings
+from rowferry.run.ranges import key_ranges
+from rowferry.servers import Servers
+from rowferry.staging.parts import PartWriter
+from rowferry.staging.rows import Withdrawn
+
+
+class CapturedTable(Subscriber):
+    def __init__(self, servers: Servers, followed: Followed, progress: Progress = no_progress) -> None:
+        super().__init__(followed.source.logged, followed.source.cascades)
+        self._servers, self.followed, self._described = servers, followed, followed.plan.described
+        self.table, layout = self._described.table, self._described.layout
+        self.files = ChangeFiles(servers, self._described, progress)
+        self.error: RowferryError | None = None
+        self._is_replay = not followed.reads_on
+        self._key_numbers = [layout.columns.index(column) for column in layout.key]
+        self._key_is_sound = self._described.key_is_unique and not any(c.source.nullable for c in layout.key)
+        self._unsure = [column for column in self.logged.columns if column.depends_on_session]
+        self._alterations: list[tuple[Place, TableChange]] = []  # of all tables, as the first read has found them
+        self._former: dict[str, FormerColumn] = {}
+        self._is_read_again = False
+        self._abandoned: str | None = None  # the former source, if its changes since the checkpoint are not read
+        self._begin()
+        # Set while its rows in the log may have other columns than those with which they are decoded.
+        self.is_misread = bool(followed.has_other_columns or followed.former_source) and followed.reads_on
+
+    def _begin(self) -> None:
+        self._look_ups, self._cause = LookUps(self._described), self.followed.obstacle or self.followed.doubt
+        self.is_lost = self.starts_lost = bool(self._cause) or self.followed.repairs
+        self.is_misread = self._may_be_redefined = self._has_unseen_updates = False
+        self._has_gaps = bool(self.followed.doubt) or self.followed.repairs
+        self.doubted_at = self.replayed_up_to = 0
+        self.visible_up_to = -1  # new snapshots see the changes up to this number; 0 stands for all before the read
+        self._floor = 0  # only the companions take the changes up to this number
+        self._unfit: Counter[str] = Counter()  # the logged values that could not be staged, by column
+        self._skips_rows = False  # the log has some that cannot be decoded
+        self._undecoded: set[str] = set()  # the columns whose logged values may have been lost to NULL
+        self._doubted_when: datetime | None = None  # the time of the latest change that the log did not spell out
+        self._redated: list[tuple[int, int, datetime]] = []
+        self._emptied: list[tuple[int, datetime]] = []
+        self._former_key: FormerKey | None = None
+        self._cascades: list[tuple[int, datetime]] = []  # the number and time of each
+        self._has_inferred_deletes = False
+        self._replaced_at: int | None = None  # later inserts may be a restored dump's, of rows that never left
+        self._last_logged = 0
+        self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
+        self._discarded: list[tuple[int, int]] = []
+        self._deleted: DeletedKeys | None = None
+        self._withdrawn: Withdrawn | None = None
+        self._target_rows: int | None = None  # counted only for a copy or a checksum
+        self._has_split = self._has_selected = False
+        self._selects_after: int | None = None  # the snapshot may or may not see the changes above this number
+
+    @property
+    def decoded_as(self) -> LoggedTable:
+        return replace(self.logged, columns=()) if self.is_misread else super().decoded_as
+
+    @property
+    def wants_deleted_rows(self) -> bool:
+        return self._is_read_again and self._can_use_deleted_rows and not (self.periods and self.periods[0].unsure)
+
+    @property
+    def wants_inserts(self) -> bool:
+        """An insert after a cascade shows that the key had left, if it can be told from an update."""
+        if not (self._cascades and self._last_logged > self._cascades[0][0] and self._can_use_deleted_rows):
+            return False
+        if self.periods:
+            is_clear = self.periods[0].decodes_all and not self.periods[0].has_former_key
+        else:
+            is_clear = sum(bool(each.format) for each in self.logged.columns) == len(self.logged.definition.names)
+        is_staged = self._selects_after is None and not (self.error or self.is_misread)
+        is_replayed = self.followed.reached and self.followed.reached.selected_until
+        return is_clear and is_staged and self._key_is_sound and self.table.deletes != "keep" and not is_replayed
+
+    @property
+    def needs_second_read(self) -> bool:
+        lacks_deleted_rows = self._has_unseen_updates and self.files.has_deletes and self._can_use_deleted_rows
+        return self.is_misread or (lacks_deleted_rows and not self.error) or self.wants_inserts
+
+    @property
+    def _can_use_deleted_rows(self) -> bool:
+        """A server need not have computed the virtual columns of a row that it deletes."""
+        has_virtual = any("virtual" in column.source.extra for column in self._described.layout.columns)
+        return self.table.deletes != "remove" and not (self.table.where or has_virtual or self._is_replay)
+
+    @property
+    def is_other_table(self) -> bool:
+        """Whether its checkpoint is that of another table, which the log does not show to have become this one."""
+        return bool(self.followed.former_source) and renamings(self.followed, self._alterations) is None
+
+    @property
+    def needs_select(self) -> bool:
+        return not self.error and (self.is_lost or bool(self._look_ups))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a snapshot might lack a change that the log does not spell out."""
+        return self.needs_select and self.doubted_at > self.visible_up_to
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self._cause or self._last_logged or self.followed.repairs)
+
+    @property
+    def copies_in_ranges(self) -> bool:
+        """Not with `where`: to take back a row that has stopped matching since, its key would have to be staged."""
+        return self.followed.needs_copy and max(self.table.readers, self.table.shards) > 1 and not self.table.where
+
+    def receive(self, changes: Changes) -> None:
+        try:
+            with machine_errors():
+                self._receive(changes)
+        except MachineError as error:  # the other tables go on
+            self.error = error
+
+    def _receive(self, changes: Changes) -> None:
+        if self.error or self.is_misread:
+            return
+        self._last_logged = changes.sequence[-1].as_py()
+        if any(column.in_key for column in self._unsure):
+            self.require_resync(causes.UNREADABLE, self._last_logged, changes.last_logged_at)
+        elif self.table.where or self._selects_after is not None:  # only MySQL can evaluate `where`
+            self._look_up(changes)
+        elif pc.max(changes.actions).as_py() == Action.REREAD:
+            is_partial = pc.equal(changes.actions, pa.scalar(Action.REREAD, pa.int8()))
+            self._stage(changes.only(pc.invert(is_partial)))
+            partial_rows = changes.only(is_partial)
+            if self.files.has_deletes:  # they may undo one
+                self.files.write_partial(partial_rows, is_past=bool(self.periods))
+            self._look_up(partial_rows)
+        else:
+            self._stage(changes)
+
+    def note_change(self, change: TableChange, place: Place) -> None:
+        if self._is_replay or not (change.may_change_columns or (change.may_drop_key and self.followed.former_key)):
+            return
+        if not self._is_read_again:
+            self._alterations.append((place, change))
+        if change.is_of(self.logged.full_name):
+            self.is_misread |= not (self._is_read_again and (place, change) in self._alterations)
+
+    def note_emptied(self, sequence: int, logged_at: datetime) -> None:
+        if not self._is_replay and (self.table.history or self.table.deletes == "archive"):
+            self._emptied.append((number_of(sequence), logged_at))
+
+    def note_inserts(self, inserts: Changes) -> None:
+        """Gives each the delete of the last cascade before it. Within one transaction, that would be an update."""
+        if self._replaced_at:
+            inserts = inserts.only(pc.less(inserts.sequence, self._replaced_at))
+        numbers = (bisect(self._cascades, each, key=itemgetter(0)) for each in inserts.sequence.to_pylist())
+        times = pa.array([self._cascades[n - 1][1] if n else None for n in numbers], inserts.logged_at.type)
+        deletes = replace(inserts, actions=pa.array([Action.DELETE] * len(times), pa.int8()), logged_at=times)
+        deletes = deletes.only(pc.less(times, inserts.logged_at))
+        if len(deletes.sequence):
+            self.files.write_logged(deletes, is_past=bool(self.periods), is_unlogged=True)
+            self._has_inferred_deletes = True
+
+    def read_again(self, server: LogServer, end: Place) -> None:
+        """Prepares for a second read from its checkpoint, with the columns that it had at each time."""
+        self._check_definition(server)
+        past = Past(server.source, self.followed, self._alterations, end)
+        self._former = {column.name: FormerColumn(type=column.type) for column in past.former}
+        self.files.start_again(past.layout, self._former)
+        self.periods, self._is_read_again = past.periods, True
+        self._begin()
+        if self._cause and self.followed.has_only_other_columns and past.is_explained:
+            self._cause = replace(self._cause, is_guarded=False)  # the statements decide, as they are read again
+
+    def end_period(self, sequence: int) -> None:
+        own = len(self.logged.columns)
+        for name, logged in zip(list(self._former), self.decoded_as.columns[own:], strict=False):
+            if logged.format:
+                self._former[name] = self._former[name].but(up_to=number_of(sequence))
+        if self.periods[0].has_former_key:
+            self._former_key = FormerKey(columns=self.followed.former_key, up_to=number_of(sequence))
+        super().end_period(sequence)
+        self.require_resync(self._cause or causes.ALTERED, sequence)
+
+    def check_definition(self, server: LogServer) -> None:
+        """The plan is older than the statements in the log, which may have changed its labels or its cascades."""
+        if self.is_misread:
+            raise AlteredError(f"{self.table.source} was altered just as it was being read. Run it again.")
+        if self._may_be_redefined:
+            self._check_definition(server)
+
+    def discard(self, start: int, end: int) -> None:
+        if self._last_logged >= start:
+            self._discarded.append((number_of(start), number_of(end)))
+
+    def redate(self, start: int, end: int, sequence: int, committed_at: datetime) -> None:
+        if bisect_left(self._cascades, start, key=itemgetter(0)) < bisect_left(self._cascades, end, key=itemgetter(0)):
+            self._cascades.append((sequence, committed_at))
+        if self.table.history and self._last_logged >= start:
+            self._redated.append((number_of(start), number_of(end), committed_at))
+
+    def require_resync(self, cause: Cause, sequence: int, logged_at: datetime | None = None) -> None:
+        if not self._cause or (cause.is_guarded and not self._cause.is_guarded):
+            self._cause = cause
+        self.is_lost, self._floor = True, max(self._floor, sequence)
+        if self._is_replay and cause in (causes.DDL, causes.ALTERED):  # no checkpoint gives the earlier rows' columns
+            self._discarded.append((1, number_of(sequence)))
+        if logged_at and cause in (causes.CASCADE, causes.CASCADED_UPDATE):
+            self._cascades.append((sequence, logged_at))
+        if logged_at and cause is causes.DDL:
+            self._replaced_at = self._replaced_at or sequence
+        self._has_unseen_updates |= cause.updates_rows
+        self._skips_rows |= cause is causes.UNREADABLE
+        self._may_be_redefined |= cause in (causes.DDL, causes.ALTERED, causes.UNRECOGNISED, causes.UNREADABLE)
+        self.doubted_at, self._has_gaps = max(self.doubted_at, sequence), True
+        self.date_selected_rows(logged_at)
+
+    def date_selected_rows(self, no_earlier_than: datetime | None) -> None:
+        self._doubted_when = max(filter(None, (self._doubted_when, no_earlier_than)), default=None)
+
+    def start_afresh(self) -> None:
+        """The read begins at a position before which every snapshot sees everything."""
+        if self.followed.reads_on and self.followed.former_source:
+            self._abandoned = ".".join(self.followed.former_source)
+        self._begin()
+        self._cause = replace(self._cause or causes.GAP, is_guarded=True)
+        self.is_lost, self._is_replay, self.visible_up_to = True, True, 0
+        self.is_misread, self.periods = False, []
+
+    def select_changes_after(self, sequence: int) -> None:
+        # An XA transaction that commits from now on may have rows among those that are already staged.
+        self._selects_after, self.doubted_at = sequence, max(self.doubted_at, self._last_logged)
+
+    def trust_log(self) -> None:
+        """Undoes `select_changes_after` for another snapshot, which may see changes that the last one did not."""
+        if self._has_selected and self._selects_after is not None and self.doubted_at > self._selects_after:
+            self.require_resync(causes.SNAPSHOT_ENDED, self.doubted_at)
+        self._selects_after = None
+
+    def copy_in_ranges(self, source: Source) -> None:
+        def copy_range(condition: str | None) -> None:
+            with self._servers.source(self.table.conn_id) as own:
+                self.files.write_selected(self._described.stream(own, [condition]), self._selected_as, len(conditions))
+
+        self._described.check_unchanged(source)
+        self._start_over()
+        conditions = key_ranges(self._servers, self.followed.plan, max(self.table.readers, self.table.shards))
+        waiting.together([partial(copy_range, each) for each in conditions])
+        self._has_split, self.is_lost = True, False
+
+    def select(self, source: Source) -> None:
+        """Reads what the log has left open. After a fault, the snapshot has lasted only if `source` is still open."""
+        self._described.check_unchanged(source)
+        if self.table.where and self._has_selected:  # for the same reason as in `copies_in_ranges`
+            self.require_resync(causes.SNAPSHOT_ENDED, self._last_logged)
+        differing = [self._select_whole(source, self._start_over())] if self.is_lost else []
+        missing = self._look_ups.carry_out(source, self.files, self._stageable)
+        if (plan := self.followed.plan).finds_withdrawn:
+            writer = PartWriter(self._servers.bucket, self.files.folder)
+            failing = WithdrawnRows(self._servers, source, self._described)
+            self._withdrawn = failing.stage([*differing, *missing], writer, sweeps=plan.sweeps_withdrawn)
+        self._has_selected, self.is_lost = True, False
+
+    def batch(self, end: Checkpoint, read_at: datetime, *, allow_mass_delete: bool) -> Batch:
+        plan, extractions = self.followed.plan, self.files.finish()
+        batch = plan.batch(self.files.folder).made_of(extractions)
+        is_allowed = allow_mass_delete or self.table.allow_empty or plan.reloads
+        had_rows = (plan.state.has_our_rows or self.followed.stored) and not plan.reloads
+        selected_as_of = self._doubted_when and min(self._doubted_when, end.clock or self._doubted_when)
+        keeps_deleted_rows = self.table.deletes != "remove" and bool(self.files.has_deletes or self._floor)
+        keeps_past = self.table.history or self.table.deletes != "remove"
+        assert isinstance(batch.write, ApplyChanges)
+        write = batch.write.but(
+            end=end.but(batch_id=batch.id),
+            discarded=tuple(self._discarded),
+            outdated=(self._selected_as + 1, number_of(self._floor + 1)) if self._floor else None,
+            redated=tuple(sorted(self._redated)),
+            emptied=tuple(self._emptied) if self.files.has_logged_rows else (),
+            selected_as_of=selected_as_of,
+            has_gaps=self._has_gaps or self._is_replay,
+            replayed_up_to=self.replayed_up_to and number_of(self.replayed_up_to + 1) - 1,
+            former=self._former,
+            former_key=self._former_key if self.files.has_deletes and self.table.deletes != "remove" else None,
+            abandoned=self._abandoned if keeps_past else None,
+            unfit=dict(self._unfit) if self.table.history or keeps_deleted_rows else {},
+            skips_rows=self._skips_rows and keeps_past and not self._is_replay,
+            undecoded=tuple(sorted(self._undecoded)) if keeps_past else (),
+            has_logged_rows=self.files.has_logged_rows,
+            has_logged_deletes=self.files.has_deletes,
+            has_inferred_deletes=self._has_inferred_deletes,
+            has_partial_rows=self.files.has_partial_rows,
+            is_complete=self.followed.needs_copy,
+            is_replay=self._is_replay,
+            repairs=self.followed.repairs,
+            deleted=self._deleted,
+            guarded_rows=self._target_rows if self._cause and self._cause.is_guarded and not is_allowed else None,
+            mended=self._cause.text if self._cause and had_rows else None,
+        )
+        return batch.but(
+            kind="repair" if self.followed.repairs and not self.followed.needs_copy else batch.kind,
+            write=write,
+            columns=self.files.columns,
+            withdrawn=self._withdrawn,
+            sweeps_withdrawn=batch.sweeps_withdrawn and self._has_selected,
+            read_at=plan.read_time(read_at),
+            must_check_key=self._has_split or not self._key_is_sound,
+        )
+
+    def _check_definition(self, server: LogServer) -> None:
+        self._described.check_unchanged(server.source)
+        if LogSource.of(server, self._described) != self.followed.source:
+            raise AlteredError(f"{self.table.source} was altered just as it was being read. Run it again.")
+
+    def _stage(self, changes: Changes) -> None:
+        """Stages what the log shows. Where that may not be the present row, a look-up has the last word."""
+        if not len(changes.sequence):
+            return
+        damaged, unfit = self.files.write_logged(changes, is_past=bool(self.periods))
+        self._unfit.update(unfit)
+        if self.periods and changes.actions.cast(pa.bool_()).false_count:  # a delete has only its key anyway
+            empty = (n for n in self.periods[0].unsure if changes.columns[n].array.null_count == len(changes.sequence))
+            self._undecoded.update(self.files.past_converter.layout.columns[number].name for number in empty)
+        if not self._key_is_sound:  # only MySQL can tell whether it is still unique
+            self._look_up(changes, is_staged=True)
+        elif self._unsure:
+            self._look_up(changes, is_staged=True, is_same_version=True)
+        elif damaged:  # the value may have been corrected since, so only the present row can stop the table
+            self._look_up(changes.only(damaged), is_staged=True)
+
+    def _look_up(self, changes: Changes, *, is_staged: bool = False, is_same_version: bool = False) -> None:
+        self._has_gaps |= not is_staged
+        if self.periods:  # the whole table is read after this
+            return
+        sequence, times = changes.sequence.to_pylist(), changes.logged_at.to_pylist() if is_same_version else ()
+        self.doubted_at = max(self.doubted_at, sequence[-1])
+        self.date_selected_rows(changes.last_logged_at)
+        if not self._look_ups.add([changes.columns[number] for number in self._key_numbers], sequence, times):
+            self.require_resync(causes.TOO_MANY_LOOK_UPS, self._last_logged)
+            self._look_ups.forget_up_to(self._floor)
+
+    def _stageable(self, gone: list[Key]) -> list[Key]:
+        """The key of a row that fails `where` is hidden like the rest of it, unless the target has it already."""
+        if not (self.table.where and gone):
+            return gone
+        if self.is_lost:  # the copy or the checksum has covered these
+            return []
+        return self._servers.in_warehouse(partial(held_by_target, plan=self.followed.plan, keys=gone))
+
+    def _start_over(self) -> Plan:
+        """Prepares to read the whole table. Refuses one that the load would refuse, before all of it is read."""
+        self._look_ups.forget_up_to(self._floor)
+        self._selected_as -= 1
+        with self._servers.warehouse() as warehouse:
+            state = self.followed.plan.state
+            if state.has_rows or self.followed.stored:  # then `follow` may have kept the plan through many loads
+                state = inspect(warehouse, state.target, state.origin)
+            batch = self.followed.plan.batch("")
+            if not self.followed.plan.reloads:
+                guards.check_key(warehouse, state, batch)
+                pending_changes(state, batch)
+            self._target_rows = count_deletable_rows(warehouse, state, self.table.deletes)
+        return replace(self.followed.plan, state=state)
+
+    def _select_whole(self, source: Source, plan: Plan) -> str:
+        """Returns a MySQL condition for at least the rows that differ from the target's."""
+        try:
+            if not self.followed.needs_copy:
+                return self._resync(source, plan)
+            self.files.write_selected(self._described.stream(source, [None]), self._selected_as)
+            return "TRUE"
+        except RowferryError:
+            source.close()  # a result may be half read
+            raise
+
+    def _resync(self, source: Source, plan: Plan) -> str:
+        with self._servers.warehouse() as warehouse:
+            comparison = Comparison(source, warehouse, plan)
+            scanned_at = plan.read_time(comparison.warehouse_clock())
+            found = comparison.differences(comparison.totals(no_progress).differing)
+        if self.table.deletes == "keep" and self.files.has_logged_rows:  # the load has to know which of those are gone
+            flagging = self.table.model_copy(update={"deletes": "flag"})
+            plan = replace(plan, described=replace(plan.described, table=flagging))
+        with closing(found):
+            self._deleted = rereading.stage_deleted_keys(self.files.area, self.files.folder, plan, found, scanned_at)
+            conditions = rereading.conditions_for(self._described, found)
+            self.files.write_selected(self._described.stream(source, conditions), self._selected_as)
+        return found.in_mysql

@@ -1,0 +1,112 @@
+"""Runs a request: plans, extracts and loads each of its groups, and again whatever was stale."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from more_itertools import map_reduce
+
+from rowferry import waiting
+from rowferry.discover.catalog import Catalog
+from rowferry.errors import RowferryError, StaleError
+from rowferry.load.result import Result
+from rowferry.outcomes import Outcomes, Value, among, errors_among, merged
+from rowferry.planning.plan import Plan
+from rowferry.retries import outcome_of
+from rowferry.run.failures import record_failures
+from rowferry.run.groups import CommitGroup, commit_groups
+from rowferry.run.job import Job, Unchanged
+from rowferry.run.loading import load, with_unchanged_recorded
+from rowferry.run.log.requests import LeftToNextLoadError
+from rowferry.run.planner import plan
+from rowferry.run.reads import extract_all
+from rowferry.run.request import Request
+from rowferry.run.unchanged import briefly, find_unchanged
+from rowferry.servers import SERVERS_AT_ONCE
+
+FRUITLESS_ATTEMPTS = 10
+_LARGE_GROUPS_AT_ONCE = 2  # on one server of many sources: its log, and its polled tables
+
+Sink = Callable[[Job], Outcomes[Value]]  # does the rest of a planned job
+
+
+def extract_and_load(job: Job) -> Outcomes[Result]:
+    outcomes = with_unchanged_recorded(load(extract_all(job)))
+    return {**among(outcomes, Result), **errors_among(outcomes)}
+
+
+def run(catalog: Catalog, request: Request, sink: Sink[Value]) -> Outcomes[Value]:
+    """Returns an outcome for each table that is not absent, and for those that had to move with them."""
+    groups = commit_groups(catalog, request)
+    found = _compared(catalog, request, groups)
+    outcomes: Outcomes[Value] = {}
+    if unchanged := among(found, Unchanged):  # if the ledger does not take them, they are left to load
+        job = Job(CommitGroup(catalog, [each.plan.table for each in unchanged.values()]), request, staged={**unchanged})
+        outcomes = briefly(request, partial(sink, job)) or {}
+        outcomes = {id: each for id, each in outcomes.items() if not isinstance(each, RowferryError)}
+    plans = among(found, Plan)
+
+    def attempt(request: Request, group: CommitGroup) -> Outcomes[Value]:
+        known = {table.id: plans.pop(table.id) for table in group.tables if table.id in plans}
+        done = outcome_of(lambda: sink(plan(group, request, known)), RowferryError)
+        return dict.fromkeys(group.by_id, done) if isinstance(done, RowferryError) else done
+
+    def run_group(group: CommitGroup) -> Outcomes[Value]:
+        tables = [table for table in group.tables if table.id not in outcomes]
+        with ExitStack() as display, waiting.deadline(request.timeout, group.subject):
+            shown = {table.target: table for table in tables}
+            progress = {target: display.enter_context(request.display(table)) for target, table in shown.items()}
+            own = until_fresh(catalog, replace(request, tables=tables, progress=progress), attempt)
+            if not request.is_dry_run:
+                record_failures(catalog.servers, tables, own)
+        return own
+
+    return outcomes | for_each_group(groups, run_group)
+
+
+def until_fresh(
+    catalog: Catalog, request: Request, attempt: Callable[[Request, CommitGroup], Outcomes[Value]]
+) -> Outcomes[Value]:
+    """Reads again the tables that another load, an ALTER or an erasure has made stale.
+
+    Not a repair, though: what it was to put right may have changed as well.
+    """
+    outcomes: Outcomes[Value] = {}
+    fruitless = 0
+    while request.tables and fruitless < FRUITLESS_ATTEMPTS:
+        groups = commit_groups(catalog, request)
+        outcomes |= (latest := for_each_group(groups, partial(attempt, request)))
+        stale, left = among(latest, StaleError).keys() - request.repairs.keys(), among(latest, LeftToNextLoadError)
+        fruitless += len(stale) == len(latest)
+        request = replace(
+            request,
+            tables=[table for group in groups for table in group.tables if table.id in stale],
+            reload=[id for id in request.reload if id not in left],
+            resync=[id for id in request.resync if id not in left],
+            handed_over=None,
+        )
+    return outcomes
+
+
+def for_each_group(
+    groups: Sequence[CommitGroup], work: Callable[[CommitGroup], Mapping[str, Value]]
+) -> dict[str, Value]:
+    """No server waits for another."""
+
+    def on_one_server(own: Sequence[CommitGroup]) -> dict[str, Value]:
+        servers = own[0].catalog.servers
+        at_once = _LARGE_GROUPS_AT_ONCE if servers.config.source.has_many else servers.max_connections
+        return merged(waiting.together([partial(work, group) for group in own], at_once))
+
+    by_server = map_reduce(groups, lambda group: group.tables[0].conn_id).values()
+    return merged(waiting.together([partial(on_one_server, own) for own in by_server], SERVERS_AT_ONCE))
+
+
+def _compared(catalog: Catalog, request: Request, groups: Sequence[CommitGroup]) -> dict[str, Unchanged | Plan]:
+    """This spans the groups, so that a hundred unchanged tables cost the warehouse what one does."""
+    is_plain = request.spares_unchanged and request.handed_over is None and not request.repairs
+    asked = {*request.reload, *request.adopt}
+    alone = (table for group in groups if is_plain and not group.at_one_instant for table in group.tables)
+    tables = [table for table in alone if not (table.follows_log or table.origin or table.id in asked)]
+    return find_unchanged(catalog, request, tables) if tables else {}

@@ -1,0 +1,1 @@
+"""`rowferry status`: how fresh each copy is."""

@@ -1,0 +1,257 @@
+"""Works out each table's status from the ledger and the target, compared with the schedule."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Literal
+
+from more_itertools import map_reduce
+
+from rowferry import waiting
+from rowferry.config import Config, Table
+from rowferry.config.models import Names
+from rowferry.discover.absences import in_words
+from rowferry.discover.catalog import Absence, Catalog
+from rowferry.errors import OwnershipError, RowferryError
+from rowferry.model import ownership
+from rowferry.model.conditions import check_where
+from rowferry.model.ownership import owner_of
+from rowferry.model.schedule import due_at, is_overdue
+from rowferry.names import READ_AT, without_ours
+from rowferry.outcomes import merged
+from rowferry.redshift import catalog, ledger, summaries
+from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
+from rowferry.retries import outcome_of
+from rowferry.servers import SERVERS_AT_ONCE
+from rowferry.status.copies import StaleCopy
+from rowferry.status.lag import LogStatus, log_statuses
+
+RECENT_RUNS = 8
+
+State = Literal["ok", "failed", "never loaded", "overdue", "differs", "vanished", "waiting"]
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    """A failed or cleared DAG run that blocks later runs."""
+
+    run_id: str
+    logical_date: datetime
+    failed_tasks: tuple[str, ...]
+    runs_waiting: int
+    command: str
+
+
+@dataclass(frozen=True)
+class DagState:
+    dag_id: str
+    unpause_command: str | None = None  # if it is paused
+    stuck_behind: FailedRun | None = None
+
+
+@dataclass(frozen=True)
+class Schedules:
+    dags: dict[str, DagState] = field(default_factory=dict)  # those that Airflow knows
+    problem: str | None = None  # why Airflow could not be asked
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    source: str
+    target: str
+    mode: str
+    state: State
+    failure: Failure | None
+    fresh_as_of: datetime | None
+    due_at: datetime | None
+    mark: datetime | None
+    rows: int
+    flagged_rows: int
+    set_aside_rows: int
+    dropped_columns: Sequence[str]
+    runs: Sequence[Run]
+    verification: Verification | None
+    log: LogStatus | None = None  # if it has a position in the binary log
+    dag: DagState | None = None
+    reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
+
+
+@dataclass(frozen=True)
+class Status:
+    tables: list[TableStatus]
+    verify_dags: list[DagState]
+    airflow_problem: str | None  # why Airflow could not be asked
+    unknown_dags: list[str]  # those that should load these tables, and that Airflow does not have
+    stale_copies: Sequence[StaleCopy] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(table.state == "ok" for table in self.tables)
+
+
+def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -> list[tuple[Table, TableStatus]]:
+    """Returns the chosen tables with their statuses, which have no `dag` yet."""
+    unread = found.waiting_among(tables, sources)
+    selected = found.select(tables, sources) if found.tables or not unread else ()
+    chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
+    statuses = list(zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True))
+    return statuses + [(table, _of_waiting(found.config, table, reason)) for table, reason in unread]
+
+
+def _of_waiting(config: Config, table: Table, reason: str) -> TableStatus:
+    target = str(Target(config.target.schema_name, table.target))
+    return TableStatus(
+        table.source, target, table.mode, "waiting", None, None, None, None, 0, 0, 0, (), (), None, reason=reason
+    )
+
+
+def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
+    config, schema = known.config, known.config.target.schema_name
+    if not (by_target := map_reduce(tables, lambda table: table.target)):
+        return []
+    stored: dict[str, tuple[TableStatus, Summary]] = {}
+    with known.servers.warehouse() as warehouse:
+        columns = catalog.columns_of(warehouse, schema, *by_target)
+        has_ledger = summaries.has_ledger(warehouse, schema)
+        found = summaries.read_summaries(warehouse, schema, RECENT_RUNS, by_target) if has_ledger else {}
+        copies = [table for table in tables if READ_AT in columns.get(table.target, ())]
+        refusals = {t.id: _refusal(config, t, columns[t.target], found.get(_place(t), Summary())) for t in copies}
+        counts = summaries.count_rows(
+            warehouse, schema, {t.target: columns[t.target] for t in copies if not refusals[t.id]}
+        )
+        for name, own in by_target.items():
+            pasts = {}
+            for table in own:
+                past, counted = _past(table, found.get(_place(table), Summary()), refusals, counts, now)
+                pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now), counted
+            stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), pasts, now)
+
+    followed = (table for table in known.present(tables) if table.follows_log)
+    calls = [
+        partial(log_statuses, known, conn_id, {table.id: stored[table.id][1].recorded for table in own})
+        for conn_id, own in map_reduce(followed, lambda table: table.conn_id).items()
+    ]
+    logs = merged(waiting.together(calls, SERVERS_AT_ONCE))
+    statuses = {each.id: _with_log(*stored[each.id], logs.get(each.id), now) for each in tables}
+    return [_with_absence(each, statuses[each.id], known.absences.get(each.id), now) for each in tables]
+
+
+def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
+    if isinstance(absence, RowferryError):
+        return replace(status, state="failed", failure=Failure(now, absence.shareable))
+    return replace(status, state="vanished", failure=None, reason=in_words(table, absence)) if absence else status
+
+
+def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: datetime) -> TableStatus:
+    """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
+    if log and log.lag_seconds is not None:
+        past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
+    is_unproven = log and (log.lacks_changes or (log.is_out_of_reach and _state(past, status.due_at) == "ok"))
+    if log and is_unproven and log.problem:
+        past = replace(past, failure=Failure(past.failure.failed_at if past.failure else now, log.problem))
+    state = _state(past, status.due_at)
+    return replace(status, log=log, fresh_as_of=past.fresh_as_of, failure=past.failure, state=state)
+
+
+def _place(table: Table) -> Place:
+    return table.target, table.origin
+
+
+def _past(
+    table: Table, past: Summary, refusals: Mapping[str, str | None], counts: Mapping[Place, Counts], now: datetime
+) -> tuple[Summary, Counts]:
+    """Keeps of the ledger's summary what the target bears out. `refusals` has the tables whose target is a copy."""
+    if refusal := refusals.get(table.id):
+        return Summary(failure=Failure(now, refusal)), Counts()  # the ledger's history belongs to another source
+    own = counts.get(_place(table), Counts())
+    is_emptied = _had_rows(table, past) and not (own.rows or own.flagged_rows)
+    if table.id not in refusals or is_emptied:
+        return Summary(runs=past.runs, failure=past.failure), own
+    return past, own
+
+
+def _with_faults(config: Config, table: Table, columns: Collection[str], past: Summary, now: datetime) -> Summary:
+    """A copy that is fresh may still not be what the config asks for, as after a restore from a snapshot."""
+    if past.failure or not past.fresh_as_of:
+        return past
+    signature, owner = past.recorded.signature, past.recorded.owner
+    hidden = table.without_unlisted(without_ours(columns)).hidden
+    if refusal := outcome_of(partial(check_where, table)):
+        cause = refusal.shareable
+    elif shown := [name for name in hidden if name in columns and signature.has_in_clear(name)]:
+        cause = f"It holds values of the hidden column '{shown[0]}'. `rowferry run` hides them."
+    elif table.filters_rows and owner and owner.where not in (None, owner_of(config, table).where):
+        cause = "It was loaded under another `where`, and may hold rows that this one leaves out. Run `rowferry run`."
+    else:
+        return past
+    return replace(past, failure=Failure(now, cause))
+
+
+def _stored_statuses(
+    warehouse: Warehouse,
+    config: Config,
+    tables: Sequence[Table],
+    columns: Collection[str],
+    pasts: Mapping[str, tuple[Summary, Counts]],
+    now: datetime,
+) -> dict[str, tuple[TableStatus, Summary]]:
+    """Takes the tables of one target. Returns each one's status by Redshift alone, and the summary that it rests on."""
+    target, due = Target(config.target.schema_name, tables[0].target), due_at(config, tables[0], now)
+    hidden = tables[0].without_unlisted(without_ours(columns)).hidden
+    signatures = {table.origin: pasts[table.id][0].recorded.signature for table in tables}
+    copied = ledger.copied_columns(warehouse, target, without_ours(columns), signatures)
+
+    def status_of(table: Table, past: Summary, own: Counts) -> TableStatus:
+        once_copied = (name for name in columns if name in copied[table.origin] and name not in hidden)
+        return TableStatus(
+            source=table.source,
+            target=str(target),
+            mode=table.mode,
+            state=_state(past, due),
+            failure=past.failure,
+            fresh_as_of=past.fresh_as_of,
+            due_at=due,
+            mark=past.recorded.mark,
+            rows=own.rows,
+            flagged_rows=own.flagged_rows,
+            set_aside_rows=own.set_aside_rows,
+            dropped_columns=[name for name in once_copied if not past.recorded.signature.of_column(name)],
+            runs=past.runs,
+            verification=past.verification,
+        )
+
+    return {t.id: (status_of(t, *pasts[t.id]), pasts[t.id][0]) for t in tables}
+
+
+def _had_rows(table: Table, past: Summary) -> bool:
+    if past.recorded.is_empty or past.recorded.checkpoint:
+        return not past.recorded.is_empty
+    return bool(
+        past.recorded.mark or past.recorded.id_mark or (not table.cursor and past.runs and past.runs[-1].rows_read)
+    )
+
+
+def _refusal(config: Config, table: Table, columns: Collection[str], past: Summary) -> str | None:
+    target = Target(config.target.schema_name, table.target)
+    hidden = table.without_unlisted(without_ours(columns)).hidden
+    in_clear = [name for name in columns if name not in hidden]
+    try:
+        ownership.check_rows_are_told_apart(str(target), in_clear, writer := owner_of(config, table))
+        ownership.check_owner(str(target), past.recorded, writer, in_clear=in_clear, appends=False)
+    except OwnershipError as error:
+        return str(error)
+    return None
+
+
+def _state(past: Summary, due: datetime | None) -> State:
+    if past.failure:
+        return "failed"
+    if past.fresh_as_of is None:
+        return "never loaded"
+    if is_overdue(past.fresh_as_of, due):
+        return "overdue"
+    check = past.verification
+    still_differs = check and check.outcome == "differs" and not past.recorded.replaced_after(check.finished_at)
+    return "differs" if still_differs else "ok"

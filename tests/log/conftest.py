@@ -1,0 +1,80 @@
+import json
+import os
+import time
+
+import pytest
+
+from tests.support.databases import MySqlDatabase
+from tests.support.replica import quoted
+
+
+class Logged:
+    """Tables in `binlog` mode, and a comparison that shares nothing with the engine."""
+
+    def __init__(self, replica):
+        self.replica = replica
+
+    @property
+    def mysql(self):
+        return self.replica.mysql
+
+    def start(self, sql="CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20))", tables=None, top=None, **options):
+        """Creates the tables and loads them. The default one gets the rows 1 to 9."""
+        self.mysql.run(sql)
+        if tables is None and "INSERT" not in sql:
+            self.mysql.run("INSERT INTO t (id, v) VALUES " + ", ".join(f"({n}, 'v{n}')" for n in range(1, 10)))
+        self.replica.configure(tables or {"t": options}, top={"defaults": {"mode": "binlog"}, **(top or {})})
+        return self.sync()
+
+    def sync(self, sql=None, **options):
+        """Runs the SQL and then all tables, which must end equal. Returns the warnings."""
+        if sql:
+            self.mysql.run(sql)
+        self.results = self.replica.capture(**options)
+        for table in self.replica.config.entries:
+            self.assert_equal(table.label)
+        return " ".join(warning for result in self.results for warning in result.warnings)
+
+    def assert_equal(self, name="t"):
+        table = self.replica.table(name)
+        columns = [row[0] for row in self.mysql.rows(f"SHOW COLUMNS FROM {name}") if row[0] not in table.hidden]
+        listed = ", ".join(f"`{column}`" for column in columns)
+        theirs = self.mysql.rows(f"SELECT {listed} FROM {name} WHERE {table.where or 'TRUE'}")
+        ours = self.replica.rows(", ".join(map(quoted, columns)), table=name)
+        assert sorted(map(_plain, ours), key=repr) == sorted(map(_plain, theirs), key=repr)
+
+    def purge(self):
+        """Leaves the server with one new file."""
+        self.mysql.run("FLUSH BINARY LOGS")
+        while len(files := self.mysql.rows("SHOW BINARY LOGS")) > 1:
+            self.mysql.run("PURGE BINARY LOGS TO %s", [files[-1][0]])
+            time.sleep(0.01)  # MariaDB keeps a file until its transactions are on disk
+
+
+def _plain(row):
+    return tuple(
+        v.hex() if isinstance(v, bytes) else v.replace(tzinfo=None) if hasattr(v, "tzinfo") else v for v in row
+    )
+
+
+@pytest.fixture
+def logged(replica):
+    return Logged(replica)
+
+
+@pytest.fixture
+def point_at(replica, monkeypatch):
+    """Points the MySQL connection at another server, where the replica's database then lies."""
+
+    def point(server, database=None):
+        connection = json.loads(os.environ["AIRFLOW_CONN_MYSQL_DEFAULT"]) | {"port": server.login["port"]}
+        monkeypatch.setenv("AIRFLOW_CONN_MYSQL_DEFAULT", json.dumps(connection))
+        replica.connections.forget()
+        replica.mysql = MySqlDatabase(server.login)
+        if database:
+            replica.mysql.name = database
+            replica.mysql.run(f"USE {database}")
+        if replica.replication:
+            replica.reopen()
+
+    return point

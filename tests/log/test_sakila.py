@@ -1,0 +1,35 @@
+"""Oracle's Sakila sample database, with its triggers and cascading keys, stays equal under random writes."""
+
+from tests.log.writers import writing
+
+
+def business(chance):
+    customer, film, rental = chance.randint(1, 599), chance.randint(1, 1000), chance.randint(1, 16049)
+    return chance.choice(
+        [
+            [
+                "INSERT INTO rental (rental_date, inventory_id, customer_id, staff_id) "
+                f"VALUES (NOW() - INTERVAL {rental} SECOND, {film}, {customer}, 1)",
+                "INSERT INTO payment (customer_id, staff_id, rental_id, amount, payment_date) "
+                f"VALUES ({customer}, 1, LAST_INSERT_ID(), {chance.random() * 9:.2f}, NOW())",
+            ],
+            [f"DELETE FROM rental WHERE rental_id = {rental}"],  # sets the payment's rental to NULL
+            [
+                f"UPDATE film SET title = 'Été {rental}', special_features = {rental % 16}, "
+                f"rating = 'R' WHERE film_id = {film}"
+            ],
+            [f"UPDATE actor SET actor_id = actor_id + {200 + rental} WHERE actor_id = {film % 200}"],  # cascades
+            [f"DELETE FROM film_category WHERE film_id = {film}"],
+            [f"UPDATE customer SET email = NULL, last_update = last_update WHERE customer_id = {customer}"],
+            [f"UPDATE staff SET picture = UNHEX(SHA2({rental}, 256)) WHERE staff_id = 2"],
+        ]
+    )
+
+
+def test_sakila_stays_equal(logged, replica, sakila):
+    replica.configure(dict.fromkeys(sakila), top={"defaults": {"mode": "binlog"}})
+    with writing(replica.mysql, business) as commits:
+        for _ in range(3):
+            replica.capture()
+    logged.sync()
+    assert len(commits) > 100
