@@ -12,17 +12,16 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-class _ToStderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        err.print(record.getMessage(), style="dim", soft_wrap=True)
+def show_log(name: str, level: int, *, prefix: str = "", style: str | None = None) -> None:
+    """Prints that logger's messages to stderr, and nowhere else."""
 
+    class ToStderr(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            err.print(prefix + record.getMessage(), style=style, soft_wrap=True)
 
-def show_waits() -> None:
-    """Prints the messages about waiting to stderr. The command line shows no other engine logs."""
-    for name in ("rowferry.waiting", "rowferry.link"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [_ToStderr()], False
-        logger.setLevel(logging.INFO)
+    logger = logging.getLogger(name)
+    logger.handlers, logger.propagate = [ToStderr()], False
+    logger.setLevel(level)
 
 
 def print_error(error: object) -> None:

@@ -45,6 +45,6 @@ def notes_on(own: Sequence[Outcome], notes: Callable[[Outcome], Iterable[str]]) 
     noted.pop((), None)
     for said, sources in list(noted.items())[:_SOURCES_SHOWN]:
         names = f" ({some_of(sources, _NAMES_SHOWN)})"
-        yield from (f"{target}{names * (sources[0] not in note)}: {note}" for note in said)
+        yield from (f"{target}{'' if sources[0] in note else names}: {note}" for note in said)
     if left_out := sum(map(len, list(noted.values())[_SOURCES_SHOWN:])):
         yield f"{target}: {left_out:,} more sources have notes, which --json lists."

@@ -1,15 +1,14 @@
-"""The `rowferry` command. Each module in `commands` adds its own, and imports heavy libraries only when run."""
+"""The `rowferry` command. The modules in `commands` import heavy libraries only when run."""
 
-import importlib
-import pkgutil
+import logging
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from rowferry.cli import commands
-from rowferry.console import print_error, show_waits
+from rowferry.cli.commands import demo, doctor, erase, follow, init, plan, produce, run, sandbox, schema, status, verify
+from rowferry.console import print_error, show_log
 from rowferry.errors import RowferryError
 
 
@@ -21,8 +20,15 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,  # the pretty form can print local variables, and so secrets
     )
     app.callback()(_before_any_command)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    app.command()(demo.demo)
+    for command in (doctor.doctor, init.init, plan.plan, schema.schema):
+        app.command(rich_help_panel="Set up")(command)
+    for command in (erase.erase, follow.follow, run.run, run.backfill, verify.verify):
+        app.command(rich_help_panel="Replicate")(command)
+    for command in (status.status, status.restart):
+        app.command(rich_help_panel="Watch")(command)
+    app.add_typer(produce.app, name="produce")
+    app.add_typer(sandbox.app, name="sandbox")
     return app
 
 
@@ -41,7 +47,8 @@ def _before_any_command(
 
 
 def main() -> None:
-    show_waits()
+    for name in ("rowferry.waiting", "rowferry.link"):  # of the engine's logs, only those about waiting are shown
+        show_log(name, logging.INFO, style="dim")
     try:
         build_app()(prog_name="rowferry")
     except RowferryError as error:

@@ -8,10 +8,6 @@ import typer
 from rowferry.cli.commands.sandbox import open_sandbox
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
-
-
 def demo() -> None:
     """Run the shipped DAGs on three days of data in a throwaway sandbox, and compare source and warehouse."""
     with tempfile.TemporaryDirectory(prefix="rowferry-demo-") as folder:

@@ -18,10 +18,6 @@ _RESULT_WIDTH, _NAME_WIDTH = 9, 15
 _STATEMENTS_SHOWN = 5
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(doctor)
-
-
 def doctor(
     config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
 ) -> None:

@@ -18,11 +18,7 @@ _KEYS_SHOWN = 10
 _TABLES_SHOWN = 20
 
 
-def register(app: typer.Typer) -> None:
-    app.command("erase", rich_help_panel="Replicate")(erase_rows)
-
-
-def erase_rows(
+def erase(
     config_path: ConfigArgument,
     table: Annotated[str, typer.Option("--table", "-t", help="The table that had the rows.")],
     pairs: Annotated[

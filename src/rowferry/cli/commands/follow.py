@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 _SECONDS_TO_SAVE_A_FILE = 1
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Replicate")(follow)
-
-
 def follow(
     config_path: ConfigArgument,
     tables: TablesOption = None,
@@ -68,7 +64,7 @@ def _print_load(results: list["Result"], now: datetime) -> None:
         written, gone = sum(each.rows_written for each in own), sum(each.rows_gone for each in own)
         if loaded:
             line = f"{time} {own[0].target}: {written:,} written, {gone:,} deleted, up to {loaded[0].position}"
-            out.print(line + f", from {len(loaded):,} sources" * bool(loaded[1:]), soft_wrap=True)
+            out.print(f"{line}, from {len(loaded):,} sources" if loaded[1:] else line, soft_wrap=True)
         for note in notes_on(own, remarks_on):
             out.print(f"{time} {note}", soft_wrap=True)
     for error in dict.fromkeys(result.error for result in results if result.error):

@@ -13,10 +13,6 @@ from rowferry.cli.options import JsonOption, airflow_connections
 from rowferry.console import err, print_json
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(init)
-
-
 def _option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
@@ -60,7 +56,7 @@ def init(
         proposal = propose(connections, source, surveyed, wanted or (), unwanted or (), use_log=not no_binlog)
     text = config_text(settings, proposal, surveyed)
     for target in write_dbt_sources(dbt_sources, config, proposal) if dbt_sources else ():
-        err.print(f"Left out of {dbt_sources}, since dbt cannot name it: {target}", markup=False)
+        err.print(f"Left out of {dbt_sources}, since dbt cannot name it: {target}")
     if as_json:
         tables = [asdict(table) | {"mode": table.mode} for table in proposal.tables]
         whole = {name: getattr(proposal, name) for name in ("timezone", "left_out", "no_binlog_because")}

@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from rowferry.preview.preview import Preview
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(plan)
-
-
 def plan(
     config_path: ConfigArgument,
     names: TablesOption = None,
@@ -88,9 +84,9 @@ def _window(each: "Preview", zone: ZoneInfo) -> str:
 def _schema(each: "Preview") -> str:
     if each.is_waiting:
         return "waiting"
-    return (
-        "failed" if each.error else "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
-    )
+    if each.error:
+        return "failed"
+    return "create" if each.creates_table else "alter" if each.schema_changes else "unchanged"
 
 
 def _notes(each: "Preview") -> Iterator[str]:

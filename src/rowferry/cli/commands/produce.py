@@ -9,22 +9,17 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from rowferry.cli.options import JsonOption, airflow_connections, day_option
-from rowferry.console import err, out, print_json
+from rowferry.console import out, print_json, show_log
 from rowferry.errors import ConfigError
 
 if TYPE_CHECKING:
     from rowferry.producers.settings import Settings
 
+app = typer.Typer(help="Fill the example MySQL tables for one day, with no scheduler.", no_args_is_help=True)
 DayOption = Annotated[date, day_option("--date", help="The day to produce.")]
 
 
-def register(app: typer.Typer) -> None:
-    produce = typer.Typer(help="Fill the example MySQL tables for one day, with no scheduler.", no_args_is_help=True)
-    for command in (sensors, nps, history):
-        produce.command()(command)
-    app.add_typer(produce, name="produce")
-
-
+@app.command()
 def sensors(
     day: DayOption,
     file: Annotated[
@@ -51,6 +46,7 @@ def sensors(
     )
 
 
+@app.command()
 def nps(day: DayOption, as_json: JsonOption = False) -> None:
     """Add a day of simulated survey answers to prod.nps."""
     settings = _settings()
@@ -64,6 +60,7 @@ def nps(day: DayOption, as_json: JsonOption = False) -> None:
     )
 
 
+@app.command()
 def history(
     day: DayOption,
     file: Annotated[
@@ -106,18 +103,11 @@ def history(
     )
 
 
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        err.print(f"Warning: {record.getMessage()}", soft_wrap=True)
-
-
 def _settings(**options: Any) -> "Settings":
     from rowferry.producers.settings import Settings
 
     connections = airflow_connections()
-    log = logging.getLogger("rowferry.producers")  # after Airflow has set up its own logging
-    log.handlers, log.propagate = [_Warnings()], False
-    log.setLevel(logging.WARNING)
+    show_log("rowferry.producers", logging.WARNING, prefix="Warning: ")  # after Airflow has set up its own logging
     return Settings(connections, **{name: value for name, value in options.items() if value is not None})
 
 

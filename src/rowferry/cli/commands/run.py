@@ -9,11 +9,6 @@ from rowferry.cli.options import AdoptOption, ConfigArgument, JsonOption, Source
 from rowferry.cli.tables import call_and_report, print_results
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Replicate")(run)
-    app.command(rich_help_panel="Replicate")(backfill)
-
-
 def run(
     config_path: ConfigArgument,
     tables: TablesOption = None,

@@ -13,15 +13,9 @@ from rowferry.errors import ConfigError
 if TYPE_CHECKING:
     from rowferry.sandbox.instance import Sandbox
 
+app = typer.Typer(help="Run MySQL, S3 and a Redshift stand-in on this machine.", no_args_is_help=True)
 DEFAULT_DIR = Path(".sandbox")
 DirOption = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The folder for the sandbox's data.")]
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="Run MySQL, S3 and a Redshift stand-in on this machine.", no_args_is_help=True)
-    for command in (up, down, env):
-        group.command()(command)
-    app.add_typer(group, name="sandbox")
 
 
 def open_sandbox(folder: Path) -> "Sandbox":
@@ -31,6 +25,7 @@ def open_sandbox(folder: Path) -> "Sandbox":
     return Sandbox(folder)
 
 
+@app.command()
 def up(
     folder: DirOption = DEFAULT_DIR,
     airflow: Annotated[bool, typer.Option("--airflow", help="Also run Airflow's UI and scheduler.")] = False,
@@ -59,12 +54,14 @@ def up(
     out.print("\n".join(lines), soft_wrap=True)
 
 
+@app.command()
 def down(folder: DirOption = DEFAULT_DIR) -> None:
     """Stop the servers, and Airflow if `up` started it. The data stays in the folder."""
     sandbox = open_sandbox(folder)
     out.print("The sandbox is down." if sandbox.down() else f"No sandbox is running in {sandbox.dir}", soft_wrap=True)
 
 
+@app.command()
 def env(folder: DirOption = DEFAULT_DIR) -> None:
     """Print the `export` lines that point rowferry, Airflow and psql at the sandbox."""
     sandbox = open_sandbox(folder)

@@ -1,12 +1,6 @@
 """`rowferry schema`."""
 
-import typer
-
 from rowferry.console import print_json
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(schema)
 
 
 def schema() -> None:

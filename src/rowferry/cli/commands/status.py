@@ -31,11 +31,6 @@ _BARS = "▁▂▃▄▅▆▇█"
 _PLAIN_BARS = "_.-=+*%#"  # for a terminal that can show only ASCII
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Watch")(status)
-    app.command(rich_help_panel="Watch")(restart)
-
-
 def status(
     config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
 ) -> None:

@@ -18,11 +18,7 @@ if TYPE_CHECKING:
 _SHOWN_OF_EACH_KIND = 10
 
 
-def register(app: typer.Typer) -> None:
-    app.command("verify", rich_help_panel="Replicate")(verify_tables)
-
-
-def verify_tables(
+def verify(
     config_path: ConfigArgument,
     names: TablesOption = None,
     sources: SourcesOption = None,
