@@ -73,9 +73,8 @@ def log_statuses(catalog: Catalog, conn_id: str, recorded: Mapping[str, Recorded
                 _note_expiries(catalog, server, settings.retention(), checkpoints, statuses)
                 doubts = {name: doubt_about(server, recorded[name], datetime.now(UTC)) for name in checkpoints}
             statuses |= {name: _in_doubt(checkpoints[name], doubt) for name, doubt in doubts.items() if doubt}
-            _note_lags(
-                catalog, server, {name: each for name, each in checkpoints.items() if not doubts[name]}, statuses
-            )
+            trusted = {name: each for name, each in checkpoints.items() if not doubts[name]}
+            _note_lags(catalog, server, trusted, statuses)
     except IncompleteLogError as error:
         return {name: replace(each, problem=error.shareable, lacks_changes=True) for name, each in statuses.items()}
     except RowferryError as error:
@@ -98,9 +97,8 @@ def _note_lags(
     for table in (each for each in catalog.tables if each.id in checkpoints):
         try:
             with _briefly():
-                firsts[table.id] = _FirstChange(
-                    LogSource.of(server, describe_table(catalog, table, reads_values=False), key_only=True)
-                )
+                described = describe_table(catalog, table, reads_values=False)
+                firsts[table.id] = _FirstChange(LogSource.of(server, described, key_only=True))
         except RowferryError as error:
             if error.retryable:
                 raise
@@ -146,11 +144,8 @@ def _note_expiries(
 ) -> None:
     """Warns once half of the retention is used. The file that is being written is never purged."""
     sizes = {file: size for file, size, *_ in server.source.rows("SHOW BINARY LOGS")}
-    files, now, created = (
-        list(sizes),
-        server.source.clock(),
-        cache(partial(created_at, catalog.servers.connections, server)),
-    )
+    files, now = list(sizes), server.source.clock()
+    created = cache(partial(created_at, catalog.servers.connections, server))
     for name, checkpoint in checkpoints.items():
         place = checkpoint.position.place
         if not (place and checkpoint.position.server == server.identity and place.file in files[:-1]):

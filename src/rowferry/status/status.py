@@ -63,16 +63,16 @@ class TableStatus:
     target: str
     mode: str
     state: State
-    failure: Failure | None
-    fresh_as_of: datetime | None
-    due_at: datetime | None
-    mark: datetime | None
-    rows: int
-    flagged_rows: int
-    set_aside_rows: int
-    dropped_columns: Sequence[str]
-    runs: Sequence[Run]
-    verification: Verification | None
+    failure: Failure | None = None
+    fresh_as_of: datetime | None = None
+    due_at: datetime | None = None
+    mark: datetime | None = None
+    rows: int = 0
+    flagged_rows: int = 0
+    set_aside_rows: int = 0
+    dropped_columns: Sequence[str] = ()
+    runs: Sequence[Run] = ()
+    verification: Verification | None = None
     log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
     reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
@@ -97,45 +97,64 @@ def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -
     selected = found.select(tables, sources) if found.tables or not unread else ()
     chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
     statuses = list(zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True))
-    return statuses + [(table, _of_waiting(found.config, table, reason)) for table, reason in unread]
-
-
-def _of_waiting(config: Config, table: Table, reason: str) -> TableStatus:
-    target = str(Target(config.target.schema_name, table.target))
-    return TableStatus(
-        table.source, target, table.mode, "waiting", None, None, None, None, 0, 0, 0, (), (), None, reason=reason
-    )
+    for table, reason in unread:
+        target = str(found.servers.target(table))
+        statuses.append((table, TableStatus(table.source, target, table.mode, "waiting", reason=reason)))
+    return statuses
 
 
 def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
     config, schema = known.config, known.config.target.schema_name
     if not (by_target := map_reduce(tables, lambda table: table.target)):
         return []
-    stored: dict[str, tuple[TableStatus, Summary]] = {}
+    pasts: dict[str, Summary] = {}
+    dropped: dict[str, list[str]] = {}
     with known.servers.warehouse() as warehouse:
         columns = catalog.columns_of(warehouse, schema, *by_target)
         has_ledger = summaries.has_ledger(warehouse, schema)
         found = summaries.read_summaries(warehouse, schema, RECENT_RUNS, by_target) if has_ledger else {}
         copies = [table for table in tables if READ_AT in columns.get(table.target, ())]
         refusals = {t.id: _refusal(config, t, columns[t.target], found.get(_place(t), Summary())) for t in copies}
-        counts = summaries.count_rows(
+        counted = summaries.count_rows(
             warehouse, schema, {t.target: columns[t.target] for t in copies if not refusals[t.id]}
         )
+        counts = {t.id: Counts() if refusals.get(t.id) else counted.get(_place(t), Counts()) for t in tables}
         for name, own in by_target.items():
-            pasts = {}
             for table in own:
-                past, counted = _past(table, found.get(_place(table), Summary()), refusals, counts, now)
-                pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now), counted
-            stored |= _stored_statuses(warehouse, config, own, columns.get(name, {}), pasts, now)
+                past = _past(table, found.get(_place(table), Summary()), refusals, counts[table.id], now)
+                pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now)
+            dropped |= _dropped_columns(warehouse, Target(schema, name), own, columns.get(name, {}), pasts)
 
     followed = (table for table in known.present(tables) if table.follows_log)
     calls = [
-        partial(log_statuses, known, conn_id, {table.id: stored[table.id][1].recorded for table in own})
+        partial(log_statuses, known, conn_id, {table.id: pasts[table.id].recorded for table in own})
         for conn_id, own in map_reduce(followed, lambda table: table.conn_id).items()
     ]
     logs = merged(waiting.together(calls, SERVERS_AT_ONCE))
-    statuses = {each.id: _with_log(*stored[each.id], logs.get(each.id), now) for each in tables}
-    return [_with_absence(each, statuses[each.id], known.absences.get(each.id), now) for each in tables]
+    dues = {name: due_at(config, own[0], now) for name, own in by_target.items()}
+
+    def status_of(table: Table) -> TableStatus:
+        log, due, count = logs.get(table.id), dues[table.target], counts[table.id]
+        past = _with_log(pasts[table.id], log, due, now) if log else pasts[table.id]
+        return TableStatus(
+            source=table.source,
+            target=str(Target(schema, table.target)),
+            mode=table.mode,
+            state=_state(past, due),
+            failure=past.failure,
+            fresh_as_of=past.fresh_as_of,
+            due_at=due,
+            mark=past.recorded.mark,
+            rows=count.rows,
+            flagged_rows=count.flagged_rows,
+            set_aside_rows=count.set_aside_rows,
+            dropped_columns=dropped[table.id],
+            runs=past.runs,
+            verification=past.verification,
+            log=log,
+        )
+
+    return [_with_absence(each, status_of(each), known.absences.get(each.id), now) for each in tables]
 
 
 def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
@@ -144,32 +163,28 @@ def _with_absence(table: Table, status: TableStatus, absence: Absence | None, no
     return replace(status, state="vanished", failure=None, reason=in_words(table, absence)) if absence else status
 
 
-def _with_log(status: TableStatus, past: Summary, log: LogStatus | None, now: datetime) -> TableStatus:
+def _with_log(past: Summary, log: LogStatus, due: datetime | None, now: datetime) -> Summary:
     """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
-    if log and log.lag_seconds is not None:
+    if log.lag_seconds is not None:
         past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
-    is_unproven = log and (log.lacks_changes or (log.is_out_of_reach and _state(past, status.due_at) == "ok"))
-    if log and is_unproven and log.problem:
-        past = replace(past, failure=Failure(past.failure.failed_at if past.failure else now, log.problem))
-    state = _state(past, status.due_at)
-    return replace(status, log=log, fresh_as_of=past.fresh_as_of, failure=past.failure, state=state)
+    is_unproven = log.lacks_changes or (log.is_out_of_reach and _state(past, due) == "ok")
+    if is_unproven and log.problem:
+        return replace(past, failure=Failure(past.failure.failed_at if past.failure else now, log.problem))
+    return past
 
 
 def _place(table: Table) -> Place:
     return table.target, table.origin
 
 
-def _past(
-    table: Table, past: Summary, refusals: Mapping[str, str | None], counts: Mapping[Place, Counts], now: datetime
-) -> tuple[Summary, Counts]:
+def _past(table: Table, past: Summary, refusals: Mapping[str, str | None], count: Counts, now: datetime) -> Summary:
     """Keeps of the ledger's summary what the target bears out. `refusals` has the tables whose target is a copy."""
     if refusal := refusals.get(table.id):
-        return Summary(failure=Failure(now, refusal)), Counts()  # the ledger's history belongs to another source
-    own = counts.get(_place(table), Counts())
-    is_emptied = _had_rows(table, past) and not (own.rows or own.flagged_rows)
+        return Summary(failure=Failure(now, refusal))  # the ledger's history belongs to another source
+    is_emptied = _had_rows(table, past) and not (count.rows or count.flagged_rows)
     if table.id not in refusals or is_emptied:
-        return Summary(runs=past.runs, failure=past.failure), own
-    return past, own
+        return Summary(runs=past.runs, failure=past.failure)
+    return past
 
 
 def _with_faults(config: Config, table: Table, columns: Collection[str], past: Summary, now: datetime) -> Summary:
@@ -189,40 +204,18 @@ def _with_faults(config: Config, table: Table, columns: Collection[str], past: S
     return replace(past, failure=Failure(now, cause))
 
 
-def _stored_statuses(
-    warehouse: Warehouse,
-    config: Config,
-    tables: Sequence[Table],
-    columns: Collection[str],
-    pasts: Mapping[str, tuple[Summary, Counts]],
-    now: datetime,
-) -> dict[str, tuple[TableStatus, Summary]]:
-    """Takes the tables of one target. Returns each one's status by Redshift alone, and the summary that it rests on."""
-    target, due = Target(config.target.schema_name, tables[0].target), due_at(config, tables[0], now)
-    hidden = tables[0].without_unlisted(without_ours(columns)).hidden
-    signatures = {table.origin: pasts[table.id][0].recorded.signature for table in tables}
+def _dropped_columns(
+    warehouse: Warehouse, target: Target, own: Sequence[Table], columns: Collection[str], pasts: Mapping[str, Summary]
+) -> dict[str, list[str]]:
+    """Takes the tables of one target. Returns the columns that each once filled, and neither fills nor hides now."""
+    hidden = own[0].without_unlisted(without_ours(columns)).hidden
+    signatures = {table.origin: pasts[table.id].recorded.signature for table in own}
     copied = ledger.copied_columns(warehouse, target, without_ours(columns), signatures)
-
-    def status_of(table: Table, past: Summary, own: Counts) -> TableStatus:
-        once_copied = (name for name in columns if name in copied[table.origin] and name not in hidden)
-        return TableStatus(
-            source=table.source,
-            target=str(target),
-            mode=table.mode,
-            state=_state(past, due),
-            failure=past.failure,
-            fresh_as_of=past.fresh_as_of,
-            due_at=due,
-            mark=past.recorded.mark,
-            rows=own.rows,
-            flagged_rows=own.flagged_rows,
-            set_aside_rows=own.set_aside_rows,
-            dropped_columns=[name for name in once_copied if not past.recorded.signature.of_column(name)],
-            runs=past.runs,
-            verification=past.verification,
-        )
-
-    return {t.id: (status_of(t, *pasts[t.id]), pasts[t.id][0]) for t in tables}
+    shown = [name for name in columns if name not in hidden]
+    return {
+        t.id: [name for name in shown if name in copied[t.origin] and not signatures[t.origin].of_column(name)]
+        for t in own
+    }
 
 
 def _had_rows(table: Table, past: Summary) -> bool:
