@@ -120,14 +120,6 @@ def has_misfit(source: Source, relation: str, among: str, column: Column, narrow
     return bool(source.rows(f"SELECT 1 FROM {relation} WHERE {all_of(among, misfit, is_staged)} LIMIT 1"))
 
 
-def try_select(source: Source, select: str) -> None:
-    source.rows(f"{select} LIMIT 0")
-
-
-def index_statement(relation: str, column: str) -> str:
-    return f"ALTER TABLE {relation} ADD INDEX ({quote(column)});"
-
-
 def cascades_in_words(cascades: Collection[Cascade]) -> str:
     kinds = {"deleted": "deletes", "updated": "key updates"}
     return ", ".join(sorted({f"{kinds[each.kind]} in {each.parent[1]}" for each in cascades}))

@@ -19,7 +19,6 @@ from rowferry.load.plan import pending_changes
 from rowferry.load.result import no_longer_copied, not_filled
 from rowferry.model.layout import HASH_TYPE
 from rowferry.model.schema import RebuildColumn, WidenColumn
-from rowferry.names import slug
 from rowferry.planning import targets
 from rowferry.planning.plan import Plan, plan_table
 from rowferry.preview.dry_load import SourceValues
@@ -88,18 +87,14 @@ class _Doctor:
             missing = {each: set(warehouse_probe.missing_privileges(warehouse, each)) for each in foreign}
         if ledger in missing:
             missing[ledger] &= {"SELECT", "INSERT"}  # it is only ever appended to
-
-        def hand_over(tables: Sequence[Target]) -> list[str]:
-            return [warehouse_probe.hand_over_statement(each, user) for each in tables]
-
         if barred := [each for each in foreign if missing[each]]:
             names = some_of([str(each) for each in barred])
             problem = f"Redshift: permission denied. {user} may not read and write {names}. As an administrator, run:"
-            self.findings.fail("Targets", AccessError(problem), hand_over(barred))
+            self.findings.fail("Targets", AccessError(problem), warehouse_probe.handing_over(barred, user))
         elif fixed := [each for each in foreign if each in targets]:
             names = some_of([str(each) for each in fixed])
             problem = f"{user} does not own {names}, so a run that has to add or widen a column will fail. Run:"
-            self.findings.warn("Targets", problem, hand_over(fixed))
+            self.findings.warn("Targets", problem, warehouse_probe.handing_over(fixed, user))
         return not barred
 
     def _targets(self, described: Sequence[DescribedTable]) -> None:
@@ -123,9 +118,8 @@ class _Doctor:
             guards.check_key(warehouse, plan.state, batch)
             for exposure in plan.exposures:
                 if exposure.needs_other_type:
-                    alter.check_possible(
-                        warehouse, exposure.table, RebuildColumn(exposure.column, exposure.type, HASH_TYPE)
-                    )
+                    rebuild = RebuildColumn(exposure.column, exposure.type, HASH_TYPE)
+                    alter.check_possible(warehouse, exposure.table, rebuild)
             values, blocked = SourceValues(source, [plan]), []
             for change in changes:
                 if isinstance(change, WidenColumn) and (obstacle := alter.obstacle_to(warehouse, target, change)):
@@ -156,7 +150,7 @@ class _Doctor:
 
     def _bucket_and_copy(self) -> None:
         findings, bucket = self.findings, self.servers.bucket
-        area = StagingArea(bucket, self._folder("staging"))
+        area = StagingArea(bucket, f"{self.servers.root('staging')}/{_TRIAL}")
         with findings.trying("S3"), bucket_probe.trial_copy(area) as copy:
             findings.ok("S3", f"write, read, list and delete under {bucket.url(self.config.staging.prefix)}/staging/")
             encryption.of_s3(findings, bucket)
@@ -213,7 +207,7 @@ class _Doctor:
             return self.findings.skip("Set-aside", needs="S3")
         with self.findings.trying("Set-aside"):
             bucket = self.servers.bucket
-            key = f"{self._folder('set-aside')}/trial"
+            key = f"{self.servers.root('set-aside')}/{_TRIAL}/trial"
             bucket_probe.try_writing(bucket, key)
             try:
                 bucket_probe.try_removing(bucket, key)
@@ -238,6 +232,3 @@ class _Doctor:
                     f"with `airflow connections add`, or set the environment variable AIRFLOW_CONN_{conn_id.upper()}."
                 )
                 self.findings.fail("Alerts", ConfigError(problem))
-
-    def _folder(self, purpose: str) -> str:
-        return f"{self.config.staging.prefix}/{purpose}/{slug(self.schema)}/{_TRIAL}"

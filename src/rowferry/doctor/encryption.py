@@ -19,13 +19,8 @@ def of_mysql(findings: Findings, source: Source, address: Address | None) -> Non
 
 def of_redshift(findings: Findings, conn_id: str, address: Address | None) -> None:
     how = "TLS" if is_encrypted(conn_id, address and address.ssl) else ""
-    _report(
-        findings,
-        "Redshift",
-        how,
-        address.host if address else None,
-        "Take `ssl: false` out of the connection's extras.",
-    )
+    cure = "Take `ssl: false` out of the connection's extras."
+    _report(findings, "Redshift", how, address.host if address else None, cure)
 
 
 def of_s3(findings: Findings, bucket: Bucket) -> None:

@@ -19,7 +19,7 @@ from rowferry.folding import some_of
 from rowferry.load.result import held_back
 from rowferry.mysql import queries
 from rowferry.mysql.catalog import list_tables
-from rowferry.mysql.session import all_of
+from rowferry.mysql.session import all_of, quote
 from rowferry.planning import targets
 from rowferry.planning.past import describe_table
 from rowferry.redshift.target import TargetState
@@ -39,9 +39,8 @@ def examine_sources(
         if isinstance(why, RowferryError):
             findings.fail("Sources", why)
         else:
-            findings.warn(
-                "Sources", in_words(some[0], why) + f" So it is with {len(some) - 1:,} more." * bool(some[1:])
-            )
+            others = f" So it is with {len(some) - 1:,} more." if some[1:] else ""
+            findings.warn("Sources", in_words(some[0], why) + others)
     described = []
     for conn_id, own in map_reduce(found.present(tables), lambda table: table.conn_id).items():
         findings.ok("Sources", f"on '{conn_id}': {some_of([table.database for table in own])}")
@@ -73,7 +72,7 @@ class SourceChecks:
                 known = state if isinstance(state, TargetState) else None  # Redshift has checks of its own
                 each = describe_table(self.found, table, known, reads_values=bool(known))
                 with self.source() as source:
-                    survey.try_select(source, queries.select(each.layout, each.relation, all_of(table.where)))
+                    source.rows(f"{queries.select(each.layout, each.relation, all_of(table.where))} LIMIT 0")
                 described.append(each)
         if not described:
             findings.skip("Cursor index", "Time zone", needs="a source table")
@@ -123,9 +122,8 @@ class SourceChecks:
             with self.findings.trying("Cursor"):
                 _check_cursor_is_clear(each)
             if cursor and cursor[0] not in leading:
-                bare[each.table.source if each.table.origin else each.table.label] = survey.index_statement(
-                    each.relation, cursor[0]
-                )
+                label = each.table.source if each.table.origin else each.table.label
+                bare[label] = f"ALTER TABLE {each.relation} ADD INDEX ({quote(cursor[0])});"
             moving = [c.name for c in each.catalog.columns if c.name in cursor and "on update" in c.extra]
             if moving and each.layout.window_cursor:
                 self.findings.warn(

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from rowferry.errors import AccessError, RowferryError
@@ -68,8 +68,8 @@ def missing_privileges(warehouse: Warehouse, table: Target) -> list[str]:
     return [privilege for privilege, is_held in zip(_PRIVILEGES, held, strict=True) if not is_held]
 
 
-def hand_over_statement(table: Target, user: str) -> str:
-    return f"ALTER TABLE {table.sql} OWNER TO {quote(user)};"
+def handing_over(tables: Iterable[Target], user: str) -> list[str]:
+    return [f"ALTER TABLE {table.sql} OWNER TO {quote(user)};" for table in tables]
 
 
 @contextmanager
