@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
 
+from more_itertools import map_reduce
 from rich.filesize import decimal
 
 from rowferry.export.outcomes import Outcome
@@ -61,10 +62,8 @@ def _figures(outcome: Outcome) -> list[str]:
 
 def mails(outcomes: Sequence[Outcome]) -> list[dict[str, str]]:
     """Returns one mail per address, ignoring letter case. Subjects never contain text from a request."""
-    by_address: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        if outcome.request.email:
-            by_address.setdefault(outcome.request.email.lower(), []).append(outcome)
+    to_mail = (outcome for outcome in outcomes if outcome.request.email)
+    by_address = map_reduce(to_mail, lambda outcome: str(outcome.request.email).lower())
     return [
         {
             "to": str(own[0].request.email),

@@ -1,6 +1,7 @@
 """Works out each request's outcome from the results of its export and its crawler."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -27,9 +28,8 @@ class Export(BaseModel):
     failure: str | None = None
 
 
-class Outcome(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+@dataclass(frozen=True)
+class Outcome:
     request: Request
     state: Literal["exported", "refused", "failed", "not catalogued"]
     reason: str | None = None
@@ -54,14 +54,12 @@ def outcomes_of(
 
     def outcome(request: Request) -> Outcome:
         if request.refusal:
-            return Outcome(request=request, state="refused", reason=request.refusal)
+            return Outcome(request, "refused", request.refusal)
         export = by_file.get((request.table, request.format))
         if not export or export.failure:
-            return Outcome(
-                request=request, state="failed", reason=export.failure if export else NO_RESULT, export=export
-            )
+            return Outcome(request, "failed", export.failure if export else NO_RESULT, export)
         if request.crawler and (failure := crawls.get(request.crawler, NO_RESULT)):
-            return Outcome(request=request, state="not catalogued", reason=failure, export=export)
-        return Outcome(request=request, state="exported", export=export)
+            return Outcome(request, "not catalogued", failure, export)
+        return Outcome(request, "exported", export=export)
 
     return list(map(outcome, requests))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
+from more_itertools import map_reduce
 from pydantic import BaseModel, ConfigDict
 
 from rowferry.errors import ConfigError
@@ -111,10 +112,8 @@ def _listed_as(table: str, allowed: Collection[str]) -> str | None:
 
 
 def _with_one_writer_a_table(requests: Sequence[Request]) -> list[Request]:
-    wanted: dict[str, set[Format]] = {}
-    for request in requests:
-        if not request.refusal:
-            wanted.setdefault(request.table, set()).add(request.format)
+    accepted = (request for request in requests if not request.refusal)
+    wanted = map_reduce(accepted, lambda request: request.table, lambda request: request.format, set)
     return [
         request if request.refusal else request.model_copy(update={"writes": (*sorted(wanted.pop(request.table, ())),)})
         for request in requests

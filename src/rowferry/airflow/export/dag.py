@@ -39,16 +39,13 @@ def export_dag(config_path: str | Path, dag_id: str = "export_requests") -> DAG:
     def read_requests() -> list[dict[str, Any]]:
         return steps.read_requests(config)
 
-    @task(map_index_template=_BY_REQUEST, multiple_outputs=False)
-    def check(request: dict[str, Any]) -> dict[str, Any]:
-        return steps.check(request)
-
     @task(map_index_template=_BY_REQUEST, max_active_tis_per_dag=max_reads)
     def export(request: dict[str, Any]) -> None:
         steps.export(config, Path(config_path), Request(**request))
 
     @task_group(group_id="request")
     def serve(request: dict[str, Any]) -> None:
+        check = task(map_index_template=_BY_REQUEST, multiple_outputs=False)(steps.check)
         export(request=check(request=request))  # type: ignore[arg-type]
 
     @task(map_index_template="{{ task.op_kwargs.mail.to }}")
