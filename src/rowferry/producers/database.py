@@ -1,7 +1,7 @@
 """The producers' MySQL sessions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -22,28 +22,21 @@ def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
     return chunked(items, BATCH_ROWS)
 
 
-class Session:
-    def __init__(self, link: MySqlLink) -> None:
-        self._link = link
-
+class Session(MySqlLink):
     def run(self, sql: str, parameters: Any = None) -> int:
         """Returns the number of rows changed."""
-        return int(self._link.with_cursor(methodcaller("execute", sql, parameters)))
+        return int(self.with_cursor(methodcaller("execute", sql, parameters)))
 
     def run_for_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         for batch in batches(rows):
-            self._link.with_cursor(methodcaller("executemany", sql, batch))
-
-    def rows(self, sql: str, parameters: Any = None) -> Iterator[tuple[Any, ...]]:
-        """Streams the result; the session can do nothing else until it has been read."""
-        return self._link.each_row(sql, parameters)
+            self.with_cursor(methodcaller("executemany", sql, batch))
 
     def value(self, sql: str, parameters: Any = None) -> Any:
-        rows = list(self.rows(sql, parameters))
+        rows = list(self.each_row(sql, parameters))
         return rows[0][0] if rows else None
 
     def commit(self) -> None:
-        self._link.call(methodcaller("commit"), "commit")
+        self.call(methodcaller("commit"), "commit")
 
 
 @contextmanager
@@ -66,17 +59,16 @@ def session(settings: Settings, database: str, *, lock: str | None = None) -> It
         cursor.execute(_SQL["lock"], [lock, LOCK_WAIT_SECONDS])
         return cursor.fetchone() == (1,)
 
-    with closing(MySqlLink(settings.connections, settings.conn_id, set_up)) as link, _errors(database):
-        mysql = Session(link)
+    with Session(settings.connections, settings.conn_id, set_up) as mysql, _errors(database):
         if not mysql.value(_SQL["find_database"], [database]):
             mysql.run(_SQL["create_database"].format(database="`" + database.replace("`", "``") + "`"))
-        link.call(methodcaller("select_db", database))
-        if lock and not link.with_cursor(take_lock, f"grant {database}.{lock}, which another run is writing"):
+        mysql.call(methodcaller("select_db", database))
+        if lock and not mysql.with_cursor(take_lock, f"grant {database}.{lock}, which another run is writing"):
             raise TransientError(
                 f"Another run has been writing {database}.{lock} for {LOCK_WAIT_SECONDS} seconds. "
                 "Run this again when it has ended."
             )
-        link.call(methodcaller("autocommit", False))
+        mysql.call(methodcaller("autocommit", False))
         yield mysql
 
 

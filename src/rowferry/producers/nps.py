@@ -37,7 +37,7 @@ def produce_nps(settings: Settings, day: date) -> NpsResult:
     responses = simulate(day)
     with session(settings, settings.prod_database, lock="nps") as mysql:
         mysql.run(_SQL["create_table"])
-        present = {moment for (moment,) in mysql.rows(_SQL["moments_of_day"], {"day": day})}
+        present = {moment for (moment,) in mysql.each_row(_SQL["moments_of_day"], {"day": day})}
         missing = [(moment, score) for moment, score in responses if moment not in present]
         mysql.run_for_each(_SQL["insert"], missing)
         mysql.commit()

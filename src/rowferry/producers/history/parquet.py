@@ -24,7 +24,7 @@ def export_day(settings: Settings, day: date) -> int:
     written, total = set(), 0
     with session(settings, settings.history_database, lock=LOCK) as mysql:
         where.parquet_marker.remove()
-        for dt, rows in groupby(mysql.rows(SQL["rows_of_day"], [day.isoformat()]), key=itemgetter(0)):
+        for dt, rows in groupby(mysql.each_row(SQL["rows_of_day"], [day.isoformat()]), key=itemgetter(0)):
             target = where.parquet / f"dt={dt or _NULL_PARTITION}/{name}"
             with target.writing() as file, pq.ParquetWriter(file, _SCHEMA) as writer:
                 for batch in batches(rows):

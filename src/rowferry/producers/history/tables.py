@@ -81,7 +81,7 @@ def load_typed(settings: Settings, day: date, staged: Staged | None) -> Staged:
                 f"If the day really had no commands, first delete the rows whose tmp_dt is '{day}' from cmd_usage."
             )
         with session(settings, settings.history_database) as reader:
-            mysql.run_for_each(SQL["insert"], _typed(reader.rows(SQL["tmp_rows"]), day))
+            mysql.run_for_each(SQL["insert"], _typed(reader.each_row(SQL["tmp_rows"]), day))
         where.import_marker.remove()
         where.parquet_marker.remove()
         mysql.commit()

@@ -95,7 +95,7 @@ def file_of(settings: Settings, day: str | None, extension: str) -> str:
     paths = [f"{folder}/{each[0]}" for each in by_day.get(day or max(by_day, default=""), ())]
     if not paths:
         raise ConfigError(
-            f"{folder}/ has no .{extension} file{f' for {day}' * bool(day)}. Unpause sensor_extract and trigger it, "
+            f"{folder}/ has no .{extension} file{f' for {day}' if day else ''}. Unpause sensor_extract and trigger it, "
             "and it starts this DAG with its file."
         )
     if paths[1:]:  # the older one would undo the newer

@@ -39,7 +39,7 @@ def create_table(settings: Settings) -> None:
 
 def store_day(settings: Settings, day: date, rows: list[Row], *, simulated: bool) -> Loaded:
     with session(settings, settings.prod_database, lock="sensor_readings") as mysql:
-        present = {row_id: Row(*values) for row_id, *values in mysql.rows(_SQL["rows_of_day"], {"day": day})}
+        present = {row_id: Row(*values) for row_id, *values in mysql.each_row(_SQL["rows_of_day"], {"day": day})}
         new, corrected, removed = _compare(present, rows)
         if simulated and (real := {row_id for row_id, row in present.items() if not is_simulated(*row[:3])}):
             log.warning("%s has %d real readings. Simulated ones never replace those, so they stay.", day, len(real))
