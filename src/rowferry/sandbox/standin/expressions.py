@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rowferry.sandbox.standin.names import quote_text
-from rowferry.sandbox.standin.tokens import Reader, Token, raw, render, split
+from rowferry.sandbox.standin.tokens import Reader, Token, render, split
 from rowferry.sandbox.standin.types import read_type
 
 _WORDS = {"sysdate": "standin.sysdate()", "minus": "except"}
@@ -26,14 +26,14 @@ def _respell(tokens: list[Token]) -> list[Token]:
         if key == "(":
             token = replace(token, items=_respell(token.items))
         elif key == "::":
-            token = raw(f"::{read_type(reader, in_cast=True).sql} ")
+            token = Token(f"::{read_type(reader, in_cast=True).sql} ")
         elif key in _WORDS:
-            token = raw(_WORDS[key])
+            token = Token(_WORDS[key])
         elif key in ("information_schema", "pg_catalog") and reader.peek(1).name in _OWN_VIEWS:
             reader.expect(".")
-            token = raw(f"standin.{reader.take().name} ")
+            token = Token(f"standin.{reader.take().name} ")
         elif key in _OWN_CATALOGS:
-            token = raw(f"standin.{key} ")
+            token = Token(f"standin.{key} ")
         elif key and reader.peek().key == "(":
             token = _call(token, reader)
         result.append(token)
@@ -47,19 +47,19 @@ def _call(function: Token, reader: Reader) -> Token:
         target = Reader(type_tokens)
         sql = f"cast({' as '.join(map(to_postgres, value))} as {read_type(target, in_cast=True).sql})"
         target.finish()
-        return raw(sql)
+        return Token(sql)
     if name in _TAKE_DATE_PART:
         arguments = reader.group()
         if arguments and arguments[0].name:
-            arguments = [raw(quote_text(arguments[0].name)), *arguments[1:]]
-        return raw(f"{name}({to_postgres(arguments)})")
+            arguments = [Token(quote_text(arguments[0].name)), *arguments[1:]]
+        return Token(f"{name}({to_postgres(arguments)})")
     if name == "concat":
-        return raw("(" + " || ".join(f"({to_postgres(part)})::text" for part in split(reader.group())) + ")")
+        return Token("(" + " || ".join(f"({to_postgres(part)})::text" for part in split(reader.group())) + ")")
     if name == "strpos":  # PostgreSQL refuses to search case-insensitive text, so here case counts.
         text, *others = map(to_postgres, split(reader.group()))
-        return raw(f'strpos(({text})::text COLLATE "C", {", ".join(others)})')
+        return Token(f'strpos(({text})::text COLLATE "C", {", ".join(others)})')
     if name == "listagg":
         value_sql, *separator = map(to_postgres, split(reader.group()))
         order = to_postgres(reader.group()) if reader.accept("within group") else ""
-        return raw(f"string_agg({value_sql}::text, {separator[0] if separator else quote_text('')} {order})")
-    return raw(_FUNCTIONS[name]) if name in _FUNCTIONS else function
+        return Token(f"string_agg({value_sql}::text, {separator[0] if separator else quote_text('')} {order})")
+    return Token(_FUNCTIONS[name]) if name in _FUNCTIONS else function

@@ -2,10 +2,10 @@
 
 import socket
 import struct
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from rowferry.sandbox.standin import logins
 from rowferry.sandbox.standin.database import Database
 from rowferry.sandbox.standin.loader import Loader
 from rowferry.sandbox.standin.names import stored_name, with_long_names
@@ -21,6 +21,9 @@ _LOGIN_NEEDS_NO_ANSWER = (0, 12)
 _BYTEA, _NAME = 17, 19
 # The replies that end each message of the extended protocol.
 _LAST_REPLIES = {b"P": b"1", b"B": b"2", b"C": b"3", b"D": b"Tn", b"E": b"CIs"}
+# So many failures in a row lock a user, until its password is set again or the stand-in restarts.
+_MAX_FAILED_LOGINS = 5
+_failed_logins: Counter[str] = Counter()
 
 
 @dataclass
@@ -61,19 +64,19 @@ class Session:
         self._from_psql = given.get(b"application_name") == b"psql"
         database = given.get(b"database", b"").decode(errors="replace")
         if database != self._database.name:
-            raise _fatal(f'database "{database}" does not exist', "3D000")
+            raise SqlError(f'database "{database}" does not exist', "3D000", severity="FATAL")
         user = given.get(b"user", b"").decode(errors="replace")
-        if logins.is_locked(user):
-            raise _fatal(f'user "{user}" is locked after too many failed logins', "28000")
+        if _failed_logins[user] >= _MAX_FAILED_LOGINS:
+            raise SqlError(f'user "{user}" is locked after too many failed logins', "28000", severity="FATAL")
         kept = b"".join(b"%s\0%s\0" % (name, given[name]) for name in _STARTUP_PARAMETERS if name in given)
         self._backend.send(b"", packet[:4] + kept + b"database\0%s\0\0" % database.encode())
         try:
             self._authenticate(is_aws_driver=b"driver_version" in given)
         except SqlError as refusal:
             if refusal.fields["C"] == "28P01" and user != self._database.user:  # never lock the superuser
-                logins.note_failure(user)
+                _failed_logins[user] += 1
             raise
-        logins.unlock(user)
+        _failed_logins.pop(user, None)
         return True
 
     def _authenticate(self, *, is_aws_driver: bool) -> None:
@@ -88,7 +91,7 @@ class Session:
     def _startup_packet(self) -> bytes:
         (size,) = struct.unpack("!i", self._client.read(4))
         if not 8 <= size <= _MAX_STARTUP_BYTES:
-            raise _fatal("invalid length of startup packet", "08P01")
+            raise SqlError("invalid length of startup packet", "08P01", severity="FATAL")
         return self._client.read(size - 4)
 
     def _handle(self, kind: bytes, body: bytes) -> None:
@@ -199,14 +202,8 @@ class Session:
             commit = ["COMMIT", "BEGIN"] if step.commits and backend.in_transaction else []
             backend.query("; ".join(step.sql + commit))
             if step.unlocks:
-                logins.unlock(step.unlocks)
+                _failed_logins.pop(step.unlocks, None)
         self._client.send(b"C", b"COPY\0" if isinstance(step, Copy) else step.tag.encode() + b"\0")
-
-
-def _fatal(message: str, state: str) -> SqlError:
-    error = SqlError(message, state)
-    error.fields["S"] = "FATAL"
-    return error
 
 
 def _as_redshift(error: SqlError) -> SqlError:

@@ -10,7 +10,7 @@ from rowferry.sandbox.standin.expressions import to_postgres
 from rowferry.sandbox.standin.names import quote_text
 from rowferry.sandbox.standin.steps import Passed, Script, Step
 from rowferry.sandbox.standin.tables import alter_table, create_table
-from rowferry.sandbox.standin.tokens import Reader, Token, raw, render, split, tokenize
+from rowferry.sandbox.standin.tokens import Reader, Token, render, split, tokenize
 from rowferry.sandbox.standin.wire import SqlError, unsupported
 
 _QUERIES = {"select", "with", "insert", "update", "delete", "merge", "values", "explain", "declare", "prepare", "("}
@@ -109,12 +109,12 @@ def _user(verb: str, reader: Reader) -> Step:
             settings.append(f"COMMENT ON ROLE {words[0].sql} IS '{access}'")
             continue
         if reader.accept("password disable"):
-            words.append(raw("PASSWORD NULL"))
+            words.append(Token("PASSWORD NULL"))
             continue
         token = reader.take()
         if token.key == "password" and not _STRONG_PASSWORD.fullmatch(reader.peek().value or ""):
             raise SqlError("A password needs 8 to 64 characters, with upper case, lower case and a digit", "22023")
-        words.append(raw(_USER_OPTIONS[token.key]) if token.key in _USER_OPTIONS else token)
+        words.append(Token(_USER_OPTIONS[token.key]) if token.key in _USER_OPTIONS else token)
     unlocks = words[0].name if any(word.key == "password" for word in words[1:]) else None
     return Script([f"{verb} USER {render(words)}", *settings], f"{verb} USER", unlocks=unlocks)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from more_itertools import split_at
 from sqlglot.dialects.redshift import Redshift
 from sqlglot.errors import TokenError
 from sqlglot.tokens import TokenType
@@ -41,22 +42,12 @@ class Token:
 END = Token("")
 
 
-def raw(sql: str) -> Token:
-    return Token(sql)
-
-
 def render(tokens: Iterable[Token]) -> str:
     return "".join(f"{t.lead}({render(t.items)})" if t.key == "(" else t.lead + t.sql for t in tokens)
 
 
 def split(tokens: list[Token], separator: str = ",") -> list[list[Token]]:
-    parts: list[list[Token]] = [[]]
-    for token in tokens:
-        if token.key == separator:
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
+    return list(split_at(tokens, lambda token: token.key == separator))
 
 
 def tokenize(sql: str) -> list[Token]:
@@ -107,10 +98,7 @@ class Reader:
         return self._tokens[at] if at < len(self._tokens) else END
 
     def take(self) -> Token:
-        if not self:
-            raise self.error()
-        self._at += 1
-        return self._tokens[self._at - 1]
+        return self._take_if(bool(self))
 
     def accept(self, *phrases: str) -> str:
         """Takes the first of the phrases that comes next, and returns it."""
@@ -127,9 +115,7 @@ class Reader:
         raise self.error()
 
     def name(self) -> Token:
-        if self.peek().name is None:
-            raise self.error()
-        return self.take()
+        return self._take_if(self.peek().name is not None)
 
     def path(self) -> list[Token]:
         parts = [self.name()]
@@ -141,19 +127,13 @@ class Reader:
         return ".".join(part.sql for part in self.path())
 
     def string(self) -> str:
-        if self.peek().value is None:
-            raise self.error()
-        return self.take().value or ""
+        return self._take_if(self.peek().value is not None).value or ""
 
     def number(self) -> int:
-        if not self.peek().key.isdecimal():
-            raise self.error()
-        return int(self.take().key)
+        return int(self._take_if(self.peek().key.isdecimal()).key)
 
     def group(self) -> list[Token]:
-        if self.peek().key != "(":
-            raise self.error()
-        return self.take().items
+        return self._take_if(self.peek().key == "(").items
 
     def names(self) -> list[Token]:
         """A parenthesised list of names."""
@@ -166,6 +146,12 @@ class Reader:
     def finish(self) -> None:
         if self:
             raise self.error()
+
+    def _take_if(self, is_expected: bool) -> Token:
+        if not is_expected:
+            raise self.error()
+        self._at += 1
+        return self._tokens[self._at - 1]
 
     def error(self) -> SqlError:
         if not self:

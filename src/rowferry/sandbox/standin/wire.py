@@ -13,9 +13,9 @@ Row = list[bytes | None]
 class SqlError(Exception):
     """An error for the client, from PostgreSQL or from the proxy. `fields` are keyed by the protocol's letters."""
 
-    def __init__(self, message: str, state: str = "0A000", detail: str = "") -> None:
+    def __init__(self, message: str, state: str = "0A000", detail: str = "", *, severity: str = "ERROR") -> None:
         super().__init__(message)
-        self.fields = {"S": "ERROR", "C": state, "M": message} | ({"D": detail} if detail else {})
+        self.fields = {"S": severity, "C": state, "M": message} | ({"D": detail} if detail else {})
 
     @classmethod
     def parse(cls, body: bytes) -> "SqlError":
