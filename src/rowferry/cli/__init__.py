@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -10,6 +11,12 @@ import typer
 from rowferry.cli.commands import demo, doctor, erase, follow, init, plan, produce, run, sandbox, schema, status, verify
 from rowferry.console import print_error, show_log
 from rowferry.errors import RowferryError
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Set up": [doctor.doctor, init.init, plan.plan, schema.schema],
+    "Replicate": [erase.erase, follow.follow, run.run, run.backfill, verify.verify],
+    "Watch": [status.status, status.restart],
+}
 
 
 def build_app() -> typer.Typer:
@@ -21,12 +28,9 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_before_any_command)
     app.command()(demo.demo)
-    for command in (doctor.doctor, init.init, plan.plan, schema.schema):
-        app.command(rich_help_panel="Set up")(command)
-    for command in (erase.erase, follow.follow, run.run, run.backfill, verify.verify):
-        app.command(rich_help_panel="Replicate")(command)
-    for command in (status.status, status.restart):
-        app.command(rich_help_panel="Watch")(command)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            app.command(rich_help_panel=panel)(command)
     app.add_typer(produce.app, name="produce")
     app.add_typer(sandbox.app, name="sandbox")
     return app
