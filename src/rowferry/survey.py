@@ -13,7 +13,7 @@ from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.schema import range_of
 from rowferry.model.types import Form, WarehouseType
 from rowferry.mysql import checksum, queries
-from rowferry.mysql.catalog import catalog_rows
+from rowferry.mysql.catalog import catalog_rows, text_rows
 from rowferry.mysql.session import Source, all_of, quote
 
 ROWS_WORTH_COUNTING = 100_000
@@ -59,7 +59,7 @@ def who_and_where(source: Source) -> str:
 
 def columns_with_fixed_dates(source: Source, database: str) -> set[tuple[str, str]]:
     """Returns (table, column) for each column whose default is a constant date."""
-    return {(_text(table), _text(column)) for table, column in source.rows(_FIXED_DEFAULTS, [database])}
+    return set(text_rows(source, _FIXED_DEFAULTS, [database]))
 
 
 def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
@@ -70,7 +70,7 @@ def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
 
 def database_sizes(source: Source) -> dict[str, int]:
     sql = "SELECT TABLE_SCHEMA, SUM(DATA_LENGTH) FROM information_schema.TABLES GROUP BY 1 ORDER BY 1"
-    return {_text(name): int(size or 0) for name, size in source.rows(sql)}
+    return {name: int(size or 0) for name, size in text_rows(source, sql)}
 
 
 def is_small(source: Source, database: str, name: str) -> bool:
@@ -123,7 +123,3 @@ def has_misfit(source: Source, relation: str, among: str, column: Column, narrow
 def cascades_in_words(cascades: Collection[Cascade]) -> str:
     kinds = {"deleted": "deletes", "updated": "key updates"}
     return ", ".join(sorted({f"{kinds[each.kind]} in {each.parent[1]}" for each in cascades}))
-
-
-def _text(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value

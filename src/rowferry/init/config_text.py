@@ -55,8 +55,9 @@ def config_text(settings: Settings, proposal: Proposal, surveyed: str) -> str:
     plain = [table.name for table in proposal.tables if _needs_no_entry(table, default_mode or "replace")]
     has_pattern = proposal.skip is not None and len(plain) >= _TABLES_WORTH_A_PATTERN
     all_truncate = has_pattern and any(table.long_columns for table in proposal.tables)
-    defaults = [f"mode: {default_mode}"] * bool(default_mode) + ["on_unfit: truncate"] * all_truncate
-    lines += [f"defaults: {{{', '.join(defaults)}}}"] * bool(defaults)
+    defaults = [f"mode: {default_mode}"] if default_mode else []
+    defaults += ["on_unfit: truncate"] if all_truncate else []
+    lines += [f"defaults: {{{', '.join(defaults)}}}"] if defaults else []
     lines += [f"skip: {_names(proposal.skip)}"] if has_pattern and proposal.skip else []
     lines.append("tables:")
     if has_pattern:
