@@ -64,7 +64,7 @@ def _deletes_in(source: Source, parent: TableName) -> Collection[Cascade]:
 
 
 def _updates_in(source: Source, key: ForeignKey) -> Cascade:
-    ordinals = catalog.ordinals_of(source, *key.parent)
+    ordinals = {name.lower(): each.ordinal for name, each in catalog.stored_columns(source, *key.parent).items()}
     return Cascade(key.parent, "updated", tuple(sorted(ordinals.get(name, _ANY_COLUMN) for name in key.parent_columns)))
 
 

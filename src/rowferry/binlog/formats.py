@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
 from rowferry.binlog.changes import LoggedColumn, LoggedTable
@@ -16,13 +15,9 @@ from rowferry.errors import AlteredError, ConfigError
 from rowferry.model.layout import Column
 from rowferry.model.mysql_types import INTEGER_TYPES, SourceColumn
 from rowferry.model.types import Form
-from rowferry.mysql.catalog import catalog_rows
+from rowferry.mysql.catalog import StoredColumn, stored_columns
 from rowferry.mysql.session import Source, quote
 
-_COLUMNS = """
-SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH,
-       CASE WHEN EXTRA LIKE '%%VIRTUAL%%' THEN GENERATION_EXPRESSION END
-FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
 # The log gives no length for such a column's values, so even one that is not copied hides the columns after it.
 _UNSIZED_TYPE = re.compile(r"(time|datetime|timestamp)\([1-6]\) /\* mariadb-5\.3 \*/|decimal\S*/\*old\*/")
 
@@ -70,21 +65,11 @@ _UNICODE_STYLES = {
 }
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """What the catalog says of a column, beyond its SourceColumn."""
-
-    ordinal: int
-    column_type: str  # with its labels in their own case
-    size: int  # of a string type, in bytes
-    expression: str | None = None  # of a virtual column
-
-
 def logged_table(
     source: Source, database: str, name: str, columns: Sequence[Column], key: Collection[Column]
 ) -> LoggedTable:
     relation = quote(database, name)
-    catalog = {column: _Stored(*facts) for column, *facts in catalog_rows(source, _COLUMNS, database, name)}
+    catalog = stored_columns(source, database, name)
     for column_name, each in catalog.items():
         if _UNSIZED_TYPE.match(each.column_type):
             raise ConfigError(
@@ -112,7 +97,7 @@ def past_format(source: Source, column: Column, type: ColumnType) -> bytes:
     """The format of a column that had this type, which is also that of `column.source`."""
     if type.has_labels:
         return _labelled_format(column.source, listed_labels(type.traits, type.charset))
-    return _format(source, "", column, _Stored(0, type.traits, type.size))
+    return _format(source, "", column, StoredColumn(0, type.traits, type.size))
 
 
 def prints_like(later: bytes, earlier: bytes) -> bool:
@@ -124,7 +109,7 @@ def with_sign(integer: bytes, *, is_unsigned: bool) -> bytes:
     return integer[:_STYLE_AT] + bytes([_Style.UNSIGNED if is_unsigned else _Style.PLAIN])
 
 
-def _type_of(column: Column, stored: _Stored) -> ColumnType:
+def _type_of(column: Column, stored: StoredColumn) -> ColumnType:
     own = column.source
     is_labelled = own.data_type in ("enum", "set")
     traits = stored.column_type if is_labelled else " ".join(each for each in _TRAITS if each in own.column_type)
@@ -132,11 +117,12 @@ def _type_of(column: Column, stored: _Stored) -> ColumnType:
     return ColumnType(own.data_type, traits, *numbers, own.charset, column.rule.bytes_as)
 
 
-def _depending_on_session(catalog: Mapping[str, _Stored]) -> set[str]:
+def _depending_on_session(catalog: Mapping[str, StoredColumn]) -> set[str]:
     """Finds the virtual columns that a SELECT may compute otherwise than the session that wrote the row."""
     instants = {name.lower() for name, each in catalog.items() if each.column_type.startswith("timestamp")}
     found: set[str] = set()
-    for name, expression in ((name.lower(), each.expression) for name, each in catalog.items() if each.expression):
+    virtual = {name.lower(): each.expression for name, each in catalog.items() if each.is_virtual and each.expression}
+    for name, expression in virtual.items():
         try:
             words = {word.text for word in Words.of(expression.replace("\\'", "'"))}
         except UnrecognisedError:
@@ -146,7 +132,7 @@ def _depending_on_session(catalog: Mapping[str, _Stored]) -> set[str]:
     return found
 
 
-def _format(source: Source, relation: str, column: Column, stored: _Stored) -> bytes:
+def _format(source: Source, relation: str, column: Column, stored: StoredColumn) -> bytes:
     match column.source.data_type:
         case "enum" | "set":
             return _labelled_format(column.source, labels_of(source, relation, column.source, stored.column_type))
@@ -166,7 +152,7 @@ def _varchar_type(code: int, size: int) -> tuple[int, int, int]:
     return code, size & 0xFF, size >> 8
 
 
-def _logged_type(source: Source, column: SourceColumn, stored: _Stored) -> tuple[int, int, int]:
+def _logged_type(source: Source, column: SourceColumn, stored: StoredColumn) -> tuple[int, int, int]:
     """The type code and the two bytes of metadata that a table map has for the column."""
     is_compressed = "compressed" in column.column_type
     match name := column.data_type:

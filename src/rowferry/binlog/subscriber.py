@@ -61,7 +61,7 @@ class Subscriber(ABC):
         del self.periods[0]
 
     def note_change(self, change: TableChange, place: Place) -> None:  # noqa: B027
-        """A statement that begins at this place has changed some table. If that is this one, `require_resync` follows."""
+        """A statement that begins at this place has changed some table. If it is this one, `require_resync` follows."""
 
     def note_emptied(self, sequence: int, logged_at: datetime) -> None:  # noqa: B027
         """A TRUNCATE has removed all of its rows. `require_resync` follows."""

@@ -55,7 +55,8 @@ def _check_virtual_columns(source: Source, described: DescribedTable) -> None:
     table = described.table
     if not any("virtual" in column.extra for column in described.catalog.columns):
         return
-    expressions = catalog.virtual_columns(source, table.database, table.name)
+    stored = catalog.stored_columns(source, table.database, table.name)
+    expressions = {name: each.expression or "" for name, each in stored.items() if each.is_virtual}
     used = {column.source.name for column in described.layout.columns if column.mask != "null"}
     texts = [table.where or "", *(text for name, text in expressions.items() if name in used)]
     for name, expression in reversed(expressions.items()):  # each may use those before it

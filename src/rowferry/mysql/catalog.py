@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import MySQLdb
 from more_itertools import map_reduce
@@ -29,9 +29,13 @@ _STORAGE = """
 SELECT TABLE_NAME, TABLE_TYPE, ENGINE, TRANSACTIONS
 FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
-_ORDINALS = """
-SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, GENERATION_EXPRESSION, EXTRA
+_STORED_COLUMNS = """
+SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH, GENERATION_EXPRESSION,
+       EXTRA LIKE '%%VIRTUAL%%', RIGHT(COLLATION_NAME, 3) = '_ci'
 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
+_TABLE = """
+SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES
+WHERE TABLE_SCHEMA = COALESCE(%s, DATABASE()) AND TABLE_NAME = %s"""
 _NAME = r"(`(?:[^`]|``)+`|[\w$]+)"
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\b\s*{_NAME}(?:\s*\.\s*{_NAME})?", re.IGNORECASE)
 _MAX_NAMES_TRIED = 50
@@ -56,20 +60,31 @@ _PLAIN_RESULT_TYPES = {
 }
 
 
+class StoredColumn(NamedTuple):
+    """What the catalog says of a column, beyond its SourceColumn."""
+
+    ordinal: int  # its place, from 0. Columns that the catalog hides leave gaps.
+    column_type: str  # with its labels in their own case
+    size: int  # of a string type, in bytes
+    expression: str | None = None  # of a generated column, whether it is virtual or stored
+    is_virtual: bool = False
+    ignores_case: bool = False
+
+
 def list_tables(source: Source, database: str) -> dict[str, bool]:
     """Maps each name to whether it is a view. Unlike the catalog, SHOW fails if the database or grant is missing."""
-    rows = map(_as_text, source.rows(f"SHOW FULL TABLES FROM {quote(database)}"))
+    rows = text_rows(source, f"SHOW FULL TABLES FROM {quote(database)}")
     return {name: "VIEW" in kind for name, kind in rows if kind != "SEQUENCE"}
 
 
 def list_databases(source: Source) -> list[str]:
-    return [name for (name,) in map(_as_text, source.rows("SHOW DATABASES"))]
+    return [name for (name,) in text_rows(source, "SHOW DATABASES")]
 
 
 def columns_of_namesakes(source: Source, table: str) -> list[tuple[Any, ...]]:
     """Returns the database and the name of each column of all the tables that have this name."""
     sql = "SELECT TABLE_SCHEMA, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_NAME = %s"
-    return list(map(_as_text, source.rows(sql, [table])))
+    return text_rows(source, sql, [table])
 
 
 def column_names(source: Source, tables: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
@@ -107,35 +122,25 @@ def is_missing(source: Source, database: str, name: str) -> bool:
     return source.with_cursor(ask)
 
 
-def ordinals_of(source: Source, database: str, name: str) -> dict[str, int]:
-    """Maps each column, in lower case, to its place from 0. Columns that the catalog hides leave gaps."""
-    return {column.lower(): ordinal for column, ordinal, *_ in catalog_rows(source, _ORDINALS, database, name)}
+def stored_columns(source: Source, database: str, name: str) -> dict[str, StoredColumn]:
+    """By their names, in the table's order."""
+    return {column: StoredColumn(*facts) for column, *facts in catalog_rows(source, _STORED_COLUMNS, database, name)}
 
 
 def row_end_of(source: Source, database: str, name: str) -> int | None:
     """Returns the place of a system-versioned table's ROW END column, or None if grants may hide it."""
-    found = catalog_rows(source, _ORDINALS, database, name)
-    for _, ordinal, expression, _ in found:
-        if expression == "ROW END":
-            return ordinal
+    found = stored_columns(source, database, name)
+    for column in found.values():
+        if column.expression == "ROW END":
+            return column.ordinal
     # Unless the table declares them, ROW START and ROW END follow the columns that the catalog has.
     return len(found) + 1 if _may_read_every_column(source, database, name) else None
-
-
-def generated_columns(source: Source, database: str, name: str) -> dict[str, str]:
-    """Maps each to its expression, whether it is virtual or stored."""
-    return {column: sql for column, _, sql, _ in catalog_rows(source, _ORDINALS, database, name) if sql}
-
-
-def virtual_columns(source: Source, database: str, name: str) -> dict[str, str]:
-    """Maps each to its expression, in the table's order."""
-    found = catalog_rows(source, _ORDINALS, database, name)
-    return {column: expression for column, _, expression, extra in found if "VIRTUAL" in extra.upper()}
 
 
 def describe_columns(source: Source, database: str, name: str) -> tuple[SourceColumn, ...]:
     # MySQL's error says whether the table or the grant is missing. In a snapshot, this query also blocks DDL.
     source.rows(f"SELECT 1 FROM {quote(database, name)} LIMIT 0")
+    rows = catalog_rows(source, _COLUMNS, database, name)
     columns = tuple(
         SourceColumn(
             name=column,
@@ -149,9 +154,7 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
             extra=extra.lower(),
             comment=comment,
         )
-        for column, data_type, column_type, length, precision, scale, nullable, charset, extra, comment in catalog_rows(
-            source, _COLUMNS, database, name
-        )
+        for column, data_type, column_type, length, precision, scale, nullable, charset, extra, comment in rows
     )
     if not columns:
         raise AccessError(f"MySQL lists no columns for {database}.{name}. Grant SELECT on it to the connection's user.")
@@ -187,11 +190,8 @@ def catalog_rows(source: Source, sql: str, database: str, name: str) -> list[tup
 
 def text_rows(source: Source, sql: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
     """Some servers give the catalog's names as bytes."""
-    return list(map(_as_text, source.rows(sql, parameters)))
-
-
-def _as_text(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(value.decode() if isinstance(value, bytes) else value for value in row)
+    rows = source.rows(sql, parameters)
+    return [tuple(value.decode() if isinstance(value, bytes) else value for value in row) for row in rows]
 
 
 def columns_of_none(source: Source, tables: Collection[tuple[str, str]], columns: Collection[str]) -> list[str]:
@@ -209,13 +209,8 @@ def first_table_in(source: Source, query: str) -> str | None:
     """Returns the query's first table as database.table, checking each name after FROM or JOIN in the catalog."""
     for names in _AFTER_FROM.findall(query)[:_MAX_NAMES_TRIED]:
         *database, table = (_unquoted(name) for name in names if name)
-        found = source.rows(
-            "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES "
-            "WHERE TABLE_SCHEMA = COALESCE(%s, DATABASE()) AND TABLE_NAME = %s",
-            [database[0] if database else None, table],
-        )
-        if found:
-            return ".".join(name.decode() if isinstance(name, bytes) else name for name in found[0])
+        if found := text_rows(source, _TABLE, [database[0] if database else None, table]):
+            return ".".join(found[0])
     return None
 
 

@@ -16,7 +16,7 @@ from rowferry.model.layout import SourceTable, query_layout
 from rowferry.model.mysql_types import SourceColumn, rule_for
 from rowferry.model.withheld import Withheld
 from rowferry.mysql import checksum
-from rowferry.mysql.catalog import column_names, generated_columns, has_rows
+from rowferry.mysql.catalog import column_names, has_rows, stored_columns
 from rowferry.mysql.session import Source, quote
 from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.planning.withdrawn import held_among
@@ -98,7 +98,8 @@ class _Past:
             return renames.withheld_earlier(warehouse, self.state)
 
     def derived_columns(self, source: SourceTable, hidden: Collection[str]) -> Collection[str]:
-        made_of = generated_columns(self._source, source.database, source.name).items()
+        stored = stored_columns(self._source, source.database, source.name)
+        made_of = ((name, each.expression) for name, each in stored.items() if each.expression)
         return [name for name, sql in made_of if any(quote(each).lower() in sql.lower() for each in hidden)]
 
     def _sample(self, source: SourceTable, column: SourceColumn) -> set[str]:
