@@ -94,7 +94,6 @@ class Ledger:
     def __init__(self, warehouse: Warehouse, config: Config, schema: str | None = None) -> None:
         self._warehouse, self._config, self._schema = warehouse, config, schema or config.target.schema_name
         self._columns = catalog.columns(warehouse, Target(self._schema, LEDGER))
-        self.writer = config.writer
 
     @cached_property
     def loaded(self) -> list[Loaded]:
@@ -107,7 +106,7 @@ class Ledger:
             f"FROM {ledger_format.entries(self._schema, 'origin' in self._columns)} "
             "WHERE outcome = 'loaded' AND kind <> 'query' AND source IS NOT NULL GROUP BY 1, 2, 3 "
             "ORDER BY MAX(sequence), 1, 2",
-            [f'"writer":{json.dumps(self.writer, ensure_ascii=False)}', '"packed":'],
+            [f'"writer":{json.dumps(self._config.writer, ensure_ascii=False)}', '"packed":'],
         )
         places = []
         for (target, origin), rows in map_reduce(found, lambda row: row[:2]).items():

@@ -1,7 +1,6 @@
 """One erasure, from the look at MySQL to the ledger entries."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,10 +15,10 @@ from rowferry.erase.copies import Copy, states_of
 from rowferry.erase.erasure import Erasure
 from rowferry.erase.keys import GivenKey, as_selection, read_keys
 from rowferry.erase.naming import Named
-from rowferry.erase.removal import Removal, plan_removals
+from rowferry.erase.removal import plan_removals
 from rowferry.erase.scope import Scope
 from rowferry.erase.search import Searcher, searching
-from rowferry.erase.source_rows import rows_in_mysql
+from rowferry.erase.source_rows import SourceRows
 from rowferry.erase.storage import Storage
 from rowferry.erase.tracing import Trace, Trail
 from rowferry.erase.values import Hasher, Selection
@@ -44,7 +43,8 @@ class _OutdatedError(ConflictError):
 
 
 def erase(catalog: Catalog, named: Named, given: Iterable[GivenKey] | Path, *, yes: bool, past: bool) -> Erasure:
-    return _Eraser(catalog, named, given, past).run(yes=yes)
+    eraser = _Eraser(catalog, named, given, past)
+    return with_retries(eraser.carry_out if yes else eraser.preview)
 
 
 class _Eraser:
@@ -55,41 +55,36 @@ class _Eraser:
         self._keys: Selection | None = None
         self._has_caught_up = False
 
-    def run(self, *, yes: bool) -> Erasure:
-        return with_retries(self._carry_out if yes else self._preview)
+    def preview(self) -> Erasure:
+        with self._tracing() as trace:
+            return report.report(self._named, trace, plan_removals(trace, {}), Storage(self._servers, trace))[0]
 
-    def _preview(self) -> Erasure:
-        with self._sessions() as (source, searcher):
-            trace = self._trace(source, searcher)
-            return self._report(trace, searcher, self._removals(trace, searcher, {}))[0]
-
-    def _carry_out(self) -> Erasure:
+    def carry_out(self) -> Erasure:
         if not self._has_caught_up:
             # Traced first, since catching up may remove a parent that alone leads to its children.
-            with self._sessions() as (source, searcher):
-                trace = self._trace(source, searcher)
+            with self._tracing() as trace:
                 if self._past:  # the values that show an earlier key are about to be overwritten
                     trace.note_lookalikes()
                 if not catch_up.is_needed(trace):
-                    return self._remove(trace, source, searcher)
+                    return self._remove(trace)
             catch_up.load_together(self._catalog, trace.scope)
             self._has_caught_up = True
-        with self._sessions() as (source, searcher):
-            return self._remove(self._trace(source, searcher), source, searcher)
+        with self._tracing() as trace:
+            return self._remove(trace)
 
     @contextmanager
-    def _sessions(self) -> Iterator[tuple[Source, Searcher]]:
-        """They are not the pools', which the loads in between need."""
+    def _tracing(self) -> Iterator[Trace]:
+        """Its sessions are not the pools', which the loads in between need."""
         config, connections = self._servers.config, self._servers.connections
         with (
             Source(connections, self._named.conn_id) as source,
             closing(Warehouse(connections, config.target.conn_id, config.staging.conn_id)) as warehouse,
-            searching(warehouse, self._hasher) as searcher,
+            searching(warehouse, SourceRows(source, self._hasher)) as searcher,
         ):
-            yield source, searcher
+            yield self._trace(searcher)
 
-    def _trace(self, source: Source, searcher: Searcher) -> Trace:
-        scope = Scope(self._catalog, self._named.conn_id, source, searcher, self._named.table)
+    def _trace(self, searcher: Searcher) -> Trace:
+        scope = Scope(self._catalog, self._named.conn_id, searcher, self._named.table)
         root, given = scope.root, self._given
         if not any(copy.tables for copy in scope.copies):
             raise RowferryError(
@@ -99,26 +94,10 @@ class _Eraser:
         if not self._keys:
             keys = read_keys(given, root.columns, root.key) if isinstance(given, Path) else given
             self._keys = as_selection(keys, root.columns, root.key)
-        return Trace(scope, source, searcher, self._keys, self._trail, past=self._past)
+        return Trace(scope, searcher, self._keys, self._trail, past=self._past)
 
-    def _removals(self, trace: Trace, searcher: Searcher, read_since: Mapping[Copy, datetime]) -> list[Removal]:
-        removals = [
-            each
-            for family, finding in trace.findings.items()
-            for copy in family.copies
-            for each in plan_removals(searcher, copy, finding, read_since.get(copy))
-        ]
-        searcher.send()
-        return removals
-
-    def _report(self, trace: Trace, searcher: Searcher, removals: Sequence[Removal]) -> tuple[Erasure, Counter[Copy]]:
-        assert self._keys
-        return report.report(
-            self._named, self._keys, trace, searcher.warehouse, removals, Storage(self._servers, trace)
-        )
-
-    def _remove(self, trace: Trace, source: Source, searcher: Searcher) -> Erasure:
-        warehouse, copies = searcher.warehouse, trace.scope.copies
+    def _remove(self, trace: Trace) -> Erasure:
+        warehouse, copies = trace.searcher.warehouse, trace.scope.copies
         read_since = {
             copy: catch_up.read_again(self._catalog, copy.described.table, family, finding)
             for family, finding in trace.findings.items()
@@ -128,14 +107,14 @@ class _Eraser:
         states = states_of(warehouse, [copy.loaded.place for copy in read_since])
         for copy in read_since:
             copy.update(states[copy.loaded.place])
-        removals = self._removals(trace, searcher, read_since)
-        erasure, counts = self._report(trace, searcher, removals)
+        removals, storage = plan_removals(trace, read_since), Storage(self._servers, trace)
+        erasure, counts = report.report(self._named, trace, removals, storage)
 
         @cache
         def finish() -> None:
             # This runs under the locks: no load can have brought a row back, or be about to need an original.
-            self._check_still_gone(trace, source)
-            Storage(self._servers, trace).remove(warehouse)
+            self._check_still_gone(trace)
+            storage.remove()
 
         def attempt() -> None:
             finish.cache_clear()
@@ -168,11 +147,12 @@ class _Eraser:
         until_first(TargetChangedError, attempt)
         return replace(erasure, erased=True, complete=not erasure.not_searched)
 
-    def _check_still_gone(self, trace: Trace, source: Source) -> None:
+    def _check_still_gone(self, trace: Trace) -> None:
         for family, finding in trace.findings.items():
             for gone in (each for each in finding.gone if family.listed and not each.lacking):
-                rows = rows_in_mysql(source, self._hasher, family, gone.columns, gone.values)
-                if not {row.first(gone.columns) for row in rows}.isdisjoint(map(self._hasher.originals, gone.values)):
+                if not trace.searcher.mysql.keys_among(family, gone).isdisjoint(
+                    map(self._hasher.originals, gone.values)
+                ):
                     raise _OutdatedError
 
 

@@ -7,12 +7,10 @@ from dataclasses import replace
 from rowferry.erase import key_changes, other_schemas
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
-from rowferry.erase.scope import Link, Scope, ignores_case
+from rowferry.erase.scope import Link, Scope
 from rowferry.erase.search import Searcher
-from rowferry.erase.source_rows import rows_in_mysql
-from rowferry.erase.values import Hashed, KeyText, Selection, folded
+from rowferry.erase.values import Hashed, KeyText, Selection, folded, keys_of
 from rowferry.model.types import Form
-from rowferry.mysql.session import Source
 
 _ORPHANS = 10_000  # the most that are looked up in MySQL
 _KEYS_SHOWN = 10
@@ -21,10 +19,10 @@ _KEYS_SHOWN = 10
 class Gaps:
     def __init__(self, scope: Scope, searcher: Searcher) -> None:
         self._scope, self._searcher = scope, searcher
-        self._found = dict.fromkeys(scope.gaps)
+        self._found = list(scope.gaps)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._found)
+        return iter(dict.fromkeys(self._found))
 
     def check(self, family: Family, sought: Selection) -> None:
         for place, name in enumerate(sought.columns):
@@ -41,32 +39,32 @@ class Gaps:
                     key = ", ".join(family.key)
                     self._note(f"{table} has rows from before its key was ({key}), which that cannot find.", copy)
 
-    def check_letter_case(self, source: Source, family: Family, given: Selection, keys: Collection[KeyText]) -> None:
+    def check_letter_case(self, family: Family, given: Selection, keys: Collection[KeyText]) -> None:
         """`keys` are those of the named rows, or the given values if the table has no key."""
-        if ignores_case(source, family, given.columns):
+        if self._searcher.mysql.ignores_case(family, given.columns):
             key = family.key or given.columns
             rows = self._searcher.find(family, [replace(given, ignores_case=True)], key)
-            if any((each := row.first(key)) and each not in keys for row in rows):
-                self._found[
+            if keys_of(rows, key).difference(keys):
+                self._found.append(
                     f"Copies of {family} have a named value in another letter case, which MySQL takes for the same. "
                     f"Look it up with LOWER({given.columns[0]}), and name that spelling too."
-                ] = None
+                )
 
     def note_unseen_key(self, family: Family) -> None:
         for copy in (each for each in family.copies if each.described and each.tables and not each.follows_log):
-            self._found[
+            self._found.append(
                 f"{copy.state.target} lacked a named row that MySQL has, which is new or had another key. If it had, "
                 "erase that key too."
-            ] = None
+            )
 
-    def check_orphans(self, source: Source, link: Link, followed: Collection[KeyText]) -> None:
+    def check_orphans(self, link: Link, followed: Collection[KeyText]) -> None:
         """Looks for rows whose parent is in no copy and not in MySQL. Nothing says whose those are."""
         parent, child = self._scope.families[link.parent], self._scope.families[link.child]
         hasher, by = self._searcher.hasher, link.parent_columns
         for copy in child.copies:
             rows = self._searcher.without_parent(child, copy, link.columns, parent, by, _ORPHANS)
-            values = {tuple(map(parent.printed, by, each)) for row in rows if (each := row.first(link.columns))}
-            present = {row.first(by) or () for row in rows_in_mysql(source, hasher, parent, by, values, filtered=False)}
+            values = frozenset(tuple(map(parent.printed, by, each)) for each in keys_of(rows, link.columns))
+            present = self._searcher.mysql.keys_among(parent, Selection(by, values), filtered=False)
             known = {folded(hasher.originals(each)) for each in (*followed, *present)}
             if len(rows) >= _ORPHANS or not known.issuperset(map(folded, map(hasher.originals, values))):
                 gap = f"{copy.state.target} refers to rows of {parent} that no copy has, which may be the person's."
@@ -79,7 +77,7 @@ class Gaps:
                 if unread
                 else f"which has rows of the person. Erase there too, with `target.schema` set to {schema}"
             )
-            self._found[f"This config has also loaded the schema {schema}, {gap}."] = None
+            self._found.append(f"This config has also loaded the schema {schema}, {gap}.")
 
     def check_earlier_keys(
         self, family: Family, keys: Collection[KeyText], alike: Mapping[KeyText, Sequence[str]], *, past: bool
@@ -87,27 +85,27 @@ class Gaps:
         """`alike` maps the keys of rows that resemble a named one to the columns in which they do."""
         # Catching up may have removed such a row since it was seen.
         rows = self._searcher.find(family, [Selection(family.key, frozenset(alike))], family.key) if alike else []
-        held = {row.first(family.key) for row in rows}
+        held = keys_of(rows, family.key)
         if left := sorted(each for each in alike if self._searcher.hasher.originals(each) in held):
             self._note_lookalikes(family, left, alike[left[0]])
             return
         named = Selection(family.key, frozenset(keys))
         for copy in family.copies if family.key else ():
             if found := key_changes.first_sign(self._searcher, copy, named, past=past):
-                self._found[
+                self._found.append(
                     f"{copy.state.target} gained a named row just as another left it, which may be the same one under "
                     f"an earlier key. Look in {found}, and erase that key too if it was the person's."
-                ] = None
+                )
 
     def _note_lookalikes(self, family: Family, keys: Sequence[KeyText], equal: Sequence[str]) -> None:
         pairs = (f"{name}={text}" for key in keys[:_KEYS_SHOWN] for name, text in zip(family.key, key, strict=True))
         options = " ".join(
             f"--key {shlex.quote(each)}" for each in ([f"{equal[0]}=VALUE"] if family.hides_key else pairs)
         )
-        self._found[
+        self._found.append(
             f"Rows that have left {family} under another key ({len(keys):,} in all) equal a named row in columns such "
             f"as '{equal[0]}', as after an update of the key. If they are the person's, erase them too, with {options}."
-        ] = None
+        )
 
     def _why_not(self, family: Family, copy: Copy, name: str, has_only_hashes: bool) -> str | None:
         lineage, key = copy.lineage, self._searcher.hasher.key if copy.may_be_hashed(name) else None
@@ -128,4 +126,4 @@ class Gaps:
 
     def _note(self, gap: str, copy: Copy, column: str | None = None) -> None:
         by = f"--key {column}=VALUE" if column else "another column"
-        self._found[f"{gap} To find the rest, erase with --table {copy.state.target.table} and {by}."] = None
+        self._found.append(f"{gap} To find the rest, erase with --table {copy.state.target.table} and {by}.")

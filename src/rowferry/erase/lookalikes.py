@@ -8,10 +8,8 @@ from more_itertools import chunked
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.search import Searcher
-from rowferry.erase.source_rows import rows_in_mysql
 from rowferry.erase.values import KeyText, Selection, as_text
 from rowferry.model.types import Form
-from rowferry.mysql.session import Source
 from rowferry.names import DELETED_AT, column_name
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, literal
@@ -21,7 +19,7 @@ _SHORTEST = 3  # bytes; shorter text is a code
 _KEYS_IN_A_STATEMENT = 100_000
 
 
-def find(source: Source, searcher: Searcher, family: Family, keys: Collection[KeyText]) -> dict[KeyText, list[str]]:
+def find(searcher: Searcher, family: Family, keys: Collection[KeyText]) -> dict[KeyText, list[str]]:
     """Maps the key of each such row to the columns in which it equals a named row."""
     indexes = family.catalog.indexes if family.catalog else ()
     unique = {column_name(each.columns[0]) for each in indexes if each.unique and len(each.columns) == 1}
@@ -32,7 +30,7 @@ def find(source: Source, searcher: Searcher, family: Family, keys: Collection[Ke
         if name in unique or column.rule.type.form is Form.TEXT
     ]
     owners = _owners_of_rare_values(searcher, family, Selection(family.key, frozenset(keys)), names)
-    departed = _departed(source, searcher, family, set().union(*owners.values()))
+    departed = _departed(searcher, family, set().union(*owners.values()))
     rare, shared = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], set[str]](set)
     for (own, name, _), others in owners.items():
         if others <= departed.keys():
@@ -76,7 +74,7 @@ def _owners_of_rare_values(
     return found
 
 
-def _departed(source: Source, searcher: Searcher, family: Family, digests: Collection[str]) -> dict[str, KeyText]:
+def _departed(searcher: Searcher, family: Family, digests: Collection[str]) -> dict[str, KeyText]:
     """Returns those of the keys that MySQL lacks, or under which a row was archived before another took them."""
     keys, archived, hasher = dict[str, KeyText](), set[str](), searcher.hasher
     for copy, table, key in _tables(family):
@@ -94,8 +92,7 @@ def _departed(source: Source, searcher: Searcher, family: Family, digests: Colle
                     for name, text in texts.items()
                 )
                 archived |= {digest} if is_archived else set()
-    rows = rows_in_mysql(source, hasher, family, family.key, set(keys.values()), filtered=False)
-    present = {row.first(family.key) for row in rows}
+    present = searcher.mysql.keys_among(family, Selection(family.key, frozenset(keys.values())), filtered=False)
     return {digest: key for digest, key in keys.items() if digest in archived or hasher.originals(key) not in present}
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from rowferry.erase.copies import Copy
 from rowferry.erase.search import NOTHING, Searcher, is_current
-from rowferry.erase.tracing import Finding
+from rowferry.erase.tracing import Finding, Trace
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, VALID_TO, former_names, super_name, without_ours
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Target, Warehouse, literal, quote
@@ -50,9 +50,19 @@ class Removal:
         return self.copy.state.own(condition, self.table)
 
 
-def plan_removals(searcher: Searcher, copy: Copy, finding: Finding, read_since: datetime | None) -> list[Removal]:
-    """`read_since` is set if the rows that stay have been read again. Call `searcher.send` before any SQL runs."""
+def plan_removals(trace: Trace, read_since: Mapping[Copy, datetime]) -> list[Removal]:
+    """`read_since` has the copies in which the rows that stay have been read again."""
+    removals = [
+        each
+        for family, finding in trace.findings.items()
+        for copy in family.copies
+        for each in _removals_from(trace.searcher, copy, finding, read_since.get(copy))
+    ]
+    trace.searcher.send()
+    return removals
 
+
+def _removals_from(searcher: Searcher, copy: Copy, finding: Finding, read_since: datetime | None) -> list[Removal]:
     if copy.is_anothers:
         return [Removal(copy, table, searcher.condition(copy, table, finding.deleted), {}) for table in copy.tables]
 

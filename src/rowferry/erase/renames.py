@@ -9,14 +9,12 @@ from more_itertools import map_reduce
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.search import Searcher
-from rowferry.erase.source_rows import rows_in_mysql
-from rowferry.erase.values import Row
-from rowferry.mysql.session import Source
+from rowferry.erase.values import Row, Selection, keys_of
 
 _SAMPLE = 200  # rows of each of a copy's tables
 
 
-def compare_rows(source: Source, searcher: Searcher, copy: Copy, family: Family) -> Literal["same", "other", "unknown"]:
+def compare_rows(searcher: Searcher, copy: Copy, family: Family) -> Literal["same", "other", "unknown"]:
     """Looks up a sample of the copy's rows in the table. Like columns alone prove nothing: ids repeat across tables."""
     lineage, own = copy.lineage, Family(family.table, family.catalog, family.is_in_mysql, [copy])
     filled = [name for name in family.source_columns if lineage.is_filled(name) and not lineage.was_emptied(name)]
@@ -25,8 +23,7 @@ def compare_rows(source: Source, searcher: Searcher, copy: Copy, family: Family)
     if not set(key) <= set(filled):
         return "unknown"
     sample = [row for table in copy.tables for row in searcher.read(own, copy, table, (*key, *clear), "TRUE", _SAMPLE)]
-    keys = set(filter(None, (row.first(key) for row in sample)))
-    found = rows_in_mysql(source, searcher.hasher, own, key, keys, clear, filtered=False)
+    found = searcher.mysql.find(own, Selection(key, frozenset(keys_of(sample, key))), clear, filtered=False)
     if not found:
         return "unknown"
     versions = map_reduce(sample, lambda row: searcher.hasher.originals(row.first(key) or ()))

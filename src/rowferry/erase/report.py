@@ -10,35 +10,32 @@ from rowferry.erase.naming import Named
 from rowferry.erase.removal import Removal
 from rowferry.erase.storage import Storage
 from rowferry.erase.tracing import Trace
-from rowferry.erase.values import KeyText, Names, Selection
+from rowferry.erase.values import KeyText, Names, keys_of
 from rowferry.names import TableName
-from rowferry.redshift.session import Warehouse
 
 _EXAMPLES = 10
 
 
-def report(
-    named: Named, given: Selection, trace: Trace, warehouse: Warehouse, removals: Sequence[Removal], storage: Storage
-) -> tuple[Erasure, Counter[Copy]]:
+def report(named: Named, trace: Trace, removals: Sequence[Removal], storage: Storage) -> tuple[Erasure, Counter[Copy]]:
     """Also returns the number of rows that each copy loses."""
     rows, cleared, by_copy = Counter[str](), Counter[str](), Counter[Copy]()
     for removal in removals:
-        deleted, updated = removal.count(warehouse)
+        deleted, updated = removal.count(trace.searcher.warehouse)
         rows[str(removal.table)] += deleted
         cleared[str(removal.table)] += updated
         by_copy[removal.copy] += deleted
-    missing = sorted(given.values - trace.trail.found, key=lambda texts: [(len(text), text) for text in texts])
+    missing = sorted(trace.given.values - trace.trail.found, key=lambda texts: [(len(text), text) for text in texts])
     erasure = Erasure(
         source=source_of(named.table, named.origin),
         target=str(named.target),
-        keys=len(given.values),
+        keys=len(trace.given.values),
         rows=dict(rows),
-        originals=len(storage.unneeded_originals(warehouse, removals)),
+        originals=len(storage.unneeded_originals(removals)),
         staged_batches=storage.count_batches(),
-        not_found=_in_full(trace.scope.root, given.columns, missing),
+        not_found=_in_full(trace.scope.root, trace.given.columns, missing),
         cleared=dict(+cleared),
         still_in_mysql=tuple(_kept(trace)),
-        not_searched=(*trace.not_searched(), *map(_left_in_s3, storage.originals_elsewhere(warehouse, removals))),
+        not_searched=(*trace.not_searched(), *map(_left_in_s3, storage.originals_elsewhere(removals))),
         not_linked=trace.scope.not_linked,
     )
     return erasure, by_copy
@@ -54,7 +51,7 @@ def _left_in_s3(url: str) -> str:
 
 def _kept(trace: Trace) -> Iterator[KeptRows]:
     for family, finding in trace.findings.items():
-        referring = set(filter(None, (row.first(family.key) for row in finding.referring)))
+        referring = keys_of(finding.referring, family.key)
         if count := len(referring) if family.key else len(finding.referring):
             yield KeptRows(str(family), count, True, _examples(family, referring))
         if detached := trace.trail.detached[family.table] - referring:

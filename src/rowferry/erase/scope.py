@@ -15,7 +15,6 @@ from rowferry.erase.family import Family
 from rowferry.erase.search import Searcher
 from rowferry.erase.values import Names
 from rowferry.errors import AccessError
-from rowferry.extract.table import DescribedTable
 from rowferry.model.layout import SourceTable
 from rowferry.model.ownership import is_same_source, owner_of, share_most_columns
 from rowferry.mysql import catalog
@@ -26,9 +25,6 @@ from rowferry.planning.past import describe_table
 from rowferry.run.groups import commit_groups
 from rowferry.run.request import Request
 
-_CASE_INSENSITIVE = """
-SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
-WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND RIGHT(COLLATION_NAME, 3) = '_ci'"""
 _COLUMNS = "SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s"
 _BY_HAND = "If the person is in it, erase there too, with --table {}."
 _WITH_THAT_CONFIG = "Erase with that config too or, if it is no longer used, list the table in this one."
@@ -49,19 +45,11 @@ class Link:
     reference: Names = ()  # if the children are other people, the columns that they lose
 
 
-def ignores_case(source: Source, family: Family, columns: Names) -> bool:
-    """Whether some of the columns hold text, and MySQL compares all of those without regard to letter case."""
-    texts = {name for name in columns if name in family.columns and family.columns[name].source.charset}
-    if not (texts and family.is_in_mysql):
-        return False
-    return texts <= {column_name(name) for (name,) in catalog.catalog_rows(source, _CASE_INSENSITIVE, *family.table)}
-
-
 class Scope:
-    """`searcher` and `source` are used only while it is being built."""
+    """`searcher` is used only while it is being built."""
 
-    def __init__(self, found: Catalog, conn_id: str, source: Source, searcher: Searcher, named: TableName) -> None:
-        self._found, self._servers, self._source, self._searcher = found, found.servers, source, searcher
+    def __init__(self, found: Catalog, conn_id: str, searcher: Searcher, named: TableName) -> None:
+        self._found, self._servers, self._source, self._searcher = found, found.servers, searcher.mysql.source, searcher
         self._ledger, self._named = Ledger(searcher.warehouse, found.config), named
         self.config, self.conn_id = found.config, conn_id
         self._listing, self._columns_in = cache(self._list_tables), cache(self._list_columns)
@@ -191,17 +179,17 @@ class Scope:
         for copy in self._ledger.open([*self._loaded.get(table, ()), *others]):
             owner, own = copy.state.recorded.owner, listed.get(copy.loaded.place)
             if own and (not owner or is_same_source(owner, owner_of(self.config, own))):
-                copy.described = self._describe(listed.pop(copy.loaded.place), copy)
+                copy.described = describe_table(self._found, listed.pop(copy.loaded.place), copy.state)
                 family.listed.append(copy.described)
             elif copy.loaded in others or (
-                owner and not owner.is_query and owner.writer not in (None, self._ledger.writer)
+                owner and not owner.is_query and owner.writer not in (None, self.config.writer)
             ):
                 self.gaps.append(f"{copy.state.target} is the copy of {owner or family}. {_WITH_THAT_CONFIG}")
                 copy.is_anothers = True
                 if (copy.loaded.conn_id or (owner and owner.conn_id)) != self.conn_id:
                     continue  # on another server, the same key may be somebody else's
             family.copies.append(copy)
-        family.listed += map(self._describe, listed.values())
+        family.listed += (describe_table(self._found, each) for each in listed.values())
         family.copies.sort(key=lambda copy: (not copy.described, copy.is_anothers))
         self._orphans[:] = [copy for copy in self._orphans if copy.loaded.table != table]
         self._claim(family, lambda copy: self._was_renamed(copy, family))
@@ -212,14 +200,11 @@ class Scope:
             family.copies.append(copy)
             self._orphans.remove(copy)
 
-    def _describe(self, table: Table, copy: Copy | None = None) -> DescribedTable:
-        return describe_table(self._found, table, copy.state if copy else None)
-
     def _was_renamed(self, copy: Copy, family: Family) -> bool:
         is_same_source = not copy.loaded.origin or copy.loaded.table[0] == family.table[0]
         if not (is_same_source and family.is_in_mysql and share_most_columns(copy.lineage.held, family.source_columns)):
             return False
-        rows = renames.compare_rows(self._source, self._searcher, copy, family)
+        rows = renames.compare_rows(self._searcher, copy, family)
         if rows != "unknown":
             return rows == "same"
         # With no row to compare, it must have exactly the copy's columns, and have turned up as the other left.
@@ -285,7 +270,7 @@ class Scope:
         child, columns = self.families[key.child], tuple(map(column_name, key.columns))
         detaches = key.on_delete in ("SET NULL", "SET DEFAULT")
         theirs = tuple(map(column_name, key.parent_columns))
-        link = Link(key.child, columns, key.parent, theirs, detaches, ignores_case(self._source, child, columns))
+        link = Link(key.child, columns, key.parent, theirs, detaches, self._searcher.mysql.ignores_case(child, columns))
         if child is not self.root or key.on_delete == "CASCADE":
             return link
         # Rows of the named table that do not go with their parent are other people. They keep their own key, and a
@@ -313,7 +298,7 @@ class Scope:
                     for each in some
                 )
         for copy in self._ledger.open(self._twins()):
-            if renames.compare_rows(self._source, self._searcher, copy, self.root) == "same":
+            if renames.compare_rows(self._searcher, copy, self.root) == "same":
                 self.gaps.append(
                     f"{copy.state.target} has rows that equal those of {self.root}, as after a copy or a rename. "
                     f"{_BY_HAND.format(copy.state.target.table)}"

@@ -12,7 +12,8 @@ from more_itertools import chunked
 
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
-from rowferry.erase.values import Hashed, Hasher, Names, Row, Selection, as_text
+from rowferry.erase.source_rows import SourceRows
+from rowferry.erase.values import Hashed, Names, Row, Selection, as_text
 from rowferry.load import temporary
 from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
 from rowferry.model.layout import HASH_TYPE
@@ -36,8 +37,8 @@ class _Holder(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, warehouse: Warehouse, hasher: Hasher) -> None:
-        self.warehouse, self.hasher = warehouse, hasher
+    def __init__(self, warehouse: Warehouse, mysql: SourceRows) -> None:
+        self.warehouse, self.mysql, self.hasher = warehouse, mysql, mysql.hasher
         self.table = temporary.TemporaryNames()("sought")
         self._numbers: dict[object, int] = {}  # of each set of hashes
         self._unsent: list[str] = []
@@ -141,8 +142,8 @@ class Searcher:
 
 
 @contextmanager
-def searching(warehouse: Warehouse, hasher: Hasher) -> Iterator[Searcher]:
-    searcher = Searcher(warehouse, hasher)
+def searching(warehouse: Warehouse, mysql: SourceRows) -> Iterator[Searcher]:
+    searcher = Searcher(warehouse, mysql)
     warehouse.execute(ddl.create_temporary(searcher.table, {"number": INTEGER, "hashed": varchar(_DIGITS)}))
     try:
         yield searcher

@@ -10,10 +10,8 @@ from rowferry.erase.family import Family
 from rowferry.erase.gaps import Gaps
 from rowferry.erase.scope import Link, Scope
 from rowferry.erase.search import Searcher
-from rowferry.erase.source_rows import rows_in_mysql
-from rowferry.erase.values import KeyText, Names, Row, Selection, folded, projected
+from rowferry.erase.values import KeyText, Names, Row, Selection, folded, keys_of, projected
 from rowferry.errors import DataError, private
-from rowferry.mysql.session import Source
 from rowferry.names import TableName
 
 
@@ -50,11 +48,10 @@ class Trail:
 
 
 class Trace:
-    def __init__(
-        self, scope: Scope, source: Source, searcher: Searcher, given: Selection, trail: Trail, *, past: bool
-    ) -> None:
+    def __init__(self, scope: Scope, searcher: Searcher, given: Selection, trail: Trail, *, past: bool) -> None:
         """Raises DataError if MySQL has one of the named rows, unless only their `past` is to go."""
-        self.scope, self.trail, self._source, self._searcher, self._past = scope, trail, source, searcher, past
+        self.scope, self.searcher, self.given, self.trail = scope, searcher, given, trail
+        self._mysql, self._hasher, self._past = searcher.mysql, searcher.hasher, past
         self.findings = {family: Finding() for family in scope.families.values()}
         self._gaps, self._given_links = Gaps(scope, searcher), set[Link]()
         self._waiting, followed = deque[tuple[Link, set[KeyText]]](), defaultdict[Link, set[KeyText]](set)
@@ -72,7 +69,7 @@ class Trace:
     def not_searched(self) -> tuple[str, ...]:
         """Says where rows may be left. A link whose values the user has given needs no parent to lead to it."""
         for link in (each for each in self.scope.links if each not in self._given_links and not each.reference):
-            self._gaps.check_orphans(self._source, link, self.trail.links[link])
+            self._gaps.check_orphans(link, self.trail.links[link])
         self.note_lookalikes()
         self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, self.trail.alike, past=self._past)
         self._gaps.check_other_schemas({family: finding.to_go for family, finding in self.findings.items()})
@@ -80,10 +77,10 @@ class Trace:
 
     def note_lookalikes(self) -> None:
         if self.scope.root.key:
-            self.trail.alike |= lookalikes.find(self._source, self._searcher, self.scope.root, self.trail.keys)
+            self.trail.alike |= lookalikes.find(self.searcher, self.scope.root, self.trail.keys)
 
     def _present_name(self, name: str) -> str:
-        root, warehouse = self.scope.root, self._searcher.warehouse
+        root, warehouse = self.scope.root, self.searcher.warehouse
         if name in root.source_columns:
             return name
         pairs = ((copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held)
@@ -92,28 +89,28 @@ class Trace:
     def _visit_named(self, given: Selection) -> None:
         family, trail = self.scope.root, self.trail
         key, columns = family.key or given.columns, self._columns_of(family, given)
-        live = self._in_mysql(family, given, columns)
+        live = self._mysql.find(family, given, columns)
         self._refuse(family, key, live)
         self._gaps.check(family, given)
-        rows = self._searcher.find(family, [given], columns)
+        rows = self.searcher.find(family, [given], columns)
         trail.found |= given.values & set().union(*(row.all(given.columns) for row in rows))
         present = self._whatever_where(family, given, columns, live)
-        trail.keys |= given.projected(key) | _keys_of([*rows, *present] if family.key else (), key)
+        trail.keys |= given.projected(key) | keys_of([*rows, *present] if family.key else (), key)
         if key != given.columns:
             named = Selection(key, frozenset(trail.keys))
             self._gaps.check(family, named)
-            live += self._in_mysql(family, named, columns)
+            live += self._mysql.find(family, named, columns)
             self._refuse(family, key, live)
             present = self._whatever_where(family, named, columns, live)
-            trail.keys = set(map(self._searcher.hasher.originals, trail.keys))
-            rows = self._revealed(rows) + self._searcher.find(family, [Selection(key, frozenset(trail.keys))], columns)
+            trail.keys = set(map(self._hasher.originals, trail.keys))
+            rows = self._revealed(rows) + self.searcher.find(family, [Selection(key, frozenset(trail.keys))], columns)
         rows += self._under_former_keys(family, given, rows, trail.keys, columns, is_named=True)
         for old in family.former_keys:
             had = {each for row in rows if not row.first(key) for each in row.all(old)}
             trail.found |= {each for each in given.values if projected([each], given.columns, old) & had}
-        stays = _keys_of(live, key)
-        self._gaps.check_letter_case(self._source, family, given, trail.keys)
-        if family.key and stays - _keys_of(rows, key):
+        stays = keys_of(live, key)
+        self._gaps.check_letter_case(family, given, trail.keys)
+        if family.key and stays - keys_of(rows, key):
             self._gaps.note_unseen_key(family)
         finding, gone = self.findings[family], trail.keys - stays
         self._settle(family, given, gone, stays)
@@ -127,14 +124,14 @@ class Trace:
         naming, finding = Selection(link.columns, texts, link.ignores_case), self.findings[family]
         key, columns = family.key or link.columns, self._columns_of(family, naming)
         self._gaps.check(family, naming)
-        rows, live = self._searcher.find(family, [naming], columns), self._in_mysql(family, naming, columns)
-        stays, detached = _keys_of(live, key), set[KeyText]()
+        rows, live = self.searcher.find(family, [naming], columns), self._mysql.find(family, naming, columns)
+        stays, detached = keys_of(live, key), set[KeyText]()
         finding.referring += live
         recalled = self._recalled(link, naming, family.key)
-        known = _keys_of(recalled, family.key)
+        known = keys_of(recalled, family.key)
         if family.key:
-            named = Selection(key, frozenset(known | _keys_of(rows, key)))
-            detached = _keys_of(self._in_mysql(family, named, key), key) - stays
+            named = Selection(key, frozenset(known | keys_of(rows, key)))
+            detached = self._mysql.keys_among(family, named) - stays
             self.trail.detached[family.table] |= detached
         if link.reference:
             finding.unlinked.append((naming, link.reference))
@@ -142,7 +139,7 @@ class Trace:
             return
         if family.key:
             ended = dict.fromkeys(known, datetime.min) | _last_ends(rows := self._revealed(rows), key)
-            versions = self._searcher.find(family, [Selection(key, frozenset({*ended, *stays}))], columns)
+            versions = self.searcher.find(family, [Selection(key, frozenset({*ended, *stays}))], columns)
             # A row that had passed to somebody else when it was deleted loses only the versions that name the person.
             # One that was set to NULL had passed to nobody.
             owned = _last_ends((row for row in versions if row.first(link.columns)), key)
@@ -159,18 +156,18 @@ class Trace:
         finding.past += [Selection(key, frozenset(stays))] if self._past else []
         present = self._whatever_where(family, naming, columns, live)
         self.trail.children[link] += [*rows, *present]
-        self._follow(family, [*recalled, *rows, *present], gone, _keys_of(present, key), key)
+        self._follow(family, [*recalled, *rows, *present], gone, keys_of(present, key), key)
 
     def _recalled(self, link: Link, naming: Selection, key: Names) -> list[Row]:
         """Returns the rows to which these values have led before. Those of a parent that has passed on stay out."""
 
         def spelled(values: Iterable[KeyText]) -> set[KeyText]:
-            originals = map(self._searcher.hasher.originals, values)
+            originals = map(self._hasher.originals, values)
             return set(map(folded, originals) if link.ignores_case else originals)
 
         rows, sought = self._revealed(self.trail.children[link]), spelled(naming.values)
         own = [row for row in rows if spelled(row.all(link.columns)) & sought]
-        keys = _keys_of(own, key)
+        keys = keys_of(own, key)
         return [row for row in own if not row.first(key)] + [row for row in rows if row.first(key) in keys]
 
     def _settle(self, family: Family, naming: Selection, gone: set[KeyText], kept: set[KeyText]) -> None:
@@ -189,11 +186,11 @@ class Trace:
         found, traced = list[Row](), set[KeyText]()
         for old in family.former_keys if family.key else ():
             own = [row for row in (*rows, *found) if row.first(old)]
-            values = _keys_of(own, old) | projected(keys, family.key, old) | naming.projected(old)
-            traced |= keys if set(old) <= set(family.key) else _keys_of(own, family.key)
+            values = keys_of(own, old) | projected(keys, family.key, old) | naming.projected(old)
+            traced |= keys if set(old) <= set(family.key) else keys_of(own, family.key)
             earlier = Selection(old, frozenset(values), lacking=family.key)
             self.findings[family].gone.append(earlier)
-            found += self._searcher.find(family, [earlier], columns)
+            found += self.searcher.find(family, [earlier], columns)
         if is_named and keys - traced:
             self._gaps.check_rows_without_key(family)
         return found
@@ -222,10 +219,10 @@ class Trace:
 
     def _taken_by_others(self, family: Family, values: Selection, own: set[KeyText]) -> set[KeyText]:
         """A value that is not the key, such as a user name, may have passed to another row, with its children."""
-        hasher, by = self._searcher.hasher, values.columns
-        rows = rows_in_mysql(self._source, hasher, family, by, values.values, family.key, filtered=False)
-        taken = {folded(each) for each in _keys_of((row for row in rows if row.first(family.key) not in own), by)}
-        return {each for each in values.values if folded(hasher.originals(each)) in taken}
+        rows = self._mysql.find(family, values, family.key, filtered=False)
+        others = (row for row in rows if row.first(family.key) not in own)
+        taken = set(map(folded, keys_of(others, values.columns)))
+        return {each for each in values.values if folded(self._hasher.originals(each)) in taken}
 
     def _columns_of(self, family: Family, selection: Selection) -> Names:
         referred = (name for link, _ in self.scope.links_from(family) for name in link.parent_columns)
@@ -233,21 +230,15 @@ class Trace:
         return tuple(dict.fromkeys((*family.key, *selection.columns, *referred, *former)))
 
     def _revealed(self, rows: list[Row]) -> list[Row]:
-        return [row.revealed(self._searcher.hasher) for row in rows]
-
-    def _in_mysql(self, family: Family, sought: Selection, columns: Names) -> list[Row]:
-        return rows_in_mysql(self._source, self._searcher.hasher, family, sought.columns, sought.values, columns)
+        return [row.revealed(self._hasher) for row in rows]
 
     def _whatever_where(self, family: Family, sought: Selection, columns: Names, live: list[Row]) -> list[Row]:
         """A row that fails `where` may be in no copy, and still lead to rows that are."""
-        if not family.has_where:
-            return live
-        hasher = self._searcher.hasher
-        return rows_in_mysql(self._source, hasher, family, sought.columns, sought.values, columns, filtered=False)
+        return self._mysql.find(family, sought, columns, filtered=False) if family.has_where else live
 
     def _not_in_mysql(self, family: Family, gone: Selection) -> Selection:
-        present = set(map(folded, _keys_of(self._whatever_where(family, gone, (), []), gone.columns)))
-        absent = (each for each in gone.values if folded(self._searcher.hasher.originals(each)) not in present)
+        present = set(map(folded, keys_of(self._whatever_where(family, gone, (), []), gone.columns)))
+        absent = (each for each in gone.values if folded(self._hasher.originals(each)) not in present)
         return replace(gone, values=frozenset(absent))
 
     def _refuse(self, family: Family, key: Names, live: Iterable[Row]) -> None:
@@ -261,10 +252,6 @@ class Trace:
                 "If it is to stay there, add --past, which discards its earlier values, and the past versions and "
                 "deleted rows of all that refers to it."
             )
-
-
-def _keys_of(rows: Iterable[Row], key: Names) -> set[KeyText]:
-    return set(filter(None, (row.first(key) for row in rows)))
 
 
 def _last_ends(rows: Iterable[Row], key: Names) -> dict[KeyText, datetime]:

@@ -1,7 +1,7 @@
 """The values by which rows are sought. Each is the text that MySQL prints for it, or its keyed hash."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -81,6 +81,10 @@ class Row:
 
     def all(self, columns: Names) -> set[KeyText]:
         return set(product(*(self.cells.get(name, ()) for name in columns)))
+
+
+def keys_of(rows: Iterable[Row], key: Names) -> set[KeyText]:
+    return set(filter(None, (row.first(key) for row in rows)))
 
 
 def projected(values: Collection[KeyText], of: Sequence[str], columns: Sequence[str]) -> set[KeyText]:
