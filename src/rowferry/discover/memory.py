@@ -1,11 +1,10 @@
 """What the ledger remembers of a config as a whole: its copies, and the tables that it has kept back."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
-
-from more_itertools import map_reduce
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import hashed_target
@@ -37,10 +36,6 @@ class Finding(Frozen):
     original: str | None = None  # the table that a lookalike resembles
     withheld: Withheld | None = None  # what that hides, or what an entry is about to hide
     sequence: int | None = None  # of the copy's last ledger entry at the time
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.kind, self.name
 
 
 @dataclass(frozen=True)
@@ -95,19 +90,18 @@ def recall(warehouse: Warehouse, config: Config) -> Memory:
     schema = config.target.schema_name
     if LEDGER not in (tables := {name for (name,) in warehouse.rows(_TABLES, [schema])}):
         return Memory()
-    copies, findings = list[Copy](), list[tuple[str, Finding]]()
+    copies, by_writer = list[Copy](), defaultdict[str, list[Finding]](list)
     for target, sequence, version, writer, stored in warehouse.rows(
         _NEWEST.format(ledger=quote(schema, LEDGER)), [_FINDINGS]
     ):
         if target == _FINDINGS:
-            findings.append((writer, Finding.model_validate_json(stored)))
+            by_writer[writer].append(Finding.model_validate_json(stored))
             continue
         state = ledger.read_state(warehouse, Target(schema, target), version, stored)
         if state.owner and _is_copy_of(config, target, state.owner):
             withheld = state.withheld or Withheld()
             columns = frozenset({*state.signature.columns, *state.signature.hidden})
             copies.append(Copy(target, state.owner, sequence, columns, withheld, target in tables))
-    by_writer = map_reduce(findings, lambda each: each[0], lambda each: each[1])
     writers = dict.fromkeys([*(copy.owner.writer or config.writer for copy in copies), config.writer])
     known = [finding for writer in writers for finding in by_writer.get(writer, ())]
     return Memory(copies, known, by_writer.get(config.writer, ()), has_ledger=True)
@@ -125,7 +119,7 @@ def remember(warehouse: Warehouse, config: Config, memory: Memory, new: Sequence
 
 
 def _latest(findings: Iterable[Finding]) -> dict[tuple[str, str], Finding]:
-    return {each.key: each for each in findings}
+    return {(each.kind, each.name): each for each in findings}
 
 
 def _is_copy_of(config: Config, target: str, owner: Owner) -> bool:

@@ -1,7 +1,7 @@
 """Checks a table's config against MySQL, and settles what only its rows or its target can tell."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -24,8 +24,6 @@ from rowferry.mysql.session import Source, quote
 from rowferry.names import column_name
 from rowferry.redshift.target import TargetState
 
-LookUpTarget = Callable[[], TargetState]
-
 _EARLIEST_EPOCH_TIME = datetime(1980, 1, 1, tzinfo=UTC)  # a lower number more likely counts something else
 
 
@@ -45,10 +43,9 @@ def describe(
 
     Unless it `reads_values`, it hides only what the config says, and seldom has to look at the target.
     """
-    target = (lambda: past.state) if past else None
 
     def is_in_target(name: str) -> bool:
-        return bool(target and any(column_name(name) in columns for columns in target().tables.values()))
+        return bool(past and any(column_name(name) in columns for columns in past.state.tables.values()))
 
     if table.shares_snapshot:
         _check_has_snapshots(source, table)
@@ -56,9 +53,8 @@ def describe(
     present = frozenset(column.name.lower() for column in described.columns)
     table = others.allowing_absent(table, present) if others else table
     absent = {name for name in table.named_columns if name.lower() not in present}
-    excused = (
-        once_known(table, absent - table.shared_columns, past) if past and absent - table.shared_columns else set()
-    )
+    unshared = absent - table.shared_columns
+    excused = once_known(table, unshared, past) if past and unshared else set()
     if past and (stale := {column_name(name): name for name in absent.intersection(table.exclude) - excused}):
         # A hidden column may be excluded under its former name too.
         loaded = [name for name in stale if is_in_target(name)]
@@ -73,9 +69,9 @@ def describe(
     lenient = table.model_copy(update={"shared_columns": table.shared_columns | excused})
     plain = table_layout(lenient, described, timezone)
     extremes = _cursor_extremes(source, table, plain.cursor)
-    kinds = {column: _kind_of(table, plain, column, values, target) for column, values in extremes.items()}
+    kinds = {column: _kind_of(table, plain, column, values, past) for column, values in extremes.items()}
     observed = Observed(
-        as_hex=_joined_bytes(described, plain, target) if target else (),
+        as_hex=_joined_bytes(described, plain, past) if past else (),
         held_back={name.lower() for name in held_back},
         cursor_kinds={column.source.lower(): kind for column, kind in kinds.items() if kind},
     )
@@ -145,7 +141,7 @@ def _cursor_extremes(source: Source, table: Table, cursor: Cursor | None) -> Map
 
 
 def _kind_of(
-    table: Table, layout: Layout, column: CursorColumn, extremes: tuple[Any, ...], target: LookUpTarget | None
+    table: Table, layout: Layout, column: CursorColumn, extremes: tuple[Any, ...], past: Past | None
 ) -> KindName | None:
     """Tells by its values what a text or an integer holds. None if that is unclear."""
     assert layout.cursor
@@ -153,7 +149,7 @@ def _kind_of(
     if column.kind != "day_text" and table.cursor_unit:
         return column.kind
     if highest is None:  # in `window` mode, the target may still have purged rows
-        loaded = target().recorded.window_cursor if target and layout.window_cursor else None
+        loaded = past.state.recorded.window_cursor if past and layout.window_cursor else None
         family = ("day_text", "digits") if column.kind == "day_text" else tuple(EPOCH_KINDS.values())
         earlier = (each.kind for each in (loaded.columns if loaded else ()) if each.target == column.target)
         return next((kind for kind in earlier if kind in family), column.kind)
@@ -179,13 +175,13 @@ def _hidden_in_originals(source: Source, table: Table, siblings: Sequence[Table]
     return found
 
 
-def _joined_bytes(table: SourceTable, layout: Layout, target: LookUpTarget) -> set[str]:
+def _joined_bytes(table: SourceTable, layout: Layout, past: Past) -> set[str]:
     """Finds the binary columns that may refer to a key, and so have to be hex too. A loaded one stays as it is."""
     indexed, found = {name for index in table.indexes for name in index.columns}, set()
     for column in layout.columns:
         type, name = column.rule.type, column.source.name
         if type.form is Form.BINARY and "binary" in column.source.data_type and 2 * type.size <= MAX_TEXT_BYTES:
-            held, signature = target().columns.get(column.name), target().recorded.signature
+            held, signature = past.state.columns.get(column.name), past.state.recorded.signature
             was_bytes = (held and held.form is Form.BINARY) or (column.mask == "hash" and signature.of_column(name))
             if signature.has_as_hex(name) or (name in indexed and not was_bytes):
                 found.add(name.lower())

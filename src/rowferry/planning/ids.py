@@ -4,13 +4,13 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
 from more_itertools import split_when
 
 from rowferry.extract.table import DescribedTable
-from rowferry.model.layout import Column
 from rowferry.model.state import IdMark
 from rowferry.mysql import session as mysql
 from rowferry.mysql.session import Source, all_of
@@ -66,49 +66,44 @@ def ids_to_read(
     if not is_going_on:
         return IdsToRead(mark=after)
     unsettled = _Range(max(before.settled + 1, int(lowest)), before.highest)
-    late = _incomplete_ranges(_Sides(source, warehouse, described, column, target), unsettled)
+    late = _incomplete_ranges(partial(_differing, source, warehouse, described, target), unsettled)
     terms = [f"{name} > {before.highest}", *_between(name, late)]
     return IdsToRead(" OR ".join(terms + [f"{name} IS NULL"] * column.source.nullable), before.highest, after)
 
 
-@dataclass(frozen=True)
-class _Sides:
-    source: Source
-    warehouse: Warehouse
-    described: DescribedTable
-    column: Column
-    target: Target
+def _differing(
+    source: Source, warehouse: Warehouse, described: DescribedTable, target: Target, ranges: list[_Range]
+) -> list[_Range]:
+    """Cuts the ranges into some thousands of pieces, and returns those whose ids differ, in order."""
+    width = max(sum(each.last - each.first for each in ranges) // _MOST_RANGES + 1, _FEWEST_IDS_IN_A_RANGE)
+    table, column, found = described.table, described.layout.id_cursor, []
+    assert column
 
-    def differing(self, ranges: list[_Range]) -> list[_Range]:
-        """Cuts the ranges into some thousands of pieces, and returns those whose ids differ, in order."""
-        width = max(sum(each.last - each.first for each in ranges) // _MOST_RANGES + 1, _FEWEST_IDS_IN_A_RANGE)
-        table, found = self.described.table, []
-
-        def summing(id: str, modulo: Callable[[int], str], relation: str, among: str | None) -> str:
-            rest = modulo(_PRIME)
-            return (
-                f"SELECT {id} - {modulo(width)}, MIN({id}), MAX({id}), COUNT(*), SUM({modulo(_LARGE_PRIME)}), "
-                f"SUM({rest} * {rest}) FROM {relation} "
-                f"WHERE {all_of(' OR '.join(_between(id, ranges)), among)} GROUP BY 1"
-            )
-
-        id, type = quote(self.column.name), "DECIMAL(38,0)" if self.column.type.name == "DECIMAL" else "BIGINT"
-        in_redshift = summing(
-            id,
-            lambda divisor: f"MOD(CAST({id} AS {type}), CAST({divisor} AS {type}))",  # MOD mixes no types
-            self.target.sql,
-            of_sources(self.target, [table.origin], f"{quote(DELETED_AT)} IS NULL"),
+    def summing(id: str, modulo: Callable[[int], str], relation: str, among: str | None) -> str:
+        rest = modulo(_PRIME)
+        return (
+            f"SELECT {id} - {modulo(width)}, MIN({id}), MAX({id}), COUNT(*), SUM({modulo(_LARGE_PRIME)}), "
+            f"SUM({rest} * {rest}) FROM {relation} "
+            f"WHERE {all_of(' OR '.join(_between(id, ranges)), among)} GROUP BY 1"
         )
-        name = mysql.quote(self.column.source.name)
-        in_mysql = summing(name, lambda divisor: f"MOD({name}, {divisor})", self.described.relation, table.where)
-        held = {start: sums for start, *sums in self.warehouse.rows(in_redshift)}
-        for start, *sums in self.source.rows(in_mysql):
-            if sums != held.get(start):
-                found.append(_Range(int(sums[0]), int(sums[1]), sums[2], held[start][2] if start in held else 0))
-        return sorted(found)
+
+    id, type = quote(column.name), "DECIMAL(38,0)" if column.type.name == "DECIMAL" else "BIGINT"
+    in_redshift = summing(
+        id,
+        lambda divisor: f"MOD(CAST({id} AS {type}), CAST({divisor} AS {type}))",  # MOD mixes no types
+        target.sql,
+        of_sources(target, [table.origin], f"{quote(DELETED_AT)} IS NULL"),
+    )
+    name = mysql.quote(column.source.name)
+    in_mysql = summing(name, lambda divisor: f"MOD({name}, {divisor})", described.relation, table.where)
+    held = {start: sums for start, *sums in warehouse.rows(in_redshift)}
+    for start, *sums in source.rows(in_mysql):
+        if sums != held.get(start):
+            found.append(_Range(int(sums[0]), int(sums[1]), sums[2], held[start][2] if start in held else 0))
+    return sorted(found)
 
 
-def _incomplete_ranges(sides: _Sides, unsettled: _Range) -> list[_Range]:
+def _incomplete_ranges(differing: Callable[[list[_Range]], list[_Range]], unsettled: _Range) -> list[_Range]:
     """Compares the ids that are not settled yet, a range at a time, so that few rows have to be read twice.
 
     Where ids lie in clusters, one range may hold most of the table. So a large one that differs is compared again.
@@ -118,7 +113,7 @@ def _incomplete_ranges(sides: _Sides, unsettled: _Range) -> list[_Range]:
     for _ in range(_MOST_COMPARISONS):
         if not ranges:
             break
-        found += sides.differing(ranges)
+        found += differing(ranges)
         large = (each for each in found if each.is_worth_narrowing)
         ranges = heapq.nlargest(_MOST_RANGES_TO_NARROW, large, key=attrgetter("rows"))
         found = list(set(found).difference(ranges))

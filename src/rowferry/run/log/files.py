@@ -125,7 +125,8 @@ class ChangeFiles:
         if self.past_converter is not self.converter:
             types, given = {name: type.arrow for name, type in (self.columns | self._former).items()}, rows.schema.names
             rows = pa.table({n: rows[n].cast(t) if n in given else pa.nulls(len(rows), t) for n, t in types.items()})
-        return _numbered(rows, numbers, is_delete, committed_at)
+        rows = rows.append_column(SEQUENCE, numbers).append_column(IS_DELETE, is_delete)
+        return rows.append_column(COMMITTED_AT, committed_at or pa.nulls(len(rows), TIMESTAMP.arrow))
 
 
 def _converted_whole(converter: Converter, chunk: Sequence[RawColumn]) -> tuple[pa.Table, Statistics] | None:
@@ -134,8 +135,3 @@ def _converted_whole(converter: Converter, chunk: Sequence[RawColumn]) -> tuple[
     except (DataError, ValueError):
         return None
     return None if any(rows[column.name].null_count for column in converter.layout.key) else (rows, statistics)
-
-
-def _numbered(rows: pa.Table, sequence: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None) -> pa.Table:
-    rows = rows.append_column(SEQUENCE, sequence).append_column(IS_DELETE, is_delete)
-    return rows.append_column(COMMITTED_AT, committed_at or pa.nulls(len(rows), TIMESTAMP.arrow))

@@ -40,11 +40,12 @@ class Past:
         self._now = {
             c: timeline.present[each.ordinal or 0] for c, each in zip(layout.columns, self._logged.columns, strict=True)
         }
-        self._former = dict(self._former_columns())
+        # The columns that have been dropped or renamed. The target and its companions still have them.
+        self.former = dict(self._former_columns())
         widened = {column: self._widened(column) for column in layout.columns}
         # Has the copied columns, wide enough for their earlier values, and then the former ones.
         self.layout: Layout = replace(
-            layout, columns=(*widened.values(), *self._former), key=tuple(widened[each] for each in layout.key)
+            layout, columns=(*widened.values(), *self.former), key=tuple(widened[each] for each in layout.key)
         )
         own = {number: each for number, each in enumerate(changes) if each[1].is_of(self._logged.full_name)}
         rekeyed_at = self._unique_until(followed.former_key, own.values(), end)
@@ -65,11 +66,6 @@ class Past:
         """Whether the logged statements account for its present columns."""
         return all(self._timeline.periods)
 
-    @property
-    def former(self) -> list[Column]:
-        """The columns that have been dropped or renamed. The target and its companions still have them."""
-        return list(self._former)
-
     def _former_columns(self) -> Iterator[tuple[Column, PastColumn]]:
         table, state = self._plan.described.table, self._plan.state
         present, signature = {each.name for each in self._timeline.present}, state.recorded.signature
@@ -87,10 +83,8 @@ class Past:
             if state.columns[name] == BOOLEAN:
                 column = replace(column, rule=replace(rule, type=BOOLEAN))
             is_shown = is_hashed or (name not in hidden and signature.has_in_clear(name))
-            is_hidden_since = then.identity in self._lasting and masks.get(then.identity, "null") not in (
-                None,
-                column.mask,
-            )
+            mask_now = masks.get(then.identity, "null")
+            is_hidden_since = then.identity in self._lasting and mask_now not in (None, column.mask)
             if is_shown and not is_hidden_since and holds(state.columns[name], column.type):
                 yield column, then
 
@@ -115,7 +109,7 @@ class Past:
     def _period(self, columns: Sequence[PastColumn] | None, until: Place) -> Period:
         logged, first = self._decoding(columns), self._timeline.first
         had = [bool(self._find(now, columns or first)) or not (columns or first) for now in self._now.values()]
-        had += [not columns or bool(self._find(each, columns)) for each in self._former.values()]
+        had += [not columns or bool(self._find(each, columns)) for each in self.former.values()]
         unsure = [
             number
             for number, (column, each) in enumerate(zip(self.layout.columns, logged.columns, strict=True))
@@ -150,7 +144,7 @@ class Past:
                 decoded.append(placed if then.revision is now.revision else self._retyped(column, placed, then))
             else:
                 decoded.append(self._guessed(column, replace(logged, ordinal=None)))
-        for column, first in self._former.items():
+        for column, first in self.former.items():
             type = self._timeline.types[first.revision]
             assert type
             places = (n for n, each in enumerate(columns or ()) if each == first)
