@@ -1,7 +1,7 @@
 """Checksums the live rows of a target, in the few large queries that suit Redshift."""
 
 import json
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -87,10 +87,7 @@ class TargetScan:
     def details(self, buckets: Mapping[str, int]) -> dict[str, tuple[list[Any], dict[str, str]]]:
         """For each of some identities, the values that name its row, and the hash of each column's token."""
         columns, shown = self.layout.columns, list(map(self._shown, self.layout.naming_columns))
-        tokens = [
-            checksum.digest(checksum.CHECKSUM, {c.name: self.columns[c.name]}, quote, source_types={c.name: c.type})
-            for c in columns
-        ]
+        tokens = [checksum.of_values({column.name: column.type}, quote, self.columns) for column in columns]
         return {
             identity: (
                 json.loads(json.dumps(values[: len(shown)], default=str)),
@@ -145,7 +142,7 @@ class TargetScan:
 
     @property
     def _identity(self) -> str:
-        return self._digest(self.layout.identity)
+        return checksum.digest_as_in_source(self.layout.identity, self.columns)
 
     def _rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Runs a query with retries, since the idle session may have been closed during a long scan of MySQL."""
@@ -154,7 +151,7 @@ class TargetScan:
     @property
     def _compared_rows(self) -> str:
         is_live = f"{quote(DELETED_AT)} IS NULL AND NOT COALESCE({self._is_purged}, FALSE)"
-        compared = f"({is_live}{f' OR {quote(DELETED_AT)} IS NOT NULL' * self.with_flagged})"
+        compared = f"({is_live} OR {quote(DELETED_AT)} IS NOT NULL)" if self.with_flagged else f"({is_live})"
         return f"{self.target.sql} WHERE {self._own(compared)}"
 
     def _own(self, condition: str) -> str:
@@ -164,7 +161,7 @@ class TargetScan:
     def _key_hash(self) -> str:
         """As a load computes it, to which the source is part of the key."""
         identity = self.layout.identity
-        names = [*(column.name for column in identity), *[SOURCE] * bool(self.layout.origin)]
+        names = [*(column.name for column in identity), *([SOURCE] if self.layout.origin else [])]
         return checksum.digest(
             checksum.KEY_HASH,
             {name: self.columns[name] for name in names},
@@ -177,7 +174,7 @@ class TargetScan:
     def _is_purged(self) -> str:
         if self.purged is None or self.layout.cursor is None:
             return "FALSE"
-        return self.layout.cursor.within([self.purged], lambda column: quote(column.target))
+        return self.layout.cursor.in_target([self.purged], quote)
 
     @property
     def _sums(self) -> str:
@@ -186,15 +183,10 @@ class TargetScan:
     @property
     def _row_digest(self) -> str:
         """SQL for a row's digest. A flagged row gets a constant one, so that it never matches a source row."""
-        digest = self._digest(self.layout.columns)
-        return (
-            f"CASE WHEN {quote(DELETED_AT)} IS NULL THEN {digest} ELSE SHA2('flagged', 256) END"
-            if self.with_flagged
-            else digest
-        )
-
-    def _digest(self, columns: Sequence[Column]) -> str:
-        return checksum.digest_as_in_source(columns, self.columns)
+        digest = checksum.digest_as_in_source(self.layout.columns, self.columns)
+        if self.with_flagged:
+            return f"CASE WHEN {quote(DELETED_AT)} IS NULL THEN {digest} ELSE SHA2('flagged', 256) END"
+        return digest
 
     def _shown(self, column: Column) -> str:
         name = quote(column.name)

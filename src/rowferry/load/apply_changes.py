@@ -259,16 +259,12 @@ class ApplyChanges(Write):
 
     def _deleting_returned_keys(self, merge: Merge) -> list[Statement]:
         """Gives a TRUNCATE's delete to each key that is written after it. The resync finds the others gone."""
-        key, statements = ", ".join(map(quote, merge.rows.key)), []
+        key, statements = merge.key_names, []
+        insert = f"INSERT INTO {merge.table} ({key}, {SEQUENCE}, {IS_DELETE}, {COMMITTED_AT})"
         for (number, at), following in zip_longest(self.emptied, self.emptied[1:]):
             among = _numbered_within(merge, number, following[0]) if following else f"{SEQUENCE} > {number}"
             deletes = f"SELECT {key}, {number}, TRUE, {literal(at)} FROM {merge.table} WHERE {among}"
-            statements.append(
-                Statement(
-                    f"INSERT INTO {merge.table} ({key}, {SEQUENCE}, {IS_DELETE}, {COMMITTED_AT}) "
-                    f"{deletes} GROUP BY {merge.key_terms}"
-                )
-            )
+            statements.append(Statement(f"{insert} {deletes} GROUP BY {merge.key_terms}"))
         return statements
 
     def _dropping_needless_deletes(self, merge: Merge) -> list[Statement]:
@@ -287,7 +283,7 @@ class ApplyChanges(Write):
                 Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
             )
         rank = f"ROW_NUMBER() OVER (PARTITION BY {merge.key_terms}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
-        logged = f"{at} IS NOT NULL" + f" AND NOT {is_delete}" * (merge.rows.deletes == "keep")
+        logged = f"{at} IS NOT NULL AND NOT {is_delete}" if merge.rows.deletes == "keep" else f"{at} IS NOT NULL"
         ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {logged}) AS ranked"
         chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1"
         history = History(merge, merge.rows.key, self._former_types)
@@ -305,10 +301,10 @@ class ApplyChanges(Write):
         latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
         deleted = f"SELECT {', '.join(map(merge.staged, merge.rows.key))} FROM {table} WHERE {is_delete} {grouped}"
         listing = f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}"
-        return [
-            f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number",
-            *[listing, f"DELETE FROM {table} WHERE {is_delete}"] * self._lists_deletes(merge.rows),
-        ]
+        script = [f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number"]
+        if self._lists_deletes(merge.rows):
+            script += [listing, f"DELETE FROM {table} WHERE {is_delete}"]
+        return script
 
 
 def _numbered_within(merge: Merge, start: int, end: int) -> str:
@@ -323,7 +319,7 @@ def _dropping_deletes(merge: Merge, beside: str, condition: str) -> Statement:
     )
     chosen = f"(SELECT * FROM ({paired}) AS paired WHERE {IS_DELETE} AND {condition}) AS chosen"
     same = exactly_equal(merge.rows.key_columns | {SEQUENCE: BIGINT}, merge.staged, partial(quote, "chosen"))
-    return Statement(f"DELETE FROM {merge.table} USING {chosen} WHERE {same}")
+    return merge.unstaging(same, using=chosen)
 
 
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:

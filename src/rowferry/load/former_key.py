@@ -20,7 +20,7 @@ class FormerKey(Frozen):
 
     def dropping_overwritten(self, merge: Merge, is_gone: str) -> list[Statement]:
         """Drops the values that such updates replaced, from the batch and from the target's rows that are gone."""
-        table, moved, key = merge.table, quote(merge.names("moved")), ", ".join(map(quote, merge.rows.key))
+        table, moved, key = merge.table, quote(merge.names("moved")), merge.key_names
         terms = ", ".join(exact_terms({name: merge.rows.columns[name] for name in self.columns}))
         written_at = f"CASE WHEN NOT {IS_DELETE} THEN {COMMITTED_AT} END"
         paired = (

@@ -61,10 +61,8 @@ class History:
         same_row, is_live = self._same_row(history.column, held), f"{target.column(DELETED_AT)} IS NULL"
         closing = self._closing(literal(at), has_gaps=True)
         if on_all_rows:
-            chosen, is_there = (
-                self.merge.own(is_live),
-                f"EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row} AND {is_live})",
-            )
+            chosen = self.merge.own(is_live)
+            is_there = f"EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row} AND {is_live})"
             closing += f" WHERE {self._is_current} AND NOT {is_there}"
         else:
             chosen = self.merge.own(f"{is_live} AND {target.column(READ_AT)} = {literal(self.merge.rows.read_at)}")
@@ -96,10 +94,8 @@ class History:
             f"(SELECT {key}, MAX({VERSION}) AS {VERSION}, MAX({VALID_TO}) AS {VALID_TO} FROM {history.sql} "
             f"WHERE {leading} IN (SELECT {leading} FROM {steps}) GROUP BY {grouped})"
         )
-        has_next, number = (
-            f"{_NEXT} IS NOT NULL",
-            f"ROW_NUMBER() OVER (PARTITION BY {self._terms(step)} ORDER BY {_AT})",
-        )
+        has_next = f"{_NEXT} IS NOT NULL"
+        number = f"ROW_NUMBER() OVER (PARTITION BY {self._terms(step)} ORDER BY {_AT})"
         # Whatever the clocks have done, a version never begins before the last one has ended.
         values = {name: step(name) for name in columns} | {
             VALID_FROM: f"GREATEST({_AT}, {past(VALID_TO)})",
@@ -157,5 +153,4 @@ class History:
         return " AND ".join(conditions)
 
     def _digest(self, refer: Refer, types: Columns) -> str:
-        staged = self._staged
-        return checksum.digest(checksum.CHECKSUM, {name: types[name] for name in staged}, refer, source_types=staged)
+        return checksum.of_values(self._staged, refer, types)

@@ -8,7 +8,6 @@ from typing import Protocol
 from more_itertools import map_reduce
 
 from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
-from rowferry.model.cursor import CursorColumn
 from rowferry.model.schema import Columns
 from rowferry.model.types import WarehouseType
 from rowferry.model.window import TICK, Span
@@ -76,6 +75,10 @@ class Merge:
         return f"{self.target.column(DELETED_AT)} IS NOT NULL"
 
     @property
+    def key_names(self) -> str:
+        return ", ".join(map(quote, self.rows.key))
+
+    @property
     def key_terms(self) -> str:
         """What to group or partition staged rows by."""
         return ", ".join(exact_terms(self.rows.key_columns))
@@ -110,10 +113,13 @@ class Merge:
     def staged_hash(self, names: Collection[str]) -> str:
         return self._hash(self.staged, self.rows.columns, names)
 
+    def unstaging(self, condition: str, using: str | None = None) -> Statement:
+        """Returns a DELETE of the staged rows that join the target, or another relation, on this condition."""
+        return Statement(f"DELETE FROM {self.table} USING {using or self.target.sql} WHERE {condition}")
+
     def yield_where(self, same_row: str) -> Statement:
         """Returns a DELETE of the staged rows that a later read has already loaded into the target."""
-        later = f"{self.target.column(READ_AT)} > {literal(self.rows.read_at)}"
-        return Statement(f"DELETE FROM {self.table} USING {self.target.sql} WHERE {same_row} AND {later}")
+        return self.unstaging(f"{same_row} AND {self.target.column(READ_AT)} > {literal(self.rows.read_at)}")
 
     def yield_by_key(self) -> list[Statement]:
         """Returns DELETEs of the staged rows whose key a later read has loaded, or found to be deleted."""
@@ -122,31 +128,20 @@ class Merge:
             return []
         later = f"{control.column('read_at')} > {literal(self.rows.read_at)}"
         is_deleted = f"{later} AND {control.column('claim')} = {self.staged_hash(key)}"
-        return [
-            self.yield_where(self.same_key(key)),
-            Statement(f"DELETE FROM {self.table} USING {control.sql} WHERE {is_deleted}"),
-        ]
+        return [self.yield_where(self.same_key(key)), self.unstaging(is_deleted, using=control.sql)]
 
     def spare_unchanged(self, matched: str) -> list[Statement]:
         """Returns a DELETE of the staged rows that a run has read again, and that the target has as they are."""
         rows, marks = self.rows, [part.mark_before for part in self.parts]
         if not (rows.cursor and rows.statistics.rows and any(marks) and self.state.has_rows):
             return []
-        read_before = rows.cursor.within(
-            [Span(None, max(filter(None, marks)) + TICK)], self._staged_cursor, undated=True
-        )
-        held, staged = (
-            checksum.digest(
-                checksum.CHECKSUM, {name: types[name] for name in rows.columns}, refer, source_types=rows.columns
-            )
-            for refer, types in ((self.target.column, self.state.columns), (self.staged, rows.columns))
-        )
+        read_before = rows.cursor.in_target([Span(None, max(filter(None, marks)) + TICK)], self.staged, undated=True)
+        held = checksum.of_values(rows.columns, self.target.column, self.state.columns)
+        staged = checksum.of_values(rows.columns, self.staged, rows.columns)
         same_key = self.same_key(rows.key)
         # The CASE keeps the planner from joining on the digests too, for which it would hash every row.
         is_same = f"{matched} AND NOT {self.is_flagged} AND CASE WHEN {same_key} THEN {held} = {staged} END"
-        return [
-            Statement(f"DELETE FROM {self.table} USING {self.target.sql} WHERE {read_before} AND {self.own(is_same)}")
-        ]
+        return [self.unstaging(f"{read_before} AND {self.own(is_same)}")]
 
     def spans_spared_later(self) -> list[Span]:
         return ledger.spans_read_after(self.warehouse, self.target, self.rows.origin, self.rows.read_at)
@@ -158,8 +153,8 @@ class Merge:
             return []
         same_row = f"{self.same_key(self.rows.key)} AND {self.same_hash([each.target for each in cursor.columns])}"
         same_row += f" AND NOT {self.is_flagged}"
-        read_later = cursor.within(spans, self._staged_cursor, undated=True)
-        return [Statement(f"DELETE FROM {self.table} USING {self.target.sql} WHERE {same_row} AND {read_later}")]
+        read_later = cursor.in_target(spans, self.staged, undated=True)
+        return [self.unstaging(f"{same_row} AND {read_later}")]
 
     def super_values(self, refer: Refer) -> dict[str, str]:
         """Every load fills the SUPER columns that the target has, whatever its config says, so that none goes stale."""
@@ -208,9 +203,6 @@ class Merge:
                 condition = f"{is_live} AND {condition}"
                 sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {condition}"
         return [Statement(sql, "gone", counting(table, f"{f', {using}' if using else ''} WHERE {condition}"))]
-
-    def _staged_cursor(self, column: CursorColumn) -> str:
-        return self.staged(column.target)
 
     def _converted(self, name: str) -> str:
         return ddl.converted(self.staged(name), self.rows.columns[name], self.state.columns[name])

@@ -27,28 +27,26 @@ class Outdated:
 
     def leaving_gone_rows(self) -> list[Statement]:
         """Discards these changes, except those of rows that have left MySQL since, whose last values they hold."""
-        merge, target = self.merge, self.merge.target
-        table, is_outdated = merge.table, f"{merge.staged(SEQUENCE)} BETWEEN 1 AND {self.up_to}"
-        selected = f"(SELECT {self._key} FROM {table} WHERE {SEQUENCE} < 0) AS selected"
+        merge, table, key = self.merge, self.merge.table, self.merge.key_names
+        is_outdated = f"{merge.staged(SEQUENCE)} BETWEEN 1 AND {self.up_to}"
+        selected = f"(SELECT {key} FROM {table} WHERE {SEQUENCE} < 0) AS selected"
         is_selected = exactly_equal(merge.rows.key_columns, merge.staged, lambda name: quote("selected", name))
-        script = [f"DELETE FROM {table} USING {selected} WHERE {is_outdated} AND {is_selected}"]
+        statements = [merge.unstaging(f"{is_outdated} AND {is_selected}", using=selected)]
         if not self.is_complete:
             is_there = f"{merge.same_key(merge.rows.key)} AND NOT {merge.is_flagged}"
             if self.lists_gone:
                 is_there += f" AND NOT {self._is_listed}"
-            script.append(f"DELETE FROM {table} USING {target.sql} WHERE {is_outdated} AND {is_there}")
+            statements.append(merge.unstaging(f"{is_outdated} AND {is_there}"))
         if merge.rows.deletes == "flag":  # the log may have no delete for them
-            deletes = (
-                f"SELECT {self._key}, {self.up_to}, TRUE FROM {table} WHERE {is_outdated} GROUP BY {merge.key_terms}"
-            )
-            script.append(f"INSERT INTO {table} ({self._key}, {SEQUENCE}, {IS_DELETE}) {deletes}")
-        return list(map(Statement, script))
+            deletes = f"SELECT {key}, {self.up_to}, TRUE FROM {table} WHERE {is_outdated} GROUP BY {merge.key_terms}"
+            statements.append(Statement(f"INSERT INTO {table} ({key}, {SEQUENCE}, {IS_DELETE}) {deletes}"))
+        return statements
 
     def counting_unlogged_deletes(self) -> Statement:
         """Counts the target's rows that are gone, though the log does not show their deletes."""
         merge = self.merge
         changes = (
-            f"(SELECT {self._key}, MIN({SEQUENCE}) AS {_FIRST}, MAX({SEQUENCE}) AS {_LAST}, "
+            f"(SELECT {merge.key_names}, MIN({SEQUENCE}) AS {_FIRST}, MAX({SEQUENCE}) AS {_LAST}, "
             f"MAX(CASE WHEN {IS_DELETE} THEN {SEQUENCE} ELSE 0 END) AS {_LAST_DELETE} "
             f"FROM {merge.table} GROUP BY {merge.key_terms}) AS {merge.table}"
         )
@@ -61,10 +59,6 @@ class Outdated:
             f"WHERE {merge.own(f'NOT {merge.is_flagged}')} AND {is_gone} AND {is_unlogged}",
             measures=("unlogged",),
         )
-
-    @property
-    def _key(self) -> str:
-        return ", ".join(map(quote, self.merge.rows.key))
 
     @property
     def _is_listed(self) -> str:

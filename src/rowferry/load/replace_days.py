@@ -14,7 +14,7 @@ from rowferry.load import effect
 from rowferry.load.merge import Merge, counting
 from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import Write, after_load
-from rowferry.model.cursor import Cursor, CursorColumn
+from rowferry.model.cursor import Cursor
 from rowferry.model.state import RecordedState
 from rowferry.model.window import day_of, spans_of, start_of
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE
@@ -50,7 +50,7 @@ class ReplaceDays(Write):
     def statements(self, merge: Merge) -> list[Statement]:
         rows, scope, statements = merge.rows, self._scope(merge), []
         if merge.has_later_load:
-            replaced = scope.replaced_since.condition(self.cursor, lambda column: merge.staged(column.target))
+            replaced = scope.replaced_since.condition(self.cursor, merge.staged)
             statements.append(Statement(f"DELETE FROM {merge.table} WHERE {replaced}"))
             statements.append(merge.yield_where(merge.same_hash(scope.identity)))
         statements += self._replace(merge, scope) if merge.state.has_rows else [merge.insert()]
@@ -83,8 +83,8 @@ class ReplaceDays(Write):
         if not (old and is_other_cursor) or rows.deletes == "keep":
             return
         held = replace(new, columns=tuple(column for column in new.columns if column.target in state.columns))
-        undated = held.within([], _name, undated=True) if held.columns else "TRUE"
-        purged = old.within([old.older_than(rows.oldest_in_source)], _name)
+        undated = held.in_target([], quote, undated=True) if held.columns else "TRUE"
+        purged = old.in_target([old.older_than(rows.oldest_in_source)], quote)
         if warehouse.has_rows(state.target.sql, state.own(f"{quote(DELETED_AT)} IS NULL AND {purged} AND {undated}")):
             was, now = old.columns[0].target, new.columns[0].target
             raise SchemaError(
@@ -114,7 +114,7 @@ class ReplaceDays(Write):
         return after_load(before, rows, self.identity(rows.key), self.cursor, first_date=first_date)
 
     def _scope(self, merge: Merge) -> _Scope:
-        state, rows, cursor, zone = merge.state, merge.rows, self.cursor, self.cursor.zone
+        state, rows, cursor, zone, held = merge.state, merge.rows, self.cursor, self.cursor.zone, merge.target.column
         dates, (identity, is_keyed) = Dates((rows.span,), undated=True), self._matching(state, rows)
         if (days := self.repaired_days) is not None:
             dates = Dates(tuple(spans_of(filter(None, days), zone)), undated=None in days)
@@ -122,9 +122,6 @@ class ReplaceDays(Write):
             # An adopted table's cursor may have been rounded, so match by key alone on the days that MySQL still has.
             earlier_days = cursor.older_than(start_of(day_of(rows.oldest_in_source, zone), zone))
             identity, dates = rows.key, Dates(tuple(rows.span.outside(earlier_days)), undated=True)
-
-        def held(column: CursorColumn) -> str:
-            return merge.target.column(column.target)
 
         def dates_of(part: StagedRows) -> Dates:
             return Dates((part.span,), undated=True) if merge.parts[1:] else dates
@@ -136,7 +133,7 @@ class ReplaceDays(Write):
                 since = Dates((*since.spans, *unchanged), undated=True)
             covered += f" AND NOT COALESCE({since.condition(cursor, held)}, FALSE) AND {merge.not_read_later}"
         # A row that was flagged before MySQL purged its day counts as deleted, not purged.
-        is_old = merge.by_source(lambda part: cursor.within([cursor.older_than(part.oldest_in_source)], held))
+        is_old = merge.by_source(lambda part: cursor.in_target([cursor.older_than(part.oldest_in_source)], held))
         not_purged = f"({merge.target.column(DELETED_AT)} IS NOT NULL OR NOT COALESCE({is_old}, FALSE))"
         return _Scope(identity, is_keyed, dates, since, covered, not_purged)
 
@@ -210,7 +207,3 @@ def _list_surplus_copies(merge: Merge, scope: _Scope) -> Statement:
         f"FROM ({held} WHERE {scope.covered}) AS held JOIN ({staged} GROUP BY 1) AS staged "
         f"ON staged.{_IDENTITY} = held.{_IDENTITY} WHERE held.{_COPY} > staged.{_COPIES}"
     )
-
-
-def _name(column: CursorColumn) -> str:
-    return quote(column.target)

@@ -127,10 +127,8 @@ class ReplaceAll(Write):
         else:
             new = Append().statements(merge)
         if merge.rows.key:
-            same_key = (
-                merge.same_key(merge.rows.key) if _has_no_null_key(merge.rows) else merge.same_hash(merge.rows.key)
-            )
-            comparing = effect.comparing_by_key(merge, merge.rows.key, same_key)
+            same = merge.same_key if _has_no_null_key(merge.rows) else merge.same_hash
+            comparing = effect.comparing_by_key(merge, merge.rows.key, same(merge.rows.key))
         else:
             comparing = effect.comparing_whole_rows(merge, merge.rows.columns.keys() - {SET_ASIDE}, merge.own())
         replacing = [Statement(f"DELETE FROM {merge.target.sql} WHERE {merge.own(old)}"), *new]

@@ -11,6 +11,7 @@ import pyarrow as pa
 from rowferry.errors import DataError, private
 from rowferry.model.cursor_kinds import EPOCH_KINDS, CursorKind, KindName, cursor_kind
 from rowferry.model.window import FIRST_DAY, Span, day_of, end_of
+from rowferry.names import Refer
 
 Quote = Callable[["CursorColumn"], str]
 
@@ -52,6 +53,10 @@ class Cursor:
         terms = [self._in_span(span, quote, round_lower_up=False) for span in spans]
         terms += [self._undated(self.columns, quote)] if undated else []
         return f"({' OR '.join(terms) or '1 = 0'})"
+
+    def in_target(self, spans: Iterable[Span], refer: Refer, *, undated: bool = False) -> str:
+        """The same for Redshift, where `refer` takes a column's name."""
+        return self.within(spans, lambda column: refer(column.target), undated=undated)
 
     def since(self, instant: datetime, quote: Quote) -> str:
         return f"({self._in_span(Span(instant), quote, round_lower_up=True)})"

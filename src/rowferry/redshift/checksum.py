@@ -1,10 +1,11 @@
 """Redshift's side of the row checksum, which `rowferry.model.checksum` describes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rowferry.model import checksum
 from rowferry.model.layout import Column
+from rowferry.model.schema import Columns
 from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.names import Refer
 from rowferry.redshift.session import quote
@@ -29,12 +30,7 @@ KEY_HASH = Hash("MD5({})", takes_short_cuts=False)
 
 
 def digest(
-    hash: Hash,
-    columns: Mapping[str, WarehouseType],
-    refer: Refer,
-    *,
-    hashed: Sequence[str] = (),
-    source_types: Mapping[str, WarehouseType] = {},
+    hash: Hash, columns: Columns, refer: Refer, *, hashed: Sequence[str] = (), source_types: Columns = {}
 ) -> str:
     """Returns SQL for a row's digest. `refer` maps a name to SQL; `source_types` matter if the target's are wider."""
     tokens = {name: _token(hash, refer(name), type, source_types.get(name, type)) for name, type in columns.items()}
@@ -42,15 +38,14 @@ def digest(
     return checksum.with_hashed(plain, [tokens[name] for name in hashed if name in tokens], hash.of_joined)
 
 
-def digest_as_in_source(columns: Sequence[Column], held: Mapping[str, WarehouseType]) -> str:
-    """Returns SQL for the digest of these source columns, in a table whose types are `held`."""
-    return digest(
-        CHECKSUM,
-        {column.name: held[column.name] for column in columns},
-        quote,
-        hashed=[column.name for column in columns if column.mask == "hash"],
-        source_types={column.name: column.type for column in columns},
-    )
+def of_values(source: Columns, refer: Refer, held: Columns, hashed: Sequence[str] = ()) -> str:
+    """Returns SQL for the checksum of these source columns, in a table whose types are `held`."""
+    return digest(CHECKSUM, {name: held[name] for name in source}, refer, hashed=hashed, source_types=source)
+
+
+def digest_as_in_source(columns: Sequence[Column], held: Columns) -> str:
+    hashed = [column.name for column in columns if column.mask == "hash"]
+    return of_values({column.name: column.type for column in columns}, quote, held, hashed)
 
 
 def summand(digest: str) -> str:
@@ -77,7 +72,7 @@ def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseTy
             is_ordinary, whole, fraction = checksum.ordinary_float(_double(value), _double)
             short_cut = f"WHEN {is_ordinary} THEN {_integer_text(whole)} || 'f' || {_integer_text(fraction)} "
             cases = f"WHEN {value} = 0 THEN '0' WHEN {not_finite} THEN 'x' ELSE {parts}"
-            text = f"CASE {short_cut * hash.takes_short_cuts}{cases} END"
+            text = f"CASE {short_cut}{cases} END" if hash.takes_short_cuts else f"CASE {cases} END"
         case Form.TIME:
             return f"COALESCE(TO_CHAR({value}, 'YYYY-MM-DD HH24:MI:SS.US'), '{checksum.NULL_TIME_TOKEN}')"
         case Form.TEXT:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from rowferry.model.cursor import Cursor, Quote
+from rowferry.model.cursor import Cursor
 from rowferry.model.window import TICK, Span, spans_of
+from rowferry.names import Refer
 from rowferry.redshift.session import Target, Warehouse, literal
 from rowferry.redshift.target import TargetState, control_of
 
@@ -24,8 +25,8 @@ class Dates:
     spans: tuple[Span, ...] = ()
     undated: bool = False  # the rows whose cursor is NULL or zero
 
-    def condition(self, cursor: Cursor, refer: Quote) -> str:
-        return cursor.within(self.spans, refer, undated=self.undated)
+    def condition(self, cursor: Cursor, refer: Refer) -> str:
+        return cursor.in_target(self.spans, refer, undated=self.undated)
 
 
 def dates_replaced_after(warehouse: Warehouse, target: Target, instant: datetime, zone: ZoneInfo) -> Dates:
