@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from rowferry import waiting
 from rowferry.errors import ConflictError, RowferryError, StoppedError, TransientError
@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 LONGEST_LOGIN = timedelta(minutes=1)
 # A NAT gateway drops an idle connection within minutes, and by default the first keepalive comes after two hours.
 KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS, KEEPALIVE_PROBES = 60, 30, 5
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Link:
         if opened:
             opened.close()
 
-    def call(self, action: Callable[[Any], Result], what: str) -> Result:
+    def call(self, action: Callable[[Any], waiting.Result], what: str) -> waiting.Result:
         """Runs `action(connection)`, which must raise rowferry errors. `what` describes it in waiting messages."""
         awaited = f"{self._server} to {what}"
         try:

@@ -27,8 +27,9 @@ _SECONDS_BETWEEN_REMINDERS = 3600
 class Alerter:
     alerts: Alerts
 
-    def on_failure(self, context: Context) -> None:
-        self._send_failure(context)
+    def on_failure(self, context: Context) -> bool:
+        ti = context["ti"]
+        return self.send(context, f"{ti.dag_id}: {ti.task_id} failed", shareable_cause(context.get("exception")))
 
     def on_new_failure(self, context: Context) -> None:
         """Tells of the same failure once an hour, for a DAG that may run every minute. A Variable keeps the times."""
@@ -41,12 +42,8 @@ class Alerter:
             recent = {}
         if failure in recent:
             log.info("No alert is sent, since one told of this failure less than an hour ago.")
-        elif self._send_failure(context):
+        elif self.on_failure(context):
             Variable.set(name, recent | {failure: now}, "When rowferry last told of each failure.", serialize_json=True)
-
-    def _send_failure(self, context: Context) -> bool:
-        ti = context["ti"]
-        return self.send(context, f"{ti.dag_id}: {ti.task_id} failed", shareable_cause(context.get("exception")))
 
     def send(self, context: Context, title: str, text: str) -> bool:
         """Returns whether it was sent. Never raises, so a broken channel cannot silence the other or fail a repair."""

@@ -99,7 +99,7 @@ def _claimed(store: Any, event: _Event, *, has_rivals: bool) -> _Event:
     if (rival := _last_event(store)).number >= event.number and rival.as_of >= event.as_of:
         return rival
     store.set(_LAST_EVENT, event.model_dump(mode="json"))
-    time.sleep(_SECONDS_FOR_A_RIVAL * has_rivals)
+    time.sleep(_SECONDS_FOR_A_RIVAL if has_rivals else 0)
     return _last_event(store)
 
 

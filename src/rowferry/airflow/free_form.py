@@ -47,15 +47,13 @@ class _TaskArea(StagingArea):
 
     def remove_other_attempts(self, kept: str) -> None:
         try:
-            names = {
-                key.removeprefix(f"{self.root}/").partition("/")[0] for key, _ in self.bucket.listing(f"{self.root}/")
-            }
+            folders = self._folders()
         except RowferryError as error:
             log.warning("Staged files of earlier attempts may be left behind: %s", error)
             return
-        for name in names - {batch_id(kept)}:
-            if self._mark in name:
-                self.clean_up(f"{self.root}/{name}")
+        for folder in folders:
+            if folder != kept and self._mark in batch_id(folder):
+                self.clean_up(folder)
 
 
 def extract(operator: Any, context: Context, connections: Connections) -> Batch:

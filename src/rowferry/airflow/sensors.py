@@ -123,4 +123,4 @@ class ProducerSensor(BaseSensorOperator):
         except AirflowRuntimeError:
             unknown = TransientError(f"Airflow knows no DAG '{self.producer}'. Correct `wait_for` in the config.")
             raise without_traceback(unknown) from None
-        return f" {self.producer} is paused: run `airflow dags unpause {self.producer}`." * is_paused
+        return f" {self.producer} is paused: run `airflow dags unpause {self.producer}`." if is_paused else ""

@@ -99,7 +99,7 @@ class SourceScan:
         layout = self.described.layout
         keys = [[each[f"key_{number}"] for number in range(len(layout.key))] for each in fingerprints]
         plain, hashed = common.split_hashed(layout.columns)
-        selected = [self._plain_digests[0], *(checksum.digest([c], unfit_is_null=layout.set_aside) for c in plain)]
+        selected = [self._plain_digests[0], *(self._plain_digest([column]) for column in plain)]
         condition = all_of(self.described.table.where, ranges.any_of_keys([c.source for c in layout.key], keys))
         found = {}
         for identity, *values in self.source.rows(
@@ -128,10 +128,8 @@ class SourceScan:
             *plain, *(e.array.to_pylist() for e in (bucket, *secrets)), strict=True
         ):
             tokens = self._hashed_tokens(values)
-            identity, digest = (
-                self._finished(identity, layout.identity, tokens),
-                self._finished(digest, layout.columns, tokens),
-            )
+            identity = self._finished(identity, layout.identity, tokens)
+            digest = self._finished(digest, layout.columns, tokens)
             number = int(number) if number else self.buckets.of_identity(identity, among)
             finished.append({"identity": identity, "digest": digest[: common.SUM_DIGITS], "bucket": number})
         found = pa.Table.from_pylist(finished, pa.schema({"identity": "string", "digest": "string", "bucket": "int64"}))
@@ -152,12 +150,10 @@ class SourceScan:
 
     @cached_property
     def _plain_digests(self) -> tuple[str, str]:
-        layout = self.described.layout
-        identity, digest = (
-            checksum.digest(common.split_hashed(columns)[0], unfit_is_null=layout.set_aside)
-            for columns in (layout.identity, layout.columns)
-        )
-        return identity, digest
+        return self._plain_digest(self.described.layout.identity), self._plain_digest(self.described.layout.columns)
+
+    def _plain_digest(self, columns: Sequence[Column]) -> str:
+        return checksum.digest(common.split_hashed(columns)[0], unfit_is_null=self.described.layout.set_aside)
 
     @property
     def _cursor_columns(self) -> Sequence[CursorColumn]:

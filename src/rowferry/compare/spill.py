@@ -39,21 +39,22 @@ class Spill:
 
     def add(self, rows: pa.Table) -> None:
         """All must have one schema, with the column `identity`."""
-        self._schema, self.rows = rows.schema, self.rows + len(rows)
-        if self._parts == 1:
-            return self._write(0, rows)
+        if self._parts == 1 or not len(rows):
+            return self.add_to_part(0, rows)
         prefix = pc.index_in(pc.utf8_slice_codeunits(rows["identity"], 0, 3), pa.array(_PREFIXES))
         part = pc.divide(pc.multiply(prefix, self._parts), MAX_PARTS)
         order, start = pc.sort_indices(part), 0
         rows = rows.take(order)
         for counted in pc.value_counts(part.take(order)).to_pylist():
-            self._write(counted["values"], rows.slice(start, counted["counts"]))
+            self.add_to_part(counted["values"], rows.slice(start, counted["counts"]))
             start += counted["counts"]
         return None
 
+    @_on_disk()
     def add_to_part(self, part: int, rows: pa.Table) -> None:
         self._schema, self.rows = rows.schema, self.rows + len(rows)
-        self._write(part, rows)
+        for batch in rows.to_batches():
+            self._places[part].append((self._file.seek(0, 2), self._file.write(batch.serialize())))
 
     @_on_disk()
     def part(self, number: int) -> pa.Table:
@@ -62,8 +63,3 @@ class Spill:
             self._file.seek(offset)
             batches.append(pa.ipc.read_record_batch(self._file.read(size), self._schema))
         return pa.Table.from_batches(batches, self._schema)
-
-    @_on_disk()
-    def _write(self, part: int, rows: pa.Table) -> None:
-        for batch in rows.to_batches():
-            self._places[part].append((self._file.seek(0, 2), self._file.write(batch.serialize())))

@@ -188,9 +188,8 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     options["columns_entry"] = options["columns"] and (label if own.columns else "defaults")
     own_database, name = _split(label, database)
     pattern = label if "*" in name and not options["target"] else None
-    shared = (
-        _columns_named(defaults) | _columns_named(own) if pattern else _columns_named(defaults) - _columns_named(own)
-    )
+    by_defaults, by_entry = _columns_named(defaults), _columns_named(own)
+    shared = by_defaults | by_entry if pattern else by_defaults - by_entry
     if "*" in own_database and own_database != database:
         raise ValueError(
             f"tables.{label}: only the table's name may have a *. For many databases, see `source.database`"

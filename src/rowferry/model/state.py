@@ -272,16 +272,16 @@ class RecordedState(SourceState):
         replaces_all: bool,
         source_clock: datetime | None = None,
     ) -> "RecordedState":
-        overtaken = self.has_later_than(read_at)
+        is_superseded = self.has_later_than(read_at)
         state = self.but(
-            key=self.key if overtaken and self.key else key,
-            latest_read_at=self.latest_read_at if overtaken else read_at,
+            key=self.key if is_superseded and self.key else key,
+            latest_read_at=self.latest_read_at if is_superseded else read_at,
             replaced_at=read_at if replaces_all else self.replaced_at,
         )
         if coverage is None:
             # Replacing the table from a batch without coverage invalidates the mark.
             return state.unmarked() if replaces_all else state
-        if overtaken:
+        if is_superseded:
             # A later read is already loaded and wins, so keep its mark, unless the signatures conflict.
             return state if self.signature.includes(coverage.signature) else state.unmarked()
         mark, span = self.mark_for(coverage.signature), coverage.span

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
+from more_itertools import consecutive_groups, minmax
 
 DAY = timedelta(days=1)
 TICK = timedelta(microseconds=1)
@@ -80,15 +81,10 @@ def day_of(instant: datetime, zone: ZoneInfo) -> date:
 
 def spans_of(days: Iterable[date], zone: ZoneInfo) -> list[Span]:
     """Returns the fewest spans covering these days. The calendar's first and last days (placeholders) stay open."""
-    runs: list[list[date]] = []
-    for day in sorted({min(max(day, FIRST_DAY), LAST_DAY) for day in days}):
-        if runs and runs[-1][1] + DAY == day:
-            runs[-1][1] = day
-        else:
-            runs.append([day, day])
+    ordered = sorted({min(max(day, FIRST_DAY), LAST_DAY) for day in days})
     return [
         Span(None if first == FIRST_DAY else start_of(first, zone), None if last == LAST_DAY else end_of(last, zone))
-        for first, last in runs
+        for first, last in map(minmax, consecutive_groups(ordered, date.toordinal))
     ]
 
 

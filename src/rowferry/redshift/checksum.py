@@ -1,6 +1,6 @@
 """Redshift's side of the row checksum, which `rowferry.model.checksum` describes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rowferry.model import checksum
@@ -30,7 +30,12 @@ KEY_HASH = Hash("MD5({})", takes_short_cuts=False)
 
 
 def digest(
-    hash: Hash, columns: Columns, refer: Refer, *, hashed: Sequence[str] = (), source_types: Columns = {}
+    hash: Hash,
+    columns: Columns,
+    refer: Refer,
+    *,
+    hashed: Sequence[str] = (),
+    source_types: Mapping[str, WarehouseType] = {},
 ) -> str:
     """Returns SQL for a row's digest. `refer` maps a name to SQL; `source_types` matter if the target's are wider."""
     tokens = {name: _token(hash, refer(name), type, source_types.get(name, type)) for name, type in columns.items()}

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
-from rowferry.model.state import RecordedState, SourceState
-from rowferry.model.types import WarehouseType
+from rowferry.model.schema import Columns
+from rowferry.model.state import Owner, RecordedState, SourceState
 from rowferry.names import COMPANIONS, READ_AT, SOURCE, companion_name, without_ours
 from rowferry.redshift import catalog, ledger
-from rowferry.redshift.catalog import Grant
+from rowferry.redshift.catalog import Grant, TableColumns
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, control_of, is_companion, of_sources
 
 Origins = Sequence[str | None]
-_Catalog = dict[str, dict[str, WarehouseType]]
 _Held = dict[str | None, bool]  # for each origin that has rows, whether rowferry has loaded any of them
 
 
@@ -81,7 +80,7 @@ def _tables_of(target: Target) -> list[str]:
     return [target.table, control_of(target).table, *(companion_name(target.table, each) for each in COMPANIONS)]
 
 
-def _probes(warehouse: Warehouse, wanted: Mapping[Target, Origins], tables: _Catalog) -> dict[Target, _Probe]:
+def _probes(warehouse: Warehouse, wanted: Mapping[Target, Origins], tables: TableColumns) -> dict[Target, _Probe]:
     def row(number: int, target: Target) -> str:
         control, origins, columns = control_of(target), wanted[target], tables.get(target.table, {})
         heads = "CAST(NULL AS VARCHAR(32)), CAST(NULL AS TIMESTAMP)"
@@ -117,7 +116,7 @@ def _states(
     warehouse: Warehouse,
     target: Target,
     origins: Origins,
-    tables: _Catalog,
+    tables: TableColumns,
     grants: Mapping[Target, Sequence[Grant]],
     probe: _Probe,
     latest: ledger.Latest,
@@ -129,7 +128,8 @@ def _states(
     misdated_after = min(latest.written_at or now, now) if is_misdated else None
     ever_loaded = without_ours(columns) if READ_AT in columns else []
     copied = ledger.copied_columns(warehouse, target, ever_loaded, {n: each.signature for n, each in stored.items()})
-    was_adopted = _was_adopted(warehouse, target, columns, latest, held, frozenset[str]().union(*copied.values()))
+    ever_copied = frozenset[str]().union(*copied.values())
+    was_adopted = _was_adopted(warehouse, target, columns, latest.recorded.owner, held, ever_copied)
 
     def corrected(recorded: RecordedState) -> RecordedState:
         recorded = recorded.redated(misdated_after) if misdated_after else recorded
@@ -167,14 +167,8 @@ def _states(
 
 
 def _was_adopted(
-    warehouse: Warehouse,
-    target: Target,
-    columns: Collection[str],
-    latest: ledger.Latest,
-    held: _Held,
-    copied: Collection[str],
+    warehouse: Warehouse, target: Target, columns: Columns, owner: Owner | None, held: _Held, copied: Collection[str]
 ) -> bool:
-    owner = latest.recorded.owner
     if READ_AT not in columns or not owner or owner.is_query or not all(held.values()):
         return bool(columns)
     if not copied or all(name in copied for name in without_ours(columns)):

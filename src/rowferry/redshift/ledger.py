@@ -101,8 +101,7 @@ def spans_read_after(warehouse: Warehouse, target: Target, origin: str | None, i
         f"SELECT DISTINCT read_from, read_until FROM {quote(target.schema, LEDGER)} WHERE table_name = %s "
         "AND (mode = 'upsert' OR mode = 'window' AND batch_id IS NULL) "
         "AND kind = 'run' AND outcome = 'loaded' AND read_at > %s AND read_at <= SYSDATE"
-        + " AND origin = %s"
-        * bool(origin),
+        + (" AND origin = %s" if origin else ""),
         [target.table, _as_text(instant), *filter(None, [origin])],
     )
     return joined(Span(*(each and each.replace(tzinfo=UTC) for each in row)) for row in found)
@@ -114,23 +113,15 @@ def read_sources(
     """Returns the newest state of these sources of a shared target, or of all. Its shared part may be out of date."""
     states = f"{quote(target.schema, LEDGER)} WHERE table_name = %s AND state IS NOT NULL"
     chosen = "IS NOT NULL" if origins is None else f"IN ({placeholders(origins)})"
-    found = _rows_of_sources(
-        warehouse,
-        f"SELECT origin, format_version, state FROM {states} "
-        f"AND sequence IN (SELECT MAX(sequence) FROM {states} AND origin {chosen} GROUP BY origin)",
-        [target.table, target.table, *(origins or ())],
-    )
-    return {origin: read_state(warehouse, target, version, state) for origin, version, state in found}
-
-
-def _rows_of_sources(warehouse: Warehouse, sql: str, parameters: Sequence[str]) -> list[tuple[Any, ...]]:
-    """Runs a query for entries that have an origin, of which a ledger that is still to be migrated has none."""
+    newest = f"sequence IN (SELECT MAX(sequence) FROM {states} AND origin {chosen} GROUP BY origin)"
+    sql = f"SELECT origin, format_version, state FROM {states} AND {newest}"
     try:
-        return warehouse.rows(sql, parameters)
+        found = warehouse.rows(sql, [target.table, target.table, *(origins or ())])
     except StatementError as error:
         if not lacks_origin(error):
             raise
-        return []
+        return {}  # a ledger that is still to be migrated has no entry with an origin
+    return {origin: read_state(warehouse, target, version, state) for origin, version, state in found}
 
 
 def loaded_sources(warehouse: Warehouse, schema: str) -> list[tuple[str, str, str]]:

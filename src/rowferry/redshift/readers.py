@@ -1,6 +1,6 @@
 """Nobody reads a companion who may not read its table. Loads take such grants away, and never give one back."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from more_itertools import map_reduce
@@ -15,24 +15,17 @@ from rowferry.redshift.target import TargetState
 
 _WITHOUT_VALUES = {DELETED_AT, VALID_FROM, VALID_TO, VERSION, GAP_BEFORE, GAP_AFTER, SOURCE}
 
-_Grants = Mapping[Target, Collection[Grant]]
-
 
 def restrict(warehouse: Warehouse, state: TargetState, *, look_again: bool = False) -> list[str]:
     """Returns warnings for what it could not revoke. Sends no statement if the target has every grant of the others."""
-    grants = catalog.grants_on(warehouse, list(state.tables)) if look_again else state.grants
-    if not (statements := _revocations(warehouse, state, grants)):
+    if not (statements := revocations(warehouse, state, look_again=look_again)):
         return []
     for statement in statements:
         with suppress(AccessError, StatementError):  # what remains is found below
             warehouse.execute(statement)
-    left = _revocations(warehouse, state, catalog.grants_on(warehouse, list(state.tables)))
+    left = revocations(warehouse, state, look_again=True)
     problem = "its past rows have readers who may not read the table, and the connection's user cannot revoke that"
     return [f"{problem}. As an administrator, run: {'; '.join(left)}"] if left else []
-
-
-def revocations(warehouse: Warehouse, state: TargetState) -> list[str]:
-    return _revocations(warehouse, state, state.grants)
 
 
 def outsiders(warehouse: Warehouse, state: TargetState) -> dict[Target, list[str]]:
@@ -43,7 +36,8 @@ def outsiders(warehouse: Warehouse, state: TargetState) -> dict[Target, list[str
     return {table: sorted(users) for table, own in readers.items() if (users := own - readers[state.target])}
 
 
-def _revocations(warehouse: Warehouse, state: TargetState, grants: _Grants) -> list[str]:
+def revocations(warehouse: Warehouse, state: TargetState, *, look_again: bool = False) -> list[str]:
+    grants = catalog.grants_on(warehouse, list(state.tables)) if look_again else state.grants
     if not state.columns:  # the load that creates the target looks again
         return []
     allowed = grants.get(state.target, ())

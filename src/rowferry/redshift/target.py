@@ -85,13 +85,11 @@ class TargetState:
 
     def dropped_columns(self, filled: Collection[str], hidden: Collection[str]) -> tuple[str, ...]:
         """Returns the columns that used to be copied and no longer are, so that their values grow stale."""
-        return tuple(n for n in self.columns_besides(filled) if n in self.copied_columns and n not in hidden)
+        return tuple(name for name in self.columns_besides({*filled, *hidden}) if name in self.copied_columns)
 
     def unfilled_columns(self, filled: Collection[str], hidden: Collection[str]) -> tuple[str, ...]:
         """Returns the columns that were never copied. Those that a user adds to a table of ours are the user's care."""
-        others = (
-            name for name in self.columns_besides(filled) if name not in self.copied_columns and name not in hidden
-        )
+        others = self.columns_besides({*filled, *hidden, *self.copied_columns})
         return tuple(name for name in others if self.was_adopted or tool_of(name))
 
 

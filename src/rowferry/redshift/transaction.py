@@ -52,10 +52,9 @@ class Transaction:
         before: TargetState,
         recorded: RecordedState,
         conclude: Callable[[RowCounts], ledger.Entry],
-        changes: Sequence[Statement] = (),
         alteration: Alteration | None = None,
     ) -> Self:
-        return cls(before, alteration or Alteration(before.columns), changes, [Record(before, recorded, conclude)])
+        return cls(before, alteration or Alteration(before.columns), (), [Record(before, recorded, conclude)])
 
     @property
     def after(self) -> TargetState:
@@ -170,7 +169,7 @@ def _record(warehouse: Warehouse, transaction: Transaction, entries: Sequence[le
     rows = [(ledger.Entry("schema", "corrected"), state.recorded.with_source(each)) for each in transaction.corrected]
     for record, entry in pairs:
         before, recorded = record.before, record.recorded
-        rows += [(ledger.Entry("schema", "emptied"), before.recorded)] * before.was_emptied
+        rows += [(ledger.Entry("schema", "emptied"), before.recorded)] if before.was_emptied else []
         rows.append((entry, recorded.but(is_empty=emptiness.get(before.origin, recorded.is_empty))))
     numbered = enumerate(rows, state.sequence + 1)
     ledger.record(warehouse, state.target, [ledger.Row(entry, number, each) for number, (entry, each) in numbered])

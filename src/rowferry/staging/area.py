@@ -69,8 +69,7 @@ class StagingArea:
             try:
                 self._remove(keys)
             except RowferryError as error:
-                log.warning("%s", _left_behind(error))
-                return [_left_behind(error)]
+                return [_warn_of_leftovers(error)]
         return []
 
     def clean_up(self, finished: str | Collection[str] | None, abandon_after: timedelta | None = None) -> list[str]:
@@ -87,8 +86,7 @@ class StagingArea:
                 for key in written
             )
         except RowferryError as error:
-            log.warning("%s", _left_behind(error))
-            return [_left_behind(error)]
+            return [_warn_of_leftovers(error)]
         return []
 
     def count_batches(self) -> int:
@@ -122,8 +120,10 @@ class StagingArea:
             self.bucket.put(key, json.dumps({"entries": entries}).encode())
 
 
-def _left_behind(error: RowferryError) -> str:
-    return f"Staged files, which hold the table's rows, were left behind. {error}"
+def _warn_of_leftovers(error: RowferryError) -> str:
+    warning = f"Staged files, which hold the table's rows, were left behind. {error}"
+    log.warning("%s", warning)
+    return warning
 
 
 class Originals:
