@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from airflow.sdk import Context
@@ -23,8 +24,10 @@ from rowferry.load.batch import Batch
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes, among, errors_among, merged
 from rowferry.planning import targets
+from rowferry.retries import outcome_of
 from rowferry.run import partitions
 from rowferry.run.failures import record_failures
+from rowferry.run.groups import CommitGroup
 from rowferry.run.handover import Listing, is_listing
 from rowferry.run.job import Job, Select, Staged, Unchanged
 from rowferry.run.loading import with_unchanged_recorded
@@ -63,7 +66,10 @@ def share_out(catalog: Catalog, configured: Configured, context: Context) -> lis
 
 
 def extract(catalog: Catalog, configured: Configured, tables: Sequence[Table], context: Context) -> dict[str, Any]:
-    """Stages the tables that can go on, and returns totals. Unless none can, the load fails for the others."""
+    """Stages the tables that can go on, and returns totals. The load fails for the others.
+
+    If none can, this fails itself. A share of many sources does so only to be retried, or the load would read it again.
+    """
     servers, columns = catalog.servers, Columns()
 
     def stage(job: Job) -> Outcomes[Staged]:
@@ -71,16 +77,17 @@ def extract(catalog: Catalog, configured: Configured, tables: Sequence[Table], c
         columns.update(_columns_in(job))
         return with_unchanged_recorded(extract_all(job))
 
-    staged = run(catalog, _request(configured, tables, context), stage)
+    staged = run(catalog, request := _request(configured, tables, context), stage)
     batches = list(among(staged, Batch).values())
     if failure := _failure(configured, staged):
-        if len(errors_among(staged)) == len(staged):
+        if len(errors_among(staged)) == len(staged) and (failure.retryable or not catalog.config.source.has_many):
             raise failure
         log.error("%s", failure)
     is_one_batch = configured.is_one_table and batches  # which then needs no listing
-    folder = batches[0].folder if is_one_batch else Listing.save(servers, staged, columns)
-    own_columns = columns[tables[0].id] if is_one_batch else []
-    handover.announce(context, repr(configured), servers.bucket.name, folder, columns=own_columns)
+    with Job(CommitGroup(catalog, catalog.tables), request).discarding_on_failure(staged):
+        folder = batches[0].folder if is_one_batch else Listing.save(servers, staged, columns)
+        own_columns = columns[tables[0].id] if is_one_batch else []
+        handover.announce(context, repr(configured), servers.bucket.name, folder, columns=own_columns)
     rows, url = sum(batch.statistics.rows for batch in batches), f"{servers.bucket.url(folder)}/"
     log.info("Staged %s rows of %s of %s tables in %s", f"{rows:,}", len(batches), len(tables), url)
     return {"rows": rows, "bytes": sum(batch.size for batch in batches), "url": url}
@@ -119,7 +126,11 @@ def load(
         if job.request.handed_over is None:
             log.info("%s tables have no staged rows that can be loaded, and are read again.", len(job.group.tables))
         columns.update(_columns_in(job))
-        return extract_and_load(job)
+        if not isinstance(done := outcome_of(partial(extract_and_load, job), RowferryError), RowferryError):
+            return done
+        # A retry would write nothing for these, so a failure of theirs would stay in the ledger.
+        unchanged = {id: each for id, each in among(job.staged, Result).items() if each.is_unchanged}
+        return {**dict.fromkeys(job.group.by_id, done), **unchanged}
 
     staged = merged(each.outcomes(servers, tables) for each in listings)
     request = replace(_request(configured, tables, context), handed_over=staged, counts_effects=True)

@@ -10,7 +10,8 @@ from more_itertools import constrained_batches, map_reduce
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import RowferryError, StaleError
-from rowferry.outcomes import Outcomes, Value, errors_among
+from rowferry.load.batch import Batch
+from rowferry.outcomes import Outcomes, Value, among, errors_among
 from rowferry.run.request import Request
 
 TABLES_IN_A_COMMIT = 2000  # of many sources; their plans and batches are held in memory until then
@@ -59,11 +60,13 @@ class CommitGroup:
 
 
 def commit_groups(catalog: Catalog, request: Request) -> list[CommitGroup]:
-    """Leaves out the tables that are absent. Under `consistent`, it adds the others of each source."""
+    """Leaves out absent tables that have staged nothing. Under `consistent`, it adds the others of each source."""
     tables, at_one_instant = catalog.present(request.tables), catalog.config.consistent and not request.repairs
     if at_one_instant:
         origins = dict.fromkeys(table.origin for table in tables)
         tables = [table for origin in origins for table in catalog.present_in(origin)]
+    staged = among(request.handed_over or {}, Batch)
+    tables += [table for table in request.tables if table.id in staged and table.id in catalog.absences]
 
     def company(table: Table) -> object:
         """Nothing that is staged already has to wait for a slow server or a slow table."""
