@@ -232,7 +232,8 @@ class Replication:
     def _run(self, tables: Names, sources: Names, interval: Interval | None, *options: bool) -> list[Result]:
         servers, catalog = self._servers, self._discover(records=True)
         request = self._request(catalog.select(tables, sources), interval, *options)
-        record_failures(servers, request.tables, catalog.absences)
+        with waiting.deadline(self._timeout, "the ledger"):
+            record_failures(servers, request.tables, catalog.absences)
         unread = results_of_waiting(servers, catalog.waiting_among(tables, sources))
         return _listed(catalog, request, run(catalog, request, extract_and_load), partial(result_of, servers), unread)
 

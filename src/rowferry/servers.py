@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from datetime import datetime
 from functools import partial
 from typing import Generic, TypeVar
@@ -82,13 +83,13 @@ class Servers:
     def unless_down(self, conn_id: str) -> Iterator[None]:
         """Once a login has failed, the tables of many sources fail at once, and do not each wait for their own."""
         if outage := self._outages.get(conn_id):
-            raise outage
+            raise copy(outage)  # each is recorded in the ledger once
         try:
             with machine_errors():
                 yield
         except RowferryError as error:
             if error.is_outage and self.config.source.has_many:
-                self._outages[conn_id] = error
+                self._outages[conn_id] = copy(error)
             raise
 
     def forget_outage(self, conn_id: str) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import product
 from queue import Empty, SimpleQueue
 
 from rowferry import waiting
@@ -66,6 +67,10 @@ def _followed(catalog: Catalog, chosen: Sequence[Table]) -> list[Table]:
     return tables
 
 
+def _one_by_one(names: Names) -> Sequence[str | None]:
+    return [names] if names is None or isinstance(names, str) else names
+
+
 class _Server:
     def __init__(self, catalog: Catalog, conn_id: str, asked: Following) -> None:
         self._catalog, self._servers, self._conn_id, self._asked = catalog, catalog.servers, conn_id, asked
@@ -90,7 +95,8 @@ class _Server:
                     break
                 outcomes = {table.id: error for table in self._tables}
                 if pause == _LONGEST_RECONNECT_SECONDS // 2 or not error.retryable:  # once, and not for a hiccup
-                    follower.record_failures(self._catalog, self._tables, outcomes)
+                    with waiting.deadline(asked.timeout, "the ledger", asked.is_stopped):
+                        follower.record_failures(self._catalog, self._tables, outcomes)
                 if not error.retryable:
                     raise
                 self._servers.connections.forget()
@@ -130,9 +136,12 @@ class _Server:
         return [*(result_of(self._servers, table, "vanished") for table in gone), *news]
 
     def _chosen(self, catalog: Catalog) -> Sequence[Table]:
-        with suppress(ConfigError):  # one server may have none of them
-            return catalog.select(self._asked.tables, self._asked.sources)
-        return ()
+        """Takes each name by itself, since it may be on another server, or have been dropped."""
+        ids = set[str]()
+        for name, source in product(_one_by_one(self._asked.tables), _one_by_one(self._asked.sources)):
+            with suppress(ConfigError):
+                ids.update(table.id for table in catalog.select(name, source))
+        return [table for table in catalog.tables if table.id in ids]
 
     def _save_positions(self, follower: Follower) -> list[Result]:
         with suppress(RowferryError), waiting.deadline(_TIME_FOR_A_LAST_SAVE):

@@ -78,7 +78,7 @@ def until_fresh(
         groups = commit_groups(catalog, request)
         outcomes |= (latest := for_each_group(groups, partial(attempt, request)))
         stale, left = among(latest, StaleError).keys() - request.repairs.keys(), among(latest, LeftToNextLoadError)
-        fruitless += len(stale) == len(latest)
+        fruitless += len(stale) >= len(request.tables)
         request = replace(
             request,
             tables=[table for group in groups for table in group.tables if table.id in stale],

@@ -39,10 +39,7 @@ def verify(catalog: Catalog, request: Request, options: Options) -> Outcomes[Rep
 
 
 def _verified(catalog: Catalog, request: Request, options: Options) -> Outcomes[Report]:
-    servers, shared = catalog.servers, [table for table in request.tables if table.origin]
-    states = outcome_of(partial(targets.inspected, catalog, shared), RowferryError)
-    if isinstance(states, RowferryError):
-        return {table.id: states for table in request.tables}
+    servers, states = catalog.servers, _inspected(catalog, request, [table for table in request.tables if table.origin])
 
     def each_of(tables: Sequence[Table], step: Callable[[Table], Value]) -> Outcomes[Value]:
         def in_time(table: Table) -> Value:
@@ -71,21 +68,27 @@ def _verified(catalog: Catalog, request: Request, options: Options) -> Outcomes[
     return reports | errors_among(outcomes)
 
 
+def _inspected(catalog: Catalog, request: Request, tables: Sequence[Table]) -> Outcomes[TargetState]:
+    with waiting.deadline(request.timeout, "the targets"):
+        states = outcome_of(partial(targets.inspected, catalog, tables), RowferryError)
+    return {table.id: states for table in tables} if isinstance(states, RowferryError) else states
+
+
 def _repaired(catalog: Catalog, request: Request, found: dict[str, Compared], options: Options) -> Outcomes[Result]:
     polled = [table for table in request.tables if not table.follows_log]
     repairs = {table.id: found[table.id].as_repair(catalog.servers) for table in polled}
     results = run(catalog, replace(request, tables=polled, repairs=repairs), extract_and_load)
     if ids := [table.id for table in request.tables if table.follows_log]:
-        tables, deleting = _with_loaded_neighbours(catalog, request.tables), ids if options.allow_mass_delete else ()
+        tables, deleting = _with_loaded_neighbours(catalog, request), ids if options.allow_mass_delete else ()
         resync = replace(request, tables=tables, resync=ids, allow_mass_delete=deleting, spares_unchanged=False)
         results |= {id: each for id, each in run(catalog, resync, extract_and_load).items() if id in ids}
     return results
 
 
-def _with_loaded_neighbours(catalog: Catalog, tables: Sequence[Table]) -> list[Table]:
+def _with_loaded_neighbours(catalog: Catalog, request: Request) -> list[Table]:
     """A resync moves a table to the log's end, so the other `binlog` tables of its source go there too."""
-    own = {table.id: table for table in tables if table.follows_log}
+    own = {table.id: table for table in request.tables if table.follows_log}
     origins = dict.fromkeys(table.origin for table in own.values())
     others = [t for origin in origins for t in catalog.present_in(origin) if t.follows_log and t.id not in own]
-    states = among(targets.inspected(catalog, others), TargetState)
+    states = among(_inspected(catalog, request, others), TargetState)
     return [*own.values(), *(t for t in others if t.id not in states or states[t.id].recorded.checkpoint)]
