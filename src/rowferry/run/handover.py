@@ -33,12 +33,12 @@ class Listing(Frozen):
 
     @classmethod
     def save(cls, servers: Servers, staged: Mapping[str, object], columns: Columns) -> str:
-        """Returns its folder."""
+        """Returns its folder. A table whose fault may pass is left out, so that the load reads it."""
         folder = (area := _area(servers)).new_folder()
         listing = cls(
             folder=folder,
             batch_folders={id: batch.folder for id, batch in among(staged, Batch).items()},
-            errors={id: error.shareable for id, error in errors_among(staged).items()},
+            errors={id: error.shareable for id, error in errors_among(staged).items() if not error.retryable},
             columns=columns,
             unchanged=among(staged, Result),
         )

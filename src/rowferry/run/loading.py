@@ -57,6 +57,7 @@ def _refusal_to_show(servers: Servers, table: Table, batch: Batch) -> RowferryEr
     """The config may hide more now than when the batch was read."""
     if not (shown := shown_by(batch, table)):
         return None
+    servers.area(table).discard(batch.folder)  # at once, whatever becomes of the other tables' load
     with suppress(AccessError):  # the next extract reports this, if it matters
         servers.originals(table).remove(shown)
     return guards.staged_before_hiding(batch, shown[0])

@@ -122,10 +122,12 @@ SELECT c.oid AS relation, a.attnum, standin.shown(nspname) AS schema_name, stand
        information_schema._pg_numeric_scale(atttypid, atttypmod) AS scale
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = relnamespace
--- OFFSET keeps the planner from reading every table's columns before it knows which table is wanted.
-CROSS JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped OFFSET 0) a
-WHERE relkind IN ('r', 'v', 'm') AND nspname <> 'standin' AND NOT pg_is_other_temp_schema(n.oid)
-  AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE, REFERENCES');
+-- OFFSET keeps the planner from reading every table's columns and grants before it knows which table is wanted.
+CROSS JOIN LATERAL (
+  SELECT * FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+  AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE, REFERENCES') OFFSET 0
+) a
+WHERE relkind IN ('r', 'v', 'm') AND nspname <> 'standin' AND NOT pg_is_other_temp_schema(n.oid);
 
 CREATE OR REPLACE FUNCTION standin.copy_columns(target regclass) RETURNS TABLE (name varchar, type name, size integer, scale integer)
 LANGUAGE plpgsql AS $$
@@ -174,6 +176,7 @@ FROM standin.marks JOIN pg_class c ON c.oid = relation WHERE kind IN ('primary k
 GROUP BY 1, 2, 3, 4;
 CREATE OR REPLACE VIEW standin.pg_views AS
 SELECT schemaname, viewname, viewowner, definition FROM pg_catalog.pg_views
+WHERE schemaname NOT IN ('pg_catalog', 'information_schema', 'standin')  -- whose definitions are slow to print
 UNION ALL
 SELECT schemaname, matviewname, matviewowner, format('CREATE MATERIALIZED VIEW %I AS %s', matviewname, definition)
 FROM pg_matviews;
