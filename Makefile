@@ -1,12 +1,12 @@
 # The targets first install what is missing. PYTHON=... chooses the interpreter for a new .venv.
 BIN := .venv/bin
-# Each test process runs its own servers and Airflow, so more than four gain little.
-JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
+# Each test process often waits for its own servers, so one more than the cores keeps them busy. Over six gain little.
+JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 6 ? n + 1 : 6)))
 MYSQL84_INSTALLER := ../shared/tools/mysql84
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install system demo test test-mysql84 test-lowest test-install test-celery soak chaos fuzz up down bench wheel lint
+.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery soak chaos fuzz up down bench wheel lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -34,9 +34,12 @@ up: install ## Leave the sandbox and Airflow running
 down: ## Stop them
 	@[ ! -d .sandbox ] || $(BIN)/rowferry sandbox down
 
-test: install ## Run the tests
+test: install ## Run the tests, except the slow ones
+	$(BIN)/pytest -n $(JOBS) --dist loadfile -m "not slow"
+
+test-slow: install ## Run the tests that need Airflow, further servers, an install, kills or real timeouts
 	@scripts/install-system-packages chromium
-	$(BIN)/pytest -n $(JOBS) --dist loadfile
+	$(BIN)/pytest -n $(JOBS) --dist loadfile -m slow
 
 test-mysql84: install ## Run the tests on the MySQL 8.4 that ROWFERRY_MYSQLD names
 	@mysqld=$${ROWFERRY_MYSQLD:-$$([ ! -x $(MYSQL84_INSTALLER) ] || $(MYSQL84_INSTALLER))}; \

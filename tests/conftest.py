@@ -54,6 +54,13 @@ os.environ.update(
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"migrated_database", "start_server", "sakila"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def sandbox():
     sandbox = Sandbox(SANDBOX_DIR)

@@ -151,6 +151,7 @@ def test_the_relative_links_resolve(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(block.in_sandbox for block in blocks(page))], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_the_sandbox_commands_run(page, tmp_path):
     script = []
     for block in (block for block in blocks(page) if block.in_sandbox):

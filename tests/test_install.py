@@ -16,6 +16,8 @@ import pytest
 
 from tests.support.calling import rowferry
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 BUILD_INPUTS = (
     "pyproject.toml",

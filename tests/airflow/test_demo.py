@@ -6,6 +6,8 @@ import pytest
 
 from rowferry.sandbox.demo_report import read_pair, show_logged_changes, show_totals
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("change", "verdict", "is_equal"),

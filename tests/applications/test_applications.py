@@ -9,6 +9,8 @@ import yaml
 from rowferry.config import load_config
 from tests.support.calling import rowferry
 
+pytestmark = pytest.mark.slow
+
 DIGITS = "(" + " UNION ".join(f"SELECT {n} AS n" for n in range(10)) + ")"
 NUMBERS = f"""
 CREATE TEMPORARY TABLE numbers AS SELECT n, TIMESTAMP '2024-01-01 00:00:00' + INTERVAL n HOUR AS at FROM (

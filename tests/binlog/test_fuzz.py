@@ -21,6 +21,8 @@ from rowferry import binlog
 from rowferry.binlog.decoder import describe, open_stream
 from tests.binlog.logs import PAYLOAD, log, wire
 
+pytestmark = pytest.mark.slow
+
 LONG = os.environ.get("ROWFERRY_LONG") == "1"
 SEED = int(os.environ.get("ROWFERRY_FUZZ_SEED") or (secrets.randbits(32) if LONG else 1))
 ITERATIONS = 80_000_000 if LONG else 2_000_000

@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.calling import connection, rowferry
 
+pytestmark = pytest.mark.slow
+
 AWS_KEY_ID, AWS_SECRET, MASK_KEY = "AKIAMADEUPFORATEST00", "made/up/secret/for/a/test", "mask-key-made-up-for-a-test"
 WRONG_PASSWORD = "Wrong-pa55-made-up"
 

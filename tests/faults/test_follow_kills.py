@@ -18,6 +18,8 @@ import pytest
 
 from tests.support.relay import Relay
 
+pytestmark = pytest.mark.slow
+
 LONG = os.environ.get("ROWFERRY_LONG") == "1"
 SEED = int(os.environ.get("ROWFERRY_SEED", "0"))
 TABLES, ACCOUNTS, OPENING_BALANCE = ("checking", "savings"), 2000, 1000

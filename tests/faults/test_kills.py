@@ -17,6 +17,8 @@ import pytest
 
 from tests.support.relay import Relay
 
+pytestmark = pytest.mark.slow
+
 LONG = os.environ.get("ROWFERRY_LONG") == "1"
 KILLS, CUTS = (200, 10) if LONG else (6, 1)
 TABLES = {"upsert": {"cursor": "upd"}, "window": {"mode": "window", "cursor": "created"}, "replace": {}}

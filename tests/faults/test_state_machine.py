@@ -12,6 +12,8 @@ import redshift_connector
 
 from tests.faults.machine.history import History, Servers
 
+pytestmark = pytest.mark.slow
+
 FIRST, _, LAST = (os.environ.get("ROWFERRY_SEEDS") or "0-7").partition("-")
 
 

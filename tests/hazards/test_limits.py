@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 MOST = 1500
 SECRET = {"AIRFLOW_VAR_ROWFERRY_MASK_SECRET": "a key of more than sixteen characters"}
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.log.writers import churn, writing
 
+pytestmark = pytest.mark.slow
+
 KEYS = {
     "BIGINT UNSIGNED": ["0", "18446744073709551615"],
     "DECIMAL(12,3)": ["0", "-10.500", "100"],

@@ -19,6 +19,8 @@ import redshift_connector
 import rowferry
 from rowferry.sandbox.instance import Sandbox
 
+pytestmark = pytest.mark.slow
+
 
 class Command:
     """`rowferry sandbox ...` for one folder. Its processes inherit a marker, by which leftovers are found."""

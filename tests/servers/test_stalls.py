@@ -15,6 +15,8 @@ from rowferry.errors import DataError, StoppedError, TransientError
 from rowferry.redshift.target import control_of
 from tests.support.calling import connection, rowferry
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"timeout": "6s"}
 
 

@@ -1,12 +1,14 @@
 """Work that libraries do once in a real process, and would here do again for each of thousands of runs."""
 
 import gc
-from functools import cache
+import os
+from functools import cache, lru_cache
 
 import botocore.hooks
 import botocore.loaders
 import botocore.session
 import pytest
+import redshift_connector.core
 
 
 class _Folders(list):
@@ -31,6 +33,27 @@ def aws_models_parsed_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(botocore.session, "create_loader", _loader)
         patch.setattr(botocore.hooks.EventAliaser, "_alias_event_name", staticmethod(aliased))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clients_made_once():
+    """A test that changes a connection or AWS's settings gets an S3 client of its own."""
+    from rowferry.airflow_client import connections
+
+    made, hook = {}, connections.S3Hook
+
+    def shared_hook(conn_id, **options):
+        settings = sorted(each for each in os.environ.items() if each[0].startswith(("AIRFLOW_CONN_AWS", "AWS_")))
+        if options or conn_id != "aws_default":
+            return hook(conn_id, **options)
+        return made.setdefault(tuple(settings), hook(conn_id))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connections, "S3Hook", shared_hook)
+        patch.setattr(
+            redshift_connector.core, "convert_paramstyle", lru_cache(1000)(redshift_connector.core.convert_paramstyle)
+        )
         yield
 
 
