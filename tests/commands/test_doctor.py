@@ -21,7 +21,7 @@ ON_STAGING = ("PutObject", "GetObject", "DeleteObject", "AbortMultipartUpload", 
 
 
 @pytest.fixture
-def allowed(monkeypatch, prefix):
+def allowed(monkeypatch, prefix, own_s3_clients):
     """The least that the writer needs, as a set of (action, key prefix). Its S3 client denies all else."""
     grants = {(action, f"{prefix}/staging/") for action in ON_STAGING}
     grants |= {(action, f"{prefix}/set-aside/") for action in ("PutObject", "ListBucket", "DeleteObject")}

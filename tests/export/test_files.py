@@ -29,7 +29,7 @@ def fill_with_noise(mysql, rows):
 
 
 @pytest.fixture
-def on_s3(connections):
+def on_s3(connections, own_s3_clients):
     """Calls a function before each S3 request of that name."""
 
     def register(action, function):

@@ -40,6 +40,7 @@ def test_follow_takes_the_named_sources_from_each_server(tenants, second_server)
     assert tenants.counts() == {"a": 3, "x": 3}
 
 
+@pytest.mark.slow
 def test_follow_goes_on_when_one_of_the_named_sources_is_dropped(tenants, monkeypatch):
     monkeypatch.setattr(follow, "SECONDS_BETWEEN_SEARCHES", 0)
     monkeypatch.setattr(follow, "_REST", 0)

@@ -88,6 +88,7 @@ def test_an_empty_window_source_says_that_nothing_was_compared(replica, t):
 
 
 @pytest.mark.parametrize("mode", ["upsert", "window"])
+@pytest.mark.slow
 def test_fifty_writes_a_second_under_a_whole_second_cursor_match(replica, t, mode):
     t.create(upd="TIMESTAMP", mode=mode).put_many(100)
     writer, stop, seconds = replica.mysql.connect().cursor(), threading.Event(), threading.Semaphore(0)
@@ -200,7 +201,7 @@ def test_status_is_not_ok_over_known_differences_or_an_emptied_table(replica, t)
     assert fresh == [(datetime(2026, 1, 2),)]
 
 
-def test_staged_files_that_s3_will_not_delete_are_a_warning(replica, t, monkeypatch):
+def test_staged_files_that_s3_will_not_delete_are_a_warning(replica, t, monkeypatch, own_s3_clients):
     def deny(**_):
         raise ClientError({"Error": {"Code": "AccessDenied"}, "ResponseMetadata": {"HTTPStatusCode": 403}}, "Delete")
 

@@ -41,6 +41,7 @@ def run(replica, *options, status=0):
 
 @PAIRS
 @pytest.mark.parametrize("is_placed", [True, False])
+@pytest.mark.slow
 def test_sales_during_the_read_arrive_whole_or_not_at_all(replica, shop, monkeypatch, request, modes, is_placed):
     shop(modes)
     if not is_placed:

@@ -56,6 +56,7 @@ def people(replica):
 @pytest.mark.parametrize("noticed", [True, False])
 @pytest.mark.parametrize("mode", ["binlog", "upsert", "window", "replace"])
 @pytest.mark.parametrize("options", [{"history": True}, {"deletes": "flag"}], ids=["archive and history", "flag"])
+@pytest.mark.slow
 def test_no_table_and_no_object_has_any_of_the_values(replica, s3, sql_log, people, mode, options, noticed):
     in_flight = people(mode, **options)
     if noticed:
@@ -148,6 +149,7 @@ def test_a_row_that_returns_and_is_loaded_meanwhile_is_not_lost(replica, t, monk
 
 
 @pytest.mark.parametrize("mask", [{}, {"id": "hash"}], ids=["plain", "hashed"])
+@pytest.mark.slow
 def test_every_kind_of_key(replica, monkeypatch, mask):
     monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret of sixteen or more")
     kinds = [each for each in KEYS.items() if not (mask and each[0] in ("FLOAT", "DOUBLE"))]

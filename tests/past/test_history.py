@@ -67,6 +67,7 @@ def random_statements(chance, values):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_it_equals_the_source_after_every_transaction(replica, xa, monkeypatch, seed):
     """Each transaction also adds a row to `ticks`, whose history thus has the instant at which to look at `t`."""
     chance, values, states, staged = random.Random(seed), count(), [], []
@@ -111,6 +112,7 @@ def test_it_equals_the_source_after_every_transaction(replica, xa, monkeypatch, 
 
 
 @pytest.mark.parametrize("mode", ["upsert", "replace"])
+@pytest.mark.slow
 def test_it_equals_the_source_as_each_run_and_repair_saw_it(replica, monkeypatch, mode):
     chance, values, seen, staged = random.Random(mode), count(), {}, []
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9), upd TIMESTAMP DEFAULT NOW() ON UPDATE NOW())")

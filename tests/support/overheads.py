@@ -8,7 +8,7 @@ import botocore.hooks
 import botocore.loaders
 import botocore.session
 import pytest
-import redshift_connector.core
+from redshift_connector import core
 
 
 class _Folders(list):
@@ -37,8 +37,16 @@ def aws_models_parsed_once():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def clients_made_once():
-    """A test that changes a connection or AWS's settings gets an S3 client of its own."""
+def statements_scanned_once():
+    """The driver looks for placeholders character by character."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(core, "convert_paramstyle", lru_cache(1000)(core.convert_paramstyle))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def s3_clients_made_once():
+    """Yields the real hook. A test that changes a connection or AWS's settings gets a client of its own."""
     from rowferry.airflow_client import connections
 
     made, hook = {}, connections.S3Hook
@@ -51,10 +59,13 @@ def clients_made_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(connections, "S3Hook", shared_hook)
-        patch.setattr(
-            redshift_connector.core, "convert_paramstyle", lru_cache(1000)(redshift_connector.core.convert_paramstyle)
-        )
-        yield
+        yield hook
+
+
+@pytest.fixture
+def own_s3_clients(s3_clients_made_once, monkeypatch):
+    """For a test that tampers with them."""
+    monkeypatch.setattr("rowferry.airflow_client.connections.S3Hook", s3_clients_made_once)
 
 
 @pytest.hookimpl(wrapper=True)
