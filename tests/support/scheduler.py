@@ -105,10 +105,11 @@ class Airflow:
     def wake_sensors(self):
         """Ends the pauses of those whose last exit the scheduler has seen. It would fail the others."""
         log = (self._processes.folder / f"{self._prefix}-scheduler.log").read_text()
-        pauses = "SELECT ti_id, COUNT(*) FROM task_reschedule GROUP BY 1"
-        for task, count in self.query(pauses):
+        pauses = "SELECT ti_id, COUNT(*), MAX(id) FROM task_reschedule GROUP BY 1"
+        for task, count, last in self.query(pauses):
             if len(re.findall(f"TaskInstance Finished: .*ti_id={UUID(task)}", log)) >= count:
-                self.query("UPDATE task_reschedule SET reschedule_date = start_date WHERE ti_id = ?", task)
+                # By its id, since the sensor may have begun another pause by now.
+                self.query("UPDATE task_reschedule SET reschedule_date = start_date WHERE id = ?", last)
 
     def runs(self, dag_id):
         """In order of logical date."""
