@@ -174,6 +174,21 @@ def test_what_was_staged_while_a_column_was_unhidden_goes_when_it_is_hidden_agai
     assert shown(everything()) == []
 
 
+def test_what_a_killed_first_load_left_goes_when_a_column_is_hidden(replica, people, everything):
+    staged = people().extract("2026-01-01", "2026-01-09")
+    replica.servers.bucket.delete([f"{staged.folder}/batch.json"])
+    assert shown(everything()) == list(CLEAR)
+    replica.configure(cursor="upd", **HIDING).run()
+    assert shown(everything()) == []
+
+
+def test_a_first_load_spares_the_batch_that_another_is_writing_with_the_same_columns_hidden(replica, people):
+    staged, bucket = people(**HIDING).extract("2026-01-01", "2026-01-09"), replica.servers.bucket
+    bucket.delete([f"{staged.folder}/batch.json"])
+    replica.run()
+    assert any(key.endswith(".parquet") for key, _ in bucket.listing(f"{staged.folder}/"))
+
+
 def test_a_kill_while_hiding_changes_no_row_and_the_next_run_hides(replica, people, everything, monkeypatch):
     people().run()
     replica.configure(cursor="upd", **HIDING)

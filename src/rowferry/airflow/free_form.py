@@ -41,8 +41,8 @@ class _TaskArea(StagingArea):
         ti = context["ti"]
         self._mark = "-" + digest(ti.dag_id, ti.run_id, ti.task_id, handover.map_index(context), length=10)
 
-    def new_folder(self) -> str:
-        start, _, random = super().new_folder().rpartition("-")
+    def new_folder(self, hiding: str | None = None) -> str:
+        start, _, random = super().new_folder(hiding).rpartition("-")
         return start + self._mark + random[10:]
 
     def remove_other_attempts(self, kept: str) -> None:

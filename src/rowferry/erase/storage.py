@@ -46,5 +46,5 @@ class Storage:
     def remove(self) -> None:
         """Call it once the rows have been deleted."""
         for table in self._tables:
-            self._servers.area(table).remove_batches(lambda folder: True, unfinished_too=True)
+            self._servers.area(table).remove_batches(lambda folder: True)
         self._servers.bucket.delete(self.unneeded_originals(()))

@@ -106,10 +106,10 @@ def remove_from_bucket(
         has_left = set(without_ours(batch.columns)).difference(in_source, map(super_name, in_source))
         return bool(shown_by(batch, table) or (has_left and batch.hiding != table.hiding))
 
-    # Unfinished batches predate this config, except during a table's first load or just after an upgrade.
+    # During a table's first load or just after an upgrade, another run may be writing a batch under this config.
     all_are_older = is_urgent or (state.has_our_rows and state.format_version > 1)
     with suppress(*(() if is_urgent else (AccessError,))):
-        area.remove_batches(is_unwanted, unfinished_too=all_are_older)
+        area.remove_batches(is_unwanted, spared_hiding=None if all_are_older else table.hiding)
     held = set[str]().union(*state.tables.values())
     with suppress(*(() if is_urgent and SET_ASIDE in held else (AccessError,))):
         originals.remove(table.hidden.keys() & {*held, *in_source})

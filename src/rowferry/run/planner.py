@@ -69,7 +69,7 @@ def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime | 
             plan = servers.in_warehouse(lambda warehouse: plan.with_ids(source, warehouse, warehouse.clock()))
         plan.check_source(source)
         times = {"source_clock": source.clock(), "read_at": plan.read_time(began or servers.clock())}
-    select = Select(plan, plan.batch(servers.area(plan.table).new_folder()).but(**times))
+    select = Select(plan, plan.batch(servers.area(plan.table).new_folder(plan.table.hiding)).but(**times))
     # With no key and no cursor, only a full copy can repair a table.
     return _repairing(servers, select, repair) if repair and (layout.key or layout.cursor) else select
 

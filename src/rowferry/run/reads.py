@@ -115,7 +115,7 @@ def _in_open_snapshot(job: Job, source: Source, selects: Sequence[Select]) -> Ou
             with servers.warehouse() as warehouse:
                 plan = plan.with_ids(source, warehouse, read_at)
         # Each attempt has a folder of its own, since a failed one may have left files.
-        batch = select.batch.but(folder=area.new_folder(), read_at=read_at, coverage=plan.coverage)
+        batch = select.batch.but(folder=area.new_folder(plan.table.hiding), read_at=read_at, coverage=plan.coverage)
         with area.discarded_on_failure(batch.folder):
             progress = job.request.progress_of(plan.table)
             return area.seal(

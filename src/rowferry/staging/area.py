@@ -38,8 +38,10 @@ class StagingArea:
     def __init__(self, bucket: Bucket, root: str) -> None:
         self.bucket, self.root = bucket, root
 
-    def new_folder(self) -> str:
-        return f"{self.root}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(8)}"
+    def new_folder(self, hiding: str | None = None) -> str:
+        """The name ends like the digest of what the batch hides, since an unfinished one has no description."""
+        tag = _tag(hiding) if hiding else ""
+        return f"{self.root}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(8)[len(tag) :]}{tag}"
 
     def seal(self, rows: Rows) -> Rows:
         self.write_manifests(rows)
@@ -92,10 +94,12 @@ class StagingArea:
     def count_batches(self) -> int:
         return len(self._folders())
 
-    def remove_batches(self, is_unwanted: Callable[[str], bool], *, unfinished_too: bool) -> None:
+    def remove_batches(self, is_unwanted: Callable[[str], bool], *, spared_hiding: str | None = None) -> None:
+        """Removes unfinished batches too, except those that were begun under `spared_hiding`."""
         for folder, written in self._folders().items():
+            is_spared = spared_hiding and folder.endswith(_tag(spared_hiding))
             with suppress(BatchGoneError):
-                if is_unwanted(folder) if f"{folder}/{DESCRIPTION}" in written else unfinished_too:
+                if is_unwanted(folder) if f"{folder}/{DESCRIPTION}" in written else not is_spared:
                     self._remove(written)
 
     def _folders(self) -> dict[str, dict[str, datetime]]:
@@ -118,6 +122,10 @@ class StagingArea:
         ]
         if entries:
             self.bucket.put(key, json.dumps({"entries": entries}).encode())
+
+
+def _tag(hiding: str) -> str:
+    return hiding[-5:]
 
 
 def _warn_of_leftovers(error: RowferryError) -> str:

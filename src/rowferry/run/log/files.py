@@ -43,6 +43,7 @@ class _SelectedWriter(PartWriter):
 class ChangeFiles:
     def __init__(self, servers: Servers, described: DescribedTable, progress: Progress) -> None:
         self.area, self._progress = servers.area(described.table), progress
+        self._hiding = described.table.hiding
         self.converter = Converter(described.layout, servers.originals(described.table).keep, described.mask_key)
         self._begin(self.converter, ())
 
@@ -110,7 +111,7 @@ class ChangeFiles:
             self.area.discard(self.folder)
 
     def _begin(self, past_converter: Converter, former: Collection[str]) -> None:
-        self.past_converter, self.folder = past_converter, self.area.new_folder()
+        self.past_converter, self.folder = past_converter, self.area.new_folder(self._hiding)
         staged = past_converter.layout.staged_columns
         self.columns = {name: type for name, type in staged.items() if name not in former}
         self._former = {name: staged[name] for name in former}
