@@ -107,7 +107,8 @@ def test_any_command_may_be_the_first_after_an_upgrade(restore, stored, command)
     if command.startswith(("status", "verify")):  # these exit 1, since row 7 is overdue
         assert "orders" in done.out and "failed" not in done.out and not done.err, done.text
     elif command.startswith("erase"):  # which reports the other tables that have the same rows
-        assert done.out.startswith("Erased") and ".orders: 1" in done.out and not done.err, done.text
+        holder = "orders" if stored is B2E5270 else "orders_deleted"  # 0.2.0 had already archived the row
+        assert done.out.startswith("Erased") and f".{holder}: 1" in done.out and not done.err, done.text
     else:
         assert done.status == 0, done.text
 
