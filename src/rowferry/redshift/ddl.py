@@ -7,23 +7,26 @@ from rowferry.model.types import BOOLEAN, DATE, Form, WarehouseType
 from rowferry.redshift.session import Target, quote
 
 
-def definition(name: str, type: WarehouseType) -> str:
+def definition(name: str, type: WarehouseType, *, is_sort_key: bool = False) -> str:
+    if type.name != "VARCHAR":
+        return f"{quote(name)} {type}"
     # An explicit encoding turns ENCODE AUTO off, which might pick one that cannot be widened.
-    return f"{quote(name)} {type}" + (" ENCODE ZSTD" if type.name == "VARCHAR" else "")
+    # A block of a compressed sort key spans many blocks of the other columns, so range scans would skip less.
+    return f"{quote(name)} {type} ENCODE {'RAW' if is_sort_key else 'ZSTD'}"
 
 
 def create_table(target: Target, columns: Columns, distkey: str | None, sortkey: Sequence[str]) -> str:
     """Declares no primary key or NOT NULL: Redshift's planner trusts keys unchecked, and neither can be altered."""
     sort = f" SORTKEY ({', '.join(map(quote, sortkey))})" if sortkey else ""
-    return f"CREATE TABLE IF NOT EXISTS {target.sql} {_body(columns, distkey)}{sort}"
+    return f"CREATE TABLE IF NOT EXISTS {target.sql} {_body(columns, distkey, sortkey)}{sort}"
 
 
 def create_temporary(name: str, columns: Columns, distkey: str | None = None) -> str:
     return f"CREATE TEMP TABLE {quote(name)} {_body(columns, distkey)}"
 
 
-def _body(columns: Columns, distkey: str | None) -> str:
-    definitions = ",\n    ".join(definition(name, type) for name, type in columns.items())
+def _body(columns: Columns, distkey: str | None, sortkey: Sequence[str] = ()) -> str:
+    definitions = ",\n    ".join(definition(name, type, is_sort_key=name in sortkey) for name, type in columns.items())
     return f"(\n    {definitions}\n)" + (f" DISTKEY ({quote(distkey)})" if distkey else "")
 
 
