@@ -11,5 +11,9 @@ GRANT USAGE, CREATE ON SCHEMA raw_data TO rowferry_loader;
 -- This also shows it other users' queries. Leave it out if you grant tables to no roles.
 ALTER USER rowferry_loader SYSLOG ACCESS UNRESTRICTED;
 
+-- With this, a load warns now and then of a large table that needs a VACUUM or an ANALYZE.
+-- It shows the names and sizes of all tables in the database. Loads work without it.
+GRANT SELECT ON svv_table_info TO rowferry_loader;
+
 -- Each batch passes through a temporary table.
 GRANT TEMP ON DATABASE dev TO rowferry_loader;

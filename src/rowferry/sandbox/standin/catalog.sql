@@ -164,6 +164,16 @@ SELECT table_catalog::varchar, standin.shown(table_schema) AS table_schema, stan
        table_type::varchar
 FROM information_schema.tables WHERE table_schema <> 'standin';
 
+-- Only superusers may read it until it is granted. PostgreSQL's counters stand in for Redshift's blocks.
+CREATE OR REPLACE VIEW pg_catalog.svv_table_info AS
+SELECT current_database()::text AS database, standin.shown(schemaname)::text AS schema, relid AS table_id,
+       standin.shown(relname)::text AS "table",
+       CASE WHEN EXISTS (SELECT FROM standin.marks WHERE relation = relid AND kind = 'sortkey')
+            THEN least(100, 100.0 * n_ins_since_vacuum / (n_live_tup + n_dead_tup)) END::numeric(5, 2) AS unsorted,
+       least(100, 100.0 * n_mod_since_analyze / greatest(n_live_tup, 1))::numeric(5, 2) AS stats_off,
+       (n_live_tup + n_dead_tup)::numeric(38, 0) AS tbl_rows, n_live_tup::numeric(38, 0) AS estimated_visible_rows
+FROM pg_stat_user_tables WHERE schemaname <> 'standin' AND n_live_tup + n_dead_tup > 0;
+
 -- These answer for their namesakes in pg_catalog.
 CREATE OR REPLACE VIEW standin.pg_attribute AS
 SELECT attrelid, attname, atttypid, attlen, attnum, attnotnull, atthasdef, attisdropped,
