@@ -22,6 +22,8 @@ _WRITES = _words("insert update delete merge")
 _BEFORE_EXPRESSION = _words("where and or not on when select set having ,")
 _COMPARISONS = _words("in not is = <> != < > <= >=")
 _AFTER_FROM = _words("where group order having limit union intersect except minus set select when")
+_SET_OPERATORS = _words("union intersect except minus")
+_NEED_A_FRAME = _words("avg count first_value last_value max min nth_value sum")
 _PROVISIONED_ONLY = ("stl_", "stv_", "svl_", "svcs_")
 
 
@@ -82,6 +84,10 @@ def _survey_level(tokens: list[Token], usage: Usage) -> None:
             continue
         before, after = padded[at], padded[at + 2]
         usage.missing = usage.missing or _missing(before, token, after, clause)
+        if key == "over":
+            usage.missing = usage.missing or _missing_in_window(padded[at - 1].key, before, after)
+        elif verb == "update" and key in ("left", "right", "full") and after.key in ("join", "outer"):
+            usage.missing = usage.missing or "An outer join in the FROM clause of UPDATE, outside a subquery,"
         if key == "(":
             _survey_level(token.items, usage)
         elif key == "as" and after.key == "(" and verb == "with":
@@ -116,6 +122,15 @@ def _note_table(reader: Reader, usage: Usage, has_column_list: bool) -> None:
         usage.tables.append(path)
 
 
+def _missing_in_window(function: str, arguments: Token, window: Token) -> str:
+    words = {token.key for token in window.items}
+    if function in _NEED_A_FRAME and "order" in words and "rows" not in words:
+        return f"{function.upper()} over an ordered window without a ROWS clause"
+    if function in ("lead", "lag") and len(split(arguments.items)) > 2:
+        return f"{function.upper()} with a default"
+    return ""
+
+
 def _missing(before: Token, token: Token, after: Token, clause: str) -> str:
     key = token.key
     if key in _MISSING_WORDS:
@@ -133,6 +148,9 @@ def _missing(before: Token, token: Token, after: Token, clause: str) -> str:
         compared = (before is END or before.key in _BEFORE_EXPRESSION) and after.key in _COMPARISONS
         if compared and first not in ("select", "with") and len(split(token.items)) > 1:
             return "A row constructor"
+        is_operand = clause in _SET_OPERATORS or (before is END and after.key in _SET_OPERATORS)
+        if is_operand and any(item.key == "limit" for item in token.items):
+            return "LIMIT in the input to a set operation"
     elif after.key == "(":
         if key in _MISSING_FUNCTIONS or "_advisory_" in key or (key == "filter" and before.key == "("):
             return key.upper()
