@@ -98,7 +98,11 @@ def test_data_survives_down_and_up_even_when_a_port_is_taken(command):
     listening = [each.laddr.ip for p in leaders for each in p.net_connections() if each.status == psutil.CONN_LISTEN]
     assert listening == ["127.0.0.1"] * 4
     assert stat.S_IMODE((command.folder / "sandbox.json").stat().st_mode) == 0o600
-    command("up")
+    assert "0.2 s a statement" in command("up", "--slow-warehouse")
+    assert sandbox.has_slow_warehouse
+    assert f"--slow-while={sandbox.dir / 'slow-warehouse'}" in sandbox.processes.find("redshift").cmdline()
+    assert "no longer slow" in command("up")
+    assert not sandbox.has_slow_warehouse
     assert [sandbox.processes.find(name) for name in sandbox.processes.names()] == leaders
     shell = subprocess.run(["sh", "-c", command("env") + 'echo "$AIRFLOW_HOME"'], capture_output=True, text=True)
     assert shell.stdout.strip() == str(sandbox.dir / "airflow")

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
@@ -34,8 +35,9 @@ class Sandbox:
         self.dir = Path(folder).expanduser().resolve()
         self.processes = Processes(self.dir / "run")
         self._state_file = self.dir / "sandbox.json"
+        self._slow_switch = self.dir / "slow-warehouse"
 
-    def up(self, *, airflow: bool = False, mysqld_options: Sequence[str] = ()) -> None:
+    def up(self, *, airflow: bool = False, mysqld_options: Sequence[str] = (), slow_warehouse: bool = False) -> None:
         """Starts whatever is not running, and waits until it answers. On failure, stops what this call started."""
         self._create()
         with self._locked():
@@ -49,6 +51,18 @@ class Sandbox:
             except BaseException:
                 self.processes.stop(set(self.processes.names()) - running, grace_seconds=10)
                 raise
+            self.set_slow_warehouse(slow_warehouse)
+
+    def set_slow_warehouse(self, is_slow: bool) -> None:
+        """Takes effect with the next statement, on open connections too."""
+        if is_slow:
+            self._slow_switch.touch()
+        else:
+            self._slow_switch.unlink(missing_ok=True)
+
+    @property
+    def has_slow_warehouse(self) -> bool:
+        return os.path.exists(self._slow_switch)  # noqa: PTH110 (Path.exists raises for another user's folder)
 
     def down(self, *, keep_data: bool = True) -> bool:
         """Stops everything, and returns whether anything was running. Without `keep_data`, MySQL and S3 are killed."""
@@ -174,6 +188,7 @@ class Sandbox:
             f"--postgres-user={self.user}",
             f"--database={self.database}",
             f"--s3-endpoint={self.s3_endpoint}",
+            f"--slow-while={self._slow_switch}",
         ]
         starters = {
             "mysql": lambda: start_mysql(processes, mysqld, self.dir, *mysql_login, mysqld_options),

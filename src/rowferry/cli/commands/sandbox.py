@@ -32,13 +32,18 @@ def up(
     mysqld_option: Annotated[
         list[str] | None, typer.Option(metavar="OPTION", help="A further option for mysqld; may be repeated.")
     ] = None,
+    slow_warehouse: Annotated[
+        bool, typer.Option("--slow-warehouse", help="Make the stand-in take the times that we assume of Redshift.")
+    ] = False,
 ) -> None:
     """Start the servers, and return when all are ready. Data from earlier runs is kept."""
     sandbox = open_sandbox(folder)
+    was_slow = sandbox.has_slow_warehouse
     with err.status("Starting the sandbox"):
-        sandbox.up(airflow=airflow, mysqld_options=mysqld_option or ())
+        sandbox.up(airflow=airflow, mysqld_options=mysqld_option or (), slow_warehouse=slow_warehouse)
     from rowferry.sandbox.airflow_services import UI_USER
     from rowferry.sandbox.processes import HOST
+    from rowferry.sandbox.standin.pace import ASSUMED_TIMES
 
     where = "" if folder == DEFAULT_DIR else f" --dir {shlex.quote(str(folder))}"
     lines = [
@@ -47,6 +52,10 @@ def up(
         f"  S3                 {sandbox.s3_endpoint}, bucket {sandbox.bucket}",
         f"  Redshift stand-in  {HOST}:{sandbox.port('redshift')}, database {sandbox.database}",
     ]
+    if slow_warehouse:
+        lines.append(f"                     slow, by assumption: {ASSUMED_TIMES}")
+    elif was_slow:
+        lines.append("                     no longer slow, since --slow-warehouse was not given")
     if airflow:
         url = sandbox.env["AIRFLOW__API__BASE_URL"]
         lines.append(f"  Airflow            {url}, user {UI_USER}, password {sandbox.password('airflow')}")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from rowferry.sandbox.standin.database import Database
 from rowferry.sandbox.standin.loader import Loader
 from rowferry.sandbox.standin.names import stored_name, with_long_names
+from rowferry.sandbox.standin.pace import Pace
 from rowferry.sandbox.standin.statements import translate
 from rowferry.sandbox.standin.steps import Copy, Passed, Script, Step
 from rowferry.sandbox.standin.wire import Backend, Channel, Row, SqlError, pack_values, unpack_values
@@ -34,9 +35,11 @@ class _Prepared:
 
 
 class Session:
-    def __init__(self, client: socket.socket, server: socket.socket, database: Database, loader: Loader) -> None:
+    def __init__(
+        self, client: socket.socket, server: socket.socket, database: Database, loader: Loader, pace: Pace
+    ) -> None:
         self._client, self._backend = Channel(client), Backend(server)
-        self._database, self._loader = database, loader
+        self._database, self._loader, self._pace = database, loader, pace
         self._statements: dict[bytes, _Prepared] = {}
         self._portals: dict[bytes, _Prepared] = {}
         self._from_psql = False
@@ -133,6 +136,7 @@ class Session:
 
     def _simple_query(self, body: bytes) -> None:
         for step in self._translate(body[:-1]):
+            self._pace.wait_before(step, in_transaction=self._backend.in_transaction)
             if isinstance(step, Passed):
                 self._backend.send(b"Q", step.sql.encode() + b"\0")
                 prepared = _Prepared(step)
@@ -160,6 +164,7 @@ class Session:
             body = _with_stored_values(body, prepared.parameter_types)
         elif kind == b"E":
             prepared = self._portals.get(name, prepared)
+            self._pace.wait_before(prepared.step, in_transaction=self._backend.in_transaction)
             if not isinstance(prepared.step, Passed):
                 self._perform(prepared.step)
                 return
