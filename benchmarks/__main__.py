@@ -14,7 +14,7 @@ from benchmarks import binlog, race, tables, target
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
-IN_THIS_PROCESS = "scale", "proof", "bill", "tenants"
+IN_THIS_PROCESS = "scale", "proof", "bill", "tenants", "lag"
 PARTS = [*RACES, "binlog", *IN_THIS_PROCESS]
 
 
