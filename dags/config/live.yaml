@@ -1,4 +1,5 @@
 # Inserts, updates and deletes from the binary log, every minute. These tables share one DAG, live-binlog.
+# A run every minute keeps Redshift Serverless awake all month: see docs/lag.md.
 name: live
 schedule: "* * * * *"
 start_date: 2026-01-01

@@ -10,6 +10,9 @@ class Connections(Protocol):
     def redshift(self, conn_id: str, aws_conn_id: str | None = None) -> Any:
         """A new redshift_connector connection; `aws_conn_id` serves IAM login."""
 
+    def is_serverless(self, conn_id: str) -> bool:
+        """Whether the connection names Redshift Serverless. It opens none, since that would wake the warehouse."""
+
     def s3(self, conn_id: str | None) -> Any:
         """A boto3 S3 client, which threads may share."""
 

@@ -28,6 +28,7 @@ from rowferry.outcomes import Outcomes, Value, errors_among
 from rowferry.preview.preview import Preview, preview
 from rowferry.run.failures import record_failures
 from rowferry.run.follow import Following, follow
+from rowferry.run.pace import Pace
 from rowferry.run.request import Display, Request, no_display
 from rowferry.run.results import result_of, results_of_waiting
 from rowferry.run.runner import extract_and_load, run
@@ -119,14 +120,16 @@ class Replication:
         *,
         tables: Names = None,
         sources: Names = None,
-        interval: timedelta = timedelta(seconds=1),
+        interval: timedelta | None = None,
         is_stopped: Callable[[], bool] = lambda: False,
     ) -> Iterator[list[Result]]:
         """Keeps loading the `binlog` tables, and yields the results of each load, until `is_stopped` returns true.
 
         A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
+        By default that is a second, and on Redshift Serverless as much as the config's `max_lag` allows.
         """
-        yield from follow(self._discover(records=True), Following(tables, sources, interval, self._timeout, is_stopped))
+        pace = Pace(self.config.max_lag, self._servers.connections.is_serverless(self.config.target.conn_id), interval)
+        yield from follow(self._discover(records=True), Following(tables, sources, pace, self._timeout, is_stopped))
 
     def backfill(self, start: Day, end: Day, *, tables: Names = None, sources: Names = None) -> list[Result]:
         """Replicates the days from `start` to `end`, both included, in one pass."""

@@ -46,6 +46,7 @@ MISTAKES = {
     "hours or minutes": (CONFIG + "    lookback: 1:30\n", "tables.nps.lookback", "as in 30m"),
     "negative time": (CONFIG + "    lookback: -1h\n", "tables.nps.lookback", "as in 30m"),
     "milliseconds are no minutes": (CONFIG + "    lookback: 500ms\n", "tables.nps.lookback", "as in 30m"),
+    "no lag at all": (CONFIG + "max_lag: 0\n", "max_lag", "1 second"),
     "ambiguous day": (CONFIG + "start_date: 01/02/2026\n", "start_date", "YYYY-MM-DD"),
     "wrong schedule": (CONFIG + "schedule: sometimes\n", "schedule", "five cron fields"),
     "schedule that never comes": (CONFIG + "schedule: 0 0 31 2 *\n", "schedule", "five cron fields"),

@@ -63,6 +63,14 @@ class AirflowConnections:
         }
         return login.connect(conn_id, {name: value for name, value in details.items() if value}, extra)
 
+    def is_serverless(self, conn_id: str) -> bool:
+        """Goes by what redshift_connector and RedshiftSQLHook do. Behind a name of one's own, only the extras tell."""
+        connection = self._connection(conn_id)
+        extra = connection.extra_dejson
+        is_declared = str(extra.get("is_serverless") or False).lower() not in ("false", "0")  # a URI's extras are text
+        host = str(extra.get("host") or connection.host or "").lower()
+        return is_declared or bool(extra.get("serverless_work_group")) or ".redshift-serverless." in host
+
     def s3(self, conn_id: str | None) -> Any:
         with self.airflow_lock:
             if conn_id not in self._s3_clients:

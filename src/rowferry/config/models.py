@@ -64,6 +64,11 @@ class Config(Section):
     overdue_after: fields.Duration = Field(
         timedelta(hours=1), description="How long after its scheduled time a load may be missing before `status` fails."
     )
+    max_lag: fields.Duration = Field(
+        timedelta(minutes=15),
+        ge=timedelta(seconds=1),
+        description="A followed table that is further behind is overdue. On Serverless, it sets the pace of `follow`.",
+    )
     consistent: bool = Field(False, description="All tables show one instant of the source, or none moves.")
     tags: fields.Names = Field((), description="Further tags for the DAGs.")
     mask_secret: str = Field("rowferry_mask_secret", description="The Airflow Variable that holds the hash key.")

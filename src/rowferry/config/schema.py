@@ -21,7 +21,9 @@ class _AsPeopleWriteIt(GenerateJsonSchema):
 
     def encode_default(self, dft: Any) -> Any:
         if isinstance(dft, timedelta):
-            hours = dft // timedelta(hours=1)
+            hours, minutes = divmod(dft // timedelta(minutes=1), 60)
+            if minutes:
+                return f"{60 * hours + minutes}m"
             return f"{hours}h" if hours % 24 else f"{hours // 24}d"
         return {} if isinstance(dft, BaseModel) else super().encode_default(dft)
 

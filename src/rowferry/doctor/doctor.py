@@ -10,6 +10,7 @@ from rowferry.discover.discovery import as_configured, discover
 from rowferry.discover.memory import Memory
 from rowferry.doctor import bucket_probe, encryption, warehouse_probe
 from rowferry.doctor.checks import Address, Findings
+from rowferry.doctor.cost import examine_cost
 from rowferry.doctor.source_checks import examine_sources
 from rowferry.errors import AccessError, ConfigError, RowferryError, TransientError
 from rowferry.extract.table import DescribedTable
@@ -59,6 +60,9 @@ class _Doctor:
         if any(table.on_unfit != "fail" for table in tables):
             self._set_aside()
         self._alerts()
+        if self.address_of(self.config.target.conn_id):
+            with self.findings.trying("Cost"):
+                examine_cost(self.findings, self.found)
 
     def _warehouse(self, described: Sequence[DescribedTable]) -> None:
         findings = self.findings

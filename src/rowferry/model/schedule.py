@@ -1,5 +1,6 @@
 """When a table's loads are due."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
@@ -26,8 +27,19 @@ def due_at(config: Config, table: Table, now: datetime) -> datetime | None:
     return due if due > start_of(config.start_date, config.zone) else None  # not due until the first interval ends
 
 
-def is_overdue(fresh_as_of: datetime | None, due: datetime | None) -> bool:
-    return bool(fresh_as_of and due and fresh_as_of + _CLOCK_SKEW < due)
+@dataclass(frozen=True)
+class Due:
+    """The time that a copy should have reached."""
+
+    at: datetime | None
+    leeway: timedelta = _CLOCK_SKEW
+
+    @classmethod
+    def within(cls, max_lag: timedelta, now: datetime) -> "Due":
+        return cls(now - max_lag, leeway=timedelta(0))  # a lag is measured by one clock, MySQL's
+
+    def is_missed_by(self, fresh_as_of: datetime | None) -> bool:
+        return bool(fresh_as_of and self.at and fresh_as_of + self.leeway < self.at)
 
 
 @cache

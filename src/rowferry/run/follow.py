@@ -1,5 +1,6 @@
 """`follow`: keeps each server's `binlog` tables running, through outages and as tables come and go."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,11 +20,17 @@ from rowferry.discover.discovery import discover_on
 from rowferry.errors import ConfigError, RowferryError
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes
+from rowferry.retries import with_retries
+from rowferry.run.awake import awake_hours
 from rowferry.run.follower import FIRST_PAUSE_SECONDS, Follower
 from rowferry.run.groups import commit_groups
 from rowferry.run.log.requests import log_server
+from rowferry.run.pace import Pace
+from rowferry.run.presence import Presence
 from rowferry.run.request import Request
 from rowferry.run.results import result_of, results_of_waiting
+
+log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_SEARCHES = 10  # for the tables that the patterns match
 _REST = 20  # searches are at least so many times as far apart as one takes
@@ -37,7 +44,7 @@ _TIME_FOR_A_LAST_SAVE = timedelta(seconds=20)
 class Following:
     tables: Names
     sources: Names
-    interval: timedelta
+    pace: Pace
     timeout: timedelta
     is_stopped: Callable[[], bool]
 
@@ -46,8 +53,9 @@ def follow(catalog: Catalog, asked: Following) -> Iterator[list[Result]]:
     """Yields the results of each load. Outlasts any fault that may pass, and raises for one of a whole lone source."""
     chosen = catalog.select(asked.tables, asked.sources)
     missed = [table for table in chosen if table.follows_log and table.id in catalog.absences]
-    if not (_followed(catalog, chosen) or missed):
+    if not ((followed := _followed(catalog, chosen)) or missed):
         raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
+    _announce(catalog, followed or missed, asked.pace)
     if lacking := [result_of(catalog.servers, t, catalog.absences[t.id]) for t in missed if catalog.lacks(t)]:
         yield lacking
     if catalog.config.source.has_many:
@@ -67,6 +75,17 @@ def _followed(catalog: Catalog, chosen: Sequence[Table]) -> list[Table]:
     return tables
 
 
+def _announce(catalog: Catalog, followed: Sequence[Table], pace: Pace) -> None:
+    if pace.is_serverless:
+        hours = awake_hours(catalog.config, catalog.present(catalog.tables), followed, pace)
+        log.info("%s", f"{hours} {hours.cure}" if hours.is_most_of_the_month else hours)
+    if pace.interval and pace.interval >= pace.max_lag:
+        log.warning(
+            "An interval of %s cannot keep a `max_lag` of %s, so tables will be overdue. Raise `max_lag`.",
+            *map(waiting.in_words, (pace.interval, pace.max_lag)),
+        )
+
+
 def _one_by_one(names: Names) -> Sequence[str | None]:
     return [names] if names is None or isinstance(names, str) else names
 
@@ -77,19 +96,27 @@ class _Server:
         own = (table for table in self._chosen(catalog) if table.conn_id == conn_id and table.follows_log)
         self._tables = [table for table in own if not catalog.lacks(table)]
         self._reported: set[str] = set()  # the tables that cannot be read
+        self._presence = Presence(self._servers, has_all_tables=asked.tables is None and asked.sources is None)
 
     def follow(self) -> Iterator[list[Result]]:
         asked, follower = self._asked, Follower()
-        pause, search_at = _FIRST_RECONNECT_SECONDS, 0.0
+        pause: float = _FIRST_RECONNECT_SECONDS
+        search_at, is_first = 0.0, True
         while not asked.is_stopped():
-            next_at, news = time.monotonic() + max(asked.interval.total_seconds(), _POLL_SECONDS), []
+            began, news, is_billed = time.monotonic(), [], False
             try:
                 with waiting.deadline(asked.timeout, "the binary log", asked.is_stopped):
-                    if (began := time.monotonic()) > search_at:
+                    if asked.pace.is_serverless:
+                        with_retries(self._reach_mysql)
+                        is_billed = True
+                    if began > search_at:
                         news = self._search()
                         search_at = began + max(SECONDS_BETWEEN_SEARCHES, _REST * (time.monotonic() - began))
                     outcomes = follower.advance(self._catalog, self._tables)
-                pause = _FIRST_RECONNECT_SECONDS
+                    if outcomes or is_first:
+                        self._presence.renew(self._tables)
+                pause, is_first = _FIRST_RECONNECT_SECONDS, False
+                next_at = max(asked.pace.next_load_at(began), began + _POLL_SECONDS)
             except RowferryError as error:
                 if asked.is_stopped():
                     break
@@ -100,15 +127,17 @@ class _Server:
                 if not error.retryable:
                     raise
                 self._servers.connections.forget()
-                next_at, pause, search_at = time.monotonic() + pause, min(2 * pause, _LONGEST_RECONNECT_SECONDS), 0
+                next_at, pause = self._retry(pause, is_billed=is_billed)
+                search_at = 0
             yield from filter(None, [self._results(outcomes) + news])
             with waiting.deadline(None, is_stopped=asked.is_stopped):
                 waiting.sleep(next_at - time.monotonic())
-        yield from filter(None, [self._save_positions(follower)])
+        if not asked.pace.goes_by_the_clock:  # stopping is no reason to wake the warehouse
+            yield from filter(None, [self._save_positions(follower)])
 
     def keep_following(self, report: Callable[[list[Result]], None]) -> None:
         """One of many servers must not end the command, even if its login or its log has to be put right."""
-        pause = FIRST_PAUSE_SECONDS
+        pause, pace = FIRST_PAUSE_SECONDS, self._asked.pace
         while not self._asked.is_stopped():
             try:
                 for results in self.follow():
@@ -116,9 +145,22 @@ class _Server:
             except RowferryError as error:
                 report(self._results({table.id: error for table in self._tables}))
                 self._servers.connections.forget()
+                now, sleeps = time.monotonic(), pace.is_serverless and pace.period() > pause
                 with waiting.deadline(None, is_stopped=self._asked.is_stopped):
-                    waiting.sleep(pause)
+                    waiting.sleep(pace.next_load_at(now) - now if sleeps else pause)  # each try records its failure
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _reach_mysql(self) -> None:
+        """A load asks the warehouse first, so its retries would keep that awake for as long as MySQL is down."""
+        with self._servers.source_for_snapshot(self._conn_id) as source:
+            source.clock()
+
+    def _retry(self, pause: float, *, is_billed: bool) -> tuple[float, float]:
+        """Returns when to try again, and the next pause. Tries that are billed slow down to the pace of the loads."""
+        now, pace = time.monotonic(), self._asked.pace
+        if is_billed and pace.period() > _LONGEST_RECONNECT_SECONDS:
+            return min(now + pause, pace.next_load_at(now)), min(2 * pause, pace.period())
+        return now + min(pause, _LONGEST_RECONNECT_SECONDS), min(2 * pause, _LONGEST_RECONNECT_SECONDS)
 
     def _search(self) -> list[Result]:
         """Finds the server's tables anew. Returns those that it has not yet reported as unreadable."""

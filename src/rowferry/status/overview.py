@@ -12,6 +12,7 @@ from rowferry.folding import by_target, notes_on
 from rowferry.load.result import no_longer_copied
 from rowferry.status.lag import LogStatus
 from rowferry.status.status import DagState, Status, TableStatus
+from rowferry.waiting import in_words
 
 _SOUND_VERDICTS = ("match", "repaired")
 
@@ -124,6 +125,9 @@ def _notes(each: TableStatus, zone: ZoneInfo) -> Iterator[str]:
         yield f"failed at {in_zone(each.failure.failed_at, zone)}. {each.failure.cause}"
     elif each.state == "never loaded":
         yield "never loaded. A run of its DAG loads it, and so does `rowferry run`."
+    elif each.state == "overdue" and each.max_lag_seconds:
+        max_lag = in_words(timedelta(seconds=each.max_lag_seconds))
+        yield f"overdue; it is further behind than its `max_lag` of {max_lag}. Check that `rowferry follow` is running."
     elif each.state == "overdue" and each.due_at:
         yield f"overdue; the load of {in_zone(each.due_at, zone)} has not arrived."
     elif each.reason:

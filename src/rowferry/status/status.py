@@ -17,13 +17,14 @@ from rowferry.errors import OwnershipError, RowferryError
 from rowferry.model import ownership
 from rowferry.model.conditions import check_where
 from rowferry.model.ownership import owner_of
-from rowferry.model.schedule import due_at, is_overdue
+from rowferry.model.schedule import Due, due_at
 from rowferry.names import READ_AT, without_ours
 from rowferry.outcomes import merged
 from rowferry.redshift import catalog, ledger, summaries
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
 from rowferry.retries import outcome_of
+from rowferry.run.presence import Sightings
 from rowferry.servers import SERVERS_AT_ONCE
 from rowferry.status.copies import StaleCopy
 from rowferry.status.lag import LogStatus, log_statuses
@@ -76,6 +77,7 @@ class TableStatus:
     log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
     reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
+    max_lag_seconds: float | None = None  # if it is followed, and so goes by that and not by its schedule
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,8 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
         columns = catalog.columns_of(warehouse, schema, *by_target)
         has_ledger = summaries.has_ledger(warehouse, schema)
         found = summaries.read_summaries(warehouse, schema, RECENT_RUNS, by_target) if has_ledger else {}
+        may_be_followed = has_ledger and any(table.follows_log for table in tables)
+        sightings = Sightings.read(warehouse, config) if may_be_followed else Sightings(config, {})
         copies = [table for table in tables if READ_AT in columns.get(table.target, ())]
         refusals = {t.id: _refusal(config, t, columns[t.target], found.get(_place(t), Summary())) for t in copies}
         counted = summaries.count_rows(
@@ -131,10 +135,12 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
         for conn_id, own in map_reduce(followed, lambda table: table.conn_id).items()
     ]
     logs = merged(waiting.together(calls, SERVERS_AT_ONCE))
-    dues = {name: due_at(config, own[0], now) for name, own in by_target.items()}
+    dues = {name: Due(due_at(config, own[0], now)) for name, own in by_target.items()}
 
     def status_of(table: Table) -> TableStatus:
-        log, due, count = logs.get(table.id), dues[table.target], counts[table.id]
+        log, count = logs.get(table.id), counts[table.id]
+        max_lag = sightings.max_lag_of(table, pasts[table.id].recorded)
+        due = Due.within(max_lag, now) if max_lag else dues[table.target]
         past = _with_log(pasts[table.id], log, due, now) if log else pasts[table.id]
         return TableStatus(
             source=table.source,
@@ -143,7 +149,7 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
             state=_state(past, due),
             failure=past.failure,
             fresh_as_of=past.fresh_as_of,
-            due_at=due,
+            due_at=due.at,
             mark=past.recorded.mark,
             rows=count.rows,
             flagged_rows=count.flagged_rows,
@@ -152,6 +158,7 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
             runs=past.runs,
             verification=past.verification,
             log=log,
+            max_lag_seconds=max_lag.total_seconds() if max_lag else None,
         )
 
     return [_with_absence(each, status_of(each), known.absences.get(each.id), now) for each in tables]
@@ -163,7 +170,7 @@ def _with_absence(table: Table, status: TableStatus, absence: Absence | None, no
     return replace(status, state="vanished", failure=None, reason=in_words(table, absence)) if absence else status
 
 
-def _with_log(past: Summary, log: LogStatus, due: datetime | None, now: datetime) -> Summary:
+def _with_log(past: Summary, log: LogStatus, due: Due, now: datetime) -> Summary:
     """A `binlog` table is current up to the first change that it lacks, however long ago it was last loaded."""
     if log.lag_seconds is not None:
         past = replace(past, fresh_as_of=now - timedelta(seconds=log.lag_seconds))
@@ -238,12 +245,12 @@ def _refusal(config: Config, table: Table, columns: Collection[str], past: Summa
     return None
 
 
-def _state(past: Summary, due: datetime | None) -> State:
+def _state(past: Summary, due: Due) -> State:
     if past.failure:
         return "failed"
     if past.fresh_as_of is None:
         return "never loaded"
-    if is_overdue(past.fresh_as_of, due):
+    if due.is_missed_by(past.fresh_as_of):
         return "overdue"
     check = past.verification
     still_differs = check and check.outcome == "differs" and not past.recorded.replaced_after(check.finished_at)

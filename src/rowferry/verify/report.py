@@ -9,6 +9,7 @@ from rowferry.compare.differences import Example
 from rowferry.load.result import Result
 from rowferry.model.state import Frozen
 from rowferry.verify.omissions import Omission
+from rowferry.waiting import in_words
 
 MAX_LAG_OF_A_MATCH = timedelta(hours=1)
 
@@ -20,7 +21,7 @@ class Report(Frozen):
     rows_compared: int = 0
     pending: int = 0  # source rows written since the last run, which a later run will load
     seconds_behind: int = 0  # the age of the oldest of them
-    overdue: bool = False  # a scheduled run should already have loaded pending rows
+    overdue: bool = False  # a scheduled run, or `follow`, should already have loaded pending rows
     awaited_mend: str | None = None  # why the next run has to find the pending rows by checksum
     kept: int = 0  # rows that have left the source and stay: under `deletes: keep`, or because MySQL has purged them
     has_vanished: bool = False  # the source has left MySQL, and all of its rows stay
@@ -77,6 +78,7 @@ class Report(Frozen):
             return f"the copy is behind: {self.pending:,} rows differ, and {self.awaited_mend}. A run resyncs them"
         hours = self.seconds_behind / 3600
         age = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
+        age = in_words(timedelta(seconds=self.seconds_behind)) if hours < 1 else age
         verdict = "behind and overdue" if self.overdue else "behind"
         return f"the copy is {verdict}: it lacks {self.pending:,} rows or updates, up to {age} old. A run loads them"
 

@@ -19,7 +19,7 @@ from rowferry.errors import DataError, RowferryError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.result import Result, held_back, no_longer_copied, not_filled
 from rowferry.model import advice
-from rowferry.model.schedule import due_at, is_overdue
+from rowferry.model.schedule import Due, due_at
 from rowferry.mysql import queries
 from rowferry.names import DELETED_AT
 from rowferry.planning import targets
@@ -27,6 +27,7 @@ from rowferry.planning.plan import Plan, plan_table
 from rowferry.planning.withdrawn import WithdrawnRows
 from rowferry.redshift import summaries
 from rowferry.redshift.target import TargetState
+from rowferry.run.presence import Sightings
 from rowferry.run.request import Repair
 from rowferry.servers import Servers
 from rowferry.verify import record
@@ -217,15 +218,22 @@ def _history_faults(servers: Servers, plan: Plan, slice: Slice | None) -> Histor
 
 
 def _is_overdue(servers: Servers, plan: Plan, pending: Pending, now: datetime) -> bool:
-    """Whether rows are pending because the scheduled load either has not run, or ran and missed them."""
-    due, target = due_at(servers.config, plan.described.table, now), plan.state.target
-    if not (due and pending.oldest):
+    """Whether rows are pending for longer than `max_lag`, or because a scheduled load has not run or missed them."""
+    table, state = plan.described.table, plan.state
+    if not pending.oldest:
         return False
-    if plan.described.table.follows_log:
+    if table.follows_log:
+        sightings = servers.in_warehouse(partial(Sightings.read, config=servers.config))
+        if max_lag := sightings.max_lag_of(table, state.recorded):
+            return Due.within(max_lag, now).is_missed_by(pending.oldest)
+    if not (due := due_at(servers.config, table, now)):
+        return False
+    if table.follows_log:
         return pending.oldest < due
-    if pending.oldest < due - plan.described.table.lookback:
+    if pending.oldest < due - table.lookback:
         return True
-    return is_overdue(servers.in_warehouse(lambda each: summaries.freshness_of(each, target, plan.state.origin)), due)
+    fresh_as_of = servers.in_warehouse(lambda each: summaries.freshness_of(each, state.target, state.origin))
+    return Due(due).is_missed_by(fresh_as_of)
 
 
 def _warnings(plan: Plan) -> Iterator[str]:

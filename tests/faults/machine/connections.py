@@ -54,6 +54,9 @@ class Connections:
         connection.execute = partial(self._send, "redshift", 1, connection.execute)
         return connection
 
+    def is_serverless(self, conn_id):
+        return False
+
     def s3(self, conn_id):
         return _Guarded(self._servers.s3, self._check_alive)
 

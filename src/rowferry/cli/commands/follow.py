@@ -1,6 +1,7 @@
 """`rowferry follow`."""
 
 import json
+import logging
 import signal
 import threading
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import typer
 
 from rowferry.cli.options import ConfigArgument, SourcesOption, TablesOption, open_replication
 from rowferry.cli.tables import remarks_on
-from rowferry.console import err, out, print_error
+from rowferry.console import err, out, print_error, show_log
 from rowferry.folding import by_target, notes_on
 
 if TYPE_CHECKING:
@@ -26,21 +27,26 @@ def follow(
     tables: TablesOption = None,
     sources: SourcesOption = None,
     interval: Annotated[
-        float, typer.Option(min=0, max=86400, metavar="SECONDS", help="The least time from one load to the next.")
-    ] = 1,
+        float | None,
+        typer.Option(
+            min=0,
+            max=86400,
+            metavar="SECONDS",
+            help="The least time from one load to the next. By default 1, and on Serverless what `max_lag` allows.",
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each load.")] = False,
 ) -> None:
     """Keep loading the changes of `binlog` tables, until stopped."""
-    stop = threading.Event()
+    show_log("rowferry.run.follow", logging.INFO)
+    stop, least = threading.Event(), None if interval is None else timedelta(seconds=interval)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     while not stop.is_set():
         is_stopped = _stopped_or_edited(stop, config_path)
         with open_replication(config_path) as replication:
             err.print(f"Following the binary log for {config_path}. Stop with Ctrl-C.", soft_wrap=True)
-            for results in replication.follow(
-                tables=tables, sources=sources, interval=timedelta(seconds=interval), is_stopped=is_stopped
-            ):
+            for results in replication.follow(tables=tables, sources=sources, interval=least, is_stopped=is_stopped):
                 if as_json:
                     print(json.dumps([result.model_dump(mode="json") for result in results]), flush=True)
                 else:

@@ -1,0 +1,70 @@
+"""Notes in the ledger that `follow` is at work, since `max_lag` does not hold for a table that only a DAG loads."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from rowferry.config import Config, Table
+from rowferry.errors import RowferryError
+from rowferry.model.state import RecordedState
+from rowferry.redshift import ledger
+from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.servers import Servers
+
+RENEWED_AFTER = timedelta(hours=1)
+
+_ENTRIES = "_rowferry_follow"  # in place of a table's name in the ledger
+_ALL_TABLES = None  # in place of a table's id
+
+
+class Presence:
+    def __init__(self, servers: Servers, *, has_all_tables: bool) -> None:
+        self._servers, self._has_all_tables = servers, has_all_tables
+        self._noted_at: dict[str | None, float] = {}  # by the table's id
+
+    def renew(self, tables: Sequence[Table]) -> None:
+        """Call it only while the warehouse is awake anyway. After a fault, the next call tries again."""
+        ids, now = [_ALL_TABLES] if self._has_all_tables else [table.id for table in tables], time.monotonic()
+        if all(id in self._noted_at and now - self._noted_at[id] < RENEWED_AFTER.total_seconds() for id in ids):
+            return
+        config = self._servers.config
+        with suppress(RowferryError), self._servers.warehouse() as warehouse:
+            clock = warehouse.clock()
+            entries = (
+                ledger.Entry("follow", "running", source=config.writer, finished_at=clock, note=id) for id in ids
+            )
+            ledger.record(warehouse, Target(config.target.schema_name, _ENTRIES), [*map(ledger.Row, entries)])
+            self._noted_at = dict.fromkeys(ids, now)
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """When `follow` was last seen at work on a config's tables."""
+
+    config: Config
+    seen_at: Mapping[str | None, datetime]  # by the table's id
+
+    @classmethod
+    def read(cls, warehouse: Warehouse, config: Config) -> "Sightings":
+        found = warehouse.rows(
+            f"SELECT note, MAX(finished_at) FROM {quote(config.target.schema_name, LEDGER)} "
+            "WHERE table_name = %s AND source = %s AND finished_at <= SYSDATE GROUP BY note",
+            [_ENTRIES, config.writer],
+        )
+        return cls(config, {id: moment.replace(tzinfo=UTC) for id, moment in found})
+
+    def max_lag_of(self, table: Table, recorded: RecordedState) -> timedelta | None:
+        """None for a table that goes by its schedule."""
+        if not table.follows_log:
+            return None
+        if table.schedule is None and "max_lag" in self.config.model_fields_set:
+            return self.config.max_lag
+        seen_at = max((self.seen_at[id] for id in (_ALL_TABLES, table.id) if id in self.seen_at), default=None)
+        if seen_at is None:
+            return None
+        # `follow` would have renewed its entry with so late a load, so something else has taken the table over.
+        is_taken_over = recorded.latest_read_at and recorded.latest_read_at > seen_at + 2 * RENEWED_AFTER
+        return None if is_taken_over else self.config.max_lag
