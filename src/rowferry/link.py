@@ -42,6 +42,11 @@ class Link:
     def is_open(self) -> bool:
         return self._opened is not None
 
+    @property
+    def is_worn(self) -> bool:
+        """Whether to close it between two uses."""
+        return False
+
     def close(self) -> None:
         opened, self._opened = self._opened, None
         if opened:

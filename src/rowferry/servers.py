@@ -14,7 +14,7 @@ from rowferry.connections import Connections
 from rowferry.errors import RowferryError, machine_errors
 from rowferry.link import Link
 from rowferry.mysql.session import Source
-from rowferry.names import slug
+from rowferry.names import OWN_PREFIX, slug
 from rowferry.redshift.copy import CopySource
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.target import TargetChangedError
@@ -40,6 +40,8 @@ class Pool(Generic[Session]):
             try:
                 yield session
             finally:
+                if session.is_worn:
+                    session.close()
                 self._idle.append(session)
 
     def close(self) -> None:
@@ -112,6 +114,11 @@ class Servers:
 
     def area(self, table: Table) -> StagingArea:
         return StagingArea(self.bucket, f"{self.root('staging')}/{slug(table.target)}")
+
+    @property
+    def packs(self) -> StagingArea:
+        """Holds the file in which a load has put the small batches of several tables, until its COPY has ended."""
+        return StagingArea(self.bucket, f"{self.root('staging')}/{OWN_PREFIX}_packs")
 
     def originals(self, table: Table) -> Originals:
         return Originals(self.bucket, f"{self.root('set-aside')}/{slug(table.target)}")

@@ -56,7 +56,7 @@ def planned_then_run(replica, sql_log, monkeypatch):
         executed = [
             re.sub(r'(?<="id" )BETWEEN \d+ AND \d+', "BETWEEN <lowest staged key> AND <highest staged key>", sql)
             for sql in executed
-            if "%s" not in sql  # the entry in the ledger, and the new head
+            if "%s" not in sql  # the entry in the ledger
         ]
         set_up = ["BEGIN", *plan.set_up_sql, "COMMIT"] if plan.set_up_sql else []
         assert executed == set_up + list(map(steady, plan.redshift_sql))

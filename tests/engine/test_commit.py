@@ -65,7 +65,7 @@ def test_loads_of_the_same_tables_in_opposite_orders_lock_them_in_one(shop, sql_
     for order in (list, reversed):
         shop.configure(dict.fromkeys(order(TABLES)), top={"consistent": True}).capture()
     locks = [sql for sql in sql_log.redshift if sql.startswith("LOCK")]
-    assert len(locks) == 4 and locks[:2] == locks[2:]
+    assert len(locks) == 2 and locks[0] == locks[1] and locks[0].count("_rowferry_lock_") == 2
 
 
 def before_the_first_alteration(monkeypatch, step, interruption):

@@ -56,7 +56,7 @@ def test_later_read_that_commits_while_an_earlier_one_is_being_copied_wins(repli
         monkeypatch.setattr(Copy, "run", fill)
         t.put(1, "2026-01-01", "new")
         replica.run()
-        fill(*arguments)
+        return fill(*arguments)
 
     monkeypatch.setattr(Copy, "run", fill_while_another_run_finishes)
     replica.load(earlier)

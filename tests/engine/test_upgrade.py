@@ -193,3 +193,11 @@ def test_a_user_who_does_not_own_the_ledger_loads_without_migrating_it(stored, l
     )
     assert stored.call("run", "-t", "orders", env=loader.env).status == 0
     assert (ledger_of(stored)[0], 7 in stored.ids(table="orders")) == ("", True)
+
+
+def test_a_load_that_an_earlier_release_has_under_way_finds_that_the_table_has_changed(stored):
+    """That release commits only if the control table still has the head that it read."""
+    sql = f"SELECT head FROM {stored.warehouse.schema}._rowferry_lock_orders WHERE head IS NOT NULL"
+    before = stored.warehouse.rows(sql)
+    load_staged(stored, "orders")
+    assert len(after := stored.warehouse.rows(sql)) == 1 and after != before

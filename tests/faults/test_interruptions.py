@@ -46,7 +46,7 @@ def staged_keys(replica):
         (parts.PartWriter, "write", False),
         (StagingArea, "seal", False),
         (Copy, "run", False),
-        (ledger, "record", False),
+        (ledger, "record_all", False),
         (loader, "load", True),
     ],
     ids=["during upload", "after upload", "after COPY", "before commit", "after commit"],

@@ -16,18 +16,6 @@ CLEAR = ("078-05", "@example.com", "555-01")
 pytestmark = [pytest.mark.server_matters, pytest.mark.usefixtures("mask_key")]
 
 
-@pytest.fixture
-def people(replica):
-    def create(id="INT PRIMARY KEY", **options):
-        replica.mysql.run(f"CREATE TABLE t (id {id}, email VARCHAR(14), phone TEXT, ssn TEXT, note TEXT, upd DATE)")
-        for n in range(1, 6):
-            row = [n, f"{n}@example.com", f"555-01{n}", f"078-05-{n}", f"2026-01-0{n}"]
-            replica.mysql.run("INSERT INTO t VALUES (%s, %s, %s, %s, 'plain', %s)", row)
-        return replica.configure(cursor="upd", **options)
-
-    return create
-
-
 def shown(text):
     return [value for value in CLEAR if value in text]
 
@@ -193,7 +181,7 @@ def test_a_kill_while_hiding_changes_no_row_and_the_next_run_hides(replica, peop
     people().run()
     replica.configure(cursor="upd", **HIDING)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(ledger, "record", lambda *_: 1 / 0)
+        patch.setattr(ledger, "record_all", lambda *_: 1 / 0)
         replica.run()
     assert replica.rows("email, ssn")[0] == ("1@example.com", "078-05-1")
     replica.reopen().run()

@@ -59,7 +59,7 @@ def test_no_memory_or_another_fault_in_one_table(replica, monkeypatch, mode, ste
     original = getattr(owner, name)
 
     def failing(self, *arguments):
-        if (self.layout.label if step == "convert" else arguments[-1]).endswith(".large"):
+        if (self.layout.label if step == "convert" else arguments[2]).endswith((".large", "several tables")):
             raise fault
         return original(self, *arguments)
 

@@ -106,14 +106,22 @@ def test_searches_a_new_log_file_and_stopping_leave_it_asleep(serverless, replic
     assert serverless.minutes_awake(until=55) == [START_MINUTE]
 
 
+@pytest.mark.parametrize("change", ["UPDATE t SET v = 'new'", "ALTER TABLE t ADD n INT"])
+def test_a_table_that_has_stopped_changing_leaves_it_asleep(serverless, replica, clock, change):
+    replica.configure({"t": {"mode": "binlog"}})
+    changes = [change]
+    clock.on_sleep = lambda: replica.mysql.run(changes.pop() if changes else "DO 0")
+    assert serverless.minutes_awake(until=55) == [START_MINUTE, 12]
+
+
 def test_slow_loads_come_more_often_to_keep_max_lag(serverless, replica, clock, monkeypatch):
     """Twelve minutes of waiting and four of loading would be over fifteen."""
     began, advance = [], follower.Follower.advance
 
-    def slowly(*arguments):
+    def slowly(*arguments, **options):
         began.append(clock.minute)
         clock.skip(4 * 60)
-        return advance(*arguments)
+        return advance(*arguments, **options)
 
     monkeypatch.setattr(follower.Follower, "advance", slowly)
     serverless.minutes_awake(until=29)

@@ -72,7 +72,7 @@ def test_a_load_that_fails_leaves_all_three_tables_alone(replica, t, monkeypatch
         raise DataError("refused")
 
     with monkeypatch.context() as patch, pytest.raises(DataError):
-        patch.setattr(ledger, "record", refuse)
+        patch.setattr(ledger, "record_all", refuse)
         replica.run()
     assert (replica.ids(), replica.ids(deleted=True), replica.versions("_rowferry_valid_to")) == (
         [1, 2],

@@ -37,12 +37,12 @@ def now():
 
 def run_and_die(replica, chance, monkeypatch, run):
     owner, name = chance.choice(
-        [(StagingArea, "seal"), (temporary.Copy, "run"), (ledger, "record"), (loader, "commit")]
+        [(StagingArea, "seal"), (temporary.Copy, "run"), (ledger, "record_all"), (loader, "commit")]
     )
     step = getattr(owner, name)
 
-    def step_then_die(*arguments):
-        step(*arguments)
+    def step_then_die(*arguments, **options):
+        step(*arguments, **options)
         raise Killed
 
     with monkeypatch.context() as patch, suppress(Killed):

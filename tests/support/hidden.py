@@ -19,6 +19,18 @@ def mask_key(monkeypatch):
 
 
 @pytest.fixture
+def people(replica):
+    def create(id="INT PRIMARY KEY", **options):
+        replica.mysql.run(f"CREATE TABLE t (id {id}, email VARCHAR(14), phone TEXT, ssn TEXT, note TEXT, upd DATE)")
+        for n in range(1, 6):
+            row = [n, f"{n}@example.com", f"555-01{n}", f"078-05-{n}", f"2026-01-0{n}"]
+            replica.mysql.run("INSERT INTO t VALUES (%s, %s, %s, %s, 'plain', %s)", row)
+        return replica.configure(cursor="upd", **options)
+
+    return create
+
+
+@pytest.fixture
 def everything(replica, s3):
     """The text of every table in the schema, and of every object that the schema has in the bucket."""
 

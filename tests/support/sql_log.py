@@ -10,7 +10,7 @@ from rowferry.redshift.session import Warehouse
 
 _VARYING = {
     r"\d{8}T\d{6}Z-[0-9a-f]{16}": "<batch id>",
-    r"(_rowferry_(?:rows|steps|gone|values|deleted|departed))_[0-9a-f]{8}": r"\1",
+    r"(_rowferry_(?:rows|values))_[0-9a-f]{8}": r"\1",
     r"CAST\('[-\d :.]+' AS TIMESTAMP\)": "<time>",
 }
 

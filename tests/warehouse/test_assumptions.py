@@ -98,9 +98,9 @@ def test_the_clock_orders_statements_within_a_second(warehouse):
 def test_an_owner_sees_who_may_read_its_table(warehouse):
     table = Target(warehouse.schema, "t")
     warehouse.run("CREATE TABLE t (v INTEGER); GRANT SELECT ON t TO PUBLIC")
-    assert "PUBLIC" in catalog.mere_readers_of(warehouse, table)
-    warehouse.run(f"REVOKE ALL ON t FROM {', '.join(catalog.mere_readers_of(warehouse, table))}")
-    assert catalog.mere_readers_of(warehouse, table) == []
+    assert "PUBLIC" in {each.grantee for each in catalog.grants_on(warehouse, [table])[table]}
+    warehouse.run("REVOKE ALL ON t FROM PUBLIC")
+    assert all(each.is_owners for each in catalog.grants_on(warehouse, [table]).get(table, ()))
 
 
 def test_one_query_brings_columns_and_the_grants_of_groups_and_roles(warehouse):
@@ -109,7 +109,9 @@ def test_one_query_brings_columns_and_the_grants_of_groups_and_roles(warehouse):
         f"CREATE TABLE t (v INTEGER); CREATE GROUP {group}; CREATE ROLE {role};"
         f"GRANT SELECT (v) ON t TO GROUP {group}; GRANT SELECT ON t TO ROLE {role}"
     )
-    columns, grants = catalog.columns_and_grants(warehouse, warehouse.schema, "t")
+    warehouse.run("COMMENT ON TABLE t IS 'noted'")
+    columns, grants, comments = catalog.describe(warehouse, warehouse.schema, ["t"])
+    assert comments == {"t": "noted"}
     found = {(each.grantee, each.column) for each in grants[Target(warehouse.schema, "t")] if not each.is_owners}
     assert list(columns["t"]) == ["v"] and found == {(f'GROUP "{group}"', "v"), (f'ROLE "{role}"', None)}
     assert catalog.users_who_read(warehouse, Target(warehouse.schema, "t")) and group not in catalog.groups(warehouse)

@@ -160,7 +160,7 @@ def _has_changed(copy: Copy, now: TargetState) -> bool:
     """A copy that has caught up with the log gains nothing more of the person. Another may, from a late batch."""
     if copy.is_anothers or copy.follows_log:
         return now.tables != copy.state.tables
-    return now.head != copy.state.head
+    return now.sequence != copy.state.sequence
 
 
 def _recorded_after(copy: Copy, recorded: RecordedState, clock: datetime, *, has_kept: bool) -> RecordedState:

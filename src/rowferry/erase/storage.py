@@ -47,4 +47,5 @@ class Storage:
         """Call it once the rows have been deleted."""
         for table in self._tables:
             self._servers.area(table).remove_batches(lambda folder: True)
+        self._servers.packs.remove_batches(lambda folder: True)
         self._servers.bucket.delete(self.unneeded_originals(()))

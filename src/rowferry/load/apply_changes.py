@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from itertools import zip_longest
 from typing import Literal, Self
 
@@ -11,14 +10,16 @@ from pydantic import Field
 
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
+from rowferry.load import last_changes
 from rowferry.load.archive import Departures, FormerColumn
 from rowferry.load.former_key import FormerKey
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
 from rowferry.load.outdated import Outdated
-from rowferry.load.temporary import Copy, TemporaryNames, exact_terms, exactly_equal
+from rowferry.load.temporary import Copied, Copy, TemporaryNames, exact_terms, exactly_equal
 from rowferry.load.writes import DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.model import advice
+from rowferry.model.schema import Columns
 from rowferry.model.state import Checkpoint, RecordedState
 from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.model.window import TICK
@@ -99,8 +100,14 @@ class ApplyChanges(Write):
     def statements(self, merge: Merge) -> list[Statement]:
         statements = self._discarding(merge, self.discarded) + self._dropping_partial_rows(merge)
         statements += self._deleting_returned_keys(merge) + self._dropping_needless_deletes(merge)
+        statements += self._redating(merge) if merge.rows.history and self.has_logged_rows else []
+        if self._is_plain(merge):
+            own = Copied.alone(merge.names("rows"), merge.copied.columns)
+            copied = own if statements else merge.copied
+            return statements + last_changes.statements(merge, copied, has_deletes=self.has_logged_deletes)
         if merge.rows.history and self.has_logged_rows:
-            statements += self._recording_versions(merge)
+            history = History(merge, merge.rows.key, self._former_types)
+            statements += history.taking_logged(has_gaps=self.has_gaps and bool(self.selected_as_of))
         outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
         if self.former_key:
             statements += self.former_key.dropping_overwritten(merge, outdated.is_gone)
@@ -114,7 +121,7 @@ class ApplyChanges(Write):
         elif self.outdated:
             statements += self._discarding(merge, [self.outdated])
         if self.has_logged_rows:
-            statements += map(Statement, self._keeping_last_changes(merge))
+            statements += self._keeping_last_changes(merge)
         if self.deleted and (retiring := self.deleted.retiring(merge)):
             if self.has_logged_rows:  # the log decides on these rows, which would otherwise be counted twice
                 staged = f"SELECT {merge.staged_hash(merge.rows.key)} FROM {merge.table}"
@@ -128,7 +135,8 @@ class ApplyChanges(Write):
             statements += merge.retire("TRUE", merge.rows.read_at)
         if self._lists_deletes(merge.rows) and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
-            statements += merge.retire(merge.same_key(merge.rows.key), at, using=merge.in_place_of_rows("deleted"))
+            deleted = merge.on("deleted")
+            statements += merge.retire(merge.in_bounds(deleted.same_key(merge.rows.key)), at, using=deleted.table)
         return statements
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
@@ -146,6 +154,8 @@ class ApplyChanges(Write):
         )
 
     def sweeping(self, merge: Merge, *, has_flagged: bool) -> list[Statement]:
+        if self._is_plain(merge):
+            return []
         if departures := self._departures(merge):  # they cover all but the rows that only a resync found gone
             has_more = bool(self.deleted) or self.is_complete
             return departures.after_writes() + super().sweeping(merge, has_flagged=has_more)
@@ -157,14 +167,19 @@ class ApplyChanges(Write):
     def seen_at(self, rows: StagedRows) -> datetime | None:
         return self.selected_as_of
 
-    def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
+    def file_columns(self, rows: StagedRows) -> Columns:
         own = {name: type for name, type in CHANGE_COLUMNS.items() if self.is_dated or name != COMMITTED_AT}
-        copies = super().copies(rows.but(columns=rows.columns | self._former_types | own), names)
+        return rows.columns | self._former_types | own
+
+    def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
+        copies = super().copies(rows, names)
         return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
 
-    def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        made = [names("deleted")] * self._lists_deletes(rows) + [names("departed")] * self._archives_from_log(rows)
-        return super().temporary_tables(rows, names) + made + [names("moved")] * bool(self.former_key)
+    def is_idle(self, rows: StagedRows) -> bool:
+        return not (rows.statistics.rows or rows.withdrawn or self._has_selected)
+
+    def is_next_after(self, recorded: RecordedState) -> bool:
+        return bool(self.start) and recorded.checkpoint == self.start
 
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
         """Whether another load has moved the target from this batch's start to its end, or beyond."""
@@ -213,6 +228,19 @@ class ApplyChanges(Write):
     def _former_types(self) -> dict[str, WarehouseType]:
         return {name: each.type for name, each in self.former.items()}
 
+    @property
+    def _has_selected(self) -> bool:
+        """Whether any of its rows, or their absence, comes from a SELECT."""
+        is_whole = self.is_complete or self.is_replay or self.reload or self.repairs or self.mended
+        return bool(is_whole or self.outdated or self.deleted or self.selected_as_of or self.replayed_up_to)
+
+    def _is_plain(self, merge: Merge) -> bool:
+        """Whether the log alone says all, and deleted rows leave the table."""
+        is_logged = self.has_logged_rows and self.is_dated and not (self._has_selected or self.guarded_rows)
+        has_same_columns = not (self.former or self.former_key or merge.keeps_own_values)
+        leave = merge.rows.deletes in ("archive", "remove") or not self.has_logged_deletes
+        return is_logged and has_same_columns and leave and not merge.has_later_load
+
     def _counts_unlogged_deletes(self, rows: StagedRows) -> bool:
         is_guarded = self.guarded_rows and rows.deletes != "keep"
         return bool(is_guarded and self.has_logged_deletes and (self.deleted or self.is_complete))
@@ -254,8 +282,8 @@ class ApplyChanges(Write):
         if not self.has_partial_rows:
             return []
         returns_at = f"LEAD(CASE WHEN {IS_DELETE} IS NULL THEN {COMMITTED_AT} END)"
-        undone = _dropping_deletes(merge, returns_at, f"{_BESIDE} = {COMMITTED_AT}")
-        return [undone, Statement(f"DELETE FROM {merge.table} WHERE {IS_DELETE} IS NULL")]
+        undone = _dropping_deletes(merge, "undone", returns_at, f"{_BESIDE} = {COMMITTED_AT}")
+        return [*undone, Statement(f"DELETE FROM {merge.table} WHERE {IS_DELETE} IS NULL")]
 
     def _deleting_returned_keys(self, merge: Merge) -> list[Statement]:
         """Gives a TRUNCATE's delete to each key that is written after it. The resync finds the others gone."""
@@ -271,55 +299,49 @@ class ApplyChanges(Write):
         """A cascade did not remove a row that had already left, or that was written after it."""
         before = f"LAG(CASE WHEN {IS_DELETE} THEN {literal(_NEVER)} ELSE {COMMITTED_AT} END)"
         is_needless = f"{_IS_INFERRED} AND {_BESIDE} > {COMMITTED_AT}"
-        return [_dropping_deletes(merge, before, is_needless)] if self.has_inferred_deletes else []
+        return _dropping_deletes(merge, "needless", before, is_needless) if self.has_inferred_deletes else []
 
-    def _recording_versions(self, merge: Merge) -> list[Statement]:
-        """Takes the last change of each key in each transaction, which its time identifies."""
-        at, is_delete, statements = quote(COMMITTED_AT), quote(IS_DELETE), []
+    def _redating(self, merge: Merge) -> list[Statement]:
+        at, statements = quote(COMMITTED_AT), []
         for some in chunked(self.redated, _RANGES_AT_ONCE):
             cases = (f"WHEN {_numbered_within(merge, start, end)} THEN {literal(time)}" for start, end, time in some)
             among = f"{at} IS NOT NULL AND NOT ({_IS_INFERRED}) AND {_numbered_within(merge, some[0][0], some[-1][1])}"
             statements.append(
                 Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
             )
-        rank = f"ROW_NUMBER() OVER (PARTITION BY {merge.key_terms}, {at} ORDER BY {quote(SEQUENCE)} DESC)"
-        logged = f"{at} IS NOT NULL AND NOT {is_delete}" if merge.rows.deletes == "keep" else f"{at} IS NOT NULL"
-        ranked = f"(SELECT *, {rank} AS {OWN_PREFIX}_rank FROM {merge.table} WHERE {logged}) AS ranked"
-        chosen = f"{ranked} WHERE {OWN_PREFIX}_rank = 1"
-        history = History(merge, merge.rows.key, self._former_types)
-        return statements + history.taking_logged(chosen, has_gaps=self.has_gaps and bool(self.selected_as_of))
+        return statements
 
-    def _keeping_last_changes(self, merge: Merge) -> list[str]:
+    def _keeping_last_changes(self, merge: Merge) -> list[Statement]:
         """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
         table, sequence, is_delete = merge.table, merge.staged(SEQUENCE), merge.staged(IS_DELETE)
         terms = exact_terms(merge.rows.key_columns, merge.staged)
         listed = ", ".join(f"{term} AS term_{number}" for number, term in enumerate(terms))
-        same = " AND ".join(f"{term} = latest.term_{number}" for number, term in enumerate(terms))
+        last = merge.on("latest").staged
+        same = " AND ".join(f"{term} = {last(f'term_{number}')}" for number, term in enumerate(terms))
         # Archived, flagged and kept rows get their last values. Otherwise those would be written for nothing.
         among = "TRUE" if merge.rows.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
         grouped = f"GROUP BY {', '.join(terms)}"
         latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
         deleted = f"SELECT {', '.join(map(merge.staged, merge.rows.key))} FROM {table} WHERE {is_delete} {grouped}"
-        listing = f"CREATE TEMP TABLE {quote(merge.names('deleted'))} AS {deleted}"
-        script = [f"DELETE FROM {table} USING ({latest}) AS latest WHERE {same} AND {sequence} < latest.number"]
+        statements = merge.unstaging_by("latest", latest, f"{same} AND {sequence} < {last('number')}")
         if self._lists_deletes(merge.rows):
-            script += [listing, f"DELETE FROM {table} WHERE {is_delete}"]
-        return script
+            statements += [merge.making("deleted", deleted), Statement(f"DELETE FROM {table} WHERE {is_delete}")]
+        return statements
 
 
 def _numbered_within(merge: Merge, start: int, end: int) -> str:
     return f"{merge.staged(SEQUENCE)} BETWEEN {start} AND {end - 1}"
 
 
-def _dropping_deletes(merge: Merge, beside: str, condition: str) -> Statement:
+def _dropping_deletes(merge: Merge, purpose: str, beside: str, condition: str) -> list[Statement]:
     """`beside` is a window function over the logged changes of a key. The condition has its value as `_BESIDE`."""
     paired = (
         f"SELECT *, {beside} OVER (PARTITION BY {merge.key_terms} ORDER BY {SEQUENCE}) AS {_BESIDE} "
         f"FROM {merge.table} WHERE {COMMITTED_AT} IS NOT NULL"
     )
-    chosen = f"(SELECT * FROM ({paired}) AS paired WHERE {IS_DELETE} AND {condition}) AS chosen"
-    same = exactly_equal(merge.rows.key_columns | {SEQUENCE: BIGINT}, merge.staged, partial(quote, "chosen"))
-    return merge.unstaging(same, using=chosen)
+    chosen = f"SELECT {merge.key_names}, {SEQUENCE} FROM ({paired}) AS paired WHERE {IS_DELETE} AND {condition}"
+    same = exactly_equal(merge.rows.key_columns | {SEQUENCE: BIGINT}, merge.staged, merge.on(purpose).staged)
+    return merge.unstaging_by(purpose, chosen, same)
 
 
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:

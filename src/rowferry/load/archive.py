@@ -7,7 +7,7 @@ from rowferry.load.merge import Merge
 from rowferry.model.state import Frozen
 from rowferry.model.types import WarehouseType
 from rowferry.model.window import TICK
-from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE, SOURCE
 from rowferry.redshift import ddl
 from rowferry.redshift.session import literal, quote
 from rowferry.redshift.target import companion_of
@@ -42,29 +42,42 @@ class Departures:
     outdated_up_to: int  # a row that was last written up to here may have left with no delete in the log
     former: Mapping[str, FormerColumn]
 
+    def in_one_statement(self) -> Statement:
+        """For a batch that holds only the log's changes, and fills all of the target's columns."""
+        merge, departed = self.merge, self.merge.on("departed", self._last_values())
+        held, staged = _held_values(merge) | self._deleted_at, self._staged_values(departed) | self._deleted_at
+        from_target, from_batch = (
+            ", ".join(f"{values.get(name, 'NULL')} AS {quote(name)}" for name in held) for values in (held, staged)
+        )
+        rows = (
+            f"(SELECT {from_target} FROM {_overwritten(departed)} "
+            f"UNION ALL SELECT {from_batch} FROM {departed.table} WHERE NOT {IS_DELETE}) AS gone"
+        )
+        counted = f"SELECT {quote(SOURCE)}, COUNT(*) FROM {rows} GROUP BY 1"
+        return Statement(_inserting(merge, {name: quote(name) for name in held}, rows).sql, "archived", counted)
+
     def before_writes(self) -> list[Statement]:
         merge = self.merge
-        overwritten = f"{merge.target.sql}, {self._departed} WHERE {merge.same_key(merge.rows.key)} AND {IS_DELETE}"
         return [
-            Statement(f"CREATE TEMP TABLE {quote(merge.names('departed'))} AS {self._last_values()}"),
-            _inserting(merge, _held_values(merge) | self._deleted_at, overwritten),
+            merge.making("departed", self._last_values()),
+            _inserting(merge, _held_values(merge) | self._deleted_at, _overwritten(merge.on("departed"))),
         ]
 
     def after_writes(self) -> list[Statement]:
-        merge, target, same_key = self.merge, self.merge.target, self.merge.same_key(self.merge.rows.key)
+        merge, target = self.merge.on("departed"), self.merge.target
         held, archive = _held_values(merge), merge.state.companions["deleted"]
+        same_key = merge.in_bounds(merge.same_key(merge.rows.key))
         kept = {name: held[name] for name in merge.state.columns_besides(merge.rows.columns)}
         for name, column in ((name, each) for name, each in self.former.items() if name in kept):
             logged = ddl.converted(merge.staged(name), column.type, archive[name])
             kept[name] = f"CASE WHEN {SEQUENCE} <= {column.up_to} THEN {logged} ELSE {kept[name]} END"
-        staged = {n: ddl.converted(merge.staged(n), type, archive[n]) for n, type in merge.rows.columns.items()}
         never_arrived = f"{target.column(merge.rows.key[0])} IS NULL AND {SEQUENCE} > {self.replayed_up_to}"
         has_left = f"({_NEXT_IS_DELETE} OR {merge.is_flagged} OR {never_arrived})" if self.outdated_up_to else "TRUE"
         joined = f" LEFT JOIN {target.sql} ON {same_key}" if kept or self.outdated_up_to else ""
-        rows = f"{self._departed}{joined} WHERE NOT {IS_DELETE} AND {has_left}"
+        rows = f"{merge.table}{joined} WHERE NOT {IS_DELETE} AND {has_left}"
         return [
-            _inserting(merge, kept | staged | self._deleted_at, rows),
-            Statement(f"DELETE FROM {target.sql} USING {self._departed} WHERE {same_key} AND {merge.is_flagged}"),
+            _inserting(merge, kept | self._staged_values(merge) | self._deleted_at, rows),
+            Statement(f"DELETE FROM {target.sql} USING {merge.table} WHERE {same_key} AND {merge.is_flagged}"),
         ]
 
     def _last_values(self) -> str:
@@ -90,13 +103,19 @@ class Departures:
         is_last = f"COALESCE({_NEXT_IS_DELETE}, {SEQUENCE} <= {self.outdated_up_to})"
         return f"SELECT * FROM ({steps}) AS steps WHERE CASE WHEN {IS_DELETE} THEN {_RANK} = 1 ELSE {is_last} END"
 
-    @property
-    def _departed(self) -> str:
-        return self.merge.in_place_of_rows("departed")
+    def _staged_values(self, departed: Merge) -> dict[str, str]:
+        archive = departed.state.companions["deleted"]
+        return {n: ddl.converted(departed.staged(n), type, archive[n]) for n, type in departed.rows.columns.items()}
 
     @property
     def _deleted_at(self) -> dict[str, str]:
         return {DELETED_AT: literal(self.merge.rows.read_at + TICK)}
+
+
+def _overwritten(departed: Merge) -> str:
+    """The target's rows that a key's first change deletes, as what follows FROM."""
+    same_key = departed.in_bounds(departed.same_key(departed.rows.key))
+    return f"{departed.target.sql}, {departed.table} WHERE {same_key} AND {IS_DELETE}"
 
 
 def _held_values(merge: Merge) -> dict[str, str]:

@@ -24,7 +24,8 @@ def plan_comments(
         return [], before
     if state.columns and target.table in catalog.tables_of_others(warehouse, target.schema):
         return [], before  # only its owner may comment on a table
-    held, ours, statements = catalog.comments_on(warehouse, target), set(sliced(before, _DIGITS)), []
+    held = catalog.comments_on(warehouse, target) if state.columns else {}
+    ours, statements = set(sliced(before, _DIGITS)), []
     for name in dict.fromkeys([*comments, *held]):
         old, new = held.get(name), comments.get(name)
         if (old != new or name in altered) and (old is None or _digest(name, old) in ours):

@@ -26,7 +26,7 @@ def comparing_by_key(merge: Merge, key: Collection[str], matched: str) -> list[S
     )
     # Grouped, since an adopted table may have a key twice.
     terms = ", ".join(exact_terms({name: merge.rows.columns[name] for name in key}, merge.staged))
-    origin = f"{_origin(merge, merge.staged)} AS origin"
+    origin = f"{origin_of(merge, merge.staged)} AS origin"
     joined = f"FROM {merge.table}, {merge.target.sql} WHERE {matched} AND NOT {merge.is_flagged}"
     if 2 * len(merge.rows.columns) <= MAX_COLUMNS:
         pairs = f"SELECT {origin}, MIN(CASE WHEN {is_same} THEN 0 ELSE 1 END) AS differs {joined} GROUP BY 1, {terms}"
@@ -49,7 +49,7 @@ def comparing_whole_rows(merge: Merge, columns: Collection[str], among: str) -> 
     if not (_is_wanted(merge) and merge.rows.statistics.rows):
         return []
     held = (
-        f"SELECT {_origin(merge, merge.target.column)} AS origin, {merge.held_hash(columns)} AS digest, "
+        f"SELECT {origin_of(merge, merge.target.column)} AS origin, {merge.held_hash(columns)} AS digest, "
         f"COUNT(*) AS copies FROM {merge.target.sql} WHERE {among} AND NOT {merge.is_flagged} GROUP BY 1, 2"
     )
     staged = f"SELECT {merge.staged_hash(columns)} AS digest, COUNT(*) AS copies FROM {merge.table} GROUP BY 1"
@@ -65,7 +65,7 @@ def counting_around(merge: Merge, statements: list[Statement]) -> list[Statement
     if not _is_wanted(merge):
         return statements
     live = merge.own(f"NOT {merge.is_flagged}")
-    sql = f"SELECT {_origin(merge, merge.target.column)}, COUNT(*) FROM {merge.target.sql} WHERE {live} GROUP BY 1"
+    sql = f"SELECT {origin_of(merge, merge.target.column)}, COUNT(*) FROM {merge.target.sql} WHERE {live} GROUP BY 1"
     return [Statement(sql, measures=("before",)), *statements, Statement(sql, measures=("after",))]
 
 
@@ -73,5 +73,5 @@ def _is_wanted(merge: Merge) -> bool:
     return merge.rows.counts_effect and merge.state.has_rows
 
 
-def _origin(merge: Merge, refer: Refer) -> str:
+def origin_of(merge: Merge, refer: Refer) -> str:
     return refer(SOURCE) if merge.rows.origin else "CAST(NULL AS VARCHAR(1))"

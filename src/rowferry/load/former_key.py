@@ -1,12 +1,9 @@
 """Logged changes from before the table got its present key."""
 
-from functools import partial
-
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import exact_terms, exactly_equal
 from rowferry.model.state import Frozen
 from rowferry.names import COMMITTED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
-from rowferry.redshift.session import quote
 from rowferry.redshift.transaction import Statement
 
 _RETURNS_AT, _ENDED_BY = f"{OWN_PREFIX}_returns_at", f"{OWN_PREFIX}_ended_by"
@@ -20,7 +17,7 @@ class FormerKey(Frozen):
 
     def dropping_overwritten(self, merge: Merge, is_gone: str) -> list[Statement]:
         """Drops the values that such updates replaced, from the batch and from the target's rows that are gone."""
-        table, moved, key = merge.table, quote(merge.names("moved")), merge.key_names
+        table, moved, key = merge.table, merge.on("moved"), merge.key_names
         terms = ", ".join(exact_terms({name: merge.rows.columns[name] for name in self.columns}))
         written_at = f"CASE WHEN NOT {IS_DELETE} THEN {COMMITTED_AT} END"
         paired = (
@@ -31,15 +28,14 @@ class FormerKey(Frozen):
             f"SELECT {SEQUENCE}, MIN(CASE WHEN {IS_DELETE} THEN {SEQUENCE} END) OVER (PARTITION BY {merge.key_terms} "
             f"ORDER BY {SEQUENCE} DESC ROWS UNBOUNDED PRECEDING) AS {_ENDED_BY} FROM {table} WHERE {SEQUENCE} > 0"
         )
-        same_key = merge.same_key(merge.rows.key)
+        is_undone = f"{IS_DELETE} AND {_RETURNS_AT} = {COMMITTED_AT}"
         script = [
-            f"CREATE TEMP TABLE {moved} AS SELECT {key}, {SEQUENCE} FROM ({paired}) AS paired "
-            f"WHERE {IS_DELETE} AND {_RETURNS_AT} = {COMMITTED_AT}",
             f"DELETE FROM {table} WHERE {SEQUENCE} IN "
-            f"(SELECT {SEQUENCE} FROM ({ended}) AS ended WHERE {_ENDED_BY} IN (SELECT {SEQUENCE} FROM {moved}))",
-            f"DELETE FROM {moved} USING {table} WHERE "
-            + exactly_equal(merge.rows.key_columns, partial(quote, merge.names("moved")), merge.staged),
-            f"DELETE FROM {merge.target.sql} USING {merge.in_place_of_rows('moved')} "
-            f"WHERE {same_key} AND NOT {merge.is_flagged} AND {is_gone}",
+            f"(SELECT {SEQUENCE} FROM ({ended}) AS ended WHERE {_ENDED_BY} IN (SELECT {SEQUENCE} FROM {moved.table}))",
+            f"DELETE FROM {moved.table} USING {table} "
+            f"WHERE {exactly_equal(merge.rows.key_columns, moved.staged, merge.staged)}",
+            f"DELETE FROM {merge.target.sql} USING {moved.table} "
+            f"WHERE {moved.same_key(merge.rows.key)} AND NOT {merge.is_flagged} AND {is_gone}",
         ]
-        return list(map(Statement, script))
+        listing = merge.making("moved", f"SELECT {key}, {SEQUENCE} FROM ({paired}) AS paired WHERE {is_undone}")
+        return [listing, *map(Statement, script)]

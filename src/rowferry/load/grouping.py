@@ -3,12 +3,20 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from rowferry.load.batch import Batch
 from rowferry.load.companions import has_to_catch_up
-from rowferry.load.plan import Part
 from rowferry.names import digest
+from rowferry.redshift.target import TargetState
 from rowferry.staging.rows import Statistics, Withdrawn
+
+
+class Part(NamedTuple):
+    """One source's batch, with the target as that source sees it."""
+
+    state: TargetState
+    batch: Batch
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def check_may_write(state: TargetState, batch: Batch) -> None:
 
 def check(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     """Runs the checks that are possible before the files are copied."""
-    _check_was_read_after_hiding(state.recorded, batch)
+    _check_was_planned_after_hiding(state, batch)
     if _predates_erasure(state.recorded, batch):
         raise _out_of_date(batch, "before rows were erased")
     if (pruned := state.recorded.pruned_until) and batch.read_at < pruned and not batch.write.only_adds:
@@ -57,8 +57,10 @@ def _predates_erasure(recorded: RecordedState, batch: Batch) -> bool:
     return bool(recorded.erased_at) and batch.erased_at != recorded.erased_at
 
 
-def _check_was_read_after_hiding(recorded: RecordedState, batch: Batch) -> None:
-    if not (recorded.hidden_at and batch.read_at < recorded.hidden_at) or batch.hiding == recorded.hiding:
+def _check_was_planned_after_hiding(state: TargetState, batch: Batch) -> None:
+    recorded, has_missed_entries = state.recorded, batch.sequence_before not in (None, state.sequence)
+    is_earlier = recorded.hidden_at and (has_missed_entries or batch.read_at < recorded.hidden_at)
+    if not is_earlier or batch.hiding == recorded.hiding:
         return
     if batch.origin:  # a new source has no signature to say which columns those are
         raise _out_of_date(batch, "before the hidden columns changed")

@@ -17,6 +17,7 @@ from rowferry.names import (
     IS_DELETE,
     OWN_PREFIX,
     READ_AT,
+    SEQUENCE,
     VALID_FROM,
     VALID_TO,
     VERSION,
@@ -28,7 +29,8 @@ from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement
 
 HISTORY_COLUMNS = {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP, VERSION: BIGINT, GAP_BEFORE: BOOLEAN, GAP_AFTER: BOOLEAN}
-_AT, _NEXT, _DIGEST, _PREVIOUS = (f"{OWN_PREFIX}_{name}" for name in ("at", "next", "digest", "previous"))
+_LOGGED, _UNTIL = f"{OWN_PREFIX}_logged", f"{OWN_PREFIX}_until"
+_AT, _NEXT, _DIGEST, _PREVIOUS, _RANK = (f"{OWN_PREFIX}_{n}" for n in ("at", "next", "digest", "previous", "rank"))
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,17 @@ class History:
     identity: Sequence[str]  # the key, and in `window` mode the cursor
     former: Columns = field(default_factory=dict)  # staged columns that have left the source
 
-    def taking_logged(self, changes: str, *, has_gaps: bool) -> list[Statement]:
-        """`changes` is what follows FROM in a query for staged rows, with at most one for each key and time.
+    def taking_logged(self, *, has_gaps: bool) -> list[Statement]:
+        """A change that leaves the copied columns as they were makes no version."""
+        return self._taking(self._logged_steps(self._is_current), has_gaps)
 
-        A change that leaves the copied columns as they were makes no version.
-        """
-        history, types, logged = self._table, self._staged, partial(quote, "logged")
-        digested = f"SELECT *, CASE WHEN {IS_DELETE} THEN '' ELSE {self._digest(quote, types)} END AS {_DIGEST}"
-        previous = f"LAG({_DIGEST}) OVER (PARTITION BY {self.merge.key_terms} ORDER BY {COMMITTED_AT}) AS {_PREVIOUS}"
-        same_row = self._same_row(history.column, self._converted(logged, types))
-        query = (
-            f"SELECT {self._values(logged, types)}, {COMMITTED_AT}, {IS_DELETE} "
-            f"FROM (SELECT *, {previous} FROM ({digested} FROM {changes}) AS digested) AS logged "
-            f"LEFT JOIN {history.sql} ON {same_row} AND {self._is_current} "
-            f"WHERE {_DIGEST} <> COALESCE({_PREVIOUS}, {self._digest(history.column, self._columns)})"
-        )
-        return self._taking(query, has_gaps)
+    def taking_logged_in_place(self) -> list[Statement]:
+        """The same with no temporary table. The INSERT finds the same steps as the UPDATE, which has ended versions."""
+        merge, history = self.merge, self._table
+        just_ended = f"{history.column(VALID_TO)} = GREATEST({history.column(VALID_FROM)}, {quote(_LOGGED, _UNTIL)})"
+        steps = self._logged_steps(f"({self._is_current} OR {quote(_LOGGED, _UNTIL)} IS NOT NULL AND {just_ended})")
+        keys = f"SELECT {self._converted(merge.staged, self._staged)(self.identity[0])} FROM {merge.table}"
+        return list(map(Statement, self._versions(f"({steps}) AS steps", keys, has_gaps=False)))
 
     def catching_up(self, at: datetime, *, on_all_rows: bool) -> list[Statement]:
         """Makes the current versions equal the target's rows: all, or those that this load wrote or flagged."""
@@ -82,9 +79,47 @@ class History:
         is_absent = f"NOT EXISTS (SELECT 1 FROM {target.sql} WHERE {same_row})"
         return Statement(f"{self._closing(literal(at), True)} WHERE {self._is_current} AND {among} AND {is_absent}")
 
+    def _logged_steps(self, was_current: str) -> str:
+        """Takes the last change of each key in each transaction, which its time identifies."""
+        merge, types, logged = self.merge, self._staged, partial(quote, _LOGGED)
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {merge.key_terms}, {COMMITTED_AT} ORDER BY {SEQUENCE} DESC)"
+        counts = f"{COMMITTED_AT} IS NOT NULL" + (f" AND NOT {IS_DELETE}" if merge.rows.deletes == "keep" else "")
+        changes = f"(SELECT *, {rank} AS {_RANK} FROM {merge.table} WHERE {counts}) AS ranked WHERE {_RANK} = 1"
+        digested = f"SELECT *, CASE WHEN {IS_DELETE} THEN '' ELSE {self._digest(quote, types)} END AS {_DIGEST}"
+        in_order = f"OVER (PARTITION BY {merge.key_terms} ORDER BY {COMMITTED_AT})"
+        paired = f"SELECT *, LAG({_DIGEST}) {in_order} AS {_PREVIOUS} FROM ({digested} FROM {changes}) AS digested"
+        differing = (
+            f"SELECT *, LEAD({COMMITTED_AT}) {in_order} AS {_UNTIL} FROM ({paired}) AS paired "
+            f"WHERE {_PREVIOUS} IS NULL OR {_DIGEST} <> {_PREVIOUS}"
+        )
+        history, converted = self._table, self._converted(logged, types)
+        same_row, is_same = (
+            self._same_row(history.column, converted),
+            f"{_DIGEST} = {self._digest(history.column, self._columns)}",
+        )
+        # The CASE keeps the planner from joining on the digests too, for which it would hash every version.
+        is_no_change = (
+            f"{same_row} AND {was_current} AND CASE WHEN {_PREVIOUS} IS NULL AND {same_row} THEN {is_same} END"
+        )
+        return (
+            f"SELECT {', '.join(f'{converted(name)} AS {quote(name)}' for name in types)}, "
+            f"{COMMITTED_AT} AS {_AT}, {IS_DELETE} FROM ({differing}) AS {_LOGGED} "
+            f"LEFT JOIN {history.sql} ON {is_no_change} WHERE {history.column(VALID_FROM)} IS NULL"
+        )
+
     def _taking(self, query: str, has_gaps: bool) -> list[Statement]:
-        history, name, gap = self._table, self.merge.names("steps"), str(has_gaps).upper()
-        steps, columns = quote(name), {name: self._columns[name] for name in self._staged}
+        name, columns = self.merge.names("steps"), {name: self._columns[name] for name in self._staged}
+        script = [
+            ddl.create_temporary(name, columns | {_AT: TIMESTAMP, IS_DELETE: BOOLEAN}, self.merge.rows.distkey),
+            f"INSERT INTO {quote(name)} {query}",
+            *self._versions(quote(name), f"SELECT {quote(self.identity[0])} FROM {quote(name)}", has_gaps=has_gaps),
+            f"DROP TABLE {quote(name)}",
+        ]
+        return list(map(Statement, script))
+
+    def _versions(self, steps: str, keys: str, *, has_gaps: bool) -> list[str]:
+        """Ends the current versions and adds the new. `keys` selects at least the steps' first key column."""
+        history, gap = self._table, str(has_gaps).upper()
         key, grouped = ", ".join(map(quote, self.identity)), self._terms(quote)
         step, first, past = (partial(quote, alias) for alias in ("step", "first_step", "past"))
         firsts = f"(SELECT {key}, MIN({_AT}) AS {_AT} FROM {steps} GROUP BY {grouped}) AS first_step"
@@ -92,28 +127,24 @@ class History:
         leading = quote(self.identity[0])
         pasts = (
             f"(SELECT {key}, MAX({VERSION}) AS {VERSION}, MAX({VALID_TO}) AS {VALID_TO} FROM {history.sql} "
-            f"WHERE {leading} IN (SELECT {leading} FROM {steps}) GROUP BY {grouped})"
+            f"WHERE {leading} IN ({keys}) GROUP BY {grouped})"
         )
         has_next = f"{_NEXT} IS NOT NULL"
         number = f"ROW_NUMBER() OVER (PARTITION BY {self._terms(step)} ORDER BY {_AT})"
         # Whatever the clocks have done, a version never begins before the last one has ended.
-        values = {name: step(name) for name in columns} | {
+        values = {name: step(name) for name in self._staged} | {
             VALID_FROM: f"GREATEST({_AT}, {past(VALID_TO)})",
             VALID_TO: f"CASE WHEN {has_next} THEN GREATEST({_NEXT}, {past(VALID_TO)}) END",
             VERSION: f"COALESCE({past(VERSION)}, 0) + {number}",
             GAP_BEFORE: gap,
             GAP_AFTER: f"{has_next} AND {gap}",
         }
-        script = [
-            ddl.create_temporary(name, columns | {_AT: TIMESTAMP, IS_DELETE: BOOLEAN}, self.merge.rows.distkey),
-            f"INSERT INTO {steps} {query}",
+        return [
             f"{self._closing(first(_AT), has_gaps)} FROM {firsts} "
             f"WHERE {self._is_current} AND {self._same_row(history.column, first)}",
             f"INSERT INTO {history.sql} ({', '.join(map(quote, values))}) SELECT {', '.join(values.values())} "
             f"FROM {numbered} AS step LEFT JOIN {pasts} AS past ON {self._same_row(step, past)} WHERE NOT {IS_DELETE}",
-            f"DROP TABLE {steps}",
         ]
-        return list(map(Statement, script))
 
     @property
     def _table(self) -> Target:

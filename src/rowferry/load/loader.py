@@ -4,44 +4,58 @@ A batch that is refused is left out, and the others are loaded without it.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
 from rowferry.errors import RowferryError, SourcesRefusedError, blaming
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
+from rowferry.load.copier import Copier
 from rowferry.load.result import Result
-from rowferry.load.target_load import TargetLoad
+from rowferry.load.target_load import Admitted, TargetLoad
 from rowferry.names import table_id
 from rowferry.outcomes import Outcomes, errors_among, merged
-from rowferry.redshift import ledger
-from rowferry.redshift.copy import CopySource
+from rowferry.redshift import ledger, stretches, upkeep
+from rowferry.redshift.inspection import inspect_all
+from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.set_up import set_up
 from rowferry.redshift.summaries import has_ledger
-from rowferry.redshift.target import TargetChangedError
+from rowferry.redshift.target import TargetChangedError, TargetState
 from rowferry.redshift.transaction import commit
-from rowferry.retries import until_first, with_retries
-from rowferry.staging.bucket import Bucket
+from rowferry.retries import outcome_of, until_first, with_retries
 
 WithWaiting = Callable[[Outcomes[object]], Outcomes[object]]  # holds back those that may not move without others
+
+
+Looks = Mapping[Target, Sequence[TargetState]]  # a state for each of a target's batches
 
 
 def load(
     warehouse: Warehouse,
     batches: Mapping[Target, Sequence[Batch]],
-    bucket: Bucket,
-    source: CopySource,
+    new_copier: Callable[[Warehouse], Copier],
     with_waiting: WithWaiting = dict,
+    looks: Looks | None = None,
 ) -> Outcomes[Result]:
-    """Safe to repeat: a batch that is loaded already is skipped. Raises for a fault that is not one table's."""
+    """Safe to repeat: a batch that is loaded already is skipped. Raises for a fault that is not one table's.
+
+    It begins with the `looks`, if there are any, in place of its own look at the targets.
+    """
+    unused = iter([looks])
 
     def attempt() -> Outcomes[Result]:
-        loads = [TargetLoad(warehouse, target, some, bucket, source) for target, some in batches.items()]
+        copier = new_copier(warehouse)
+        loads = [TargetLoad(warehouse, target, some, copier) for target, some in batches.items()]
         try:
-            while not until_first(TargetChangedError, partial(_prepare_and_commit, warehouse, loads, with_waiting)):
+            while not until_first(
+                TargetChangedError,
+                lambda: _prepare_and_commit(warehouse, loads, copier, with_waiting, next(unused, None)),
+            ):
                 pass
         finally:
-            temporary.drop(warehouse, [table for each in loads for table in each.temporary_tables])
+            temporary.drop(warehouse, copier.tables)
         return merged(each.outcomes for each in loads)
 
     return with_retries(attempt)
@@ -51,14 +65,24 @@ def loaded_among(warehouse: Warehouse, target: Target, ids: Collection[str]) -> 
     return ledger.loaded_batches(warehouse, target, ids) if has_ledger(warehouse, target.schema) else set()
 
 
-def _prepare_and_commit(warehouse: Warehouse, loads: Sequence[TargetLoad], with_waiting: WithWaiting) -> bool:
+def _prepare_and_commit(
+    warehouse: Warehouse, loads: Sequence[TargetLoad], copier: Copier, with_waiting: WithWaiting, looks: Looks | None
+) -> bool:
     """Returns False if it has left out some batches, and has to be called again for the rest."""
     planned = {}
     try:
-        _hold_back(loads, with_waiting)
+        if _hold_back(loads, with_waiting):
+            return False
+        admitted = outcome_of(partial(_admitted_together, warehouse, [each for each in loads if each.pending], looks))
+        if isinstance(admitted, RowferryError):  # it may be one table's, so each looks for itself
+            admitted = {}
+        if _hold_back(loads, with_waiting):
+            return False
+        if len(admitted) > 1:
+            copier.pack([group for each in admitted.values() for group in each.groups])
         for each in loads:
             with blaming(each.target.table):
-                planned[each] = each.prepare()
+                planned[each] = each.prepare(admitted.get(each))
             if errors_among(each.outcomes) and _hold_back(loads, with_waiting):
                 return False
         if schemas := {each: plan.schema for each, plan in planned.items() if plan.schema}:
@@ -66,7 +90,7 @@ def _prepare_and_commit(warehouse: Warehouse, loads: Sequence[TargetLoad], with_
             for each, schema in schemas.items():
                 each.note_changes(schema)
         transactions = list(chain(*(plan.rows for plan in planned.values())))
-        entries = iter(commit(warehouse, transactions) if transactions else ())
+        entries = iter(commit(warehouse, transactions, copier.tables) if transactions else ())
     except RowferryError as error:
         culprit = next((each for each in loads if each.target.table == error.table), None)
         if error.retryable or not (culprit and culprit.pending):
@@ -76,9 +100,38 @@ def _prepare_and_commit(warehouse: Warehouse, loads: Sequence[TargetLoad], with_
         else:
             culprit.outcomes.update(dict.fromkeys(culprit.pending, error))
         return False
+    if transactions:
+        copier.tables.clear()
+    advice = _tidy_up(warehouse, [each.after for each in transactions if each.ends_stretch])
     for each, plan in planned.items():
-        each.note_results(plan, [next(entries) for _ in plan.rows])
+        each.note_results(plan, [next(entries) for _ in plan.rows], advice.get(each.target, ()))
     return True
+
+
+def _tidy_up(warehouse: Warehouse, states: Sequence[TargetState]) -> Mapping[Target, Sequence[str]]:
+    """Returns advice on each target. The load has committed, so a fault here only waits for the next stretch."""
+    if not states:
+        return {}
+    schema, advice = states[0].target.schema, {}
+    with suppress(RowferryError):
+        stretches.clear_states(warehouse, schema, {each.target.table for each in states})
+    with suppress(RowferryError):
+        advice = upkeep.advice(
+            warehouse, [Target(schema, LEDGER), *(table for each in states for table in each.tables)]
+        )
+    return {each.target: [advice[t] for t in (*each.tables, Target(schema, LEDGER)) if t in advice] for each in states}
+
+
+def _admitted_together(
+    warehouse: Warehouse, loads: Sequence[TargetLoad], looks: Looks | None
+) -> dict[TargetLoad, Admitted]:
+    """Takes the same few statements for any number of targets."""
+    wanted = {each.target: [batch.origin for batch in each.pending.values()] for each in loads}
+    states = looks or inspect_all(warehouse, wanted, {each.target: each.known_sequence for each in loads})
+    writers = {each: each.writers(states[each.target]) for each in loads}
+    if firsts := [own[0].state for own in writers.values() if own]:
+        set_up(warehouse, *firsts)
+    return {each: each.admitted(own) for each, own in writers.items()}
 
 
 def _hold_back(loads: Sequence[TargetLoad], with_waiting: WithWaiting) -> bool:

@@ -1,15 +1,16 @@
 """The pieces of SQL from which each way to write builds its statements. Nothing here changes the warehouse."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Protocol
 
 from more_itertools import map_reduce
 
-from rowferry.load.temporary import TemporaryNames, exact_terms, exactly_equal
+from rowferry.load.temporary import Copied, TemporaryNames, exact_terms, exactly_equal
 from rowferry.model.schema import Columns
-from rowferry.model.types import WarehouseType
+from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.model.window import TICK, Span
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
 from rowferry.redshift import checksum, ddl, ledger
@@ -17,6 +18,8 @@ from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of, of_sources
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.rows import StagedRows
+
+Matching = Callable[["Merge"], str]  # gives the condition on which a merge's staged rows join the target
 
 
 class Values(Protocol):
@@ -28,6 +31,11 @@ class Values(Protocol):
 
     def bounds(self, column: str) -> tuple[str, str]:
         """The lowest and the highest value, as literals."""
+
+
+def can_bound(leading_key: WarehouseType) -> bool:
+    """A text's bounds would put rows' values in the SQL, which Redshift logs."""
+    return leading_key.form in (Form.NUMBER, Form.TIME) and leading_key != BOOLEAN
 
 
 def counting(table: str, rest: str = "") -> str:
@@ -44,6 +52,9 @@ class Merge:
     names: TemporaryNames
     values: Values
     parts: Sequence[StagedRows]  # what each source has staged of the rows
+    copied: Copied
+    purpose: str = "rows"  # of the temporary table that stands for the staged rows
+    query: str | None = None  # if set, its rows stand for them, and cannot be changed
 
     @property
     def target(self) -> Target:
@@ -51,8 +62,9 @@ class Merge:
 
     @property
     def table(self) -> str:
-        """The quoted name of the temporary table."""
-        return quote(self.names("rows"))
+        """The staged rows, as FROM takes them."""
+        name = quote(self.names(self.purpose))
+        return f"({self.query}) AS {name}" if self.query else name
 
     @property
     def has_later_load(self) -> bool:
@@ -94,14 +106,27 @@ class Merge:
         return f"({' OR '.join(f'({each})' for each in (first, *others))})" if others else first
 
     def staged(self, column: str) -> str:
-        return quote(self.names("rows"), column)
+        return quote(self.names(self.purpose), column)
 
-    def in_place_of_rows(self, purpose: str) -> str:
-        """Returns another temporary table under the name of the staged rows, so that `same_key` joins it."""
-        return f"(SELECT * FROM {quote(self.names(purpose))}) AS {self.table}"
+    def on(self, purpose: str, query: str | None = None) -> "Merge":
+        """Returns a merge whose staged rows are those of another temporary table, or of a query."""
+        return replace(self, purpose=purpose, query=query)
 
-    def same_key(self, key: Collection[str]) -> str:
-        return exactly_equal({name: self.state.columns[name] for name in key}, self.target.column, self._converted)
+    def making(self, purpose: str, query: str) -> Statement:
+        """Creates a temporary table, which lasts until the commit."""
+        return Statement(f"CREATE TEMP TABLE {quote(self.names(purpose))} AS {query}", creates=self.names(purpose))
+
+    def same_key(self, key: Collection[str], staged: Refer | None = None) -> str:
+        types = {name: self.state.columns[name] for name in key}
+        return exactly_equal(types, self.target.column, partial(self._converted, staged or self.staged))
+
+    def in_bounds(self, condition: str) -> str:
+        """Limits a condition to the staged keys' range, since Redshift skips blocks by constants and not by joins."""
+        rows, leading = self.rows, self.rows.key[0]
+        if not (rows.statistics.rows and can_bound(rows.columns[leading])):
+            return condition
+        lowest, highest = self.values.bounds(leading)
+        return f"{condition} AND {self.target.column(leading)} BETWEEN {lowest} AND {highest}"
 
     def same_hash(self, names: Collection[str]) -> str:
         """Returns a join condition on the hash of these columns, so NULL equals NULL, as it does in a verification."""
@@ -116,6 +141,10 @@ class Merge:
     def unstaging(self, condition: str, using: str | None = None) -> Statement:
         """Returns a DELETE of the staged rows that join the target, or another relation, on this condition."""
         return Statement(f"DELETE FROM {self.table} USING {using or self.target.sql} WHERE {condition}")
+
+    def unstaging_by(self, purpose: str, query: str, condition: str) -> list[Statement]:
+        """The same for a query's rows. DELETE joins only tables, so they go into one."""
+        return [self.making(purpose, query), self.unstaging(condition, using=self.on(purpose).table)]
 
     def yield_where(self, same_row: str) -> Statement:
         """Returns a DELETE of the staged rows that a later read has already loaded into the target."""
@@ -165,28 +194,33 @@ class Merge:
         values = self._new_values()
         names = ", ".join(map(quote, values))
         sql = f"INSERT INTO {self.target.sql} ({names}) SELECT {', '.join(values.values())} FROM {self.table}{where}"
-        return Statement(sql, "written", counting(self.table))  # by now it has just the rows that are written
+        counted = f"SELECT {self.staged(SOURCE)}, COUNT(*) FROM {self.table} GROUP BY 1"
+        return Statement(sql, "written", counted)  # by now it has just the rows that are written
 
-    def update_then_insert(self, key: Collection[str], matched: str) -> list[Statement]:
+    def update_then_insert(self, key: Collection[str], matching: Matching) -> list[Statement]:
         """Upserts by UPDATE and INSERT, so that existing rows keep their values in columns that the batch lacks."""
         rows, table, names = self.table, self.target.sql, ", ".join(map(self.staged, key))
+        matched = matching(self)
         terms = ", ".join(exact_terms({name: self.rows.columns[name] for name in key}, self.staged))
         # An adopted table may have duplicate keys. Those rows are deleted, and the staged row is inserted instead.
-        twice = f"(SELECT {names} FROM {rows}, {table} WHERE {matched} GROUP BY {terms} HAVING COUNT(*) > 1) AS {rows}"
+        twice = f"SELECT {names} FROM {rows}, {table} WHERE {matched} GROUP BY {terms} HAVING COUNT(*) > 1"
+        doubled = self.on("doubled")
         cleared = [name for name in (DELETED_AT, SET_ASIDE) if name in self.state.columns.keys() - self.rows.columns]
         values = self._new_values() | dict.fromkeys(cleared, "NULL")
         assignments = ", ".join(f"{quote(name)} = {value}" for name, value in values.items())
         return [
-            Statement(f"DELETE FROM {table} USING {twice} WHERE {matched}"),
+            self.making("doubled", twice),
+            Statement(f"DELETE FROM {table} USING {doubled.table} WHERE {matching(doubled)}"),
             Statement(f"UPDATE {table} SET {assignments} FROM {rows} WHERE {matched}", "written"),
             self.insert(f" WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE {matched})"),
         ]
 
-    def upsert(self, matched: str) -> list[Statement]:
+    def upsert(self, matching: Matching) -> list[Statement]:
+        if not (self.rows.statistics.rows and self.state.has_rows):
+            return [self.insert()] if self.rows.statistics.rows else []
         if self.keeps_own_values:
-            return self.update_then_insert(self.rows.key, matched)
-        delete = Statement(f"DELETE FROM {self.target.sql} USING {self.table} WHERE {matched}")
-        return [delete, self.insert()] if self.rows.statistics.rows else []
+            return self.update_then_insert(self.rows.key, matching)
+        return [Statement(f"DELETE FROM {self.target.sql} USING {self.table} WHERE {matching(self)}"), self.insert()]
 
     def retire(self, condition: str, at: datetime, using: str | None = None) -> list[Statement]:
         """Applies `deletes` to the matching rows that were read before `at`. All deleted rows are handled here."""
@@ -204,11 +238,11 @@ class Merge:
                 sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {condition}"
         return [Statement(sql, "gone", counting(table, f"{f', {using}' if using else ''} WHERE {condition}"))]
 
-    def _converted(self, name: str) -> str:
-        return ddl.converted(self.staged(name), self.rows.columns[name], self.state.columns[name])
+    def _converted(self, staged: Refer, name: str) -> str:
+        return ddl.converted(staged(name), self.rows.columns[name], self.state.columns[name])
 
     def _new_values(self) -> dict[str, str]:
-        staged = {name: self._converted(name) for name in self.rows.columns}
+        staged = {name: self._converted(self.staged, name) for name in self.rows.columns}
         return staged | self.super_values(self.staged) | {READ_AT: literal(self.rows.read_at)}
 
     def _hash(self, refer: Refer, types: Columns, names: Collection[str]) -> str:

@@ -29,9 +29,9 @@ class Outdated:
         """Discards these changes, except those of rows that have left MySQL since, whose last values they hold."""
         merge, table, key = self.merge, self.merge.table, self.merge.key_names
         is_outdated = f"{merge.staged(SEQUENCE)} BETWEEN 1 AND {self.up_to}"
-        selected = f"(SELECT {key} FROM {table} WHERE {SEQUENCE} < 0) AS selected"
-        is_selected = exactly_equal(merge.rows.key_columns, merge.staged, lambda name: quote("selected", name))
-        statements = [merge.unstaging(f"{is_outdated} AND {is_selected}", using=selected)]
+        selected = f"SELECT {key} FROM {table} WHERE {SEQUENCE} < 0"
+        is_selected = exactly_equal(merge.rows.key_columns, merge.staged, merge.on("selected").staged)
+        statements = merge.unstaging_by("selected", selected, f"{is_outdated} AND {is_selected}")
         if not self.is_complete:
             is_there = f"{merge.same_key(merge.rows.key)} AND NOT {merge.is_flagged}"
             if self.lists_gone:

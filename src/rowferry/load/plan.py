@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
 from rowferry.errors import DataError
 from rowferry.load import companions, effect
 from rowferry.load.batch import Batch
 from rowferry.load.comments import plan_comments
+from rowferry.load.copier import Arrival
+from rowferry.load.grouping import Part
 from rowferry.load.merge import Merge, Values
-from rowferry.load.temporary import TemporaryNames, dropping
 from rowferry.model import ownership
 from rowferry.model.schema import OWN_COLUMNS, AddColumn, Change, RebuildColumn, WidenColumn, schema_changes
 from rowferry.model.state import RecordedState
@@ -27,24 +28,16 @@ from rowferry.redshift.transaction import Record, RowCounts, Statement, Transact
 _COLUMNS_IN_RESERVE = 50
 
 
-class Part(NamedTuple):
-    """One source's batch, with the target as that source sees it."""
-
-    state: TargetState
-    batch: Batch
-
-
 @dataclass(frozen=True)
 class LoadPlan:
     schema: Transaction | None = None  # commits first, since ALTER TABLE keeps readers out until it does
     rows: Sequence[Transaction] = ()
     # By origin. They let `rowferry plan` predict a refusal at commit time.
     checks_in_advance: Mapping[str | None, Callable[[], None]] = field(default_factory=dict)
-    dropped: Sequence[str] = ()  # the temporary tables, which end with the transaction, and so need no commit
 
     def __add__(self, other: "LoadPlan") -> "LoadPlan":
         checks = {**self.checks_in_advance, **other.checks_in_advance}
-        return LoadPlan(self.schema, [*self.rows, *other.rows], checks, [*self.dropped, *other.dropped])
+        return LoadPlan(self.schema, [*self.rows, *other.rows], checks)
 
 
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
@@ -65,18 +58,20 @@ def plan_rows(
     warehouse: Warehouse,
     parts: Sequence[Part],
     batch: Batch,
-    names: TemporaryNames,
-    values: Values,
+    arrival: Arrival,
     just_made: Sequence[Change],
 ) -> LoadPlan:
     """`batch` has the rows of all the parts."""
-    state = parts[0].state
+    state, (names, copied, values) = parts[0].state, arrival
     rebuilds = [each for each in pending_changes(state, batch) if _must_rebuild(each, values)]
     alteration = _plan_rebuilds(warehouse, state, batch, rebuilds)
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns, values)
     whole = replace(altered(state, alteration, beside), has_rows=any(part.state.has_rows for part in parts))
-    merge, before = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts]), state.recorded
-    statements = companions.around(merge, batch, batch.write.statements(merge))
+    merge, before = (
+        Merge(warehouse, whole, batch, names, values, [part.batch for part in parts], copied),
+        state.recorded,
+    )
+    statements = _with_own_table(merge, batch, companions.around(merge, batch, batch.write.statements(merge)))
     touched = {each.name for each in (*alteration.changes, *just_made)}
     commenting, comments = plan_comments(warehouse, state, None if merge.has_later_load else batch.comments, touched)
     statements += commenting
@@ -87,11 +82,11 @@ def plan_rows(
         "withheld": batch.withheld_after(before.withheld),
         "owner": ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
         "hiding": batch.hiding if batch.hiding == before.hiding or not holds_values else None,
+        "hidden_at": _hidden_at(state, batch),
     }
     if expired := tombstones.newest_expired(warehouse, state):
         statements.append(Statement(tombstones.pruning(state.target, expired)))
         shared["pruned_until"] = max(expired, before.pruned_until or expired)
-    statements += map(Statement, dropping(dropped := batch.write.temporary_tables(batch, names)))
 
     def check_removals(part: Part, removed: int | None = None) -> None:
         own = replace(merge, state=whole.seen_by(part.state), rows=part.batch, parts=[part.batch])
@@ -108,7 +103,7 @@ def plan_rows(
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
     rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected)
-    return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts}, dropped)
+    return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts})
 
 
 def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
@@ -119,6 +114,7 @@ def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
 def plan_empty_table(warehouse: Warehouse, state: TargetState, batch: Batch) -> Transaction:
     """Plans a shared target ahead of its rows, so that each source can then add and widen columns as usual."""
     recorded = state.recorded.but(owner=batch.owner, hiding=None if state.companions else batch.hiding)
+    recorded = recorded.but(hidden_at=_hidden_at(state, batch))
     creation = _plan_rebuilds(warehouse, state, batch, [])
     return Transaction.of_one_source(state, recorded, lambda _: Entry("schema", "created"), alteration=creation)
 
@@ -150,6 +146,21 @@ def plan_schema(warehouse: Warehouse, state: TargetState, batch: Batch, values: 
     ]
     record = Record(state, recorded, lambda _: Entry("schema", "altered", note=note))
     return Transaction(state, alteration, parsing, [record], corrected=_corrected(warehouse, state))
+
+
+def _with_own_table(merge: Merge, batch: Batch, statements: list[Statement]) -> list[Statement]:
+    """A batch that is empty or in a pack gets a temporary table only if a statement names it."""
+    name, has_rows = merge.names("rows"), bool(batch.statistics.rows)
+    if (has_rows and merge.copied.table == name) or not any(merge.table in each.sql for each in statements):
+        return statements
+    create = Statement(ddl.create_temporary(name, batch.write.file_columns(batch), batch.distkey), creates=name)
+    filling = [Statement(f"INSERT INTO {merge.table} {merge.copied.query}")] if has_rows else []
+    return [create, *filling, *statements]
+
+
+def _hidden_at(state: TargetState, batch: Batch) -> datetime | None:
+    """A first load has nothing to clear, so it alone records the hiding. Another may be under way without it."""
+    return state.recorded.hidden_at or (batch.read_at if batch.hiding else None)
 
 
 def _in_advance(
@@ -203,7 +214,7 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         seconds=round((datetime.now(UTC) - batch.started_at).total_seconds(), 3),
         rows_read=batch.statistics.rows,
         rows_written=counts["written"],
-        rows_gone=counts["gone"] + counts["withdrawn"],
+        rows_gone=max(counts["archived"], counts["gone"]) + counts["withdrawn"],
         bytes_staged=batch.size,
         zero_dates=batch.statistics.zero_dates,
         values_set_aside=batch.statistics.set_aside,

@@ -12,7 +12,6 @@ from typing import Literal
 from rowferry.errors import BatchGoneError, DataError, SchemaError
 from rowferry.load import effect
 from rowferry.load.merge import Merge, counting
-from rowferry.load.temporary import TemporaryNames
 from rowferry.load.writes import Write, after_load
 from rowferry.model.cursor import Cursor
 from rowferry.model.state import RecordedState
@@ -67,9 +66,6 @@ class ReplaceDays(Write):
     def identity(self, key: tuple[str, ...]) -> tuple[str, ...]:
         names = dict.fromkeys([*key, *(column.target for column in self.cursor.columns)]) if key else ()
         return tuple(sorted(names, key=lambda name: name == SOURCE))
-
-    def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        return [*super().temporary_tables(rows, names), names("gone")]
 
     def check(self, warehouse: Warehouse, state: TargetState, rows: StagedRows) -> None:
         if rows.origin and state.recorded.has_later_than(rows.read_at):
@@ -152,13 +148,16 @@ class ReplaceDays(Write):
 
     def _replace(self, merge: Merge, scope: _Scope) -> list[Statement]:
         rows, names = merge.rows, scope.identity
-        matched = f"{merge.same_hash(names)} AND {scope.covered}"
+
+        def matching(merge: Merge) -> str:
+            return f"{merge.same_hash(names)} AND {scope.covered}"
+
         if scope.is_keyed:
-            statements = effect.comparing_by_key(merge, names, matched)
+            statements = effect.comparing_by_key(merge, names, matching(merge))
         else:
             statements = effect.comparing_whole_rows(merge, names, scope.covered)
         if scope.is_keyed and merge.keeps_own_values:
-            statements += merge.update_then_insert(names, matched)
+            statements += merge.update_then_insert(names, matching)
         elif rows.statistics.rows:
             staged = f"{merge.held_hash(names)} IN (SELECT {merge.staged_hash(names)} FROM {merge.table})"
             statements += [
@@ -202,8 +201,9 @@ def _list_surplus_copies(merge: Merge, scope: _Scope) -> Statement:
     number = f"ROW_NUMBER() OVER (PARTITION BY {identity} ORDER BY {quote(DELETED_AT)} DESC NULLS FIRST)"
     held = f"SELECT {identity} AS {_IDENTITY}, {number} AS {_COPY}, {columns} FROM {merge.target.sql}"
     staged = f"SELECT {merge.staged_hash(scope.identity)} AS {_IDENTITY}, COUNT(*) AS {_COPIES} FROM {merge.table}"
-    return Statement(
-        f"CREATE TEMP TABLE {quote(merge.names('gone'))} AS SELECT {columns} "
+    return merge.making(
+        "gone",
+        f"SELECT {columns} "
         f"FROM ({held} WHERE {scope.covered}) AS held JOIN ({staged} GROUP BY 1) AS staged "
-        f"ON staged.{_IDENTITY} = held.{_IDENTITY} WHERE held.{_COPY} > staged.{_COPIES}"
+        f"ON staged.{_IDENTITY} = held.{_IDENTITY} WHERE held.{_COPY} > staged.{_COPIES}",
     )

@@ -1,9 +1,10 @@
 """Copies staged files into temporary tables, and checks that they arrived whole."""
 
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rowferry.errors import DataError, RowferryError, private
 from rowferry.model.schema import Columns
@@ -13,19 +14,51 @@ from rowferry.redshift import ddl
 from rowferry.redshift.copy import CopySource
 from rowferry.redshift.errors import StatementError, without_signatures
 from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.transaction import dropping
 
 _LOAD_ERRORS = """
 SELECT RTRIM(column_name), RTRIM(error_message) FROM sys_load_error_detail WHERE STRPOS(file_name, %s) > 0 LIMIT 1"""
 
 
+ROWS_WORTH_ANALYZING = 100_000
+
+
 @dataclass(frozen=True)
 class TemporaryNames:
-    """Names temporary tables with a random suffix, so that a retry on the same connection gets new ones."""
+    """Names temporary tables with a suffix. A load numbers its own, so that Redshift can reuse compiled queries."""
 
     suffix: str = field(default_factory=lambda: f"_{secrets.token_hex(4)}")
 
     def __call__(self, purpose: str) -> str:
         return f"_rowferry_{purpose}{self.suffix}"
+
+
+@dataclass(frozen=True)
+class Copied:
+    """Where COPY has put a batch's rows: in a table of their own, or among those of other batches."""
+
+    table: str
+    columns: Mapping[str, str]  # that table's name for each of the batch's
+    condition: str = "TRUE"
+
+    @classmethod
+    def alone(cls, table: str, columns: Iterable[str]) -> "Copied":
+        return cls(table, {name: name for name in columns})
+
+    def column(self, name: str) -> str:
+        return quote(self.table, self.columns[name])
+
+    @property
+    def query(self) -> str:
+        selected = (
+            quote(own) if own == name else f"{quote(own)} AS {quote(name)}" for name, own in self.columns.items()
+        )
+        return f"SELECT {', '.join(selected)} FROM {quote(self.table)} WHERE {self.condition}"
+
+
+class Arrived(NamedTuple):
+    rows: int
+    bounds: Mapping[str, tuple[str, str]]  # the lowest and the highest value of some columns, as text
 
 
 @dataclass(frozen=True)
@@ -38,22 +71,34 @@ class Copy:
 
     def statements(self, source: CopySource) -> list[str]:
         create = ddl.create_temporary(self.table, self.columns, self.distkey)
-        return [create, source.statement(self.table, self.manifest_key)] if self.rows else [create]  # COPY needs files
+        copy = source.statement(self.table, self.manifest_key, is_small=self.rows < ROWS_WORTH_ANALYZING)
+        return [create, copy] if self.rows else [create]  # COPY needs files
 
-    def run(self, warehouse: Warehouse, source: CopySource, label: str) -> None:
+    def run(
+        self, warehouse: Warehouse, source: CopySource, label: str, bounded: Sequence[str] = (), part: str | None = None
+    ) -> dict[int, Arrived]:
+        """Returns what has arrived of each part, which the column `part` numbers. With none, all is part 0."""
         create, *copy = self.statements(source)
         warehouse.execute(create)
         if not copy:
-            return
+            return {}
         try:
             warehouse.execute(copy[0])
         except StatementError as error:
             raise DataError(f"COPY of {label} failed{self._explanation(warehouse)}. {error.marked}") from None
-        if (arrived := warehouse.count(quote(self.table))) != self.rows:
+        ends = "".join(f", CAST({end}({quote(name)}) AS VARCHAR(48))" for name in bounded for end in ("MIN", "MAX"))
+        parts = {
+            number: Arrived(rows, dict(zip(bounded, zip(values[::2], values[1::2], strict=True), strict=True)))
+            for number, rows, *values in warehouse.rows(
+                f"SELECT {part or 0}, COUNT(*){ends} FROM {quote(self.table)}" + (f" GROUP BY {part}" if part else "")
+            )
+        }
+        if (arrived := sum(each.rows for each in parts.values())) != self.rows:
             raise DataError(
                 f"{self.rows:,} rows of {label} were extracted, but {arrived:,} arrived in Redshift. Nothing was "
                 "loaded. The staged files have been changed; extract again."
             )
+        return parts
 
     def _explanation(self, warehouse: Warehouse) -> str:
         with suppress(RowferryError):  # a failed look-up must not hide the error itself
@@ -63,14 +108,12 @@ class Copy:
         return " (the COPY role must be attached to the warehouse and able to read the bucket, in the same Region)"
 
 
-def dropping(tables: Iterable[str]) -> list[str]:
-    return [f"DROP TABLE IF EXISTS {quote(table)}" for table in tables]
-
-
-def drop(warehouse: Warehouse, tables: Iterable[str]) -> None:
-    with suppress(RowferryError):  # they end with the session in any case
+def drop(warehouse: Warehouse, tables: Sequence[str]) -> None:
+    try:
         for statement in dropping(tables) if warehouse.is_open else ():
             warehouse.execute(statement)
+    except RowferryError:
+        warehouse.close()  # they end with the session, and the next load needs their names
 
 
 def exact_terms(key: Columns, refer: Refer = quote) -> list[str]:
@@ -84,7 +127,12 @@ def exact_terms(key: Columns, refer: Refer = quote) -> list[str]:
 
 
 def exactly_equal(key: Columns, left: Refer, right: Refer) -> str:
-    return " AND ".join(map("{} = {}".format, exact_terms(key, left), exact_terms(key, right)))
+    """The CASE keeps the planner from joining on the hash too, for which it would hash every row."""
+    conditions = []
+    for name, type in key.items():
+        equal, *exactly = map("{} = {}".format, exact_terms({name: type}, left), exact_terms({name: type}, right))
+        conditions += [equal, *(f"CASE WHEN {equal} THEN {each} END" for each in exactly)]
+    return " AND ".join(conditions)
 
 
 def key_fault(

@@ -11,6 +11,7 @@ from rowferry.load import archive, effect
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.model.cursor import Cursor
+from rowferry.model.schema import Columns
 from rowferry.model.state import Frozen, RecordedState
 from rowferry.model.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.model.window import Span
@@ -65,15 +66,24 @@ class Write(Frozen, ABC):
         """The time that history gives to changes whose own time is unknown. None if there can be no such change."""
         return rows.read_at
 
+    def file_columns(self, rows: StagedRows) -> Columns:
+        return rows.columns
+
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
-        """Returns the COPY operations that fill the temporary tables from S3."""
-        own = Copy(names("rows"), rows.columns, f"{rows.folder}/{rows.manifest}", rows.statistics.rows, rows.distkey)
+        """Returns the COPY operations that fill the temporary tables from S3. The first is that of the rows."""
+        manifest = f"{rows.folder}/{rows.manifest}"
+        own = Copy(names("rows"), self.file_columns(rows), manifest, rows.statistics.rows, rows.distkey)
         if not rows.withdrawn:
             return [own]
         return [own, Copy(names("withdrawn"), _WITHDRAWN_COLUMNS, rows.withdrawn_manifest, rows.withdrawn.rows)]
 
-    def temporary_tables(self, rows: StagedRows, names: TemporaryNames) -> list[str]:
-        return [each.table for each in self.copies(rows, names)]
+    def is_idle(self, rows: StagedRows) -> bool:
+        """Whether it only moves the target's position."""
+        return False
+
+    def is_next_after(self, recorded: RecordedState) -> bool:
+        """Whether the state shows, whatever the ledger has gained, that this batch has not been loaded."""
+        return False
 
     def is_superseded(self, recorded: RecordedState, rows: StagedRows) -> bool:
         """Whether a later load has left nothing for this one to do."""
@@ -121,9 +131,8 @@ class ReplaceAll(Write):
     def statements(self, merge: Merge) -> list[Statement]:
         old = merge.not_read_later if merge.has_later_load else "TRUE"
         if merge.keeps_own_values:
-            matched = merge.same_key(merge.rows.key)
-            old += f" AND NOT EXISTS (SELECT 1 FROM {merge.table} WHERE {matched})"
-            new = merge.update_then_insert(merge.rows.key, matched)
+            old += f" AND NOT EXISTS (SELECT 1 FROM {merge.table} WHERE {merge.same_key(merge.rows.key)})"
+            new = merge.update_then_insert(merge.rows.key, lambda each: each.same_key(each.rows.key))
         else:
             new = Append().statements(merge)
         if merge.rows.key:
@@ -153,7 +162,7 @@ class UpsertKeys(Write):
         matched = _same_key_in_bounds(merge)
         sparing = [*merge.yield_by_key(), *merge.yield_to_spared(), *merge.spare_unchanged(matched)]
         comparing = effect.comparing_by_key(merge, merge.rows.key, merge.own(matched))
-        return [*sparing, *comparing, *merge.upsert(merge.own(matched))]
+        return [*sparing, *comparing, *merge.upsert(lambda each: each.own(_same_key_in_bounds(each)))]
 
 
 def _has_no_null_key(rows: StagedRows) -> bool:
@@ -162,12 +171,7 @@ def _has_no_null_key(rows: StagedRows) -> bool:
 
 
 def _same_key_in_bounds(merge: Merge) -> str:
-    rows = merge.rows
-    matched, first = merge.same_key(rows.key), rows.columns[rows.key[0]]
-    if rows.statistics.rows and first.form in (Form.NUMBER, Form.TIME) and first != BOOLEAN:
-        lowest, highest = merge.values.bounds(rows.key[0])  # Redshift skips blocks by constants, not by joins
-        matched += f" AND {merge.target.column(rows.key[0])} BETWEEN {lowest} AND {highest}"
-    return matched
+    return merge.in_bounds(merge.same_key(merge.rows.key))
 
 
 def leading_key_as_text(value: str, held: WarehouseType) -> str | None:
@@ -213,8 +217,9 @@ class RepairKeys(Write):
             listed = f"row_identity, {literal(self.deleted.scanned_at)} FROM {quote(merge.names('gone'))}"
             statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
-        matched = _same_key_in_bounds(merge) if _has_no_null_key(merge.rows) else merge.same_hash(merge.rows.key)
-        return statements + merge.upsert(merge.own(matched))
+        if _has_no_null_key(merge.rows):
+            return statements + merge.upsert(lambda each: each.own(_same_key_in_bounds(each)))
+        return statements + merge.upsert(lambda each: each.own(each.same_hash(each.rows.key)))
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         return None if self.deleted else ()

@@ -29,6 +29,8 @@ _STORAGE = """
 SELECT TABLE_NAME, TABLE_TYPE, ENGINE, TRANSACTIONS
 FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
+_ROW_LENGTH = """
+SELECT TABLE_NAME, AVG_ROW_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 _STORED_COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH, GENERATION_EXPRESSION,
        EXTRA LIKE '%%VIRTUAL%%', RIGHT(COLLATION_NAME, 3) = '_ci'
@@ -100,6 +102,11 @@ def column_names(source: Source, tables: Collection[tuple[str, str]]) -> dict[tu
 def storage_of(source: Source, database: str, name: str) -> list[tuple[Any, ...]]:
     """Returns the table's type, its engine, and YES if that has transactions."""
     return catalog_rows(source, _STORAGE, database, name)
+
+
+def bytes_in_a_row(source: Source, database: str, name: str) -> int | None:
+    """The server's estimate. It has none for a view."""
+    return next((length for (length,) in catalog_rows(source, _ROW_LENGTH, database, name)), None)
 
 
 def has_rows(source: Source, database: str, name: str) -> bool:

@@ -1,14 +1,13 @@
-"""Applies a new `exclude` or `mask` to existing data: loaded rows, set-aside originals and staged batches."""
+"""Applies a new `exclude` or `mask` to the rows that are already loaded."""
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
 from rowferry.config import Table
-from rowferry.errors import AccessError, SchemaError
+from rowferry.errors import SchemaError
 from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable
 from rowferry.load import temporary
@@ -20,7 +19,7 @@ from rowferry.model.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.model.state import RecordedState, Signature
 from rowferry.model.types import DATE, Form, WarehouseType
 from rowferry.model.withheld import Withheld
-from rowferry.names import SET_ASIDE, column_name, super_name, without_ours
+from rowferry.names import SET_ASIDE, super_name
 from rowferry.redshift import alter, catalog, tombstones
 from rowferry.redshift.copy import CopySource
 from rowferry.redshift.errors import StatementError
@@ -29,14 +28,7 @@ from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, companion_of
 from rowferry.redshift.transaction import Record, Statement, Transaction, commit
-from rowferry.staging.area import Originals, StagingArea
-
-
-def shown_by(batch: Batch, table: Table) -> list[str]:
-    """Returns the columns that a staged batch reveals more of than the config now allows."""
-    clear, hashed = batch.in_clear, batch.columns.keys() & batch.hidden_by("hash")
-    hidden = table.without_unlisted(without_ours(batch.columns)).hidden
-    return [name for name, how in hidden.items() if name in clear or (how != "hash" and name in hashed)]
+from rowferry.staging.area import StagingArea
 
 
 def is_recorded(state: TargetState, batch: Batch) -> bool:
@@ -92,27 +84,6 @@ def _is_hashed_exactly(described: DescribedTable, state: TargetState, name: str)
     column, held = next((each for each in described.layout.columns if each.name == name), None), state.columns.get(name)
     is_plain = column and held and held.form is column.rule.type.form and held.form in (Form.TEXT, Form.NUMBER)
     return bool(is_plain) and SET_ASIDE not in state.columns
-
-
-def remove_from_bucket(
-    area: StagingArea, originals: Originals, state: TargetState, described: DescribedTable, *, is_urgent: bool
-) -> None:
-    """Deletes batches and originals that hold hidden values. Denied access is ignored if the target exposes none."""
-    table, in_source = described.table, [column_name(column.name) for column in described.catalog.columns]
-
-    def is_unwanted(folder: str) -> bool:
-        """A column that has left the source may be a hidden one under a name that no load has recorded."""
-        batch = Batch.open(area, folder)
-        has_left = set(without_ours(batch.columns)).difference(in_source, map(super_name, in_source))
-        return bool(shown_by(batch, table) or (has_left and batch.hiding != table.hiding))
-
-    # During a table's first load or just after an upgrade, another run may be writing a batch under this config.
-    all_are_older = is_urgent or (state.has_our_rows and state.format_version > 1)
-    with suppress(*(() if is_urgent else (AccessError,))):
-        area.remove_batches(is_unwanted, spared_hiding=None if all_are_older else table.hiding)
-    held = set[str]().union(*state.tables.values())
-    with suppress(*(() if is_urgent and SET_ASIDE in held else (AccessError,))):
-        originals.remove(table.hidden.keys() & {*held, *in_source})
 
 
 @dataclass(frozen=True)

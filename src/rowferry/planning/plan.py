@@ -136,7 +136,7 @@ class Plan:
             read_at=self.read_time(self.state.now),
             coverage=self.coverage,
             mark_before=self.state.recorded.mark,
-            head_before=self.state.head,
+            sequence_before=self.state.sequence,
             cursor=layout.cursor,
             columns=layout.staged_columns,
             key=layout.staged_key,

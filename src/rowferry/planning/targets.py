@@ -14,24 +14,21 @@ from rowferry.load import guards
 from rowferry.load.hiding import in_words
 from rowferry.names import SOURCE
 from rowferry.outcomes import Outcomes, among, merged
-from rowferry.planning import adoption, hiding
+from rowferry.planning import adoption, hiding, leftovers
 from rowferry.planning.plan import Plan, plan_table
-from rowferry.redshift.inspection import inspect, inspect_all, inspect_sources
+from rowferry.redshift.inspection import TARGETS_IN_A_QUERY, inspect, inspect_all, inspect_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse, literal
 from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Transaction, commit
 from rowferry.retries import outcome_of
-from rowferry.servers import Servers
-
-_TARGETS_AT_ONCE = 100
 
 
 def inspected(catalog: Catalog, tables: Sequence[Table]) -> Outcomes[TargetState]:
     """Changes nothing. A table that is left out has to look for itself."""
     servers, states = catalog.servers, dict[str, TargetState | RowferryError]()
-    for some in chunked((table for table in tables if not table.origin), _TARGETS_AT_ONCE):
+    for some in chunked((table for table in tables if not table.origin), TARGETS_IN_A_QUERY):
         look = partial(inspect_all, wanted={servers.target(table): [None] for table in some})
         if not isinstance(found := outcome_of(partial(servers.in_warehouse, look)), RowferryError):  # maybe one table's
             states |= {table.id: found[servers.target(table)][0] for table in some}
@@ -54,7 +51,7 @@ def made_ready(
     for own in _by_target(table for table in tables if table.origin):
         if plan := _first_with_more_to_hide(catalog, own, among(states, TargetState), adopt):
             with servers.turn_to_write():
-                outcome = outcome_of(partial(_hide_now, servers, plan))
+                outcome = outcome_of(partial(_hide_now, catalog, plan))
             if isinstance(outcome, RowferryError):
                 states |= {table.id: outcome for table in own}
             else:
@@ -69,12 +66,11 @@ def hide(catalog: Catalog, plan: Plan) -> Plan:
     if state.has_ledger and not (table.origin or (state.recorded.withheld and not state.recorded.has_successor)):
         _leave_former_targets(catalog, table)
     is_done = plan.hides_as_recorded or (table.origin and not state.columns)
-    return plan if is_done else replace(plan, hidden_now=(*plan.hidden_now, *_hide_now(catalog.servers, plan)))
+    return plan if is_done else replace(plan, hidden_now=(*plan.hidden_now, *_hide_now(catalog, plan)))
 
 
-def _hide_now(servers: Servers, plan: Plan) -> tuple[str, ...]:
-    described, table, batch = plan.described, plan.table, plan.batch("")
-    area, originals = servers.area(table), servers.originals(table)
+def _hide_now(catalog: Catalog, plan: Plan) -> tuple[str, ...]:
+    servers, described, table, batch = catalog.servers, plan.described, plan.table, plan.batch("")
 
     def attempt(warehouse: Warehouse) -> tuple[str, ...]:
         state = inspect(warehouse, plan.state.target, table.origin)
@@ -83,10 +79,10 @@ def _hide_now(servers: Servers, plan: Plan) -> tuple[str, ...]:
         guards.check_may_write(state, batch)
         found = hiding.find_exposures(warehouse, state, described)
         if batch.hiding and (found or batch.hiding != state.recorded.hiding):
-            hiding.remove_from_bucket(area, originals, state, described, is_urgent=bool(found))
+            leftovers.remove_on_hiding(catalog, replace(plan, state=state), is_urgent=bool(found))
         if change := hiding.plan_hiding(warehouse, state, described, batch, found):
             set_up(warehouse, state)
-            change.carry_out(warehouse, area, servers.copy_source)
+            change.carry_out(warehouse, servers.area(table), servers.copy_source)
         return in_words(found)
 
     return servers.committing(attempt)

@@ -1,16 +1,16 @@
 """A load that writes down its statements in place of executing them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rowferry import survey
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
+from rowferry.load.copier import Arrival, Copier
 from rowferry.load.grouping import Group
-from rowferry.load.merge import Values
 from rowferry.load.target_load import TargetLoad
-from rowferry.load.temporary import TemporaryNames
+from rowferry.load.temporary import Copied, TemporaryNames
 from rowferry.model.types import WarehouseType
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source
@@ -20,7 +20,7 @@ from rowferry.redshift import readers
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.set_up import set_up_statements
 from rowferry.redshift.target import TargetState
-from rowferry.redshift.transaction import Transaction, script_of
+from rowferry.redshift.transaction import Transaction, dropping, script_of
 from rowferry.retries import outcome_of
 from rowferry.servers import Servers
 from rowferry.staging.area import BATCH_ID
@@ -34,10 +34,11 @@ class Part(NamedTuple):
 class DryLoad(TargetLoad):
     def __init__(self, servers: Servers, source: Source, warehouse: Warehouse, parts: Sequence[Part]) -> None:
         batches = [part.batch for part in parts]
-        super().__init__(warehouse, parts[0].plan.state.target, batches, servers.bucket, servers.copy_source)
-        self._mysql, self._parts = source, {part.batch.origin: part for part in parts}
-        self._states = {origin: part.plan.state for origin, part in self._parts.items()}
+        self._source, self._parts = servers.copy_source, {part.batch.origin: part for part in parts}
         self.script: list[str] = []
+        copier = _DryCopier(servers, source, warehouse, self._parts, self.script)
+        super().__init__(warehouse, parts[0].plan.state.target, batches, copier)
+        self._states = {origin: part.plan.state for origin, part in self._parts.items()}
         self.set_up_script: list[str] = []
 
     def write_script(self) -> None:
@@ -47,12 +48,12 @@ class DryLoad(TargetLoad):
             for replacement in hiding.replacements:
                 self.script += replacement.script(self._warehouse, batch.folder, self._source)
             self._commit(hiding.transaction)
-            self.script += temporary.dropping(hiding.temporary_tables)
+            self.script += dropping(hiding.temporary_tables)
         load = self.prepare()
-        for together in filter(None, ([load.schema] if load.schema else [], load.rows)):
-            self.script += script_of(together)
-            for transaction in together:
-                self.note_changes(transaction)
+        self.script += script_of([load.schema]) if load.schema else []
+        self.script += script_of(load.rows, self._copier.tables) if load.rows else []
+        for transaction in filter(None, (load.schema, *load.rows)):
+            self.note_changes(transaction)
         for origin, check in load.checks_in_advance.items():
             if refusal := outcome_of(check):
                 self.outcomes[self._id(origin)] = refusal
@@ -65,15 +66,33 @@ class DryLoad(TargetLoad):
         revocations = readers.revocations(self._warehouse, self._parts[state.origin].plan.inspected)
         self.set_up_script = [*set_up_statements(self._warehouse, state), *revocations]
 
-    def _copy(self, group: Group) -> tuple[TemporaryNames, Values]:
-        names = TemporaryNames(f"_{len(self._copied) + 1}" if self._copied else "")
-        for copy in group.batch.write.copies(group.batch, names):
-            self.script += copy.statements(self._source)
-        return names, SourceValues(self._mysql, [self._parts[part.batch.origin].plan for part in group.parts])
+    def _restrict(self, state: TargetState) -> None:
+        """`_set_up` has written down what it would revoke."""
 
     def _commit(self, schema: Transaction) -> None:
         self.script += script_of([schema])
         self._states = {origin: schema.after.seen_by(state) for origin, state in self._states.items()}
+
+
+class _DryCopier(Copier):
+    def __init__(
+        self,
+        servers: Servers,
+        source: Source,
+        warehouse: Warehouse,
+        parts: Mapping[str | None, Part],
+        script: list[str],
+    ) -> None:
+        super().__init__(warehouse, servers.bucket, servers.copy_source)
+        self._mysql, self._parts, self._script = source, parts, script
+
+    def _copy(self, group: Group, names: TemporaryNames) -> Arrival:
+        own, *others = group.batch.write.copies(group.batch, names)
+        for copy in [own, *others] if own.rows else others:
+            self._script += copy.statements(self._source)
+            self.tables.append(copy.table)
+        values = SourceValues(self._mysql, [self._parts[part.batch.origin].plan for part in group.parts])
+        return Arrival(names, Copied.alone(own.table, own.columns), values)
 
 
 @dataclass(frozen=True)

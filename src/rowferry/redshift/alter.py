@@ -4,8 +4,7 @@ Redshift resizes in place only a VARCHAR that is neither distribution nor sort k
 one is filled and takes its name. The old one is renamed ("retired"), and dropped once its keys have been moved.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from rowferry.errors import SchemaError
@@ -13,11 +12,11 @@ from rowferry.model import advice
 from rowferry.model.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn
 from rowferry.model.types import MAX_COLUMNS, WarehouseType
 from rowferry.names import OWN_PREFIX, digest
-from rowferry.redshift import catalog, ddl
+from rowferry.redshift import catalog, ddl, locks
 from rowferry.redshift.catalog import Keys
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.session import Target, Warehouse, quote
-from rowferry.redshift.target import TargetChangedError, control_of
+from rowferry.redshift.target import TargetChangedError
 
 _INCOMING = f"{OWN_PREFIX}_new"
 _NO_ROOM = (
@@ -63,7 +62,7 @@ def plan_alteration(warehouse: Warehouse, target: Target, existing: Columns, cha
             fill = change.fill if isinstance(change, RebuildColumn) else ddl.converted(column, change.old, change.new)
             swapped.append(change.name)
             inside += [
-                f"{alter} ADD COLUMN {ddl.definition(_INCOMING, change.new)}",
+                f"{alter} ADD COLUMN {ddl.definition(_INCOMING, change.new, is_sort_key=change.name in keys.sort)}",
                 *([f"UPDATE {target.sql} SET {quote(_INCOMING)} = {fill}"] if fill else []),
                 f"{alter} RENAME COLUMN {column} TO {quote(_retired(change.name))}",
                 f"{alter} RENAME COLUMN {quote(_INCOMING)} TO {column}",
@@ -79,7 +78,7 @@ def run_before(warehouse: Warehouse, target: Target, table: Target, alteration: 
     """`table` is the target or one of its companions."""
     if not alteration.before:
         return
-    with _holding_lock(warehouse, target):
+    with locks.holding(warehouse, target):
         if catalog.columns(warehouse, table) != alteration.existing:
             raise TargetChangedError(target)
         for statement, resize in alteration.before.items():
@@ -94,7 +93,7 @@ def run_before(warehouse: Warehouse, target: Target, table: Target, alteration: 
 
 def run_after(warehouse: Warehouse, target: Target, table: Target, alteration: Alteration) -> None:
     if alteration.after:
-        with _holding_lock(warehouse, target):  # another load may have done some of it since the commit
+        with locks.holding(warehouse, target):  # another load may have done some of it since the commit
             for statement in _retirement(table, catalog.columns(warehouse, table), catalog.keys_of(warehouse, table)):
                 warehouse.execute(statement)
 
@@ -140,14 +139,6 @@ def _unrefreshable(views: str) -> str:
         f"The materialized view {views} could never be refreshed again. Note its definition and grants, which go with "
         "it. Then drop it, run again, and create it anew."
     )
-
-
-@contextmanager
-def _holding_lock(warehouse: Warehouse, target: Target) -> Iterator[None]:
-    """A lock lasts only as long as a transaction, so a second connection holds it."""
-    with warehouse.another() as holder, holder.transaction():
-        holder.lock(control_of(target), holder=f"another load of {target}")
-        yield
 
 
 def _retired(name: str) -> str:

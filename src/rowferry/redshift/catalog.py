@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from more_itertools import map_reduce
 
@@ -22,8 +21,13 @@ _TYPE_NAMES = {
 _COLUMNS = """
 SELECT ordinal_position, table_name, column_name, data_type, character_maximum_length, numeric_precision, numeric_scale
 FROM svv_columns WHERE table_schema = %s AND table_name IN ({})"""
-# Grants come in the shape of columns, so that one query brings both. Their positions tell them apart.
-_ACCESS_LIST, _ROLE = 0, -1
+# Grants and comments come in the shape of columns, so that one query brings all. Their positions tell them apart.
+_ACCESS_LIST, _ROLE, _DESCRIPTION = 0, -1, -2
+_DESCRIPTIONS = f"""
+SELECT {_DESCRIPTION}, CAST(relname AS VARCHAR(127)), CAST(NULL AS VARCHAR(127)), CAST(description AS VARCHAR(65535)),
+    0, 0, 0
+FROM pg_description JOIN pg_class ON pg_class.oid = objoid JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE objsubid = 0 AND nspname = %s AND relname IN ({{}})"""
 _READERS = (
     f"""
 SELECT {_ACCESS_LIST}, CAST(relname AS VARCHAR(127)), CAST(NULL AS VARCHAR(127)),
@@ -66,7 +70,10 @@ WHERE nspname = %s AND relname = %s"""
 _COMPOSITE_KEYS = f"""
 SELECT conname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey) {_OF_TABLE}
 AND attname = %s AND contype IN ('p', 'u', 'f') AND ARRAY_UPPER(conkey, 1) > 1"""
-_DECLARED_LENGTHS = f"SELECT attname, atttypmod - 4 FROM pg_attribute {_OF_TABLE}"
+_DECLARED_LENGTHS = """
+SELECT relname, attname, atttypmod - 4
+FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE nspname = %s AND relname IN ({})"""
 _GRANTS = """
 SELECT ARRAY_TO_STRING(relacl, ',') FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE nspname = %s AND relname = %s"""
@@ -130,12 +137,16 @@ def columns_of(warehouse: Warehouse, schema: str, *tables: str) -> TableColumns:
     return _columns_in(warehouse, schema, _look_up(warehouse, [_COLUMNS], schema, tables))
 
 
-def columns_and_grants(
-    warehouse: Warehouse, schema: str, *tables: str
-) -> tuple[TableColumns, dict[Target, list[Grant]]]:
-    """Also returns who may read each, for no further statement."""
-    rows = _look_up(warehouse, [_COLUMNS, *_READERS], schema, tables)
-    return _columns_in(warehouse, schema, rows), _grants_in(schema, rows)
+class Described(NamedTuple):
+    columns: TableColumns
+    grants: dict[Target, list[Grant]]  # who may read each
+    comments: dict[str, str]
+
+
+def describe(warehouse: Warehouse, schema: str, tables: Sequence[str]) -> Described:
+    rows = _look_up(warehouse, [_COLUMNS, *_READERS, _DESCRIPTIONS], schema, tables)
+    comments = {table: text for position, table, _, text, *_ in rows if position == _DESCRIPTION}
+    return Described(_columns_in(warehouse, schema, rows), _grants_in(schema, rows), comments)
 
 
 def grants_on(warehouse: Warehouse, tables: Sequence[Target]) -> dict[Target, list[Grant]]:
@@ -158,13 +169,17 @@ def _grants_in(schema: str, rows: Iterable[tuple[Any, ...]]) -> dict[Target, lis
     return found
 
 
-def _columns_in(warehouse: Warehouse, schema: str, rows: Iterable[tuple[Any, ...]]) -> TableColumns:
+def _columns_in(warehouse: Warehouse, schema: str, rows: Sequence[tuple[Any, ...]]) -> TableColumns:
     found: TableColumns = {}
-    declared_lengths = cache(lambda table: dict(warehouse.rows(_DECLARED_LENGTHS, [schema, table])))
+    # SVV_COLUMNS gives no length for a VARBYTE.
+    binary = sorted(
+        {table for place, table, _, type, *_ in rows if place > _ACCESS_LIST and _name_of(type) == "VARBYTE"}
+    )
+    declared = _look_up(warehouse, [_DECLARED_LENGTHS], schema, binary) if binary else ()
+    lengths = {(table, column): length for table, column, length in declared}
     for _, table, column, data_type, length, precision, scale in (row for row in rows if row[0] > _ACCESS_LIST):
-        name = _TYPE_NAMES.get(data_type, data_type.upper())
-        if name == "VARBYTE":  # SVV_COLUMNS gives no length for this type
-            length = declared_lengths(table).get(column)
+        if (name := _name_of(data_type)) == "VARBYTE":
+            length = lengths.get((table, column))
         if name == "DECIMAL":
             type = WarehouseType(name, precision, scale)
         elif name in ("VARCHAR", "CHAR", "VARBYTE"):
@@ -174,6 +189,10 @@ def _columns_in(warehouse: Warehouse, schema: str, rows: Iterable[tuple[Any, ...
             type = WarehouseType(name)
         found.setdefault(table, {})[column] = type
     return found
+
+
+def _name_of(data_type: str) -> str:
+    return _TYPE_NAMES.get(data_type, data_type.upper())
 
 
 def columns(warehouse: Warehouse, table: Target) -> dict[str, WarehouseType]:
@@ -224,12 +243,6 @@ def materialized_views_on(warehouse: Warehouse, target: Target) -> list[str]:
 
 def composite_keys_on(warehouse: Warehouse, target: Target, column: str) -> list[str]:
     return [name for (name,) in warehouse.rows(_COMPOSITE_KEYS, [target.schema, target.table, column])]
-
-
-def mere_readers_of(warehouse: Warehouse, table: Target) -> list[str]:
-    """The users and groups that may read the table and not update it, as REVOKE names them."""
-    grants = _grants(warehouse, _GRANTS, table.schema, table.table)
-    return [each.grantee for each in grants if "r" in each.privileges and "w" not in each.privileges]
 
 
 def readers_of(warehouse: Warehouse, table: Target) -> set[str]:

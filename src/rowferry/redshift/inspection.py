@@ -3,24 +3,31 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 
+from more_itertools import chunked
+
+from rowferry.errors import AccessError
 from rowferry.model.schema import Columns
 from rowferry.model.state import Owner, RecordedState, SourceState
 from rowferry.names import COMPANIONS, READ_AT, SOURCE, companion_name, without_ours
 from rowferry.redshift import catalog, ledger
-from rowferry.redshift.catalog import Grant, TableColumns
-from rowferry.redshift.ledger_format import LEDGER
+from rowferry.redshift.errors import StatementError
+from rowferry.redshift.ledger_format import LEDGER, version_in
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, control_of, is_companion, of_sources
 
+TARGETS_IN_A_QUERY = 1000  # the names of their tables stay within the protocol's 32,767 parameters
+
 Origins = Sequence[str | None]
 _Held = dict[str | None, bool]  # for each origin that has rows, whether rowferry has loaded any of them
+_CLOCK, _ROW, _TOMBSTONE = range(3)  # what a row of the probe is about
+_NO_TIME = "CAST(NULL AS TIMESTAMP)"
 
 
 @dataclass(frozen=True)
 class _Probe:
-    head: str | None
     oldest_tombstone: datetime | None
     held: _Held
     clock: datetime
@@ -30,33 +37,21 @@ def inspect(warehouse: Warehouse, target: Target, origin: str | None = None) -> 
     return inspect_sources(warehouse, target, [origin])[0]
 
 
-def inspect_sources(
-    warehouse: Warehouse, target: Target, origins: Origins, known_head: str | None = None
-) -> list[TargetState]:
-    """`known_head` is one that the target had before this call. If it still has it, one look at the catalog will do."""
-    return inspect_all(warehouse, {target: origins}, known_head)[target]
+def inspect_sources(warehouse: Warehouse, target: Target, origins: Origins) -> list[TargetState]:
+    return inspect_all(warehouse, {target: origins})[target]
 
 
 def inspect_all(
-    warehouse: Warehouse, wanted: Mapping[Target, Origins], known_head: str | None = None
+    warehouse: Warehouse, wanted: Mapping[Target, Origins], reached: Mapping[Target, int | None] = {}
 ) -> dict[Target, list[TargetState]]:
-    """Takes targets of one schema, each with some of its sources."""
-    schema, names = next(iter(wanted)).schema, [LEDGER, *(name for target in wanted for name in _tables_of(target))]
-    tables, grants = catalog.columns_and_grants(warehouse, schema, *names)
-    while True:
-        # All else is read after the head, so that any commit in between shows in it later.
-        probes = _probes(warehouse, wanted, tables)
-        if known_head and all(each.head == known_head for each in probes.values()):
-            break
-        if tables == (tables := catalog.columns_of(warehouse, schema, *names)):
-            break
-    latest = ledger.read_latest(warehouse, schema, [target.table for target in wanted]) if LEDGER in tables else {}
-    return {
-        target: _states(
-            warehouse, target, origins, tables, grants, probes[target], latest.get(target.table, ledger.Latest())
-        )
-        for target, origins in wanted.items()
-    }
+    """Takes targets of one schema, each with some of its sources, and the sequences that they are known to have had."""
+    found = {}
+    for some in map(dict, chunked(wanted.items(), TARGETS_IN_A_QUERY)):
+        latest, described = _latest_and_catalog(warehouse, {target: reached.get(target) for target in some})
+        polled = {target for target in some if not latest[target].recorded.checkpoint}  # the log leaves no tombstones
+        for target, probe in _probes(warehouse, some, described.columns, polled).items():
+            found[target] = _states(warehouse, target, some[target], described, probe, latest[target])
+    return found
 
 
 def other_sources(warehouse: Warehouse, state: TargetState) -> list[RecordedState]:
@@ -70,39 +65,63 @@ def origins_in(warehouse: Warehouse, target: Target) -> list[str]:
     return [origin for (origin,) in warehouse.rows(f"SELECT DISTINCT {quote(SOURCE)} FROM {target.sql}") if origin]
 
 
-def without_rows(warehouse: Warehouse, target: Target, origins: Origins) -> set[str | None]:
-    if origins[1:]:
-        return set(origins).difference(_held_of_many(warehouse, target, [SOURCE], origins))
-    return {origin for origin in origins if not warehouse.has_rows(target.sql, of_sources(target, origins))}
+def with_rows(warehouse: Warehouse, wanted: Mapping[Target, Origins]) -> dict[Target, set[str | None]]:
+    """Returns those of each target's sources that have rows in it."""
+    found: dict[Target, set[str | None]] = {}
+    for some in map(dict, chunked(wanted.items(), TARGETS_IN_A_QUERY)):
+        probes = _probes(warehouse, some, {target.table: [SOURCE] for target in some}, ())
+        found |= {target: set(probe.held) for target, probe in probes.items()}
+    return found
+
+
+def _latest_and_catalog(
+    warehouse: Warehouse, reached: Mapping[Target, int | None]
+) -> tuple[dict[Target, ledger.Latest], catalog.Described]:
+    """The ledger is read first, so that a commit between the two shows in it when the target is locked."""
+    schema, names = next(iter(reached)).schema, [LEDGER, *(name for target in reached for name in _tables_of(target))]
+    read_ledger = partial(ledger.read_latest, warehouse, schema, {each.table: at for each, at in reached.items()})
+    try:
+        latest = read_ledger()
+    except (StatementError, AccessError):
+        latest = read_ledger() if catalog.columns(warehouse, Target(schema, LEDGER)) else {}
+    return {each: latest.get(each.table, ledger.Latest()) for each in reached}, catalog.describe(
+        warehouse, schema, names
+    )
 
 
 def _tables_of(target: Target) -> list[str]:
     return [target.table, control_of(target).table, *(companion_name(target.table, each) for each in COMPANIONS)]
 
 
-def _probes(warehouse: Warehouse, wanted: Mapping[Target, Origins], tables: TableColumns) -> dict[Target, _Probe]:
-    def row(number: int, target: Target) -> str:
-        control, origins, columns = control_of(target), wanted[target], tables.get(target.table, {})
-        heads = "CAST(NULL AS VARCHAR(32)), CAST(NULL AS TIMESTAMP)"
-        if control.table in tables:
-            heads = f"(SELECT MAX(head) FROM {control.sql}), (SELECT MIN(read_at) FROM {control.sql})"
-        is_asked = columns and not origins[1:] and (SOURCE in columns or not origins[0])
-        tests = (
-            "TRUE" if is_asked else None,
-            f"{quote(READ_AT)} IS NOT NULL" if is_asked and READ_AT in columns else None,
-        )
-        has_rows = (
-            f"(SELECT 1 FROM {target.sql} WHERE {of_sources(target, origins, t)} LIMIT 1)" if t else "0" for t in tests
-        )
-        return f"SELECT {number}, {heads}, {', '.join(has_rows)}, SYSDATE"
-
-    targets, probes = list(wanted), {}
-    for number, head, oldest, has_rows, has_ours, now in warehouse.rows(" UNION ALL ".join(map(row, count(), targets))):
-        target, origins = targets[number], wanted[targets[number]]
-        held = {origins[0]: bool(has_ours)} if has_rows else {}
+def _probes(
+    warehouse: Warehouse,
+    wanted: Mapping[Target, Origins],
+    tables: Mapping[str, Collection[str]],
+    with_tombstones: Collection[Target],
+) -> dict[Target, _Probe]:
+    """Looks at one row of each target."""
+    selects, probes = [f"SELECT {_CLOCK}, 0, 0, SYSDATE"], {}
+    # Control tables come first, in the order of their locks, so that this holds nothing that a load waits for.
+    for target, number in sorted(zip(wanted, count())):
+        if target in with_tombstones and control_of(target).table in tables:
+            selects.append(f"SELECT {_TOMBSTONE}, {number}, 0, MIN(read_at) FROM {control_of(target).sql}")
+    for number, (target, origins) in enumerate(wanted.items()):
+        columns = tables.get(target.table, ())
+        if columns and not origins[1:] and (SOURCE in columns or not origins[0]):
+            is_ours = f"CASE WHEN {quote(READ_AT)} IS NULL THEN 0 ELSE 1 END" if READ_AT in columns else "0"
+            sample = f"SELECT {is_ours} AS is_ours FROM {target.sql} WHERE {of_sources(target, origins)} LIMIT 1"
+            selects.append(f"SELECT {_ROW}, {number}, is_ours, {_NO_TIME} FROM ({sample}) AS sample")
+    rows = warehouse.rows(" UNION ALL ".join(selects))
+    samples = {number: bool(is_ours) for kind, number, is_ours, _ in rows if kind == _ROW}
+    times = {(kind, number): time.replace(tzinfo=UTC) for kind, number, _, time in rows if time}
+    for number, (target, origins) in enumerate(wanted.items()):
+        columns, held = tables.get(target.table, ()), {origins[0]: samples[number]} if number in samples else {}
         if origins[1:]:
-            held = _held_of_many(warehouse, target, tables.get(target.table, {}), origins)
-        probes[target] = _Probe(head, oldest and oldest.replace(tzinfo=UTC), held, now.replace(tzinfo=UTC))
+            held = _held_of_many(warehouse, target, columns, origins)
+        elif READ_AT in columns and not all(held.values()):  # an adopted table may have both kinds of rows
+            ours = of_sources(target, origins, f"{quote(READ_AT)} IS NOT NULL")
+            held = {origins[0]: warehouse.has_rows(target.sql, ours)}
+        probes[target] = _Probe(times.get((_TOMBSTONE, number)), held, times[_CLOCK, 0])
     return probes
 
 
@@ -116,11 +135,11 @@ def _states(
     warehouse: Warehouse,
     target: Target,
     origins: Origins,
-    tables: TableColumns,
-    grants: Mapping[Target, Sequence[Grant]],
+    described: catalog.Described,
     probe: _Probe,
     latest: ledger.Latest,
 ) -> list[TargetState]:
+    tables = described.columns
     columns, stored, held = tables.get(target.table, {}), _stored_states(warehouse, target, latest, origins), probe.held
     beside = {each: tables[name] for each in COMPANIONS if (name := companion_name(target.table, each)) in tables}
     now = max(probe.clock, datetime.now(UTC))
@@ -144,10 +163,10 @@ def _states(
             columns=columns,
             recorded=corrected(recorded),
             sequence=latest.sequence,
-            head=probe.head,
             has_rows=origin in held,
             has_our_rows=held.get(origin, False),
             has_ledger=LEDGER in tables,
+            ledger_version=version_in(described.comments.get(LEDGER, "")),
             has_control=control_of(target).table in tables,
             clock=probe.clock,
             now=now,
@@ -160,7 +179,7 @@ def _states(
             taken_names=frozenset(each for each, own in beside.items() if not is_companion(each, own)),
             oldest_tombstone=probe.oldest_tombstone,
             has_failed=latest.has_failed_since,
-            grants=grants,
+            grants=described.grants,
         )
         for origin, recorded in stored.items()
     ]

@@ -1,4 +1,4 @@
-"""The ledger: one shared, append-only table in each target schema, which records loads, failures and verifications."""
+"""The ledger: one shared table in each target schema, which records loads, failures and verifications."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -7,18 +7,20 @@ from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from more_itertools import chunked
+from more_itertools import constrained_batches, map_reduce
 
 from rowferry.errors import RowferryError
 from rowferry.model.state import RecordedState, Signature
+from rowferry.model.types import MAX_STATEMENT_BYTES
 from rowferry.model.window import Span, joined
-from rowferry.redshift import state_text
+from rowferry.redshift import state_text, stretches
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin, lacks_origin, migrate
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _LONGEST_NOTE = 1000  # characters
-_ENTRIES_IN_AN_INSERT = 100  # of the longest states, which stay within Redshift's 16 MB for a statement
+_ENTRIES_IN_AN_INSERT = 1250  # whose values stay within the protocol's 32,767 parameters
+_CHARACTERS_IN_AN_INSERT = MAX_STATEMENT_BYTES // 2
 _LATEST = files(__package__).joinpath("latest.sql").read_text()
 
 
@@ -77,22 +79,30 @@ class Latest:
     unchanged_whole_at: datetime | None = None  # the same, of a run in `replace` mode
 
 
-def read_latest(warehouse: Warehouse, schema: str, tables: Sequence[str]) -> dict[str, Latest]:
-    """Leaves out the tables that have no entry with a state."""
-    found = warehouse.rows(
-        _LATEST.format(ledger=quote(schema, LEDGER), tables=placeholders(tables)), [*tables, *tables]
-    )
-    return {
-        table: Latest(
-            sequence,
-            read_state(warehouse, Target(schema, table), version, state),
-            written_at.replace(tzinfo=UTC),
-            version,
-            bool(has_failed),
-            *(time and time.replace(tzinfo=UTC) for time in unchanged),
-        )
-        for table, sequence, version, state, written_at, has_failed, *unchanged in found
-    }
+def read_latest(warehouse: Warehouse, schema: str, reached: Mapping[str, int | None]) -> dict[str, Latest]:
+    """Takes each table with a sequence that it has had, if one is known. Leaves out those with no entry."""
+    known = {table: sequence for table, sequence in reached.items() if sequence is not None}
+    if unknown := reached.keys() - known:
+        known |= stretches.reached_by(warehouse, schema, sorted(unknown))
+    chosen, names = stretches.since(known)
+    found = {}
+    for table, sequence, version, state, written_at, has_failed, *unchanged in warehouse.rows(
+        _LATEST.format(ledger=quote(schema, LEDGER), chosen=chosen), names * 2
+    ):
+        found[table] = Latest(sequence)
+        if state:
+            recorded = read_state(warehouse, Target(schema, table), version, state)
+            written_at, *unchanged = (time and time.replace(tzinfo=UTC) for time in (written_at, *unchanged))
+            found[table] = Latest(sequence, recorded, written_at, version, bool(has_failed), *unchanged)
+    # The warehouse may have been restored from a snapshot.
+    lost = {table: 0 for table, sequence in known.items() if stretches.start_of(sequence) and table not in found}
+    return found | read_latest(warehouse, schema, lost) if lost else found
+
+
+def newest_sequences(warehouse: Warehouse, schema: str, known: Mapping[str, int]) -> dict[str, int]:
+    chosen, names = stretches.since(known)
+    sql = f"SELECT table_name, MAX(sequence) FROM {quote(schema, LEDGER)} WHERE {chosen} GROUP BY 1"
+    return {table: sequence or 0 for table, sequence in warehouse.rows(sql, names)}
 
 
 def spans_read_after(warehouse: Warehouse, target: Target, origin: str | None, instant: datetime) -> list[Span]:
@@ -168,12 +178,16 @@ def loaded_batches(warehouse: Warehouse, target: Target, batch_ids: Collection[s
 
 
 def record(warehouse: Warehouse, target: Target, rows: Sequence[Row]) -> None:
-    record_all(warehouse, target.schema, [(target.table, row) for row in rows])
+    record_all(warehouse, [(target, row) for row in rows])
 
 
-def record_all(warehouse: Warehouse, schema: str, rows: Sequence[tuple[str, Row]]) -> None:
-    """Takes each row with the name of its target."""
-    for some in chunked((_values(*each) for each in rows), _ENTRIES_IN_AN_INSERT):
+def record_all(warehouse: Warehouse, rows: Sequence[tuple[Target, Row]]) -> None:
+    for schema, own in map_reduce(rows, lambda each: each[0].schema).items():
+        _insert(warehouse, schema, [_values(target.table, row) for target, row in own])
+
+
+def _insert(warehouse: Warehouse, schema: str, entries: Sequence[dict[str, str]]) -> None:
+    for some in constrained_batches(entries, _CHARACTERS_IN_AN_INSERT, _ENTRIES_IN_AN_INSERT, _characters_in):
         names = list(dict.fromkeys(name for values in some for name in values))
         lists = (", ".join("%s" if name in values else "NULL" for name in names) for values in some)
         insert = partial(
@@ -199,6 +213,10 @@ def _values(table: str, row: Row) -> dict[str, str]:
         values |= {"mark": state.mark, "origin": state.origin, "state": state_text.text_of(state)}
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
+
+
+def _characters_in(values: Mapping[str, str]) -> int:
+    return sum(map(len, values.values()))
 
 
 def _as_text(value: Any) -> str:

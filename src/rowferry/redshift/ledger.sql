@@ -1,6 +1,6 @@
 CREATE TABLE IF NOT EXISTS {ledger} (
     format_version SMALLINT,
-    table_name VARCHAR(127) ENCODE ZSTD,
+    table_name VARCHAR(127) ENCODE RAW,
     sequence BIGINT,
     batch_id VARCHAR(64) ENCODE ZSTD,
     kind VARCHAR(16) ENCODE ZSTD,

@@ -31,7 +31,7 @@ _turn = threading.Lock()
 
 @dataclass(frozen=True)
 class Migration:
-    """Entries are never rewritten, so an old entry's state is upgraded each time it is read.
+    """Entries are never converted in place, so an old entry's state is upgraded each time it is read.
 
     The status view is created anew after any migration.
     """
@@ -68,8 +68,7 @@ def sql(name: str, schema: str, has_origin: bool = True) -> str:
 def migrations(warehouse: Warehouse, schema: str) -> list[list[str]]:
     """Returns the transactions that bring an existing ledger up to date. Each ends by noting the version reached."""
     ledger = Target(schema, LEDGER)
-    noted = re.search(r"rowferry format (\d+)", catalog.comment_on(warehouse, ledger))
-    if not (versions := range(int(noted[1] if noted else 1) + 1, FORMAT_VERSION + 1)):
+    if not (versions := range(version_in(catalog.comment_on(warehouse, ledger)) + 1, FORMAT_VERSION + 1)):
         return []
     steps = ((version, MIGRATIONS[version].statements(warehouse, ledger)) for version in versions)
     altering = [[*statements, noting_version(schema, version)] for version, statements in steps if statements]
@@ -98,6 +97,11 @@ def execute_together(warehouse: Warehouse, statements: Iterable[str]) -> None:
     with warehouse.transaction():
         for statement in statements:
             warehouse.execute(statement)
+
+
+def version_in(comment: str) -> int:
+    noted = re.search(r"rowferry format (\d+)", comment)
+    return int(noted[1]) if noted else 1
 
 
 def noting_version(schema: str, version: int) -> str:

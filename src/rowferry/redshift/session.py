@@ -47,12 +47,33 @@ class Target:
         return quote(self.schema, self.table, name)
 
 
+_SQL_BYTES_IN_A_SESSION = 32 << 20  # the driver keeps every distinct statement's text until it disconnects
+
+
 class Warehouse(Link):
     def __init__(self, connections: Connections, conn_id: str, aws_conn_id: str | None) -> None:
         super().__init__(f"Redshift connection '{conn_id}'", self._open_session)
         self._log_in = partial(connections.redshift, conn_id, aws_conn_id)
         self.another = partial(Warehouse, connections, conn_id, aws_conn_id)
         self.conn_id = conn_id
+        self._second: Warehouse | None = None
+        self._sql_bytes = 0
+
+    @property
+    def second(self) -> "Warehouse":
+        """A session that stays outside this one's transactions, and closes with it."""
+        self._second = self._second or self.another()
+        return self._second
+
+    @property
+    def is_worn(self) -> bool:
+        return self._sql_bytes > _SQL_BYTES_IN_A_SESSION or bool(self._second and self._second.is_worn)
+
+    def close(self) -> None:
+        self._sql_bytes = 0
+        super().close()
+        if self._second:
+            self._second.close()
 
     def execute(self, sql: str, parameters: Sequence[Any] | None = None, what: str = "") -> int:
         """Returns the number of rows changed. `what` describes the statement in messages about waiting."""
@@ -60,9 +81,6 @@ class Warehouse(Link):
 
     def rows(self, sql: str, parameters: Sequence[Any] | None = None) -> list[tuple[Any, ...]]:
         return self._run(sql, parameters, lambda cursor: [tuple(row) for row in cursor.fetchall()])
-
-    def lock(self, table: Target, holder: str) -> None:
-        self.execute(f"LOCK {table.sql}", None, f"grant the lock on {table}, which is held by {holder}")
 
     def has_rows(self, relation: str, condition: str = "TRUE") -> bool:
         return bool(self.rows(f"SELECT 1 FROM {relation} WHERE {condition} LIMIT 1"))
@@ -94,6 +112,7 @@ class Warehouse(Link):
             with redshift_errors(self.conn_id):
                 return take(cursor.execute(sql, parameters))
 
+        self._sql_bytes += len(sql)
         return self.call(run, what or f"finish {sql.split(maxsplit=1)[0]}")  # the rest of the SQL may hold values
 
     def _open_session(self) -> Opened:
@@ -102,8 +121,9 @@ class Warehouse(Link):
             connection.autocommit = True
             cursor = connection.cursor()  # one for the session, as the driver is slow to make them
             cursor.paramstyle = "format"
-            cursor.execute("SET timezone TO 'UTC'")
-            ((process,),) = cursor.execute("SELECT PG_BACKEND_PID()").fetchall()
+            ((process, zone),) = cursor.execute("SELECT PG_BACKEND_PID(), CURRENT_SETTING('timezone')").fetchall()
+            if zone != "UTC":
+                cursor.execute("SET timezone TO 'UTC'")
         return Opened(cursor, partial(self._close, connection), partial(self._terminate, process))
 
     def _close(self, connection: Any) -> None:

@@ -1,21 +1,35 @@
 """Creates or migrates what a load needs beside its target: the schema, the ledger and the control table."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from more_itertools import chunked
+
 from rowferry.errors import AccessError
 from rowferry.redshift import catalog, ledger_format
+from rowferry.redshift.catalog import Grant
+from rowferry.redshift.inspection import TARGETS_IN_A_QUERY
 from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER
-from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, control_of
 
+# Only releases up to 0.2.0 use `head`.
+_CONTROL_COLUMNS = "head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP"
 
-def set_up(warehouse: Warehouse, state: TargetState) -> None:
-    if state.has_ledger:
-        _migrate(warehouse, state)
-    if missing := _missing(warehouse, state):
+
+def set_up(warehouse: Warehouse, *states: TargetState) -> None:
+    """Takes targets of one schema. Sends nothing if all is there."""
+    if states[0].has_ledger and states[0].ledger_version < FORMAT_VERSION:
+        _migrate(warehouse, max(states, key=lambda each: bool(each.origin)))
+    grants = {
+        table: own for state in states for table in [control_of(state.target)] if (own := state.grants.get(table))
+    }
+    if missing := _missing(warehouse, states):
         _create(warehouse, missing)
-    for statement in _revocations(warehouse, state):
+        for some in chunked((control_of(each.target) for each in states), TARGETS_IN_A_QUERY):
+            grants |= catalog.grants_on(warehouse, some)
+    for statement in _revocations(grants):
         with suppress(AccessError):  # only the table's owner may
             warehouse.execute(statement)
 
@@ -26,7 +40,8 @@ def create_ledger(warehouse: Warehouse, schema: str) -> None:
 
 def set_up_statements(warehouse: Warehouse, state: TargetState) -> list[str]:
     migrations = ledger_format.migrations(warehouse, state.target.schema) if state.has_ledger else []
-    return [*chain(*migrations), *_missing(warehouse, state), *_revocations(warehouse, state)]
+    control = control_of(state.target)
+    return [*chain(*migrations), *_missing(warehouse, [state]), *_revocations({control: state.grants.get(control, ())})]
 
 
 def _migrate(warehouse: Warehouse, state: TargetState) -> None:
@@ -47,12 +62,10 @@ def _create(warehouse: Warehouse, statements: list[str]) -> None:
         ledger_format.execute_together(warehouse, statements)
 
 
-def _missing(warehouse: Warehouse, state: TargetState) -> list[str]:
-    missing = [] if state.has_ledger else _creating_ledger(warehouse, state.target.schema)
-    if not state.has_control:
-        columns = "head VARCHAR(32) ENCODE ZSTD, claim VARCHAR(32) ENCODE ZSTD, read_at TIMESTAMP"
-        missing.append(f"CREATE TABLE IF NOT EXISTS {control_of(state.target).sql} ({columns})")
-    return missing
+def _missing(warehouse: Warehouse, states: Sequence[TargetState]) -> list[str]:
+    ledger = [] if states[0].has_ledger else _creating_ledger(warehouse, states[0].target.schema)
+    controls = sorted(control_of(each.target) for each in states if not each.has_control)
+    return [*ledger, *(f"CREATE TABLE IF NOT EXISTS {each.sql} ({_CONTROL_COLUMNS})" for each in controls)]
 
 
 def _creating_ledger(warehouse: Warehouse, schema: str) -> list[str]:
@@ -62,8 +75,10 @@ def _creating_ledger(warehouse: Warehouse, schema: str) -> list[str]:
     return [*creating, ledger_format.noting_version(schema, FORMAT_VERSION)]
 
 
-def _revocations(warehouse: Warehouse, state: TargetState) -> list[str]:
-    """Returns a REVOKE for readers of the control table, who would block loads. Schema-wide grants let them in."""
-    control = control_of(state.target)
-    readers = catalog.mere_readers_of(warehouse, control)
-    return [f"REVOKE ALL ON {control.sql} FROM {', '.join(readers)}"] if readers else []
+def _revocations(grants: Mapping[Target, Sequence[Grant]]) -> Iterator[str]:
+    """Yields a REVOKE for the readers of each control table, who would block loads. Schema-wide grants let them in."""
+    for control, own in grants.items():
+        if readers := [
+            each.grantee for each in own if not (each.kind == "role" or each.column or "w" in each.privileges)
+        ]:
+            yield f"REVOKE ALL ON {control.sql} FROM {', '.join(readers)}"

@@ -1,9 +1,4 @@
-"""The state of a target at one moment, as one source sees it: columns, ledger entry and the control table's head.
-
-Each target has a control table that analysts may not read, so that loads can lock it. Its `head` is a token that every
-commit changes. A load first inspects the target, then locks it, and starts again if the head has changed in between.
-So it never reads the shared ledger inside its transaction, and loads of different tables cannot conflict.
-"""
+"""The state of a target at one moment, as one source sees it: its columns, its rows and its newest ledger entry."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,11 +26,11 @@ class TargetState:
     target: Target
     columns: dict[str, WarehouseType]  # empty if the table does not exist
     recorded: RecordedState  # from the ledger, corrected for dropped columns and an emptied table
-    sequence: int
-    head: str | None
+    sequence: int  # of the target's newest ledger entry; every commit raises it
     has_rows: bool  # this and the next count only the source's own
     has_our_rows: bool
     has_ledger: bool
+    ledger_version: int  # up to which its table and view have been migrated
     has_control: bool
     clock: datetime  # the warehouse's
     now: datetime  # the later of the warehouse's clock and ours, so one slow clock cannot make reads look future
@@ -48,7 +43,7 @@ class TargetState:
     taken_names: frozenset[Companion]  # another table has their name
     oldest_tombstone: datetime | None
     has_failed: bool  # a run has, since the last load
-    grants: Mapping[Target, Sequence[Grant]]  # who may read the target and its companions
+    grants: Mapping[Target, Sequence[Grant]]  # who may read the target, its companions and its control table
 
     @property
     def tables(self) -> dict[Target, Columns]:

@@ -1,20 +1,21 @@
 """Describes a fully planned change to one target, and commits several such changes at once."""
 
-import secrets
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
+from more_itertools import map_reduce
+
 from rowferry.errors import blaming, refusing_sources
 from rowferry.model.state import RecordedState, SourceState
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
-from rowferry.redshift import alter, ledger
+from rowferry.redshift import alter, ledger, locks, stretches
 from rowferry.redshift.alter import Alteration
-from rowferry.redshift.inspection import without_rows
+from rowferry.redshift.inspection import with_rows
 from rowferry.redshift.session import Target, Warehouse, literal, quote
-from rowferry.redshift.target import TargetChangedError, TargetState, companion_of, control_of
+from rowferry.redshift.target import TargetState, companion_of, control_of
 
 RowCounts = Counter[str | None]
 
@@ -22,9 +23,10 @@ RowCounts = Counter[str | None]
 @dataclass(frozen=True)
 class Statement:
     sql: str
-    counts: Literal["written", "gone", "withdrawn"] | None = None  # the counter to which its affected rows are added
+    counts: Literal["written", "gone", "withdrawn", "archived"] | None = None  # the counter for its affected rows
     counting: str | None = None  # a query that counts those rows for each origin, where several are written at once
     measures: tuple[str, ...] = ()  # set for a query that changes nothing, and gives an origin and these counters
+    creates: str | None = None  # a temporary table, which is dropped before the commit
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,6 @@ class Transaction:
     records: Sequence[Record]
     companions: Mapping[Companion, Alteration] = field(default_factory=dict)
     corrected: Sequence[SourceState] = ()  # of other sources, whose rows it changes or whose columns it adds again
-    head: str = field(default_factory=lambda: secrets.token_hex(16))
 
     @classmethod
     def of_one_source(
@@ -63,13 +64,23 @@ class Transaction:
     def after_for(self, record: Record) -> TargetState:
         """The target's state after the commit, except that `has_rows` and `has_our_rows` are not updated."""
         state = replace(altered(record.before, self.alteration, self.companions), recorded=record.recorded)
-        return replace(state, head=self.head, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
+        return replace(state, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
 
     @property
     def adds_to_tables(self) -> bool:
         """Whether it creates the target or a companion beside one that exists, whose readers may then differ."""
         is_there = [bool(columns) for columns in (self.before.tables.get(each) for each in self.after.tables)]
         return any(is_there) and not all(is_there)
+
+    @property
+    def ends_stretch(self) -> bool:
+        return stretches.start_of(self._last_sequence) > self.before.sequence
+
+    @property
+    def keeps_what_it_writes(self) -> bool:
+        """Whether no row is deleted after the last one is written."""
+        counted = [each.counts for each in self.changes if each.counts]
+        return counted[-1:] == ["written"] and counted.count("written") == 1
 
     @cached_property
     def _last_sequence(self) -> int:
@@ -86,15 +97,20 @@ class Transaction:
         return [*map(Statement, [*_redating(self.before), *altering]), *self.changes]
 
 
-def script_of(transactions: Sequence[Transaction]) -> list[str]:
-    """The statements that `commit` executes for one target, except its look-ups, the new head and the ledger entry."""
+def script_of(transactions: Sequence[Transaction], copied: Sequence[str] = ()) -> list[str]:
+    """The statements that `commit` executes, except its look-ups and the ledger's entries."""
     alterations = [alteration for each in transactions for alteration in each.alterations.values()]
     before, after = (
         (sql for each in alterations for sql in each.before),
         (sql for each in alterations for sql in each.after),
     )
-    inside = (statement.sql for each in transactions for statement in each.statements)
-    return [*before, "BEGIN", f"LOCK {control_of(transactions[0].before.target).sql}", *inside, "COMMIT", *after]
+    lock = locks.locking({each.before.target for each in transactions})
+    inside = (statement.sql for each in transactions for statement in each.statements if not statement.measures)
+    return [*before, "BEGIN", lock, *inside, *_dropping(transactions, copied), "COMMIT", *after]
+
+
+def dropping(temporary_tables: Sequence[str]) -> list[str]:
+    return [f"DROP TABLE IF EXISTS {', '.join(map(quote, temporary_tables))}"] if temporary_tables else []
 
 
 def altered(state: TargetState, alteration: Alteration, companions: Mapping[Companion, Alteration]) -> TargetState:
@@ -102,41 +118,32 @@ def altered(state: TargetState, alteration: Alteration, companions: Mapping[Comp
     return replace(state, columns=alteration.columns, companions=beside)
 
 
-def commit(warehouse: Warehouse, transactions: Sequence[Transaction]) -> list[list[ledger.Entry]]:
+def commit(
+    warehouse: Warehouse, transactions: Sequence[Transaction], copied: Sequence[str] = ()
+) -> list[list[ledger.Entry]]:
     """Commits all the transactions or none. Raises TargetChangedError if another load of a target committed first.
 
-    Those of one target must each begin in the state that the one before leaves.
+    Those of one target must each begin in the state that the one before leaves. The `copied` temporary tables are
+    dropped with them, which spares Redshift another commit.
     """
-    heads = {each.before.target: each.before.head for each in reversed(transactions)}
-    last_heads = {each.before.target: each.head for each in transactions}
     for each in transactions:
         with blaming(each.before.target.table):
             for table, alteration in each.alterations.items():
                 alter.run_before(warehouse, each.before.target, table, alteration)
     with warehouse.transaction():
-        # Lock before any query, so the snapshot starts after the wait. Lock in sorted order to avoid deadlocks.
-        for target in sorted(heads):
-            warehouse.lock(control_of(target), holder=f"another load of {target}")
-        for target, head in heads.items():
-            _replace_head(warehouse, target, head, last_heads[target])
+        locks.lock_unchanged(warehouse, list({each.before.target: each.before for each in transactions[::-1]}.values()))
         entries = [_execute(warehouse, each) for each in transactions]
-        for each, concluded in zip(transactions, entries, strict=True):
-            _record(warehouse, each, concluded)  # last, since writing the shared ledger holds up other tables
+        for statement in _dropping(transactions, copied):
+            warehouse.execute(statement)
+        _record(warehouse, transactions, entries)  # last, since writing the shared ledger holds up other tables
     for each in transactions:
         for table, alteration in each.alterations.items():
             alter.run_after(warehouse, each.before.target, table, alteration)
     return entries
 
 
-def _replace_head(warehouse: Warehouse, target: Target, old: str | None, new: str) -> None:
-    control = control_of(target).sql
-    if old:
-        is_replaced = warehouse.execute(f"UPDATE {control} SET head = %s WHERE head = %s", [new, old])
-    else:
-        is_taken = warehouse.has_rows(control, "head IS NOT NULL")
-        is_replaced = not is_taken and warehouse.execute(f"INSERT INTO {control} (head) VALUES (%s)", [new])
-    if not is_replaced:
-        raise TargetChangedError(target)
+def _dropping(transactions: Sequence[Transaction], copied: Sequence[str]) -> list[str]:
+    return dropping([*copied, *(each.creates for own in transactions for each in own.changes if each.creates)])
 
 
 def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entry]:
@@ -160,19 +167,42 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
         return entries
 
 
-def _record(warehouse: Warehouse, transaction: Transaction, entries: Sequence[ledger.Entry]) -> None:
-    state, pairs = transaction.before, list(zip(transaction.records, entries, strict=True))
-    outcomes = ("loaded", "erased") if transaction.alteration.columns else ()  # only companions may be left to erase
-    settling = {record.before.origin: entry for record, entry in pairs if entry.outcome in outcomes}
-    doubtful = [origin for origin, entry in settling.items() if entry.rows_gone or not entry.rows_written]
-    emptiness = dict.fromkeys(settling, False) | dict.fromkeys(without_rows(warehouse, state.target, doubtful), True)
-    rows = [(ledger.Entry("schema", "corrected"), state.recorded.with_source(each)) for each in transaction.corrected]
-    for record, entry in pairs:
-        before, recorded = record.before, record.recorded
-        rows += [(ledger.Entry("schema", "emptied"), before.recorded)] if before.was_emptied else []
-        rows.append((entry, recorded.but(is_empty=emptiness.get(before.origin, recorded.is_empty))))
-    numbered = enumerate(rows, state.sequence + 1)
-    ledger.record(warehouse, state.target, [ledger.Row(entry, number, each) for number, (entry, each) in numbered])
+def _record(
+    warehouse: Warehouse, transactions: Sequence[Transaction], entries: Sequence[Sequence[ledger.Entry]]
+) -> None:
+    concluded = [
+        (each, list(zip(each.records, own, strict=True))) for each, own in zip(transactions, entries, strict=True)
+    ]
+    doubtful = (record.before for each, pairs in concluded for record, entry in pairs if _may_empty(each, entry))
+    asked = map_reduce(doubtful, lambda state: state.target, lambda state: state.origin)
+    filled, rows = with_rows(warehouse, asked), []
+    for transaction, pairs in concluded:
+        state, corrected = transaction.before, ledger.Entry("schema", "corrected")
+        own = [(corrected, state.recorded.with_source(each)) for each in transaction.corrected]
+        for record, entry in pairs:
+            before, recorded = record.before, record.recorded
+            if _may_empty(transaction, entry):
+                recorded = recorded.but(is_empty=before.origin not in filled[state.target])
+            elif _settles_rows(transaction, entry):
+                recorded = recorded.but(is_empty=not (entry.rows_written or before.has_rows))
+            own += [(ledger.Entry("schema", "emptied"), before.recorded)] if before.was_emptied else []
+            own.append((entry, recorded))
+        for number, (entry, recorded) in enumerate(own, state.sequence + 1):
+            rows.append((state.target, ledger.Row(entry, number, recorded)))
+        if transaction.ends_stretch:
+            noted = ledger.Row(ledger.Entry("stretch", "begun", source=state.target.table), state.sequence + len(own))
+            rows.append((Target(state.target.schema, stretches.ENTRIES), noted))
+    ledger.record_all(warehouse, rows)
+
+
+def _settles_rows(transaction: Transaction, entry: ledger.Entry) -> bool:
+    """Only companions may be left to erase."""
+    return entry.outcome in ("loaded", "erased") and bool(transaction.alteration.columns)
+
+
+def _may_empty(transaction: Transaction, entry: ledger.Entry) -> bool:
+    leaves_rows = entry.rows_written and (transaction.keeps_what_it_writes or not entry.rows_gone)
+    return _settles_rows(transaction, entry) and bool(transaction.changes) and not leaves_rows
 
 
 def _redating(state: TargetState) -> list[str]:

@@ -40,7 +40,7 @@ def _record(
         return
     if not has_ledger(warehouse, target.schema):  # the first run of all is the likeliest to fail
         with_retries(lambda: create_ledger(warehouse, target.schema))
-    latest = ledger.read_latest(warehouse, target.schema, [target.table]).get(target.table, ledger.Latest())
+    latest = ledger.read_latest(warehouse, target.schema, {target.table: None}).get(target.table, ledger.Latest())
     now = warehouse.clock()
     entries = [
         Entry("failure", "failed", mode=t.mode, source=t.source, finished_at=now, note=error.shareable, origin=t.origin)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -99,7 +99,11 @@ class _Server:
         self._presence = Presence(self._servers, has_all_tables=asked.tables is None and asked.sources is None)
 
     def follow(self) -> Iterator[list[Result]]:
-        asked, follower = self._asked, Follower()
+        with closing(Follower()) as follower:
+            yield from self._cycles(follower)
+
+    def _cycles(self, follower: Follower) -> Iterator[list[Result]]:
+        asked = self._asked
         pause: float = _FIRST_RECONNECT_SECONDS
         search_at, is_first = 0.0, True
         while not asked.is_stopped():
@@ -112,7 +116,8 @@ class _Server:
                     if began > search_at:
                         news = self._search()
                         search_at = began + max(SECONDS_BETWEEN_SEARCHES, _REST * (time.monotonic() - began))
-                    outcomes = follower.advance(self._catalog, self._tables)
+                    due_at = None if asked.pace.goes_by_the_clock else began + asked.pace.period()
+                    outcomes = follower.advance(self._catalog, self._tables, next_at=due_at)
                     if outcomes or is_first:
                         self._presence.renew(self._tables)
                 pause, is_first = _FIRST_RECONNECT_SECONDS, False

@@ -16,6 +16,7 @@ from rowferry.outcomes import Outcomes, among, errors_among
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import placeholders, quote
 from rowferry.retries import outcome_of, with_retries
+from rowferry.run import read_ahead
 from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup
 from rowferry.run.job import Job, Unchanged
@@ -29,6 +30,7 @@ from rowferry.run.runner import until_fresh
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
+_SECONDS_UNTIL_IT_SLEEPS = 60  # the least that Serverless bills
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
 
 
@@ -47,17 +49,33 @@ class Follower:
 
     def __init__(self) -> None:
         self._memories: dict[tuple[str, str], _Memory] = {}
+        self._ahead: dict[frozenset[str], Job] = {}  # what was staged during the last load, by its tables' ids
 
-    def advance(self, catalog: Catalog, tables: Sequence[Table], *, is_last: bool = False) -> Outcomes[Result]:
-        """Loads what is new, and returns the outcomes of the tables that were loaded or have failed."""
+    def close(self) -> None:
+        while self._ahead:
+            read_ahead.discard(self._ahead.popitem()[1])
+
+    def advance(
+        self, catalog: Catalog, tables: Sequence[Table], *, is_last: bool = False, next_at: float | None = None
+    ) -> Outcomes[Result]:
+        """Loads what is new, and returns the outcomes of the tables that were loaded or have failed.
+
+        If a load lasts beyond `next_at`, on the monotonic clock, the log is read meanwhile for the next call.
+        """
+        earlier, self._ahead = self._ahead, {}
         self._memories = {(t.source, t.id): self._memories.get((t.source, t.id)) or _Memory() for t in tables}
         due = [table for table in tables if self._of(table).paused_until <= time.monotonic()]
         try:
-            outcomes = until_fresh(catalog, Request(due), partial(self._attempt, is_last=is_last))
+            outcomes = until_fresh(
+                catalog, Request(due), partial(self._attempt, {} if is_last else earlier, is_last, next_at)
+            )
         except RowferryError:
             for memory in self._memories.values():
                 memory.plan_until = 0
             raise
+        finally:
+            for unused in earlier.values():
+                read_ahead.discard(unused)
         results: Outcomes[Result] = {**among(outcomes, Result), **errors_among(outcomes)}
         self.record_failures(catalog, tables, results)
         for memory in (self._of(table) for table in tables if isinstance(results.get(table.id), RowferryError)):
@@ -80,26 +98,47 @@ class Follower:
     def _of(self, table: Table) -> _Memory:
         return self._memories.setdefault((table.source, table.id), _Memory())
 
-    def _attempt(self, request: Request, group: CommitGroup, *, is_last: bool) -> Outcomes[object]:
-        memories = {table.id: self._of(table) for table in group.tables}
-        known = {id: each.followed for id, each in memories.items() if each.followed and each.plan_until}
-        job = plan(group, request, known)
-        for id, new in among(job.planned, Followed).items():
-            if id not in known:
-                old = memories[id].followed
-                memories[id].followed = replace(new, reached=old.reached) if old and old.stored == new.stored else new
-                memories[id].plan_until = time.monotonic() + SECONDS_BETWEEN_PLANS
-        if not (due := with_retries(partial(self._if_behind, job, memories, is_last))):
+    def _attempt(
+        self,
+        earlier: dict[frozenset[str], Job],
+        is_last: bool,
+        next_at: float | None,
+        request: Request,
+        group: CommitGroup,
+    ) -> Outcomes[object]:
+        memories, ids = {table.id: self._of(table) for table in group.tables}, frozenset(group.by_id)
+        known = _known(memories)
+        is_staged = ids in earlier and all(known.get(id) is each for id, each in earlier[ids].planned.items())
+        if not (
+            job := earlier.pop(ids)
+            if is_staged
+            else self._extracted(_planned(group, request, memories), memories, is_last)
+        ):
             return {}
-        job = extract_all(due)
         quiet = {id: each for id, each in among(job.staged, Unchanged).items() if id in known}
         if among(job.staged, Batch) and not _loads_have_lasted(job, [known[id] for id in quiet]):
             lost = StaleError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
             job = replace(job, staged=job.staged | dict.fromkeys(quiet, lost))
-        outcomes = load(job).staged
-        for id, outcome in outcomes.items():
-            _remember(memories[id], job.staged[id], outcome)
-        return {**outcomes}
+        after = {id: each for id, memory in memories.items() if (each := _after(memory.followed, job.staged[id]))}
+        is_ordinary = after.keys() == ids and not any(map(_was_resynced, job.staged.values()))
+        if next_at is not None and is_ordinary and among(job.staged, Batch):
+            loaded, ahead = read_ahead.load_and_read_on(job, after, next_at)
+        else:
+            loaded, ahead = load(job), None
+        for id, outcome in loaded.staged.items():
+            _remember(memories[id], after.get(id), job.staged[id], outcome)
+        if ahead and all(each.plan_until for each in memories.values()):
+            self._ahead[ids] = ahead
+        else:
+            read_ahead.discard(ahead)
+        may_sleep = not is_last and (next_at is None or next_at > time.monotonic() + _SECONDS_UNTIL_IT_SLEEPS)
+        if may_sleep and among(loaded.staged, Result) and not errors_among(loaded.staged):
+            outcome_of(partial(_planned, group, request, memories), RowferryError)  # or the next cycle would wake it
+        return {**loaded.staged}
+
+    def _extracted(self, job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
+        due = with_retries(partial(self._if_behind, job, memories, is_last))
+        return extract_all(due) if due else None
 
     def _if_behind(self, job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
         """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
@@ -112,6 +151,21 @@ class Follower:
             }
             is_current = not job.staged and all(_is_current(server, each) for each in planned.values())
         return None if is_current else replace(job, planned=planned)
+
+
+def _known(memories: Mapping[str, _Memory]) -> dict[str, Followed]:
+    return {id: each.followed for id, each in memories.items() if each.followed and each.plan_until}
+
+
+def _planned(group: CommitGroup, request: Request, memories: Mapping[str, _Memory]) -> Job:
+    """Plans the tables that have no plan, and remembers those."""
+    job = plan(group, request, known := _known(memories))
+    for id, new in among(job.planned, Followed).items():
+        if id not in known:
+            old = memories[id].followed
+            memories[id].followed = replace(new, reached=old.reached) if old and old.stored == new.stored else new
+            memories[id].plan_until = time.monotonic() + SECONDS_BETWEEN_PLANS
+    return job
 
 
 def _is_current(server: LogServer, followed: Followed) -> bool:
@@ -143,21 +197,32 @@ def _loads_have_lasted(job: Job, quiet: Sequence[Followed]) -> bool:
     return found == [(len(last_loads),)]  # the ledger itself may be gone
 
 
-def _remember(memory: _Memory, staged: object, outcome: object) -> None:
-    """Only an ordinary load leaves the plan good for the next."""
-    followed = memory.followed
-    if isinstance(outcome, Unchanged) and followed:
-        memory.followed = replace(followed, reached=outcome.reached)
-        return
-    if not (isinstance(outcome, Result) and isinstance(staged, Batch) and followed):
-        memory.plan_until = 0
-        return
+def _after(followed: Followed | None, staged: object) -> Followed | None:
+    """The table as it will be once what it has staged is loaded."""
+    if followed and isinstance(staged, Unchanged):
+        return replace(followed, reached=staged.reached, is_due=False)
+    if not (followed and isinstance(staged, Batch)):
+        return None
     write, old = staged.write, followed.plan
     assert isinstance(write, ApplyChanges)
     recorded = old.state.recorded.but(checkpoint=write.end, signature=old.signature, latest_read_at=staged.read_at)
     after = replace(old, state=replace(old.state, recorded=recorded), hidden_now=())
-    memory.followed = Followed(after, followed.source, write.end, followed.server)
-    memory.saved_at, memory.pause = time.monotonic(), FIRST_PAUSE_SECONDS
-    is_ordinary = outcome.outcome == "loaded" and not (write.mended or write.is_complete or outcome.schema_changes)
-    if not (is_ordinary and time.monotonic() < memory.plan_until):
+    return Followed(after, followed.source, write.end, followed.server, is_due=False)
+
+
+def _was_resynced(staged: object) -> bool:
+    write = staged.write if isinstance(staged, Batch) else None
+    return isinstance(write, ApplyChanges) and bool(write.mended or write.is_complete)
+
+
+def _remember(memory: _Memory, after: Followed | None, staged: object, outcome: object) -> None:
+    """Only an ordinary load leaves the plan good for the next."""
+    if not (after and isinstance(outcome, Unchanged | Result)):
         memory.plan_until = 0
+        return
+    memory.followed = after
+    if isinstance(outcome, Result):
+        memory.saved_at, memory.pause = time.monotonic(), FIRST_PAUSE_SECONDS
+        is_ordinary = outcome.outcome == "loaded" and not (_was_resynced(staged) or outcome.schema_changes)
+        if not (is_ordinary and time.monotonic() < memory.plan_until):
+            memory.plan_until = 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 
 from more_itertools import constrained_batches, map_reduce
 
@@ -14,6 +14,7 @@ from rowferry.load.batch import Batch
 from rowferry.outcomes import Outcomes, Value, among, errors_among
 from rowferry.run.request import Request
 
+SMALL_TABLES_IN_A_COMMIT = 100
 TABLES_IN_A_COMMIT = 2000  # of many sources; their plans and batches are held in memory until then
 
 
@@ -22,6 +23,7 @@ class CommitGroup:
     catalog: Catalog
     tables: Sequence[Table]
     at_one_instant: bool = False  # the tables of each source show one, or none of them moves
+    may_split: bool = False  # its tables are together only because that is cheaper
 
     @cached_property
     def by_id(self) -> dict[str, Table]:
@@ -65,8 +67,11 @@ def commit_groups(catalog: Catalog, request: Request) -> list[CommitGroup]:
     if at_one_instant:
         origins = dict.fromkeys(table.origin for table in tables)
         tables = [table for origin in origins for table in catalog.present_in(origin)]
-    staged = among(request.handed_over or {}, Batch)
+    staged, places = among(request.handed_over or {}, Batch), count()
     tables += [table for table in request.tables if table.id in staged and table.id in catalog.absences]
+
+    def is_merely_small(table: Table) -> bool:
+        return table.id in request.small and not request.commits_together
 
     def company(table: Table) -> object:
         """Nothing that is staged already has to wait for a slow server or a slow table."""
@@ -74,10 +79,16 @@ def commit_groups(catalog: Catalog, request: Request) -> list[CommitGroup]:
             return None
         if at_one_instant or table.follows_log:
             return table.conn_id
-        return (table.conn_id, "polled") if table.origin or request.commits_together else (table.id, "alone")
+        if table.origin or request.commits_together:
+            return table.conn_id, "polled"
+        return (next(places) // SMALL_TABLES_IN_A_COMMIT, "small") if is_merely_small(table) else (table.id, "alone")
 
     together = sorted(map_reduce(tables, company).values(), key=lambda own: not own[0].follows_log)
-    return [CommitGroup(catalog, some, at_one_instant) for own in together for some in _in_whole_sources(own)]
+    return [
+        CommitGroup(catalog, some, at_one_instant, may_split=bool(some[1:]) and is_merely_small(some[0]))
+        for own in together
+        for some in _in_whole_sources(own)
+    ]
 
 
 def _in_whole_sources(tables: Sequence[Table]) -> Iterator[list[Table]]:

@@ -12,6 +12,7 @@ from rowferry.load.result import Result
 from rowferry.model.state import Checkpoint
 from rowferry.outcomes import Outcomes, among, errors_among
 from rowferry.planning.plan import Plan
+from rowferry.redshift.target import TargetState
 from rowferry.run.groups import CommitGroup
 from rowferry.run.log.followed import Followed
 from rowferry.run.request import Repair, Request
@@ -64,6 +65,7 @@ class Job:
     request: Request
     planned: Mapping[str, Select | Followed] = field(default_factory=dict)  # by the table's id
     staged: Outcomes[Staged] = field(default_factory=dict)
+    inspected: Mapping[str, TargetState] = field(default_factory=dict)  # by this job's own plan, and not changed by it
 
     @property
     def servers(self) -> Servers:

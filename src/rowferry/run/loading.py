@@ -1,5 +1,6 @@
 """The last step of a run: commits what a job has staged, and deletes its files."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,9 +11,10 @@ from rowferry.config import Table
 from rowferry.errors import AccessError, BatchGoneError, RowferryError
 from rowferry.load import guards, loader
 from rowferry.load.batch import Batch
+from rowferry.load.copier import ABANDON_PACKS_AFTER, Copier
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes, among, errors_among
-from rowferry.planning.hiding import shown_by
+from rowferry.planning.leftovers import shown_by
 from rowferry.retries import outcome_of
 from rowferry.run import unchanged
 from rowferry.run.job import Job, Staged, Unchanged
@@ -33,6 +35,8 @@ def load(job: Job) -> Job:
         warnings = area.clean_up([batches[id].folder for id in own], abandon_after)
         for id in own:
             staged[id] = _with_warnings(_leaving_request(job, id, staged[id]), warnings)
+    if batches:
+        servers.packs.clean_up(None, ABANDON_PACKS_AFTER)
     return replace(job, staged=staged)
 
 
@@ -48,9 +52,18 @@ def _commit(job: Job, batches: dict[str, Batch]) -> Outcomes[Result]:
     servers, by_id = job.servers, job.group.by_id
     wanted = {id: batch.but(counts_effect=job.request.counts_effects) for id, batch in batches.items()}
     by_target = map_reduce(wanted, lambda id: servers.target(by_id[id]), wanted.__getitem__)
+    copier = partial(Copier, bucket=servers.bucket, source=servers.copy_source, packs=servers.packs)
     # The servers of one command take turns at their shared targets, or each would keep planning again.
     with servers.turn_to_write() if servers.config.source.has_many else nullcontext(), servers.warehouse() as warehouse:
-        return loader.load(warehouse, by_target, servers.bucket, servers.copy_source, job.group.with_waiting)
+        return loader.load(warehouse, by_target, copier, job.group.with_waiting, _recent_looks(job, batches))
+
+
+def _recent_looks(job: Job, batches: Mapping[str, Batch]) -> loader.Looks | None:
+    """The plan's look at the targets will do to move their positions. The lock shows whether a load came since."""
+    if not all(id in job.inspected and batch.write.is_idle(batch) for id, batch in batches.items()):
+        return None
+    states = (replace(job.inspected[id], now=max(job.inspected[id].now, each.read_at)) for id, each in batches.items())
+    return map_reduce(states, lambda state: state.target)
 
 
 def _refusal_to_show(servers: Servers, table: Table, batch: Batch) -> RowferryError | None:

@@ -12,7 +12,7 @@ from rowferry.load import guards
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import RepairKeys
 from rowferry.outcomes import Outcomes, among, errors_among, for_each
-from rowferry.planning import targets
+from rowferry.planning import leftovers, targets
 from rowferry.planning.plan import Plan, plan_table
 from rowferry.retries import outcome_of, with_retries
 from rowferry.run.groups import CommitGroup
@@ -39,8 +39,8 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
         states, hidden = targets.inspected(catalog, unplanned), dict[str, tuple[str, ...]]()
     else:
         states, hidden = targets.made_ready(catalog, unplanned, request.adopt)
-    # Batches that share a read time can share a COPY.
-    began = servers.clock() if any(table.origin and not table.follows_log for table in tables) else None
+    # One look at the clock serves all. Sources that share a read time can also share their statements.
+    began = servers.clock() if any(not table.follows_log for table in tables) else None
 
     def planned(table: Table) -> Plan | Select:
         options = {"reload": table.id in request.reload, "adopt": table.id in request.adopt}
@@ -54,10 +54,14 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
         return outcome_of(partial(planned, table), None if table.follows_log else RowferryError)
 
     outcomes: Outcomes[Plan | Select | Followed] = {**for_each(tables, outcome, servers.max_connections)}
+    ready = among(outcomes, Plan) | {id: each.plan for id, each in among(outcomes, Select).items()}
+    for own in () if request.is_dry_run else {each.table.target: each for each in ready.values()}.values():
+        leftovers.remove_late_ones(servers, own)
     if logged := list(among(outcomes, Plan).values()):
         outcomes |= with_retries(partial(_followed, group, request, logged))
     found: dict[str, Select | Followed] = {**followed, **among(outcomes, Followed), **among(outcomes, Select)}
-    return Job(group, request, found, {**errors_among(outcomes)})
+    looks = {id: each.inspected for id, each in ready.items() if id in states and each.hides_as_recorded}
+    return Job(group, request, found, {**errors_among(outcomes)}, looks)
 
 
 def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime | None) -> Select:

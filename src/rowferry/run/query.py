@@ -10,6 +10,7 @@ from rowferry.extract.convert import Converter
 from rowferry.extract.pipeline import write_parts
 from rowferry.load import loader
 from rowferry.load.batch import Batch
+from rowferry.load.copier import Copier
 from rowferry.load.result import Result
 from rowferry.load.writes import Append, ReplaceAll, UpsertKeys
 from rowferry.model.layout import query_layout
@@ -92,7 +93,7 @@ def load_query(
         sortkey=sortable,
         adopts=adopt,
     )
-    (outcome,) = loader.load(warehouse, {target: [batch]}, bucket, copy_source).values()
+    (outcome,) = loader.load(warehouse, {target: [batch]}, partial(Copier, bucket=bucket, source=copy_source)).values()
     if isinstance(outcome, RowferryError):
         raise outcome
     return outcome

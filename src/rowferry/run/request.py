@@ -46,9 +46,11 @@ class Request:
     repairs: Mapping[str, Repair] = field(default_factory=dict)  # if there are any, there is one for each table
     handed_over: Outcomes[Batch | Result] | None = None  # what another process has extracted
     commits_together: bool = False  # polled tables too, though the first then waits for the last
+    small: Collection[str] = ()  # polled tables whose reads are too short to be worth a commit each
     spares_unchanged: bool = True  # a table that has not changed needs no load, and keeps its position
     counts_effects: bool = False  # loads also count the new, changed and deleted rows
     is_dry_run: bool = False
+    is_loading: Callable[[], bool] | None = None  # while an earlier load is, the log is read on; it may wait a moment
     timeout: timedelta | None = None  # for each group of tables
     display: Display = no_display
     progress: Mapping[str, Progress] = field(default_factory=dict)  # by target, while those are on the display

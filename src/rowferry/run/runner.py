@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from more_itertools import map_reduce
@@ -12,7 +13,6 @@ from rowferry.discover.catalog import Catalog
 from rowferry.errors import RowferryError, StaleError
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes, Value, among, errors_among, merged
-from rowferry.planning.plan import Plan
 from rowferry.retries import outcome_of
 from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup, commit_groups
@@ -22,11 +22,12 @@ from rowferry.run.log.requests import LeftToNextLoadError
 from rowferry.run.planner import plan
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
-from rowferry.run.unchanged import briefly, find_unchanged
+from rowferry.run.unchanged import Changed, briefly, find_unchanged
 from rowferry.servers import SERVERS_AT_ONCE
 
 FRUITLESS_ATTEMPTS = 10
 _LARGE_GROUPS_AT_ONCE = 2  # on one server of many sources: its log, and its polled tables
+_TIME_FOR_A_SHARED_COMMIT, _TIME_FOR_A_SMALL_TABLE = timedelta(minutes=1), timedelta(seconds=5)
 
 Sink = Callable[[Job], Outcomes[Value]]  # does the rest of a planned job
 
@@ -45,7 +46,8 @@ def run(catalog: Catalog, request: Request, sink: Sink[Value]) -> Outcomes[Value
         job = Job(CommitGroup(catalog, [each.plan.table for each in unchanged.values()]), request, staged={**unchanged})
         outcomes = briefly(request, partial(sink, job)) or {}
         outcomes = {id: each for id, each in outcomes.items() if not isinstance(each, RowferryError)}
-    plans = among(found, Plan)
+    plans = {id: each.plan for id, each in among(found, Changed).items()}
+    request = replace(request, small={id for id, each in among(found, Changed).items() if each.is_small})
 
     def attempt(request: Request, group: CommitGroup) -> Outcomes[Value]:
         known = {table.id: plans.pop(table.id) for table in group.tables if table.id in plans}
@@ -54,15 +56,17 @@ def run(catalog: Catalog, request: Request, sink: Sink[Value]) -> Outcomes[Value
 
     def run_group(group: CommitGroup) -> Outcomes[Value]:
         tables = [table for table in group.tables if table.id not in outcomes]
-        with ExitStack() as display, waiting.deadline(request.timeout, group.subject):
+        with ExitStack() as display, waiting.deadline(_patience(group, request.timeout), group.subject):
             shown = {table.target: table for table in tables}
             progress = {target: display.enter_context(request.display(table)) for target, table in shown.items()}
             own = until_fresh(catalog, replace(request, tables=tables, progress=progress), attempt)
-            if not request.is_dry_run:
+            if not (request.is_dry_run or group.may_split):
                 record_failures(catalog.servers, tables, own)
-        return own
+        # The fault may be that of another table, such as one whose target is locked.
+        failed = [table for table in tables if group.may_split and isinstance(own.get(table.id), RowferryError)]
+        return own | for_each_group([CommitGroup(catalog, [table]) for table in failed], run_group)
 
-    return outcomes | for_each_group(groups, run_group)
+    return outcomes | for_each_group(commit_groups(catalog, request), run_group)
 
 
 def until_fresh(
@@ -103,7 +107,14 @@ def for_each_group(
     return merged(waiting.together([partial(on_one_server, own) for own in by_server], SERVERS_AT_ONCE))
 
 
-def _compared(catalog: Catalog, request: Request, groups: Sequence[CommitGroup]) -> dict[str, Unchanged | Plan]:
+def _patience(group: CommitGroup, timeout: timedelta | None) -> timedelta | None:
+    if not group.may_split:
+        return timeout
+    ample = _TIME_FOR_A_SHARED_COMMIT + _TIME_FOR_A_SMALL_TABLE * len(group.tables)
+    return min(ample, timeout / 4) if timeout else ample
+
+
+def _compared(catalog: Catalog, request: Request, groups: Sequence[CommitGroup]) -> dict[str, Unchanged | Changed]:
     """This spans the groups, so that a hundred unchanged tables cost the warehouse what one does."""
     is_plain = request.spares_unchanged and request.handed_over is None and not request.repairs
     asked = {*request.reload, *request.adopt}

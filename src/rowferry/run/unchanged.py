@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from more_itertools import chunked
 
@@ -24,10 +25,11 @@ from rowferry.load.result import Result
 from rowferry.model.log_position import Place
 from rowferry.model.schema import AddColumn
 from rowferry.mysql import checksum, queries
+from rowferry.mysql.catalog import bytes_in_a_row
 from rowferry.mysql.session import Source, all_of, quote
 from rowferry.names import SET_ASIDE
 from rowferry.outcomes import Value, for_each
-from rowferry.planning import targets
+from rowferry.planning import leftovers, targets
 from rowferry.planning.plan import Plan, plan_table
 from rowferry.planning.withdrawn import WithdrawnRows
 from rowferry.redshift import ledger, readers
@@ -42,6 +44,7 @@ from rowferry.run.request import Request
 from rowferry.servers import Servers
 
 MOST_ROWS_COMPARED = 50_000  # a larger read is simply made, since a checksum that differs would be wasted
+SMALL_ROWS, SMALL_BYTES = 20_000, 16 << 20
 MOST_LOG_BYTES_READ_AGAIN = 16 << 20
 LONGEST_LOOK = timedelta(seconds=20)  # the other tables wait for it
 _TABLES_IN_A_QUERY = 50
@@ -49,24 +52,31 @@ _TABLES_IN_A_QUERY = 50
 _Total = tuple[int, int]  # rows, and the sum of their digests
 
 
-def find_unchanged(catalog: Catalog, request: Request, tables: Sequence[Table]) -> dict[str, Unchanged | Plan]:
-    """Takes polled tables. Gives the others' plans, and leaves any fault for the table's own run to meet and report."""
+class Changed(NamedTuple):
+    plan: Plan
+    is_small: bool  # its read is so short that other tables can wait for it
+
+
+def find_unchanged(catalog: Catalog, request: Request, tables: Sequence[Table]) -> dict[str, Unchanged | Changed]:
+    """Takes polled tables. Leaves any fault for the table's own run to meet and report."""
     servers, states = catalog.servers, briefly(request, partial(targets.inspected, catalog, tables)) or {}
 
-    def look(table: Table) -> tuple[Plan, _Total | None]:
+    def look(table: Table) -> tuple[Changed, _Total | None]:
         plan = plan_table(catalog, table, request.interval, state=states[table.id])
         with servers.source(table.conn_id) as source:
-            total = _source_total(source, plan) if is_as_recorded(plan) else None
+            rows = queries.estimate_rows(source, plan.described.relation, plan.among)
+            changed = Changed(plan, bool(tables[1:]) and _is_small(source, plan, rows))
+            total = _source_total(source, plan, rows) if is_as_recorded(plan) else None
             # A row that has stopped matching `where` may lie outside the window in the target.
             if total and plan.finds_withdrawn and not plan.described.layout.id_cursor:
-                return plan, None if WithdrawnRows(servers, source, plan.described).count([plan.condition]) else total
-            return plan, total
+                total = None if WithdrawnRows(servers, source, plan.described).count([plan.condition]) else total
+            return changed, total
 
     known = (table for table in tables if isinstance(states.get(table.id), TargetState))
     looks = for_each(known, lambda table: briefly(request, partial(look, table)), servers.max_connections)
     looked = list(filter(None, looks.values()))
-    found: dict[str, Unchanged | Plan] = {plan.table.id: plan for plan, _ in looked}
-    for some in chunked(((plan, total) for plan, total in looked if total), _TABLES_IN_A_QUERY):
+    found: dict[str, Unchanged | Changed] = {each.plan.table.id: each for each, _ in looked}
+    for some in chunked(((each.plan, total) for each, total in looked if total), _TABLES_IN_A_QUERY):
         found |= briefly(request, partial(_equal_in_target, servers, some)) or {}
     return found
 
@@ -106,11 +116,12 @@ def record(servers: Servers, unchanged: Mapping[str, Unchanged]) -> dict[str, Re
         entry = replace(entry_of(batch, "loaded", Counter()), batch_id=None, rows_read=each.rows, read_at=state.clock)
         warnings = servers.in_warehouse(partial(readers.restrict, state=state))
         warnings += servers.area(each.plan.table).clean_up(None, servers.config.staging.abandon_after)
+        leftovers.remove_late_ones(servers, each.plan)
         results[id] = Result.of(batch, state, entry).but(is_unchanged=True).warning_of(warnings)
         row = ledger.Row(replace(entry, note="unchanged"), state.sequence, mark=each.plan.mark)
-        rows.append((state.target.table, row))
+        rows.append((state.target, row))
     if rows:
-        servers.in_warehouse(partial(ledger.record_all, schema=servers.config.target.schema_name, rows=rows))
+        servers.in_warehouse(partial(ledger.record_all, rows=rows))
     return results
 
 
@@ -120,7 +131,12 @@ def briefly(request: Request, step: Callable[[], Value]) -> Value | None:
     return None if isinstance(outcome, RowferryError) else outcome
 
 
-def _source_total(source: Source, plan: Plan) -> _Total | None:
+def _is_small(source: Source, plan: Plan, estimated_rows: int) -> bool:
+    row_bytes = bytes_in_a_row(source, plan.table.database, plan.table.name)
+    return row_bytes is not None and estimated_rows <= SMALL_ROWS and estimated_rows * row_bytes <= SMALL_BYTES
+
+
+def _source_total(source: Source, plan: Plan, estimated_rows: int) -> _Total | None:
     """Returns None if the table has plainly changed, or is not worth a checksum."""
     described, layout, recorded = plan.described, plan.described.layout, plan.state.recorded
     if layout.id_cursor:
@@ -129,7 +145,7 @@ def _source_total(source: Source, plan: Plan) -> _Total | None:
         return (0, 0) if mark and mark.settled == mark.highest == highest and not id.nullable else None
     if layout.hashed or (layout.cursor and not plan.mark):  # only the client could hash a masked value
         return None
-    if queries.estimate_rows(source, described.relation, plan.among) > MOST_ROWS_COMPARED:
+    if estimated_rows > MOST_ROWS_COMPARED:
         return None
     described.check_cursor()
     # By the earlier clock, as in a read: rows that are written under a slow one have the mark moved back.

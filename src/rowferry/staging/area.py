@@ -97,7 +97,7 @@ class StagingArea:
     def remove_batches(self, is_unwanted: Callable[[str], bool], *, spared_hiding: str | None = None) -> None:
         """Removes unfinished batches too, except those that were begun under `spared_hiding`."""
         for folder, written in self._folders().items():
-            is_spared = spared_hiding and folder.endswith(_tag(spared_hiding))
+            is_spared = was_begun_under(folder, spared_hiding)
             with suppress(BatchGoneError):
                 if is_unwanted(folder) if f"{folder}/{DESCRIPTION}" in written else not is_spared:
                     self._remove(written)
@@ -122,6 +122,10 @@ class StagingArea:
         ]
         if entries:
             self.bucket.put(key, json.dumps({"entries": entries}).encode())
+
+
+def was_begun_under(folder: str, hiding: str | None) -> bool:
+    return bool(hiding and folder.endswith(_tag(hiding)))
 
 
 def _tag(hiding: str) -> str:
@@ -150,6 +154,10 @@ class Originals:
 
     def listed(self) -> list[str]:
         return [key for key, _ in self._bucket.listing(f"{self._root}/")]
+
+    def folders(self) -> set[str]:
+        """There is one for each column, named by its `slug`."""
+        return {key.split("/")[-2] for key in self.listed()}
 
     def remove(self, columns: Iterable[str]) -> None:
         for column in columns:

@@ -76,7 +76,7 @@ class StagedRows(Extraction):
     source_clock: datetime | None = None  # MySQL's time at `read_at`
     coverage: Coverage | None = None
     mark_before: datetime | None = None
-    head_before: str | None = None  # while the target has this head, nothing has been committed since the plan
+    sequence_before: int | None = None  # of the target's newest ledger entry when the read was planned
     cursor: Cursor | None = None
 
     columns: dict[str, WarehouseType]  # in the files' order

@@ -10,17 +10,15 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_read_at" TIMESTAMP;
 ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_deleted_at" TIMESTAMP;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "finished_at", "note", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
     "id" INTEGER,
     "v" VARCHAR(10) ENCODE ZSTD,

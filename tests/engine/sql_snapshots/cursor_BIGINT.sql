@@ -8,10 +8,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" BIGINT,
     "made" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "made", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", "_rowferry_rows"."made", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";

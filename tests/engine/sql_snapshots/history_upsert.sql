@@ -10,10 +10,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -37,7 +36,6 @@ CREATE TABLE IF NOT EXISTS "raw"."t_history" (
     "_rowferry_gap_before" BOOLEAN,
     "_rowferry_gap_after" BOOLEAN
 ) DISTKEY ("id") SORTKEY ("_rowferry_valid_to");
-DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 UPDATE "raw"."t_history" SET _rowferry_valid_to = GREATEST("raw"."t_history"."_rowferry_valid_from", <time>), _rowferry_gap_after = TRUE WHERE "raw"."t_history"."_rowferry_valid_to" IS NULL AND NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t_history"."id" = "raw"."t"."id" AND "raw"."t"."_rowferry_deleted_at" IS NULL);
 CREATE TEMP TABLE "_rowferry_steps" (
@@ -66,10 +64,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE (("_rowferry_rows"."upd" >= '0001-01-01 00:00:00' AND "_rowferry_rows"."upd" < '2026-01-02 12:00:00.000001') OR ("_rowferry_rows"."upd" IS NULL OR "_rowferry_rows"."upd" < '0001-01-01 00:00:00')) AND "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1 AND NOT "raw"."t"."_rowferry_deleted_at" IS NOT NULL AND CASE WHEN "raw"."t"."id" = "_rowferry_rows"."id" THEN SHA2(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(CASE WHEN OCTET_LENGTH("raw"."t"."v") > 1000 THEN SHA2("raw"."t"."v", 256) ELSE CAST(OCTET_LENGTH("raw"."t"."v") AS VARCHAR) || ':' || "raw"."t"."v" END, 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000'), 256) = SHA2(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(CASE WHEN OCTET_LENGTH("_rowferry_rows"."v") > 1000 THEN SHA2("_rowferry_rows"."v", 256) ELSE CAST(OCTET_LENGTH("_rowferry_rows"."v") AS VARCHAR) || ':' || "_rowferry_rows"."v" END, 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000'), 256) END;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";

@@ -10,10 +10,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -36,10 +35,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE TRUE;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";
@@ -51,7 +49,6 @@ COMMIT;
 -- a batch that was read before the last: Redshift
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -64,15 +61,15 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE TRUE AND NOT EXISTS (SELECT 1 FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE "raw"."t"."id" = "_rowferry_doubled"."id";
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -85,14 +82,14 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE TRUE AND NOT EXISTS (SELECT 1 FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE "raw"."t"."id" = "_rowferry_doubled"."id";
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

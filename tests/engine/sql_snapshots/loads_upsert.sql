@@ -10,10 +10,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -27,7 +26,6 @@ CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
     "upd" TIMESTAMP,
     "_rowferry_deleted_at" TIMESTAMP
 ) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
-DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 2;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
@@ -42,10 +40,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 2 AND 3;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";
@@ -60,10 +57,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."_rowferry_read_at" > <time>;
 DELETE FROM "_rowferry_rows" USING "raw"."_rowferry_lock_t" WHERE "raw"."_rowferry_lock_t"."read_at" > <time> AND "raw"."_rowferry_lock_t"."claim" = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N'));
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND MD5(COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND NOT "raw"."t"."_rowferry_deleted_at" IS NOT NULL AND (("_rowferry_rows"."upd" >= '2026-01-01 23:00:00' AND "_rowferry_rows"."upd" < '2026-01-04 00:00:00') OR ("_rowferry_rows"."upd" IS NULL OR "_rowferry_rows"."upd" < '0001-01-01 00:00:00'));
@@ -82,15 +78,15 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t_deleted" ADD COLUMN "remark" VARCHAR(10) ENCODE ZSTD;
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3 GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3;
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3 GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE "raw"."t"."id" = "_rowferry_doubled"."id" AND "raw"."t"."id" BETWEEN 3 AND 3;
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3;
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 3 AND 3);
-DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -103,14 +99,14 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE TRUE AND NOT EXISTS (SELECT 1 FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE "raw"."t"."id" = "_rowferry_doubled"."id";
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

@@ -10,10 +10,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
     "id" BIGINT,
     "v" VARCHAR(80) ENCODE ZSTD,
@@ -31,7 +30,6 @@ INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('/3c59862000', 'e307515437b000/e3076f80fac000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('/3c59862000', <time>), ('e307515437b000/e3076f80fac000', <time>), ('undated', <time>);
 DROP TABLE IF EXISTS "_rowferry_rows";
-DROP TABLE IF EXISTS "_rowferry_gone";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -44,10 +42,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) IN (SELECT MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) FROM "_rowferry_rows");
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) AND ("raw"."t"."_rowferry_deleted_at" IS NOT NULL OR NOT COALESCE((("raw"."t"."upd" >= '0001-01-04 00:00:00' AND "raw"."t"."upd" < '2026-01-01 12:00:00')), FALSE));
@@ -57,7 +54,6 @@ INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e3
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DROP TABLE IF EXISTS "_rowferry_rows";
-DROP TABLE IF EXISTS "_rowferry_gone";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -69,10 +65,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "_rowferry_rows" WHERE (("_rowferry_rows"."upd" >= '2026-01-01 12:00:00' AND "_rowferry_rows"."upd" < '2026-01-04 00:00:00') OR ("_rowferry_rows"."upd" IS NULL OR "_rowferry_rows"."upd" < '0001-01-01 00:00:00'));
 DELETE FROM "_rowferry_rows" USING "raw"."t" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND "raw"."t"."_rowferry_read_at" > <time>;
 DELETE FROM "raw"."t" WHERE (("raw"."t"."upd" >= '2026-01-01 00:00:00' AND "raw"."t"."upd" < '2026-01-03 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) AND NOT COALESCE((("raw"."t"."upd" >= '2026-01-01 12:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')), FALSE) AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" <= <time>) AND MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) IN (SELECT MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) FROM "_rowferry_rows");
@@ -84,7 +79,6 @@ INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e307515437b000/e3
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DROP TABLE IF EXISTS "_rowferry_rows";
-DROP TABLE IF EXISTS "_rowferry_gone";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -97,12 +91,12 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t_deleted" ADD COLUMN "remark" VARCHAR(10) ENCODE ZSTD;
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id", "_rowferry_rows"."upd" FROM "_rowferry_rows", "raw"."t" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) GROUP BY "_rowferry_rows"."id", "_rowferry_rows"."upd" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00'));
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id", "_rowferry_rows"."upd" FROM "_rowferry_rows", "raw"."t" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) GROUP BY "_rowferry_rows"."id", "_rowferry_rows"."upd" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_doubled"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_doubled"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00'));
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00'));
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE MD5(COALESCE(CAST("raw"."t"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("raw"."t"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) = MD5(COALESCE(CAST("_rowferry_rows"."id" AS VARCHAR), 'N') || '|' || COALESCE(TO_CHAR("_rowferry_rows"."upd", 'YYYY-MM-DD HH24:MI:SS.US'), '0000-00-00 00:00:00.000000')) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')));
 UPDATE "raw"."t" SET "_rowferry_deleted_at" = <time>, "_rowferry_read_at" = <time> WHERE "raw"."t"."_rowferry_deleted_at" IS NULL AND ("raw"."t"."_rowferry_read_at" IS NULL OR "raw"."t"."_rowferry_read_at" < <time>) AND (("raw"."t"."upd" >= '2026-01-02 00:00:00' AND "raw"."t"."upd" < '2026-01-04 00:00:00') OR ("raw"."t"."upd" IS NULL OR "raw"."t"."upd" < '0001-01-01 00:00:00')) AND ("raw"."t"."_rowferry_deleted_at" IS NOT NULL OR NOT COALESCE((("raw"."t"."upd" >= '0001-01-04 00:00:00' AND "raw"."t"."upd" < '2026-01-01 12:00:00')), FALSE));
@@ -111,8 +105,7 @@ DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('e3075b63236000/e307839ed22
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('e3075b63236000/e307839ed22000', <time>), ('undated', <time>);
 INSERT INTO "raw"."t_deleted" ("_rowferry_deleted_at", "id", "remark", "upd", "v") SELECT "raw"."t"."_rowferry_deleted_at", "raw"."t"."id", "raw"."t"."remark", "raw"."t"."upd", "raw"."t"."v" FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
 DELETE FROM "raw"."t" WHERE "raw"."t"."_rowferry_deleted_at" IS NOT NULL;
-DROP TABLE IF EXISTS "_rowferry_rows";
-DROP TABLE IF EXISTS "_rowferry_gone";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_from", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
@@ -125,14 +118,14 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "upd" TIMESTAMP
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" WHERE TRUE AND NOT EXISTS (SELECT 1 FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DELETE FROM "raw"."t" USING (SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1) AS "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
+CREATE TEMP TABLE "_rowferry_doubled" AS SELECT "_rowferry_rows"."id" FROM "_rowferry_rows", "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id" GROUP BY "_rowferry_rows"."id" HAVING COUNT(*) > 1;
+DELETE FROM "raw"."t" USING "_rowferry_doubled" WHERE "raw"."t"."id" = "_rowferry_doubled"."id";
 UPDATE "raw"."t" SET "id" = "_rowferry_rows"."id", "v" = "_rowferry_rows"."v", "upd" = "_rowferry_rows"."upd", "_rowferry_read_at" = <time>, "_rowferry_deleted_at" = NULL FROM "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id";
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows" WHERE NOT EXISTS (SELECT 1 FROM "raw"."t" WHERE "raw"."t"."id" = "_rowferry_rows"."id");
-DROP TABLE IF EXISTS "_rowferry_rows";
+DROP TABLE IF EXISTS "_rowferry_rows", "_rowferry_doubled";
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;

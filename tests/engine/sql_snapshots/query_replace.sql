@@ -10,10 +10,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "id" BIGINT
 );
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_by_hand";
-INSERT INTO "raw"."_rowferry_lock_by_hand" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."by_hand" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "id" BIGINT,
@@ -35,10 +34,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "v" VARCHAR(80) ENCODE ZSTD,
     "id" BIGINT
 );
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_by_hand";
-UPDATE "raw"."_rowferry_lock_by_hand" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."by_hand" WHERE TRUE;
 INSERT INTO "raw"."by_hand" ("v", "id", "_rowferry_read_at") SELECT "_rowferry_rows"."v", "_rowferry_rows"."id", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";

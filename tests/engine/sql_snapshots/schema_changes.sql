@@ -8,16 +8,14 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" TIMESTAMP,
     "price" DECIMAL(6,2)
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t" ADD COLUMN "price" DECIMAL(6,2);
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "finished_at", "note", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t_deleted" ADD COLUMN "price" DECIMAL(6,2);
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "price", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", "_rowferry_rows"."price", <time> FROM "_rowferry_rows";
@@ -35,17 +33,15 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" TIMESTAMP,
     "price" DECIMAL(6,2)
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 ALTER TABLE "raw"."t" ALTER COLUMN "v" TYPE VARCHAR(160);
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "finished_at", "note", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 ALTER TABLE "raw"."t_deleted" ALTER COLUMN "v" TYPE VARCHAR(160);
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 DELETE FROM "raw"."t" USING "_rowferry_rows" WHERE "raw"."t"."id" = "_rowferry_rows"."id" AND "raw"."t"."id" BETWEEN 1 AND 1;
 INSERT INTO "raw"."t" ("id", "v", "upd", "price", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", "_rowferry_rows"."price", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";
@@ -68,10 +64,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" TIMESTAMP,
     "price" DECIMAL(9,3)
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_new" DECIMAL(9,3);
 UPDATE "raw"."t" SET "_rowferry_new" = CAST("price" AS DECIMAL(9,3));
 ALTER TABLE "raw"."t" RENAME COLUMN "price" TO "_rowferry_old_cdc003ae";
@@ -81,7 +76,6 @@ INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "o
 COMMIT;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t_deleted" ADD COLUMN "_rowferry_new" DECIMAL(9,3);
 UPDATE "raw"."t_deleted" SET "_rowferry_new" = CAST("price" AS DECIMAL(9,3));
 ALTER TABLE "raw"."t_deleted" RENAME COLUMN "price" TO "_rowferry_old_cdc003ae";
@@ -103,10 +97,9 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" TIMESTAMP,
     "price" DECIMAL(9,3)
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_new" BIGINT;
 UPDATE "raw"."t" SET "_rowferry_new" = CAST("id" AS BIGINT);
 ALTER TABLE "raw"."t" RENAME COLUMN "id" TO "_rowferry_old_afbc592f";
@@ -118,7 +111,6 @@ ALTER TABLE "raw"."t" ALTER SORTKEY ("id");
 ALTER TABLE "raw"."t" DROP COLUMN "_rowferry_old_afbc592f";
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
 ALTER TABLE "raw"."t_deleted" ADD COLUMN "_rowferry_new" BIGINT;
 UPDATE "raw"."t_deleted" SET "_rowferry_new" = CAST("id" AS BIGINT);
 ALTER TABLE "raw"."t_deleted" RENAME COLUMN "id" TO "_rowferry_old_afbc592f";
@@ -147,11 +139,10 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "upd" TIMESTAMP,
     "price" DECIMAL(9,3)
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-UPDATE "raw"."_rowferry_lock_t" SET head = %s WHERE head = %s;
-ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_new" VARCHAR(40) ENCODE ZSTD;
+ALTER TABLE "raw"."t" ADD COLUMN "_rowferry_new" VARCHAR(40) ENCODE RAW;
 ALTER TABLE "raw"."t" RENAME COLUMN "id" TO "_rowferry_old_afbc592f";
 ALTER TABLE "raw"."t" RENAME COLUMN "_rowferry_new" TO "id";
 ALTER TABLE "raw"."t_deleted" RENAME COLUMN "id" TO "_rowferry_former_1_id";

@@ -34,12 +34,11 @@ CREATE TEMP TABLE "_rowferry_rows" (
     "c24" VARBYTE(65535),
     "_rowferry_set_aside" VARCHAR(65535) ENCODE ZSTD
 ) DISTKEY ("id");
-COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST;
+COPY "_rowferry_rows" FROM 's3://rowferry-sandbox/rowferry/staging/raw/t/<batch id>/manifest.json' IAM_ROLE 'arn:aws:iam::123456789012:role/rowferry-copy' FORMAT AS PARQUET MANIFEST STATUPDATE OFF;
 BEGIN;
 LOCK "raw"."_rowferry_lock_t";
-INSERT INTO "raw"."_rowferry_lock_t" (head) VALUES (%s);
 CREATE TABLE IF NOT EXISTS "raw"."t" (
-    "id" VARCHAR(8) ENCODE ZSTD,
+    "id" VARCHAR(8) ENCODE RAW,
     "c0" BOOLEAN,
     "c1" INTEGER,
     "c2" INTEGER,

@@ -8,6 +8,7 @@ from rowferry.binlog.checkpoint_group import CheckpointGroup
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
 from rowferry.connections import Connections
+from rowferry.errors import StaleError
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.state import Checkpoint
 from rowferry.model.window import TICK
@@ -27,6 +28,16 @@ class Reading:
         self._connections, self._server, self._tables, self._beside = connections, server, tables, beside
         self._streams: list[Stream] = []
 
+    def read_ahead(self, is_loading: Callable[[], bool]) -> dict[CapturedTable, Checkpoint]:
+        """Takes only what the log spells out, since a SELECT is compared with a target that is about to change."""
+        is_lost, goes_on = bool(self._read_on(self._tables)), True
+        while not (is_lost or any(each.needs_select or each.needs_second_read for each in self._tables)):
+            if not goes_on:
+                return self._ending(self._checkpoints())
+            goes_on = is_loading()
+            self._read(self._server.end())
+        raise StaleError("The log is not enough, so the tables have to wait for the load that is under way.")
+
     def carry_out(self, hold_back: Callable[[], None]) -> dict[CapturedTable, Checkpoint]:
         """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`.
 
@@ -43,6 +54,9 @@ class Reading:
             if beside and self._server.source.is_open and not any(each.needs_select for each in self._tables):
                 beside(self._server.source)
                 break
+        return self._ending(reached)
+
+    def _ending(self, reached: dict[CapturedTable, Checkpoint]) -> dict[CapturedTable, Checkpoint]:
         self._server.source.rows("COMMIT")
         for stream in self._streams:
             for group in stream.groups:

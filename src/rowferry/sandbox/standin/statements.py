@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import takewhile
 
 from rowferry.sandbox.standin import rules
 from rowferry.sandbox.standin.copy_options import parse_copy
@@ -52,6 +53,9 @@ def _delete(reader: Reader, tokens: list[Token]) -> Step:
     rules.check(tokens)
     if reader and reader.peek().key not in ("using", "where"):
         raise unsupported("An alias for the target of DELETE")
+    joined = takewhile(lambda token: token.key != "where", reader.rest())
+    if any(token.key == "(" for token in joined):
+        raise unsupported("A subquery in the USING clause of DELETE")
     return Passed(to_postgres(tokens))
 
 
