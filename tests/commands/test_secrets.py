@@ -105,7 +105,9 @@ def test_no_secret_is_printed_sent_or_stored(orders, mysql, warehouse, sandbox, 
 def test_a_presigned_url_in_a_copy_error_is_cut(orders, monkeypatch, command):
     # Redshift quotes the URL that it could not read. Here the stand-in is made to quote one in a real error.
     url = "https://bucket.s3.example/part.parquet?X-Amz-Signature=0123abcd"
-    monkeypatch.setattr("rowferry.load.temporary.CopySource.statement", lambda *_: f"SELECT CAST('{url}' AS INTEGER)")
+    monkeypatch.setattr(
+        "rowferry.load.temporary.CopySource.statement", lambda *_, **__: f"SELECT CAST('{url}' AS INTEGER)"
+    )
     done = rowferry(command, orders.path)
     assert done.status == 1
     assert "https://bucket.s3.example/part.parquet" in done.text and "0123abcd" not in done.text
