@@ -153,7 +153,8 @@ def _lock(reader: Reader) -> Step:
     while reader.accept(","):
         tables.append(reader.table())
     reader.finish()
-    return Passed(f"LOCK TABLE {', '.join(tables)}")
+    # Redshift joins on equality by hash or by merge. PostgreSQL, if it expects one row, scans a table for each.
+    return Script([f"LOCK TABLE {', '.join(tables)}", "SET LOCAL enable_nestloop = off"], "LOCK TABLE")
 
 
 def _truncate(reader: Reader) -> Step:
