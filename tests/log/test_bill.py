@@ -217,12 +217,12 @@ def test_a_ledger_that_has_not_reached_the_expected_stretch_is_read_from_its_sta
     logged.assert_equal()
 
 
-def test_the_last_load_of_a_stretch_advises_a_vacuum(logged, monkeypatch):
+def test_the_last_load_of_a_stretch_gives_the_advice_on_its_tables(logged, monkeypatch):
+    """tests/warehouse tests the advice itself, since the stand-in's counters come seconds late."""
     monkeypatch.setattr(stretches, "LENGTH", 3)
-    monkeypatch.setattr(upkeep, "MIN_ROWS", 1)
-    monkeypatch.setattr(upkeep, "MIN_PERCENT", 0)
+    monkeypatch.setattr(upkeep, "advice", lambda _, tables: {each: each.table for each in tables})
     logged.start()
-    assert ["VACUUM FULL" in logged.sync(f"UPDATE t SET v = '{n}'") for n in (2, 3, 4)] == [False, True, False]
+    assert [logged.sync(f"UPDATE t SET v = '{n}'") for n in (2, 3, 4)] == ["", "t t_deleted _rowferry_ledger", ""]
 
 
 def test_a_session_is_renewed_before_the_driver_has_kept_too_much_sql(logged, replica, monkeypatch):
