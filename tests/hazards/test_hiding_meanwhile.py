@@ -4,9 +4,10 @@ import pytest
 
 from rowferry import Replication
 from rowferry.config import load_config
-from rowferry.load.pack import Pack
+from rowferry.load.pack import PART, Pack
 from rowferry.run import reads
 from rowferry.staging.area import StagingArea
+from rowferry.staging.parts import PartWriter
 from tests.hazards.test_hidden_data import HIDING, shown
 from tests.support.hidden import hashed
 
@@ -152,3 +153,34 @@ def test_the_file_that_a_killed_load_had_made_for_several_tables(replica, people
         replica.mysql.run("DELETE FROM t WHERE id = 3")
         replica.replication.erase("t", [{"id": 3}], yes=True)
     assert "078-05-3" not in everything()
+
+
+@pytest.mark.parametrize(("has_changed", "is_described"), [(True, False), (False, False), (False, True)])
+def test_such_a_file_that_was_written_after_the_hiding_goes_with_the_next_run(
+    replica, people, everything, earlier, monkeypatch, has_changed, is_described
+):
+    hiding = {"t": {"cursor": "upd", "exclude": ["ssn", "email", "phone"]}, "u": {}}
+    people().mysql.run("CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)")
+    replica.configure({"t": {"cursor": "upd"}, "u": {}}).capture()
+    replica.mysql.run("UPDATE t SET upd = '2026-02-01'; INSERT INTO u VALUES (2)")
+    showing, write = earlier(), PartWriter.write
+
+    def hide_then_write(writer, rows):
+        if PART in rows.column_names:  # the batches have been read back
+            patch.setattr(PartWriter, "write", write)
+            ((key, _),) = replica.servers.bucket.listing(f"{replica.servers.packs.root}/")
+            description = replica.servers.bucket.get(key)
+            replica.configure(hiding).run()
+            if is_described:  # as if the pack had been begun after the hiding
+                replica.servers.bucket.put(key, description)
+            patch.setattr(StagingArea, "write_manifest", kill)
+            patch.setattr(StagingArea, "discard", lambda *_: [])
+        write(writer, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(PartWriter, "write", hide_then_write)
+        showing.run()
+    assert shown(everything())
+    replica.mysql.run(f"UPDATE t SET note = 'new' WHERE {has_changed}")
+    assert replica.run().is_unchanged != has_changed
+    assert shown(everything()) == []

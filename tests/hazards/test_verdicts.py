@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -76,6 +77,25 @@ def test_a_damaged_row_of_the_very_second_of_the_run_differs(replica, t):
     replica.run()
     replica.warehouse.run(f"UPDATE {replica.target()} SET v = 'damaged' WHERE id = 2")
     assert replica.verify().changed == 1
+
+
+@pytest.mark.parametrize("upd", ["TIMESTAMP", "DATETIME"])
+def test_a_late_row_of_the_runs_second_is_pending_when_the_only_newer_one_is_of_this_second(
+    replica, t, reader, settings, monkeypatch, upd
+):
+    second = ago(seconds=30).replace(microsecond=0)
+    t.create(upd=upd).put(1, second)
+    replica.mysql.run(f"GRANT SELECT ON t TO {reader.name}")
+    monkeypatch.setenv(*next(iter(reader.env.items())))
+    settings(init_connect=f"SET timestamp = {second.replace(tzinfo=UTC).timestamp() + 0.5}")
+    replica.reopen().run()
+    settings(init_connect="")
+    replica.reopen().verify()  # connects
+    t.put(2, second)
+    time.sleep(1 - time.time() % 1)
+    t.put(3, ago().replace(microsecond=0))
+    report = replica.verify()
+    assert (report.outcome, report.pending) == ("match", 2)
 
 
 def test_an_empty_window_source_says_that_nothing_was_compared(replica, t):

@@ -17,6 +17,7 @@ from rowferry.errors import DataError
 from rowferry.load.batch import Batch
 from rowferry.load.temporary import Copied, Copy
 from rowferry.model.schema import Columns
+from rowferry.model.state import Frozen
 from rowferry.model.types import (
     BIGINT,
     INTEGER,
@@ -29,16 +30,23 @@ from rowferry.model.types import (
     varchar,
 )
 from rowferry.redshift.session import quote
-from rowferry.staging.area import StagingArea
+from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.parts import PartWriter
-from rowferry.staging.rows import MANIFEST
+from rowferry.staging.rows import FORMAT_VERSION, MANIFEST
 
 PART = "part"
 MOST_BYTES, MOST_ROWS, MOST_FILES = 1 << 20, 20_000, 100  # of a batch; a larger one is worth a COPY of its own
 MOST_COLUMNS = 500  # of a pack, well below the widths at which Redshift refuses to query a table
 _TEXT_SIZES = 256, 4096, MAX_TEXT_BYTES  # Redshift reserves memory by the declared size
 _BYTES_AT_ONCE, _ROWS_AT_ONCE, _DOWNLOADS_AT_ONCE = 4 << 20, 16_384, 8
+
+
+class Contents(Frozen):
+    """Written before a pack's rows, so that hiding can tell whose a killed load has left."""
+
+    format_version: int = FORMAT_VERSION
+    batch_folders: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,7 @@ class Pack:
         """Reads the batches' files back, a few at a time."""
         columns, numbered = self.columns, enumerate(self.batches)
         schema = pa.schema({name: type.arrow for name, type in columns.items()})
+        area.write(f"{folder}/{DESCRIPTION}", Contents(batch_folders=tuple(each.folder for each in self.batches)))
         with PartWriter(area.bucket, folder) as writer:
             for some in constrained_batches(numbered, _BYTES_AT_ONCE, get_len=lambda each: each[1].size):
                 calls = [partial(_placed, area.bucket, schema, number, batch) for number, batch in some]

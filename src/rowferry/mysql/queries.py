@@ -60,14 +60,14 @@ def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
 def oldest_cursor(source: Source, relation: str, cursor: Cursor, where: str | None) -> datetime | None:
     """Returns the oldest cursor value, ignoring the placeholder 0001-01-01, which says nothing about a purge."""
     among = all_of(where, cursor.within([cursor.older_than(None)], cursor_name))
-    instants = (_extreme("MIN", source, relation, cursor, column, among) for column in cursor.columns)
+    instants = (_first_in("ASC", source, relation, cursor, column, among) for column in cursor.columns)
     return min(filter(None, instants), default=None)
 
 
 def newest_cursor(source: Source, relation: str, cursor: Cursor, where: str | None, now: datetime) -> datetime:
     """Returns the newest cursor value that is not in the future, or BEGINNING if there is none."""
     among = all_of(where, cursor.within([Span(None, now + TICK)], cursor_name))
-    instants = (_extreme("MAX", source, relation, cursor, column, among) for column in cursor.columns)
+    instants = (_first_in("DESC", source, relation, cursor, column, among) for column in cursor.columns)
     return max(filter(None, instants), default=BEGINNING)
 
 
@@ -77,13 +77,14 @@ def extremes(source: Source, relation: str, cursor: Cursor, column: CursorColumn
     return source.rows(f"SELECT MIN({name}), MAX({name}) FROM {relation} WHERE {condition}")[0]
 
 
-def _extreme(
-    function: str, source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None
+def _first_in(
+    order: str, source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None
 ) -> datetime | None:
-    condition = all_of(cursor.deciding(column, cursor_name), where)
-    ((value,),) = source.rows(f"SELECT {function}({cursor_name(column)}) FROM {relation} WHERE {condition}")
+    # Not MIN or MAX: MySQL answers those from an index, with a bound that it has rounded to the column's precision.
+    name, condition = cursor_name(column), all_of(cursor.deciding(column, cursor_name), where)
+    rows = source.rows(f"SELECT {name} FROM {relation} WHERE {condition} ORDER BY {name} {order} LIMIT 1")
     try:
-        return cursor.instant(column, value)
+        return cursor.instant(column, rows[0][0]) if rows else None
     except ValueError as error:
         raise column.not_a_date(relation.replace("`", ""), error) from None
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import AccessError, RowferryError
 from rowferry.load.batch import Batch
+from rowferry.load.pack import Contents
 from rowferry.names import SET_ASIDE, column_name, slug, super_name, without_ours
 from rowferry.planning.plan import Plan
 from rowferry.servers import Servers
-from rowferry.staging.area import was_begun_under
+from rowferry.staging.area import DESCRIPTION, was_begun_under
 
 
 def shown_by(batch: Batch, table: Table) -> list[str]:
@@ -39,6 +41,8 @@ def remove_late_ones(servers: Servers, plan: Plan) -> None:
         with suppress(RowferryError):
             _remove_batches(servers, plan, opens_all=False)
         with suppress(RowferryError):
+            servers.packs.remove_batches(partial(_packs_a_late_batch, servers, plan.table))
+        with suppress(RowferryError):
             servers.originals(plan.table).remove(_hidden_among(plan.table, _with_originals(servers, plan)))
 
 
@@ -53,6 +57,11 @@ def _remove_batches(servers: Servers, plan: Plan, *, opens_all: bool) -> None:
         return bool(shown_by(batch, table) or (has_left and batch.hiding != table.hiding))
 
     area.remove_batches(is_unwanted, spared_hiding=table.hiding)  # another run may be writing such a batch
+
+
+def _packs_a_late_batch(servers: Servers, table: Table, pack: str) -> bool:
+    folders, root = servers.packs.read(f"{pack}/{DESCRIPTION}", Contents).batch_folders, servers.area(table).root
+    return any(each.startswith(f"{root}/") and not was_begun_under(each, table.hiding) for each in folders)
 
 
 def _with_originals(servers: Servers, plan: Plan) -> set[str]:
