@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from functools import cache
 
 import MySQLdb
 import redshift_connector
@@ -116,12 +117,20 @@ class Warehouse:
         return [name for (name,) in self.rows(sql, [self.schema, table])]
 
     def drop(self):
-        self._close()
-        self._cursor = self.connect().cursor()
-        self.run(f"SET statement_timeout = 20000; DROP SCHEMA IF EXISTS {self.schema} CASCADE")
-        self._close()
-
-    def _close(self):
         while self._opened:
             with suppress(redshift_connector.Error, OSError):
                 self._opened.pop().close()
+        drop = f"DROP SCHEMA IF EXISTS {self.schema} CASCADE"
+        try:
+            _janitor(**self._login).execute(drop)
+        except (redshift_connector.Error, OSError):  # the test has ended every session
+            _janitor.cache_clear()
+            _janitor(**self._login).execute(drop)
+
+
+@cache
+def _janitor(**login):
+    """One session drops every test's schema, since a new one has first to read PostgreSQL's catalog."""
+    connection = redshift_connector.connect(**login, max_prepared_statements=0, application_name="test")
+    connection.autocommit = True
+    return connection.cursor().execute("SET statement_timeout = 20000")

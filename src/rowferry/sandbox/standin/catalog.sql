@@ -185,8 +185,9 @@ SELECT relname || '_' || coalesce(nullif(split_part(conname, ':', 3), ''), 'pkey
 FROM standin.marks JOIN pg_class c ON c.oid = relation WHERE kind IN ('primary key', 'unique', 'foreign key')
 GROUP BY 1, 2, 3, 4;
 CREATE OR REPLACE VIEW standin.pg_views AS
-SELECT schemaname, viewname, viewowner, definition FROM pg_catalog.pg_views
-WHERE schemaname NOT IN ('pg_catalog', 'information_schema', 'standin')  -- whose definitions are slow to print
+-- The system's own definitions are slow to print. OFFSET keeps a query's conditions from printing them all the same.
+(SELECT schemaname, viewname, viewowner, definition FROM pg_catalog.pg_views
+ WHERE schemaname NOT IN ('pg_catalog', 'information_schema', 'standin') OFFSET 0)
 UNION ALL
 SELECT schemaname, matviewname, matviewowner, format('CREATE MATERIALIZED VIEW %I AS %s', matviewname, definition)
 FROM pg_matviews;

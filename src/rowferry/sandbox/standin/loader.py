@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import boto3
 import pyarrow as pa
@@ -49,11 +50,12 @@ class Loader:
             aws_secret_access_key="stand-in",
             config=Config(proxies={}, retries={"max_attempts": 1}, response_checksum_validation="when_required"),
         )
+        self._check_region_once = cache(self._check_region)  # a refusal is not remembered
 
     def copy(self, copy: Copy, backend: Backend) -> None:
         columns = _columns(copy, backend)
         with _s3_errors(copy.url):
-            self._check_region(copy)
+            self._check_region_once(_locate(copy.url)["Bucket"], copy.options.get("region", REGION))
             files = self._manifest_files(copy) if "manifest" in copy.options else self._prefix_files(copy.url)
         query_id = next(self._query_ids)
         ((user, session),) = backend.query("SET standin.copy_count = 0; SELECT current_user, pg_backend_pid()")
@@ -93,9 +95,9 @@ class Loader:
         message = f"Load into table '{copy.table}' failed. Check 'sys_load_error_detail' system table for details."
         raise SqlError(message, "XX000")
 
-    def _check_region(self, copy: Copy) -> None:
-        region = self._s3.get_bucket_location(Bucket=_locate(copy.url)["Bucket"])["LocationConstraint"] or REGION
-        if region != (expected := copy.options.get("region", REGION)):
+    def _check_region(self, bucket: str, expected: str) -> None:
+        region = self._s3.get_bucket_location(Bucket=bucket)["LocationConstraint"] or REGION
+        if region != expected:
             raise SqlError(f"S3ServiceException: The bucket is in the Region {region}, not {expected}", "XX000")
 
     def _prefix_files(self, url: str) -> list[tuple[str, int | None]]:

@@ -1,4 +1,4 @@
-"""One client's session. Each message is translated, sent to PostgreSQL, and answered before the next is read."""
+"""One client's session. Its messages are translated, sent to PostgreSQL, and answered in their order."""
 
 import socket
 import struct
@@ -42,6 +42,7 @@ class Session:
         self._database, self._loader, self._pace = database, loader, pace
         self._statements: dict[bytes, _Prepared] = {}
         self._portals: dict[bytes, _Prepared] = {}
+        self._unanswered: list[tuple[bytes, _Prepared]] = []  # sent on, so that one round trip serves several
         self._from_psql = False
         self._skipping = False  # after an error, the protocol ignores all up to the next Sync
 
@@ -99,13 +100,17 @@ class Session:
 
     def _handle(self, kind: bytes, body: bytes) -> None:
         try:
+            if kind in b"PBCQ":  # these may depend on the replies so far
+                self._await_replies()
             if kind == b"S":
                 self._skipping = False
-                self._sync()
+                self._await_replies(syncs=True)
             elif kind == b"Q":
                 self._simple_query(body)
             elif kind in _LAST_REPLIES and not self._skipping:
                 self._extended(kind, body)
+            if not self._client.has_input:
+                self._await_replies()
         except SqlError as error:
             if error.fields["S"] != "ERROR":
                 raise
@@ -113,14 +118,9 @@ class Session:
                 with suppress(SqlError):
                     self._backend.query("fail")  # the proxy's own errors must abort the transaction too
             self._client.send(b"E", _as_redshift(error).encode())
-            self._skipping = kind in _LAST_REPLIES
-        if kind in (b"S", b"Q"):
+            self._skipping = kind not in b"SQ"
+        if kind in b"SQ":
             self._client.send(b"Z", self._backend.status)
-
-    def _sync(self) -> None:
-        self._backend.send(b"S")
-        for reply in self._backend.replies():
-            self._client.send(*reply)
 
     def _translate(self, sql: bytes) -> list[Step]:
         if len(sql) > _MAX_STATEMENT_BYTES:
@@ -154,38 +154,46 @@ class Session:
             if more:
                 raise SqlError("cannot insert multiple commands into a prepared statement", "42601")
             # PostgreSQL prepares an empty statement in place of one that the proxy will perform.
-            self._exchange(
-                kind, b"\0".join([name, step.sql.encode() if isinstance(step, Passed) else b"", types]), prepared
-            )
+            body = b"\0".join([name, step.sql.encode() if isinstance(step, Passed) else b"", types])
             self._statements[name] = _Prepared(step)
-            return
-        if kind == b"B":
+        elif kind == b"B":
             prepared = self._portals[name] = self._statements.get(rest.partition(b"\0")[0], prepared)
             body = _with_stored_values(body, prepared.parameter_types)
         elif kind == b"E":
             prepared = self._portals.get(name, prepared)
             self._pace.wait_before(prepared.step, in_transaction=self._backend.in_transaction)
             if not isinstance(prepared.step, Passed):
+                self._await_replies()
                 self._perform(prepared.step)
                 return
         else:
             known = self._statements if name.startswith(b"S") else self._portals
             prepared = known.pop(name[1:], prepared) if kind == b"C" else known.get(name[1:], prepared)
-        self._exchange(kind, body, prepared)
-
-    def _exchange(self, kind: bytes, body: bytes, prepared: _Prepared) -> None:
         self._backend.send(kind, body)
-        self._backend.send(b"H")
-        while True:
-            reply, content = self._backend.receive()
-            if reply == b"E":
-                error = SqlError.parse(content)
-                if error.fields["S"] == "ERROR":
-                    self._sync()
-                raise error
-            self._relay(reply, content, prepared)
-            if reply in _LAST_REPLIES[kind]:
-                return
+        self._unanswered.append((kind, prepared))
+
+    def _await_replies(self, *, syncs: bool = False) -> None:
+        unanswered, self._unanswered = self._unanswered, []
+        if syncs or unanswered:
+            self._backend.send(b"S" if syncs else b"H")
+        for kind, prepared in unanswered:
+            reply = b"?"
+            while reply not in _LAST_REPLIES[kind]:
+                reply, content = self._backend.receive()
+                if reply == b"E":
+                    error = SqlError.parse(content)
+                    if error.fields["S"] == "ERROR":  # PostgreSQL skips all up to a Sync
+                        if not syncs:
+                            self._backend.send(b"S")
+                        self._relay_until_ready()
+                    raise error
+                self._relay(reply, content, prepared)
+        if syncs:
+            self._relay_until_ready()
+
+    def _relay_until_ready(self) -> None:
+        for reply in self._backend.replies():
+            self._client.send(*reply)
 
     def _relay(self, kind: bytes, body: bytes, prepared: _Prepared) -> None:
         if kind == b"D":

@@ -58,6 +58,10 @@ class Channel:
         self._incoming = bytearray()
         self._outgoing = bytearray()
 
+    @property
+    def has_input(self) -> bool:
+        return bool(self._incoming)
+
     def read(self, size: int) -> bytes:
         while len(self._incoming) < size:
             self.flush()
