@@ -10,12 +10,11 @@ from math import ceil
 from croniter import croniter
 
 from rowferry.config import Config, Table
-from rowferry.run.pace import DAY_SECONDS, Pace
+from rowferry.run.pace import DAY_SECONDS, LEAST_BILLED_SECONDS, Pace
 from rowferry.waiting import in_words
 
 HOURS_IN_A_MONTH = 730
 
-_LEAST_BILLED_SECONDS = 60  # "Billing for Amazon Redshift Serverless", in AWS's management guide
 # Assumptions: none of these times was measured on Redshift.
 _LOAD_SECONDS, _BINLOG_TABLE_SECONDS, _POLLED_TABLE_SECONDS, _VERIFIED_TABLE_SECONDS = 10, 1, 5, 30
 _EXAMPLE_RPUS, _EXAMPLE_DOLLARS_FOR_AN_RPU_HOUR = 8, 0.375
@@ -24,7 +23,7 @@ _DAYS_IN_A_YEAR = 365
 _ASSUMPTIONS = (
     f"This assumes that every load has changes and takes {_LOAD_SECONDS} s, plus {_BINLOG_TABLE_SECONDS} s for each "
     f"`binlog` table and {_POLLED_TABLE_SECONDS} s for each other; that verifying takes {_VERIFIED_TABLE_SECONDS} s a "
-    f"table; that each waking is billed for at least {_LEAST_BILLED_SECONDS} s; and that the config's DAGs are on."
+    f"table; that each waking is billed for at least {LEAST_BILLED_SECONDS} s; and that the config's DAGs are on."
 )
 
 _Work = Mapping[str, float]  # the seconds that each tick of a cron line takes
@@ -121,7 +120,7 @@ def _billed_seconds(work: Mapping[float, float]) -> float:
     billed = busy_until = billed_until = 0.0
     for start, duration in sorted(work.items()):
         busy_until = max(busy_until, start) + duration
-        end = max(busy_until, start + _LEAST_BILLED_SECONDS)
+        end = max(busy_until, start + LEAST_BILLED_SECONDS)
         billed += end - max(billed_until, start)
         billed_until = end
     return billed

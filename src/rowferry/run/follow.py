@@ -116,7 +116,7 @@ class _Server:
                     if began > search_at:
                         news = self._search()
                         search_at = began + max(SECONDS_BETWEEN_SEARCHES, _REST * (time.monotonic() - began))
-                    due_at = None if asked.pace.goes_by_the_clock else began + asked.pace.period()
+                    due_at = None if asked.pace.goes_by_the_clock else asked.pace.next_load_at(began)
                     outcomes = follower.advance(self._catalog, self._tables, next_at=due_at)
                     if outcomes or is_first:
                         self._presence.renew(self._tables)

@@ -23,6 +23,7 @@ from rowferry.run.job import Job, Unchanged
 from rowferry.run.loading import load
 from rowferry.run.log.followed import Followed
 from rowferry.run.log.requests import log_server
+from rowferry.run.pace import LEAST_BILLED_SECONDS
 from rowferry.run.planner import plan
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
@@ -30,7 +31,6 @@ from rowferry.run.runner import until_fresh
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
-_SECONDS_UNTIL_IT_SLEEPS = 60  # the least that Serverless bills
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
 
 
@@ -131,7 +131,7 @@ class Follower:
             self._ahead[ids] = ahead
         else:
             read_ahead.discard(ahead)
-        may_sleep = not is_last and (next_at is None or next_at > time.monotonic() + _SECONDS_UNTIL_IT_SLEEPS)
+        may_sleep = not is_last and (next_at is None or next_at > time.monotonic() + LEAST_BILLED_SECONDS)
         if may_sleep and among(loaded.staged, Result) and not errors_among(loaded.staged):
             outcome_of(partial(_planned, group, request, memories), RowferryError)  # or the next cycle would wake it
         return {**loaded.staged}

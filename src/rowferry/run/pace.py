@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 DAY_SECONDS = 86_400
+LEAST_BILLED_SECONDS = 60  # "Billing for Amazon Redshift Serverless", in AWS's management guide
 
 _AS_SOON_AS_IT_CAN = timedelta(seconds=1)
 # The rest of `max_lag` is for the load. Then 15m, 30m, 1h and 2h give 12, 24, 48 and 96 minutes, which coincide.
 _SHARE_FOR_WAITING = 0.8
-_DIVISORS_OF_A_DAY = [seconds for seconds in range(1, DAY_SECONDS + 1) if DAY_SECONDS % seconds == 0]
+_DIVISORS_OF_A_DAY = [2**a * 3**b * 5**c for a in range(8) for b in range(4) for c in range(3)]  # of 2^7 * 3^3 * 5^2
 _EARLY_SECONDS = 0.25  # a sleep may end a little before its time by the wall clock
 
 
