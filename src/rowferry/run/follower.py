@@ -108,19 +108,21 @@ class Follower:
     ) -> Outcomes[object]:
         memories, ids = {table.id: self._of(table) for table in group.tables}, frozenset(group.by_id)
         known = _known(memories)
-        is_staged = ids in earlier and all(known.get(id) is each for id, each in earlier[ids].planned.items())
-        if not (
-            job := earlier.pop(ids)
-            if is_staged
-            else self._extracted(_planned(group, request, memories), memories, is_last)
-        ):
+        if ids in earlier and all(known.get(id) is each for id, each in earlier[ids].planned.items()):
+            job = earlier.pop(ids)
+        elif due := with_retries(partial(_if_behind, _planned(group, request, memories), memories, is_last)):
+            job = extract_all(due)
+        else:
             return {}
-        quiet = {id: each for id, each in among(job.staged, Unchanged).items() if id in known}
-        if among(job.staged, Batch) and not _loads_have_lasted(job, [known[id] for id in quiet]):
-            lost = StaleError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
-            job = replace(job, staged=job.staged | dict.fromkeys(quiet, lost))
+        loaded = self._load(_with_lost_loads_stale(job, known), memories, next_at)
+        may_sleep = not is_last and (next_at is None or next_at > time.monotonic() + LEAST_BILLED_SECONDS)
+        if may_sleep and among(loaded.staged, Result) and not errors_among(loaded.staged):
+            outcome_of(partial(_planned, group, request, memories), RowferryError)  # or the next cycle would wake it
+        return {**loaded.staged}
+
+    def _load(self, job: Job, memories: Mapping[str, _Memory], next_at: float | None) -> Job:
         after = {id: each for id, memory in memories.items() if (each := _after(memory.followed, job.staged[id]))}
-        is_ordinary = after.keys() == ids and not any(map(_was_resynced, job.staged.values()))
+        is_ordinary = after.keys() == memories.keys() and not any(map(_was_resynced, job.staged.values()))
         if next_at is not None and is_ordinary and among(job.staged, Batch):
             loaded, ahead = read_ahead.load_and_read_on(job, after, next_at)
         else:
@@ -128,29 +130,23 @@ class Follower:
         for id, outcome in loaded.staged.items():
             _remember(memories[id], after.get(id), job.staged[id], outcome)
         if ahead and all(each.plan_until for each in memories.values()):
-            self._ahead[ids] = ahead
+            self._ahead[frozenset(memories)] = ahead
         else:
             read_ahead.discard(ahead)
-        may_sleep = not is_last and (next_at is None or next_at > time.monotonic() + LEAST_BILLED_SECONDS)
-        if may_sleep and among(loaded.staged, Result) and not errors_among(loaded.staged):
-            outcome_of(partial(_planned, group, request, memories), RowferryError)  # or the next cycle would wake it
-        return {**loaded.staged}
+        return loaded
 
-    def _extracted(self, job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
-        due = with_retries(partial(self._if_behind, job, memories, is_last))
-        return extract_all(due) if due else None
 
-    def _if_behind(self, job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
-        """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
-        with log_server(job.group.catalog, job.group.tables[0].conn_id) as server:
-            is_due = partial(_is_due, server, cache(server.files), is_last)
-            planned = {
-                id: replace(memory.followed, is_due=is_due(memory))
-                for id, memory in memories.items()
-                if memory.followed and id in job.planned
-            }
-            is_current = not job.staged and all(_is_current(server, each) for each in planned.values())
-        return None if is_current else replace(job, planned=planned)
+def _if_behind(job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
+    """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
+    with log_server(job.group.catalog, job.group.tables[0].conn_id) as server:
+        is_due = partial(_is_due, server, cache(server.files), is_last)
+        planned = {
+            id: replace(memory.followed, is_due=is_due(memory))
+            for id, memory in memories.items()
+            if memory.followed and id in job.planned
+        }
+        is_current = not job.staged and all(_is_current(server, each) for each in planned.values())
+    return None if is_current else replace(job, planned=planned)
 
 
 def _known(memories: Mapping[str, _Memory]) -> dict[str, Followed]:
@@ -186,15 +182,20 @@ def _is_due(server: LogServer, files: Callable[[], list[str]], is_last: bool, me
     return place.file != server.newest_file and (is_last or is_old or place.file not in files())
 
 
-def _loads_have_lasted(job: Job, quiet: Sequence[Followed]) -> bool:
+def _with_lost_loads_stale(job: Job, known: Mapping[str, Followed]) -> Job:
     """A warehouse that is restored from a snapshot forgets loads. Only its own next load would tell a table so."""
-    if not (last_loads := sorted({each.stored.batch_id for each in quiet if each.stored and each.stored.batch_id})):
-        return True
+    quiet = {id: known[id].stored for id in among(job.staged, Unchanged) if id in known}
+    last_loads = sorted({stored.batch_id for stored in quiet.values() if stored and stored.batch_id})
+    if not (last_loads and among(job.staged, Batch)):
+        return job
     ledger = quote(job.servers.config.target.schema_name, LEDGER)
     sql = f"SELECT COUNT(DISTINCT batch_id) FROM {ledger} WHERE batch_id IN ({placeholders(last_loads)})"
     with job.discarding_on_failure(job.staged):
         found = outcome_of(partial(job.servers.in_warehouse, lambda warehouse: warehouse.rows(sql, last_loads)))
-    return found == [(len(last_loads),)]  # the ledger itself may be gone
+    if found == [(len(last_loads),)]:  # the ledger itself may be gone
+        return job
+    lost = StaleError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
+    return replace(job, staged=job.staged | dict.fromkeys(quiet, lost))
 
 
 def _after(followed: Followed | None, staged: object) -> Followed | None:
