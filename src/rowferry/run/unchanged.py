@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from more_itertools import chunked
@@ -64,8 +64,8 @@ def find_unchanged(catalog: Catalog, request: Request, tables: Sequence[Table]) 
     def look(table: Table) -> tuple[Changed, _Total | None]:
         plan = plan_table(catalog, table, request.interval, state=states[table.id])
         with servers.source(table.conn_id) as source:
-            rows = queries.estimate_rows(source, plan.described.relation, plan.among)
-            changed = Changed(plan, bool(tables[1:]) and _is_small(source, plan, rows))
+            rows = cache(partial(queries.estimate_rows, source, plan.described.relation, plan.among))
+            changed = Changed(plan, bool(tables[1:]) and _is_small(source, plan, rows()))
             total = _source_total(source, plan, rows) if is_as_recorded(plan) else None
             # A row that has stopped matching `where` may lie outside the window in the target.
             if total and plan.finds_withdrawn and not plan.described.layout.id_cursor:
@@ -136,7 +136,7 @@ def _is_small(source: Source, plan: Plan, estimated_rows: int) -> bool:
     return row_bytes is not None and estimated_rows <= SMALL_ROWS and estimated_rows * row_bytes <= SMALL_BYTES
 
 
-def _source_total(source: Source, plan: Plan, estimated_rows: int) -> _Total | None:
+def _source_total(source: Source, plan: Plan, estimate_rows: Callable[[], int]) -> _Total | None:
     """Returns None if the table has plainly changed, or is not worth a checksum."""
     described, layout, recorded = plan.described, plan.described.layout, plan.state.recorded
     if layout.id_cursor:
@@ -145,7 +145,7 @@ def _source_total(source: Source, plan: Plan, estimated_rows: int) -> _Total | N
         return (0, 0) if mark and mark.settled == mark.highest == highest and not id.nullable else None
     if layout.hashed or (layout.cursor and not plan.mark):  # only the client could hash a masked value
         return None
-    if estimated_rows > MOST_ROWS_COMPARED:
+    if estimate_rows() > MOST_ROWS_COMPARED:
         return None
     described.check_cursor()
     # By the earlier clock, as in a read: rows that are written under a slow one have the mark moved back.
@@ -176,9 +176,7 @@ def _total_query(warehouse: Warehouse, plan: Plan) -> str:
     scan = TargetScan(
         warehouse, state.target, state.columns, layout, Buckets(layout, state.columns, 1), None, with_flagged
     )
-    window = (
-        cursor.within([plan.span], lambda column: redshift.quote(column.target), undated=True) if cursor else "TRUE"
-    )
+    window = cursor.in_target([plan.span], redshift.quote, undated=True) if cursor else "TRUE"
     if layout.set_aside:
         window = f"({window}) AND {redshift.quote(SET_ASIDE)} IS NULL"
     return scan.total_query("FALSE" if layout.id_cursor else window)
