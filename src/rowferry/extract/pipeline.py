@@ -13,7 +13,7 @@ from rowferry import waiting
 from rowferry.extract.convert import Converter
 from rowferry.mysql.session import RawColumn
 from rowferry.staging.parts import PartWriter
-from rowferry.staging.rows import Statistics
+from rowferry.staging.rows import Extraction, Statistics
 from rowferry.staging.upload import StagedFile
 
 WORKERS = min((os.cpu_count() or 1) + 1, 4)
@@ -32,7 +32,7 @@ def write_parts(
     new_writer: Callable[[], PartWriter],
     progress: Progress = no_progress,
     workers: int = WORKERS,
-) -> tuple[list[StagedFile], Statistics]:
+) -> Extraction:
     """Writes the chunks to files. Workers take chunks from the shared stream in turn, and each has its own files."""
     turn = threading.Lock()
 
@@ -55,4 +55,4 @@ def write_parts(
         stream = peekable(chunks)
         results = waiting.together([partial(work, stream)] * workers) if stream[1:2] else [work(stream)]
     files, statistics = zip(*results, strict=True)
-    return list(chain(*files)), sum(statistics, Statistics())
+    return Extraction(files=tuple(chain(*files)), statistics=sum(statistics, Statistics()))

@@ -112,8 +112,8 @@ def read_table(
     described.check_unchanged(source)
     oldest = described.oldest_cursor(source)
     converter = Converter(layout, keep_original, described.mask_key, now=now)
-    files, statistics = write_parts(described.stream(source, conditions), converter, new_writer, progress, workers)
-    falls_short = mark and not (statistics.newest_cursor and statistics.newest_cursor >= mark)
-    if now and falls_short and (statistics.rows or layout.window_cursor):
+    read = write_parts(described.stream(source, conditions), converter, new_writer, progress, workers)
+    falls_short = mark and not (read.statistics.newest_cursor and read.statistics.newest_cursor >= mark)
+    if now and falls_short and (read.statistics.rows or layout.window_cursor):
         newest = described.newest_cursor(source, now)
-    return Extraction(files=tuple(files), statistics=statistics, oldest_in_source=oldest, newest_in_source=newest)
+    return read.but(oldest_in_source=oldest, newest_in_source=newest)

@@ -42,7 +42,7 @@ def extract_query(
         with source.snapshot():
             layout = query_layout(catalog.describe_relation(source, relation))
             chunks = source.stream([queries.select(layout, relation)])
-            files, statistics = write_parts(chunks, Converter(layout), partial(PartWriter, area.bucket, folder))
+            read = write_parts(chunks, Converter(layout), partial(PartWriter, area.bucket, folder))
         batch = Batch(
             folder=folder,
             source=layout.label,
@@ -53,10 +53,8 @@ def extract_query(
             started_at=started_at,
             read_at=read_at,
             columns=layout.staged_columns,
-            files=tuple(files),
-            statistics=statistics,
         )
-        return area.seal(batch)
+        return area.seal(batch.made_of([read]))
 
 
 def load_query(

@@ -67,10 +67,8 @@ def read_rows(
     )
     if not batch.finds_withdrawn:
         return read
-    failing, searched = (
-        WithdrawnRows(servers, snapshot, described),
-        [withdrawn_among] if withdrawn_among else conditions,
-    )
+    failing = WithdrawnRows(servers, snapshot, described)
+    searched = [withdrawn_among] if withdrawn_among else conditions
     return read.but(withdrawn=failing.stage(searched, new_writer(), sweeps=batch.sweeps_withdrawn))
 
 
@@ -92,10 +90,8 @@ def _in_ranges(job: Job, select: Select) -> Batch:
             spans = spans_of(filter(None, repair.days), write.cursor.zone)
             ranges = [[queries.in_spans(write.cursor, spans, undated=None in repair.days)]]
         else:
-            ranges, batch = (
-                [repair.conditions],
-                batch.but(write=write.but(deleted=repair.stage_deleted_keys(batch.folder))),
-            )
+            ranges = [repair.conditions]
+            batch = batch.but(write=write.but(deleted=repair.stage_deleted_keys(batch.folder)))
         return area.seal(batch.made_of(waiting.together([partial(read, each) for each in ranges])))
 
 
@@ -118,9 +114,8 @@ def _in_open_snapshot(job: Job, source: Source, selects: Sequence[Select]) -> Ou
         batch = select.batch.but(folder=area.new_folder(plan.table.hiding), read_at=read_at, coverage=plan.coverage)
         with area.discarded_on_failure(batch.folder):
             progress = job.request.progress_of(plan.table)
-            return area.seal(
-                batch.made_of([read_rows(servers, source, plan.described, batch, [plan.condition], progress)])
-            )
+            extraction = read_rows(servers, source, plan.described, batch, [plan.condition], progress)
+            return area.seal(batch.made_of([extraction]))
 
     staged: Outcomes[Staged] = {}
     with job.discarding_on_failure(staged):

@@ -94,8 +94,7 @@ class ChangeFiles:
     def write_selected(self, chunks: Generator[Sequence[RawColumn], None, None], number: int, ways: int = 1) -> None:
         """`ways` threads may call this at once."""
         new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, self._shaped, number)
-        files, statistics = write_parts(chunks, self.converter, new_writer, self._progress, max(WORKERS // ways, 1))
-        self._selected.append(Extraction(files=tuple(files), statistics=statistics))
+        self._selected.append(write_parts(chunks, self.converter, new_writer, self._progress, max(WORKERS // ways, 1)))
 
     @property
     def has_logged_rows(self) -> bool:
