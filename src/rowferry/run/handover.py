@@ -16,6 +16,7 @@ from rowferry.model.state import Frozen
 from rowferry.names import OWN_PREFIX
 from rowferry.outcomes import Outcomes, among, errors_among, for_each
 from rowferry.run import partitions
+from rowferry.run.results import without_rows
 from rowferry.servers import Servers
 from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, MANIFEST, batch_id
@@ -57,9 +58,7 @@ class Listing(Frozen):
         for target, own in map_reduce((table for table in staged if not batches[table.id]), servers.target).items():
             ids = {batch_id(self.batch_folders[table.id]): table for table in own}
             for table in map(ids.__getitem__, servers.in_warehouse(partial(loaded_among, target=target, ids=ids))):
-                found[table.id] = Result(
-                    source=table.source, target=str(target), mode=table.mode, outcome="already loaded"
-                )
+                found[table.id] = without_rows(servers, table, outcome="already loaded")
         for id, message in self.errors.items():
             found[id] = error = RowferryError(message)
             error.is_recorded = True  # by the extract
