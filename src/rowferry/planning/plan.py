@@ -41,8 +41,8 @@ class Plan:
     reloads: bool
     day: date | None
     started_at: datetime
-    exposures: tuple[Exposure, ...]
-    span: Span
+    exposures: tuple[Exposure, ...] = ()
+    span: Span = field(default_factory=Span)
     ids: IdsToRead = field(default_factory=IdsToRead)
     hidden_now: tuple[str, ...] = ()  # says what has just been hidden in the target
 
@@ -202,15 +202,12 @@ def plan_table(
         reloads=reload,
         day=day_of(interval.start, config.zone) if interval else None,
         started_at=datetime.now(UTC),
-        exposures=(),
-        span=Span(),
     )
     guards.check_may_write(state, plan.batch(""))
     _check_no_column_was_revoked(plan)
     exposures = catalog.servers.in_warehouse(partial(hiding.find_exposures, state=state, described=described))
-    plan = replace(
-        plan, exposures=tuple(exposures), state=hiding.once_hidden(state, described, plan.signature, exposures)
-    )
+    once_hidden = hiding.once_hidden(state, described, plan.signature, exposures)
+    plan = replace(plan, exposures=tuple(exposures), state=once_hidden)
     if reload or not layout.cursor:
         return plan
     span = span_to_read(

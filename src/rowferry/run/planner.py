@@ -47,7 +47,10 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
         interval, state = None if table.follows_log else request.interval, states.get(table.id)
         own = plans.get(table.id) or plan_table(catalog, table, interval, state=state, **options)
         own = own if request.is_dry_run else targets.hide(catalog, replace(own, hidden_now=hidden.get(table.id, ())))
-        return own if table.follows_log else _select(group, request, own, began)
+        if table.follows_log:
+            return own
+        assert began
+        return _select(group, request, own, began)
 
     def outcome(table: Table) -> Plan | Select | RowferryError:
         """A fault that may pass does not leave one `binlog` table behind the others."""
@@ -64,7 +67,7 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
     return Job(group, request, found, {**errors_among(outcomes)}, looks)
 
 
-def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime | None) -> Select:
+def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime) -> Select:
     """The read time is taken before any snapshot. Tables at one instant find their ids within theirs."""
     servers, layout, conn_id = group.catalog.servers, plan.described.layout, plan.table.conn_id
     repair, finds_ids_later = request.repairs.get(plan.table.id), group.at_one_instant and not request.is_dry_run
@@ -72,7 +75,7 @@ def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime | 
         if layout.id_cursor and not (repair or finds_ids_later):
             plan = servers.in_warehouse(lambda warehouse: plan.with_ids(source, warehouse, warehouse.clock()))
         plan.check_source(source)
-        times = {"source_clock": source.clock(), "read_at": plan.read_time(began or servers.clock())}
+        times = {"source_clock": source.clock(), "read_at": plan.read_time(began)}
     select = Select(plan, plan.batch(servers.area(plan.table).new_folder(plan.table.hiding)).but(**times))
     # With no key and no cursor, only a full copy can repair a table.
     return _repairing(servers, select, repair) if repair and (layout.key or layout.cursor) else select
@@ -82,9 +85,8 @@ def _repairing(servers: Servers, select: Select, repair: Repair) -> Select:
     plan, batch = select.plan, select.batch
     servers.in_warehouse(partial(guards.check_key, state=plan.state, batch=batch, repairing=True))
     write = batch.write.but(repaired_days=tuple(repair.days)) if isinstance(batch.write, ReplaceDays) else RepairKeys()
-    return Select(
-        plan, batch.but(kind="repair", coverage=None, newest_in_source=repair.newest_in_source, write=write), repair
-    )
+    batch = batch.but(kind="repair", coverage=None, newest_in_source=repair.newest_in_source, write=write)
+    return Select(plan, batch, repair)
 
 
 def _followed(group: CommitGroup, request: Request, plans: Sequence[Plan]) -> Outcomes[Followed]:

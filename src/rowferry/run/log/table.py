@@ -264,7 +264,7 @@ class CapturedTable(Subscriber):
         self._begin()
         self._cause = replace(self._cause or causes.GAP, is_guarded=True)
         self.is_lost, self._is_replay, self.visible_up_to = True, True, 0
-        self.is_misread, self.periods = False, []
+        self.periods = []
 
     def select_changes_after(self, sequence: int) -> None:
         # An XA transaction that commits from now on may have rows among those that are already staged.
