@@ -136,7 +136,7 @@ class ApplyChanges(Write):
         if self._lists_deletes(merge.rows) and not self.reload:
             at = merge.rows.read_at + TICK  # so that it also covers the rows that were just written
             deleted = merge.on("deleted")
-            statements += merge.retire(merge.in_bounds(deleted.same_key(merge.rows.key)), at, using=deleted.table)
+            statements += merge.retire(deleted.same_key_in_bounds(), at, using=deleted.table)
         return statements
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:

@@ -66,7 +66,7 @@ class Departures:
     def after_writes(self) -> list[Statement]:
         merge, target = self.merge.on("departed"), self.merge.target
         held, archive = _held_values(merge), merge.state.companions["deleted"]
-        same_key = merge.in_bounds(merge.same_key(merge.rows.key))
+        same_key = merge.same_key_in_bounds()
         kept = {name: held[name] for name in merge.state.columns_besides(merge.rows.columns)}
         for name, column in ((name, each) for name, each in self.former.items() if name in kept):
             logged = ddl.converted(merge.staged(name), column.type, archive[name])
@@ -114,8 +114,7 @@ class Departures:
 
 def _overwritten(departed: Merge) -> str:
     """The target's rows that a key's first change deletes, as what follows FROM."""
-    same_key = departed.in_bounds(departed.same_key(departed.rows.key))
-    return f"{departed.target.sql}, {departed.table} WHERE {same_key} AND {IS_DELETE}"
+    return f"{departed.target.sql}, {departed.table} WHERE {departed.same_key_in_bounds()} AND {IS_DELETE}"
 
 
 def _held_values(merge: Merge) -> dict[str, str]:

@@ -21,7 +21,7 @@ def statements(merge: Merge, copied: Copied, *, has_deletes: bool) -> list[State
     ranked = f"SELECT *, ROW_NUMBER() OVER (PARTITION BY {merge.key_terms} ORDER BY {order}) AS {_RANK}"
     last = f"SELECT * FROM ({ranked} FROM {changes.table}) AS ranked WHERE {_RANK} = 1"
     staying = merge.on("last", f"{last} AND NOT {IS_DELETE}")
-    matched = merge.own(merge.in_bounds(staying.same_key(rows.key)))
+    matched = merge.own(staying.same_key_in_bounds())
 
     found = History(changes, rows.key).taking_logged_in_place() if rows.history else []
     found += effect.comparing_by_key(staying, rows.key, matched)

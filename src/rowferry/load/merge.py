@@ -78,9 +78,8 @@ class Merge:
 
     @property
     def not_read_later(self) -> str:
-        return (
-            f"({self.target.column(READ_AT)} IS NULL OR {self.target.column(READ_AT)} <= {literal(self.rows.read_at)})"
-        )
+        read_at = self.target.column(READ_AT)
+        return f"({read_at} IS NULL OR {read_at} <= {literal(self.rows.read_at)})"
 
     @property
     def is_flagged(self) -> str:
@@ -119,6 +118,9 @@ class Merge:
     def same_key(self, key: Collection[str], staged: Refer | None = None) -> str:
         types = {name: self.state.columns[name] for name in key}
         return exactly_equal(types, self.target.column, partial(self._converted, staged or self.staged))
+
+    def same_key_in_bounds(self) -> str:
+        return self.in_bounds(self.same_key(self.rows.key))
 
     def in_bounds(self, condition: str) -> str:
         """Limits a condition to the staged keys' range, since Redshift skips blocks by constants and not by joins."""

@@ -159,19 +159,15 @@ class UpsertKeys(Write):
     mode, relies_on_key = "upsert", True
 
     def statements(self, merge: Merge) -> list[Statement]:
-        matched = _same_key_in_bounds(merge)
+        matched = merge.same_key_in_bounds()
         sparing = [*merge.yield_by_key(), *merge.yield_to_spared(), *merge.spare_unchanged(matched)]
         comparing = effect.comparing_by_key(merge, merge.rows.key, merge.own(matched))
-        return [*sparing, *comparing, *merge.upsert(lambda each: each.own(_same_key_in_bounds(each)))]
+        return [*sparing, *comparing, *merge.upsert(lambda each: each.own(each.same_key_in_bounds()))]
 
 
 def _has_no_null_key(rows: StagedRows) -> bool:
     """An unchecked key may hold a zero date, which is NULL here and equals nothing."""
     return rows.must_check_key or all(type.form is not Form.TIME for type in rows.key_columns.values())
-
-
-def _same_key_in_bounds(merge: Merge) -> str:
-    return merge.in_bounds(merge.same_key(merge.rows.key))
 
 
 def leading_key_as_text(value: str, held: WarehouseType) -> str | None:
@@ -198,9 +194,8 @@ class DeletedKeys(Frozen):
         if not (self.joins_on and self.joins_on.form is merge.state.columns[name].form):
             return merge.retire(f"{hashed} IN (SELECT row_identity FROM {gone})", self.scanned_at)
         staged = f"{gone}.leading_key"
-        joined = f"{merge.target.column(name)} = " + (
-            staged if self.joins_on.form is Form.TEXT else f"CAST({staged} AS {self.joins_on})"
-        )
+        typed = staged if self.joins_on.form is Form.TEXT else f"CAST({staged} AS {self.joins_on})"
+        joined = f"{merge.target.column(name)} = {typed}"
         # The CASE keeps the planner from joining on the hash too, for which it would hash every row.
         is_listed = f"{joined} AND CASE WHEN {joined} THEN {hashed} = {gone}.row_identity END"
         return merge.retire(is_listed, self.scanned_at, using=gone)
@@ -218,7 +213,7 @@ class RepairKeys(Write):
             statements += self.deleted.retiring(merge)
             statements.append(Statement(f"INSERT INTO {control_of(merge.target).sql} (claim, read_at) SELECT {listed}"))
         if _has_no_null_key(merge.rows):
-            return statements + merge.upsert(lambda each: each.own(_same_key_in_bounds(each)))
+            return statements + merge.upsert(lambda each: each.own(each.same_key_in_bounds()))
         return statements + merge.upsert(lambda each: each.own(each.same_hash(each.rows.key)))
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
