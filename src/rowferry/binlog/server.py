@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from rowferry import waiting
-from rowferry.binlog import gtids, replicas
-from rowferry.errors import ConfigError, TransientError
+from rowferry.binlog import gtids
+from rowferry.errors import AccessError, ConfigError, TransientError
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.mysql.session import Source
 from rowferry.names import digest
@@ -74,7 +74,7 @@ class LogServer:
         identity, unlogged = identity_of(source), LOGS_RECEIVED
         if "ON" not in (settings.get("log_slave_updates"), settings.get("log_replica_updates")):
             _check_receives_nothing(source, settings, who)
-            received = replicas.received_gtids(source, identity, is_mariadb=mariadb)
+            received = _received_gtids(source, identity)
             unlogged = received and digest(received, length=16)
         semi_sync = settings.get("rpl_semi_sync_master_enabled"), settings.get("rpl_semi_sync_master_wait_point")
         has_gtids = mariadb or settings["gtid_mode"] == "ON"
@@ -215,16 +215,39 @@ class LogServer:
 
 
 def _check_receives_nothing(source: Source, settings: dict[str, str], who: str) -> None:
+    """MariaDB by default does not log the changes that it receives, so that setting cannot be refused outright.
+
+    A server that says it is receiving is refused. One that has received some between two runs shows it in its GTIDs,
+    whatever it is by then.
+    """
     option = "`log_slave_updates`" + (" (`log_replica_updates`)" if "log_replica_updates" in settings else "")
     if settings.get("wsrep_on") == "ON" and settings.get("wsrep_provider", "").lower() not in ("", "none"):
         raise IncompleteLogError(
             f"{who} is a Galera node that does not log what it receives from the others. Turn on {option} and "
             "restart it, or choose another `mode`."
         )
-    is_read_only = settings["read_only"] != "OFF"
-    if replicas.is_replica(source, _release_of(source), is_mariadb=is_mariadb(source), is_read_only=is_read_only):
+    if _is_replica(source, is_read_only=settings["read_only"] != "OFF"):
         raise IncompleteLogError(
             f"{who} is a replica that does not log what it receives. Turn on {option} and restart it, or connect to "
             "the primary. If it has been promoted for good, RESET REPLICA ALL makes it forget its former primary and "
             "whatever it has not applied yet."
         )
+
+
+def _is_replica(source: Source, *, is_read_only: bool) -> bool:
+    if not is_mariadb(source):
+        return bool(source.rows(f"SHOW {'REPLICA' if _release_of(source) >= (8, 0, 22) else 'SLAVE'} STATUS"))
+    if any(int(count) for _, count in source.rows("SHOW GLOBAL STATUS LIKE 'Slaves_running'")):
+        return True
+    try:
+        return bool(source.rows("SHOW ALL SLAVES STATUS"))
+    except AccessError:  # MariaDB has a further privilege for this
+        return is_read_only and bool(_received_gtids(source, ""))
+
+
+def _received_gtids(source: Source, identity: str) -> str:
+    """Returns the transactions that the server has applied as a replica."""
+    if is_mariadb(source):
+        return source.rows("SELECT @@global.gtid_slave_pos")[0][0]
+    executed = "".join(source.rows("SELECT @@global.gtid_executed")[0][0].split())
+    return ",".join(each for each in executed.split(",") if not each.startswith(identity))
