@@ -53,11 +53,8 @@ class _Scope:
         return next((each for each in self.lineage() if now >= each.expires or each.is_stopped()), None)
 
 
-_current: ContextVar[_Scope | None] = ContextVar("rowferry_scope", default=None)
-
-
-def _scope() -> _Scope:
-    return _current.get() or _Scope()
+_UNLIMITED = _Scope()
+_current = ContextVar("rowferry_scope", default=_UNLIMITED)
 
 
 @contextmanager
@@ -76,14 +73,14 @@ def deadline(
     """Makes waits in the block fail a little before `timeout`, which leaves time to clean up."""
     seconds = timeout.total_seconds() if timeout else math.inf
     expires = time.monotonic() + max(seconds * 0.9, seconds - 10)
-    with _entered(_Scope(_scope(), subject, timeout, expires, is_stopped)), machine_errors():
+    with _entered(_Scope(_current.get(), subject, timeout, expires, is_stopped)), machine_errors():
         yield
 
 
 @contextmanager
 def tidying_up(*, briefly: bool = False) -> Iterator[None]:
     """Gives work that has been stopped, or has run out of time, a few seconds more."""
-    scope = _scope()
+    scope = _current.get()
     if briefly or scope.ended():
         scope = _Scope(timeout=timedelta(seconds=_TIDY_UP_SECONDS), expires=time.monotonic() + _TIDY_UP_SECONDS)
     with _entered(scope):
@@ -91,7 +88,7 @@ def tidying_up(*, briefly: bool = False) -> Iterator[None]:
 
 
 def check(awaited: str) -> None:
-    if not (ended := _scope().ended()):
+    if not (ended := _current.get().ended()):
         return
     if ended.timeout is None or ended.is_stopped():
         raise StoppedError(f"Stopped while waiting for {awaited}. A load commits whole or not at all.")
@@ -103,7 +100,7 @@ def check(awaited: str) -> None:
 
 def until(awaited: str, has_come: Callable[[float], object], at_most: timedelta | None = None) -> None:
     """Polls `has_come(seconds)`, which may block that long, until it returns true or the deadline passes."""
-    scopes, began, notice_at = _scope().lineage(), time.monotonic(), FIRST_NOTICE_SECONDS
+    scopes, began, notice_at = _current.get().lineage(), time.monotonic(), FIRST_NOTICE_SECONDS
     if at_most is None and not any(scope.timeout for scope in scopes):
         at_most = LONGEST_WAIT
     while not has_come(_POLL_SECONDS):
@@ -141,7 +138,7 @@ def once(awaited: str, call: Callable[[], Result]) -> Callable[[], Result]:
 def sleep(seconds: float) -> None:
     """Sleeps, but returns early if the work is stopped or times out. The next wait then raises the error."""
     end = time.monotonic() + seconds
-    while (left := end - time.monotonic()) > 0 and not _scope().ended():
+    while (left := end - time.monotonic()) > 0 and not _current.get().ended():
         time.sleep(min(left, _POLL_SECONDS))
 
 
@@ -193,7 +190,7 @@ def together(calls: Sequence[Callable[[], Result]], at_once: int | None = None) 
             raise
 
     with (
-        _entered(_Scope(_scope(), is_stopped=lambda: bool(failures))),
+        _entered(_Scope(_current.get(), is_stopped=lambda: bool(failures))),
         ThreadPoolExecutor(at_once or len(calls) or 1, "rowferry") as pool,
     ):
         try:

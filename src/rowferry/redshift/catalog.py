@@ -64,12 +64,10 @@ JOIN pg_attribute AS used ON used.attrelid = base.oid AND used.attnum = link.ref
 WHERE base_schema.nspname = %s AND base.relname = %s AND used.attname = %s"""
 _MATERIALIZED_VIEWS = """
 SELECT schemaname, viewname, definition FROM pg_views WHERE definition ILIKE '%create materialized view%'"""
-_OF_TABLE = """
+_COMPOSITE_KEYS = """
+SELECT conname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
 JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
-WHERE nspname = %s AND relname = %s"""
-_COMPOSITE_KEYS = f"""
-SELECT conname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey) {_OF_TABLE}
-AND attname = %s AND contype IN ('p', 'u', 'f') AND ARRAY_UPPER(conkey, 1) > 1"""
+WHERE nspname = %s AND relname = %s AND attname = %s AND contype IN ('p', 'u', 'f') AND ARRAY_UPPER(conkey, 1) > 1"""
 _DECLARED_LENGTHS = """
 SELECT relname, attname, atttypmod - 4
 FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
@@ -171,13 +169,12 @@ def _grants_in(schema: str, rows: Iterable[tuple[Any, ...]]) -> dict[Target, lis
 
 def _columns_in(warehouse: Warehouse, schema: str, rows: Sequence[tuple[Any, ...]]) -> TableColumns:
     found: TableColumns = {}
+    rows = [row for row in rows if row[0] > _ACCESS_LIST]
     # SVV_COLUMNS gives no length for a VARBYTE.
-    binary = sorted(
-        {table for place, table, _, type, *_ in rows if place > _ACCESS_LIST and _name_of(type) == "VARBYTE"}
-    )
+    binary = sorted({table for _, table, _, type, *_ in rows if _name_of(type) == "VARBYTE"})
     declared = _look_up(warehouse, [_DECLARED_LENGTHS], schema, binary) if binary else ()
     lengths = {(table, column): length for table, column, length in declared}
-    for _, table, column, data_type, length, precision, scale in (row for row in rows if row[0] > _ACCESS_LIST):
+    for _, table, column, data_type, length, precision, scale in rows:
         if (name := _name_of(data_type)) == "VARBYTE":
             length = lengths.get((table, column))
         if name == "DECIMAL":
@@ -265,12 +262,9 @@ def groups(warehouse: Warehouse) -> dict[str, set[str]]:
 
 
 def _other_readers(warehouse: Warehouse, query: str, *names: str) -> set[str]:
-    readers = {each.grantee for each in _grants(warehouse, query, *names) if "r" in each.privileges}
+    grants = (grant for (access_list,) in warehouse.rows(query, names) for grant in _parsed(access_list))
+    readers = {each.grantee for each in grants if "r" in each.privileges}
     return readers and readers - {quote(warehouse.rows("SELECT CURRENT_USER")[0][0].strip())}
-
-
-def _grants(warehouse: Warehouse, query: str, *names: str) -> list[Grant]:
-    return [grant for (access_list,) in warehouse.rows(query, names) for grant in _parsed(access_list)]
 
 
 def _parsed(access_list: str | None, column: str | None = None) -> Iterator[Grant]:

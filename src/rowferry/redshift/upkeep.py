@@ -1,7 +1,6 @@
 """Says which tables need a VACUUM or an ANALYZE. Redshift runs its own only under low load, which may never come."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 
 from rowferry.errors import AccessError
@@ -9,15 +8,6 @@ from rowferry.redshift.session import Target, Warehouse, placeholders
 
 MIN_ROWS = 1_000_000  # a smaller table is quick to scan in any state
 MIN_PERCENT = 20  # well above the 5% that VACUUM leaves alone, so that following the advice ends it
-
-
-@dataclass(frozen=True)
-class Wear:
-    """Each is a percentage."""
-
-    unsorted: float
-    deleted: float
-    stale_statistics: float
 
 
 def advice(warehouse: Warehouse, tables: Sequence[Target]) -> dict[Target, str]:
@@ -30,27 +20,26 @@ def advice(warehouse: Warehouse, tables: Sequence[Target]) -> dict[Target, str]:
         f'WHERE "schema" IN ({placeholders(schemas)}) AND tbl_rows >= {MIN_ROWS}'
     )
     try:
-        found = {Target(schema, name): _wear(*figures) for schema, name, *figures in warehouse.rows(sql, schemas)}
+        found = {Target(schema, name): figures for schema, name, *figures in warehouse.rows(sql, schemas)}
     except AccessError:
         return {}
-    return {table: sentence for table in tables if table in found and (sentence := _sentence(table, found[table]))}
+    return {table: sentence for table in tables if table in found and (sentence := _sentence(table, *found[table]))}
 
 
-def _wear(rows: Decimal, visible_rows: Decimal | None, unsorted: Decimal | None, stats_off: Decimal | None) -> Wear:
+def _sentence(
+    table: Target, rows: Decimal, visible_rows: Decimal | None, unsorted: Decimal | None, stats_off: Decimal | None
+) -> str | None:
+    """The last two are percentages."""
     deleted = 0 if visible_rows is None else 100 * (rows - visible_rows) / rows
-    return Wear(float(unsorted or 0), float(deleted), float(stats_off or 0))
-
-
-def _sentence(table: Target, wear: Wear) -> str | None:
+    needs_sort, needs_delete = (unsorted or 0) >= MIN_PERCENT, deleted >= MIN_PERCENT
     faults, cures = [], []
-    needs_sort, needs_delete = wear.unsorted >= MIN_PERCENT, wear.deleted >= MIN_PERCENT
     if needs_sort:
-        faults.append(f"{wear.unsorted:.0f}% unsorted rows")
+        faults.append(f"{unsorted:.0f}% unsorted rows")
     if needs_delete:
-        faults.append(f"{wear.deleted:.0f}% deleted rows")
+        faults.append(f"{deleted:.0f}% deleted rows")
     if needs_sort or needs_delete:
         cures.append(f"VACUUM {'FULL' if needs_sort else 'DELETE ONLY'} {table.sql};")
-    if wear.stale_statistics >= MIN_PERCENT:
+    if (stats_off or 0) >= MIN_PERCENT:
         faults.append("stale statistics")
         cures.append(f"ANALYZE {table.sql};")
     if not faults:
