@@ -117,9 +117,8 @@ def _write(verb: str, words: Words, database: str) -> Statement:
     words.skip(*_WRITE_OPTIONS)
     table = _table(words, database)
     is_alone = verb in ("insert", "replace") or not words or words.begin_with("set", "where", "order by", "limit")
-    return (
-        Statement((TableChange(*table),)) if is_alone and table[0] in _TOOLS_DATABASES else Statement(writes_rows=True)
-    )
+    is_by_a_tool = is_alone and table[0] in _TOOLS_DATABASES
+    return Statement((TableChange(*table),)) if is_by_a_tool else Statement(writes_rows=True)
 
 
 def _definition(verb: str, words: Words, database: str) -> Statement:

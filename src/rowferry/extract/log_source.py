@@ -34,9 +34,8 @@ class LogSource:
         _check_storage(source, table)
         _check_virtual_columns(source, described)
         cascades = cascades_into(source, (table.database, table.name))
-        logged = logged_table(
-            source, table.database, table.name, layout.key if key_only else layout.columns, layout.key
-        )
+        columns = layout.key if key_only else layout.columns
+        logged = logged_table(source, table.database, table.name, columns, layout.key)
         return cls(logged, cascades, definition_of(described))
 
 

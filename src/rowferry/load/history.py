@@ -93,10 +93,8 @@ class History:
             f"WHERE {_PREVIOUS} IS NULL OR {_DIGEST} <> {_PREVIOUS}"
         )
         history, converted = self._table, self._converted(logged, types)
-        same_row, is_same = (
-            self._same_row(history.column, converted),
-            f"{_DIGEST} = {self._digest(history.column, self._columns)}",
-        )
+        same_row = self._same_row(history.column, converted)
+        is_same = f"{_DIGEST} = {self._digest(history.column, self._columns)}"
         # The CASE keeps the planner from joining on the digests too, for which it would hash every version.
         is_no_change = (
             f"{same_row} AND {was_current} AND CASE WHEN {_PREVIOUS} IS NULL AND {same_row} THEN {is_same} END"

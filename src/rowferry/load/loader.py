@@ -27,8 +27,6 @@ from rowferry.redshift.transaction import commit
 from rowferry.retries import outcome_of, until_first, with_retries
 
 WithWaiting = Callable[[Outcomes[object]], Outcomes[object]]  # holds back those that may not move without others
-
-
 Looks = Mapping[Target, Sequence[TargetState]]  # a state for each of a target's batches
 
 
@@ -112,14 +110,12 @@ def _tidy_up(warehouse: Warehouse, states: Sequence[TargetState]) -> Mapping[Tar
     """Returns advice on each target. The load has committed, so a fault here only waits for the next stretch."""
     if not states:
         return {}
-    schema, advice = states[0].target.schema, {}
+    own_ledger, advice = Target(states[0].target.schema, LEDGER), {}
     with suppress(RowferryError):
-        stretches.clear_states(warehouse, schema, {each.target.table for each in states})
+        stretches.clear_states(warehouse, own_ledger.schema, {each.target.table for each in states})
     with suppress(RowferryError):
-        advice = upkeep.advice(
-            warehouse, [Target(schema, LEDGER), *(table for each in states for table in each.tables)]
-        )
-    return {each.target: [advice[t] for t in (*each.tables, Target(schema, LEDGER)) if t in advice] for each in states}
+        advice = upkeep.advice(warehouse, [own_ledger, *(table for each in states for table in each.tables)])
+    return {each.target: [advice[t] for t in (*each.tables, own_ledger) if t in advice] for each in states}
 
 
 def _admitted_together(

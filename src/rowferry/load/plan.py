@@ -55,11 +55,7 @@ def check_staged_key(state: TargetState, batch: Batch, values: Values) -> None:
 
 
 def plan_rows(
-    warehouse: Warehouse,
-    parts: Sequence[Part],
-    batch: Batch,
-    arrival: Arrival,
-    just_made: Sequence[Change],
+    warehouse: Warehouse, parts: Sequence[Part], batch: Batch, arrival: Arrival, just_made: Sequence[Change]
 ) -> LoadPlan:
     """`batch` has the rows of all the parts."""
     state, (names, copied, values) = parts[0].state, arrival
@@ -67,15 +63,13 @@ def plan_rows(
     alteration = _plan_rebuilds(warehouse, state, batch, rebuilds)
     beside = companions.plan_columns(warehouse, state, batch, alteration.columns, values)
     whole = replace(altered(state, alteration, beside), has_rows=any(part.state.has_rows for part in parts))
-    merge, before = (
-        Merge(warehouse, whole, batch, names, values, [part.batch for part in parts], copied),
-        state.recorded,
-    )
+    merge = Merge(warehouse, whole, batch, names, values, [part.batch for part in parts], copied)
     statements = _with_own_table(merge, batch, companions.around(merge, batch, batch.write.statements(merge)))
     touched = {each.name for each in (*alteration.changes, *just_made)}
     commenting, comments = plan_comments(warehouse, state, None if merge.has_later_load else batch.comments, touched)
     statements += commenting
     holds_values = state.has_rows or state.companions or (batch.origin and state.columns)
+    before = state.recorded
     shared: dict[str, object] = {
         "comments": comments,
         "has_successor": False,

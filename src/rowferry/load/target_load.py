@@ -66,7 +66,7 @@ class TargetLoad:
         writers = []
         for part in self._not_loaded_yet(states):
             if refusal := outcome_of(partial(guards.check_may_write, *part)):
-                self.outcomes[self._id(part.batch.origin)] = refusal
+                self._refuse([part], refusal)
             else:
                 writers.append(part)
         return writers
@@ -80,7 +80,7 @@ class TargetLoad:
             if part.batch.write.is_superseded(part.state.recorded, part.batch):
                 superseded.append(part)
             elif refusal := outcome_of(partial(guards.check, self._warehouse, *part)):
-                self.outcomes[self._id(part.batch.origin)] = refusal
+                self._refuse([part], refusal)
             else:
                 parts.append(part)
         return Admitted(groups_of(parts), superseded)
@@ -149,16 +149,17 @@ class TargetLoad:
     def _checked(self, groups: Iterable[Group]) -> Iterator[tuple[Group, Transaction | None]]:
         """Yields each with the schema change that it needs. One whose values are refused is halved to find whose."""
         for group in groups:
-            copied = outcome_of(partial(self._copier.copy, group))
-            outcome = (
-                copied if isinstance(copied, RowferryError) else outcome_of(partial(self._fit, group, copied.values))
-            )
-            if not isinstance(outcome, RowferryError):
-                yield group, outcome
-            elif group.parts[1:] and outcome is not copied:
+            if isinstance(copied := outcome_of(partial(self._copier.copy, group)), RowferryError):
+                self._refuse(group.parts, copied)
+            elif not isinstance(schema := outcome_of(partial(self._fit, group, copied.values)), RowferryError):
+                yield group, schema
+            elif group.parts[1:]:
                 yield from self._checked(group.halves())
             else:
-                self.outcomes.update({self._id(part.batch.origin): outcome for part in group.parts})
+                self._refuse(group.parts, schema)
+
+    def _refuse(self, parts: Iterable[Part], refusal: RowferryError) -> None:
+        self.outcomes.update({self._id(part.batch.origin): refusal for part in parts})
 
     def _fit(self, group: Group, values: Values) -> Transaction | None:
         state = group.parts[0].state

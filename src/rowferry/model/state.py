@@ -240,10 +240,8 @@ class RecordedState(SourceState):
 
     def confirmed(self, read_at: datetime | None, whole_at: datetime | None) -> "RecordedState":
         """Counts as loaded the reads that found nothing to change, so that no earlier one can undo what they saw."""
-        latest, replaced = (
-            max(filter(None, pair), default=None)
-            for pair in ((self.latest_read_at, read_at), (self.replaced_at, whole_at))
-        )
+        latest = max(filter(None, (self.latest_read_at, read_at)), default=None)
+        replaced = max(filter(None, (self.replaced_at, whole_at)), default=None)
         return self.but(latest_read_at=latest, replaced_at=replaced)
 
     def has_later_than(self, read_at: datetime) -> bool:

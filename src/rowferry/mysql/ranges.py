@@ -26,14 +26,10 @@ def any_of_keys(columns: Sequence[SourceColumn], keys: Sequence[Sequence[str | N
 
 def range_columns(table: SourceTable, avoiding: Collection[str] = ()) -> list[SourceColumn]:
     """Returns the leading columns of the best index for splitting into ranges, or [] if no index is usable."""
-    by_name = {column.name: column for column in table.columns}
+    ordered = (column for column in table.columns if column.data_type in _TYPES_WITH_RANGES)
+    by_name = {column.name: column for column in ordered if column.name.lower() not in avoiding}
     for index in sorted(table.indexes, key=lambda index: (index.name != "PRIMARY", not index.unique)):
-        usable = list(
-            takewhile(
-                lambda column: column.data_type in _TYPES_WITH_RANGES and column.name.lower() not in avoiding,
-                (by_name[name] for name in takewhile(by_name.__contains__, index.columns)),
-            )
-        )
+        usable = [by_name[name] for name in takewhile(by_name.__contains__, index.columns)]
         if usable and index.ordered:
             return list(takewhile(lambda column: not column.nullable, usable)) or usable[:1]
     return []

@@ -110,9 +110,7 @@ class Source(MySqlLink):
                 while not ended:
                     count, ended, buffers = self.call(partial(fetch, result), "send more rows")
                     if count:
-                        yield [
-                            raw_column(count, *each) for each in zip(buffers, formats or repeat(Format()), strict=False)
-                        ]
+                        yield list(map(partial(raw_column, count), buffers, formats or repeat(None)))
                     del buffers
             except BaseException:
                 self.close()  # otherwise, freeing the result would first read all the remaining rows

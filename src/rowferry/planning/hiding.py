@@ -58,10 +58,8 @@ def once_hidden(
     """Returns the target's state after the exposures are hidden. `now` is the signature of the current config."""
 
     def retyped(table: Target, columns: Columns) -> dict[str, WarehouseType]:
-        return {
-            **columns,
-            **{each.column: HASH_TYPE for each in found if each.table == table and each.needs_other_type},
-        }
+        hashed = {each.column: HASH_TYPE for each in found if each.table == table and each.needs_other_type}
+        return {**columns, **hashed}
 
     companions = {name: retyped(companion_of(state.target, name), each) for name, each in state.companions.items()}
     recorded = _rewritten(state, state.recorded, described, now, _loaded_in_clear([state.recorded], described))

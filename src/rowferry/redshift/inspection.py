@@ -84,9 +84,8 @@ def _latest_and_catalog(
         latest = read_ledger()
     except (StatementError, AccessError):
         latest = read_ledger() if catalog.columns(warehouse, Target(schema, LEDGER)) else {}
-    return {each: latest.get(each.table, ledger.Latest()) for each in reached}, catalog.describe(
-        warehouse, schema, names
-    )
+    described = catalog.describe(warehouse, schema, names)
+    return {each: latest.get(each.table, ledger.Latest()) for each in reached}, described
 
 
 def _tables_of(target: Target) -> list[str]:

@@ -22,12 +22,10 @@ def set_up(warehouse: Warehouse, *states: TargetState) -> None:
     """Takes targets of one schema. Sends nothing if all is there."""
     if states[0].has_ledger and states[0].ledger_version < FORMAT_VERSION:
         _migrate(warehouse, max(states, key=lambda each: bool(each.origin)))
-    grants = {
-        table: own for state in states for table in [control_of(state.target)] if (own := state.grants.get(table))
-    }
+    grants = {control_of(each.target): each.grants.get(control_of(each.target), ()) for each in states}
     if missing := _missing(warehouse, states):
         _create(warehouse, missing)
-        for some in chunked((control_of(each.target) for each in states), TARGETS_IN_A_QUERY):
+        for some in chunked(list(grants), TARGETS_IN_A_QUERY):
             grants |= catalog.grants_on(warehouse, some)
     for statement in _revocations(grants):
         with suppress(AccessError):  # only the table's owner may
@@ -78,7 +76,6 @@ def _creating_ledger(warehouse: Warehouse, schema: str) -> list[str]:
 def _revocations(grants: Mapping[Target, Sequence[Grant]]) -> Iterator[str]:
     """Yields a REVOKE for the readers of each control table, who would block loads. Schema-wide grants let them in."""
     for control, own in grants.items():
-        if readers := [
-            each.grantee for each in own if not (each.kind == "role" or each.column or "w" in each.privileges)
-        ]:
+        readers = [each.grantee for each in own if not (each.kind == "role" or each.column or "w" in each.privileges)]
+        if readers:
             yield f"REVOKE ALL ON {control.sql} FROM {', '.join(readers)}"

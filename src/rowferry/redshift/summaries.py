@@ -127,12 +127,9 @@ def count_rows(warehouse: Warehouse, schema: str, columns: Mapping[str, Collecti
     """Takes the columns of each target, and returns the counts of each of its sources."""
 
     def counting(number: int, table: str) -> str:
-        flagged, noted = (
-            f"COUNT({quote(name)})" if name in columns[table] else "0" for name in (DELETED_AT, SET_ASIDE)
-        )
-        source, grouped = (
-            (quote(SOURCE), " GROUP BY 2") if SOURCE in columns[table] else ("CAST(NULL AS VARCHAR(1))", "")
-        )
+        held = columns[table]
+        flagged, noted = (f"COUNT({quote(name)})" if name in held else "0" for name in (DELETED_AT, SET_ASIDE))
+        source, grouped = (quote(SOURCE), " GROUP BY 2") if SOURCE in held else ("CAST(NULL AS VARCHAR(1))", "")
         return f"SELECT {number}, {source}, COUNT(*), {flagged}, {noted} FROM {quote(schema, table)}{grouped}"
 
     return {

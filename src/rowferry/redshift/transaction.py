@@ -100,10 +100,8 @@ class Transaction:
 def script_of(transactions: Sequence[Transaction], copied: Sequence[str] = ()) -> list[str]:
     """The statements that `commit` executes, except its look-ups and the ledger's entries."""
     alterations = [alteration for each in transactions for alteration in each.alterations.values()]
-    before, after = (
-        (sql for each in alterations for sql in each.before),
-        (sql for each in alterations for sql in each.after),
-    )
+    before = (sql for each in alterations for sql in each.before)
+    after = (sql for each in alterations for sql in each.after)
     lock = locks.locking({each.before.target for each in transactions})
     inside = (statement.sql for each in transactions for statement in each.statements if not statement.measures)
     return [*before, "BEGIN", lock, *inside, *_dropping(transactions, copied), "COMMIT", *after]
