@@ -2,19 +2,17 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from rowferry import waiting
 from rowferry.errors import ConflictError, RowferryError, StaleError, TransientError, machine_errors
+from rowferry.waiting import Result
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS_AFTER_CONFLICTS = 10
 ATTEMPTS_AFTER_FAILURES = 4
-
-Result = TypeVar("Result")
 
 
 def until_first(overtaken: type[Exception], step: Callable[[], Result]) -> Result:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from rowferry.binlog import _decoder
 from rowferry.binlog.changes import Changes, Chunk, LoggedTable, Notice, NoticeKind, Watch
 from rowferry.model.log_position import Place
-from rowferry.mysql.session import raw_column
+from rowferry.mysql.session import raw_column, unquoted
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ARROW_CODECS = {"zstd": "zstd", "zlib": "gzip"}  # Arrow's gzip reads zlib's header too
@@ -102,7 +102,7 @@ def notice_of(
 ) -> Notice:
     start, file, offset, logged_at = transaction
     if kind in ("savepoint", "rollback_to"):
-        text = _savepoint_name(text)
+        text = unquoted(text.decode(errors="replace")).lower().encode()
     elif kind in ("xa_prepare", "xa_commit", "xa_rollback"):
         text = _xa_id(*(_logged_xa_id if kind == "xa_prepare" else _written_xa_id)(text))
     place = Place(file.decode(), offset)
@@ -115,13 +115,6 @@ def moment_of(microseconds: int) -> datetime:
 
 def microseconds_of(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
-
-
-def _savepoint_name(written: bytes) -> bytes:
-    """The quotes depend on the session's `sql_mode` and `sql_quote_show_create`."""
-    if (quote := written[:1]) in (b"`", b'"'):
-        written = written[1:-1].replace(quote * 2, quote)
-    return written.decode(errors="replace").lower().encode()
 
 
 def _logged_xa_id(logged: bytes) -> tuple[bytes, bytes, int]:

@@ -1,6 +1,6 @@
 """One request for a server's binary log, on a connection of its own."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from rowferry.binlog import _decoder, gtids
@@ -9,12 +9,12 @@ from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
 from rowferry.model import advice
 from rowferry.model.log_position import LogPosition, Place
+from rowferry.model.window import MAX_SKEW
 from rowferry.mysql.errors import translate
 from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
 
 _LAST_OFFSET = 2**32 - 1  # that a request can name
-_MAX_SKEW = timedelta(minutes=1)  # between two correct clocks
 _CANNOT_SEND_LOG = 1236
 _DENIED = (1045, 1227)
 # A replica declares what it understands in user variables, whose names MySQL 8.0.26 changed. With no heartbeat
@@ -52,7 +52,7 @@ class Dump:
             start.gtids is not None,
             bool(self._has_gtids),
             microseconds_of(clock) if clock else 0,
-            *(microseconds_of(each + _MAX_SKEW) for each in self._clocks),
+            *(microseconds_of(each + MAX_SKEW) for each in self._clocks),
         )
 
         def send(connection: Any) -> None:

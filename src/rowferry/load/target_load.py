@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from rowferry.load.plan import (
 )
 from rowferry.load.result import Result
 from rowferry.model.schema import Change
+from rowferry.model.window import MAX_SKEW
 from rowferry.names import table_id
 from rowferry.outcomes import Outcomes
 from rowferry.redshift import ledger, readers
@@ -33,8 +34,6 @@ from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Transaction, commit
 from rowferry.retries import outcome_of
-
-_MAX_SKEW = timedelta(minutes=1)  # the most that two correct clocks are assumed to differ
 
 
 class Admitted(NamedTuple):
@@ -200,5 +199,5 @@ def _is_surely_new(state: TargetState, batch: Batch) -> bool:
 
 def _with_credible_time(batch: Batch, now: datetime) -> Batch:
     """Replaces an impossible `read_at` using the worker's clock. A query's comes from MySQL, which may be wrong."""
-    is_early = batch.kind == "query" and batch.read_at + _MAX_SKEW < batch.started_at <= now
+    is_early = batch.kind == "query" and batch.read_at + MAX_SKEW < batch.started_at <= now
     return batch.but(read_at=min(batch.started_at, now)) if is_early or batch.read_at > now else batch

@@ -8,9 +8,7 @@ from zoneinfo import ZoneInfo
 from croniter import croniter
 
 from rowferry.config import Config, Table
-from rowferry.model.window import start_of
-
-_CLOCK_SKEW = timedelta(minutes=1)  # reads are timed by the warehouse's clock, and schedules by Airflow's
+from rowferry.model.window import MAX_SKEW, start_of
 
 
 def latest_tick(schedule: str, zone: ZoneInfo, moment: datetime) -> datetime:
@@ -32,7 +30,7 @@ class Due:
     """The time that a copy should have reached."""
 
     at: datetime | None
-    leeway: timedelta = _CLOCK_SKEW
+    leeway: timedelta = MAX_SKEW  # reads are timed by the warehouse's clock, and schedules by Airflow's
 
     @classmethod
     def within(cls, max_lag: timedelta, now: datetime) -> "Due":

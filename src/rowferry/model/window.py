@@ -10,6 +10,7 @@ from more_itertools import consecutive_groups, minmax
 
 DAY = timedelta(days=1)
 TICK = timedelta(microseconds=1)
+MAX_SKEW = timedelta(minutes=1)  # the most that two correct clocks are assumed to differ
 # Dates a little inside Python's range, so that neither a time zone nor a lookback can push one out of it.
 FIRST_DAY, LAST_DAY = date(1, 1, 3), date(9999, 12, 29)
 BEGINNING = datetime.combine(FIRST_DAY, time(), UTC)

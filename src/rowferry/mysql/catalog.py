@@ -13,7 +13,7 @@ from rowferry.errors import AccessError
 from rowferry.model.layout import Index, SourceTable
 from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.types import BYTES_PER_CHARACTER, MAX_PRECISION, MAX_TEXT_BYTES
-from rowferry.mysql.session import Source, quote
+from rowferry.mysql.session import Source, quote, unquoted
 
 _COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION,
@@ -215,14 +215,10 @@ def columns_of_none(source: Source, tables: Collection[tuple[str, str]], columns
 def first_table_in(source: Source, query: str) -> str | None:
     """Returns the query's first table as database.table, checking each name after FROM or JOIN in the catalog."""
     for names in _AFTER_FROM.findall(query)[:_MAX_NAMES_TRIED]:
-        *database, table = (_unquoted(name) for name in names if name)
+        *database, table = (unquoted(name) for name in names if name)
         if found := text_rows(source, _TABLE, [database[0] if database else None, table]):
             return ".".join(found[0])
     return None
-
-
-def _unquoted(name: str) -> str:
-    return name[1:-1].replace("``", "`") if name.startswith("`") else name
 
 
 def as_relation(source: Source, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None) -> str:

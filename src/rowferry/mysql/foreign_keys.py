@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rowferry.mysql.catalog import text_rows
-from rowferry.mysql.session import Source, quote
+from rowferry.mysql.session import Source, quote, unquoted
 from rowferry.names import TableName
 
 _NAME = r"""(?:`(?:[^`]|``)*`|"(?:[^"]|"")*"|[\w$]+)"""
@@ -52,5 +52,4 @@ def _parsed(table: TableName, definition: str) -> Iterator[ForeignKey]:
 
 
 def _unquoted(names: str) -> list[str]:
-    found = re.findall(_NAME, names)
-    return [name[1:-1].replace(2 * name[0], name[0]) if name[0] in '`"' else name for name in found]
+    return list(map(unquoted, re.findall(_NAME, names)))

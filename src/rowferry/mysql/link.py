@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import MySQLdb
 from MySQLdb.cursors import SSCursor
@@ -13,9 +13,9 @@ from MySQLdb.cursors import SSCursor
 from rowferry import link
 from rowferry.connections import Connections
 from rowferry.mysql.errors import mysql_errors
+from rowferry.waiting import Result
 
 SessionId = tuple[int, str]  # (id, host): after a failover, the id alone might belong to another session
-Result = TypeVar("Result")
 
 _ROWS_IN_A_FETCH = 2000
 _KEEPALIVE = {

@@ -34,6 +34,11 @@ def quote(*names: str) -> str:
     return ".".join("`" + name.replace("`", "``") + "`" for name in names)
 
 
+def unquoted(name: str) -> str:
+    """The quotes depend on the session's `sql_mode` and `sql_quote_show_create`."""
+    return name[1:-1].replace(2 * name[0], name[0]) if name.startswith(("`", '"')) else name
+
+
 def all_of(*conditions: str | None) -> str:
     # The line break ends any trailing SQL comment in a user's condition.
     return (

@@ -1,15 +1,16 @@
 """Looks at many targets at once, and makes each ready for a read: adopts its rows, and hides what it still shows."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from more_itertools import chunked, map_reduce
+from more_itertools import chunked
 
 from rowferry import waiting
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import RowferryError
+from rowferry.folding import by_target
 from rowferry.load import guards
 from rowferry.load.hiding import in_words
 from rowferry.names import SOURCE
@@ -34,7 +35,7 @@ def inspected(catalog: Catalog, tables: Sequence[Table]) -> Outcomes[TargetState
             states |= {table.id: found[servers.target(table)][0] for table in some}
     shared = [table for table in tables if table.origin]
     states |= among({table.id: outcome_of(partial(literal, str(table.origin))) for table in shared}, RowferryError)
-    calls = [partial(_inspected_sources, catalog, own) for own in _by_target(t for t in shared if t.id not in states)]
+    calls = [partial(_inspected_sources, catalog, own) for own in by_target(t for t in shared if t.id not in states)]
     return states | merged(waiting.together(calls, servers.max_connections))
 
 
@@ -43,12 +44,12 @@ def made_ready(
 ) -> tuple[Outcomes[TargetState], dict[str, tuple[str, ...]]]:
     """Adopts and hides in each shared target once for all of its sources. Also says, by table, what it has hidden."""
     servers, refused, hidden = catalog.servers, dict[str, RowferryError](), {}
-    for own in _by_target(table for table in tables if table.origin and table.id in adopt):
+    for own in by_target(table for table in tables if table.origin and table.id in adopt):
         with servers.turn_to_write():
             if error := outcome_of(partial(servers.committing, partial(_adopt, catalog, own))):
                 refused |= {table.id: error for table in own}
     states = inspected(catalog, [table for table in tables if table.id not in refused]) | refused
-    for own in _by_target(table for table in tables if table.origin):
+    for own in by_target(table for table in tables if table.origin):
         if plan := _first_with_more_to_hide(catalog, own, among(states, TargetState), adopt):
             with servers.turn_to_write():
                 outcome = outcome_of(partial(_hide_now, catalog, plan))
@@ -113,10 +114,6 @@ def _first_with_more_to_hide(
         if isinstance(plan, Plan):
             return plan
     return None
-
-
-def _by_target(tables: Iterable[Table]) -> Iterable[list[Table]]:
-    return map_reduce(tables, lambda table: table.target).values()
 
 
 def _inspected_sources(catalog: Catalog, own: Sequence[Table]) -> Outcomes[TargetState]:
