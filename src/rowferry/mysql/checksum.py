@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from rowferry.model import checksum
 from rowferry.model.layout import Column
-from rowferry.model.types import BOOLEAN, BYTES_PER_CHARACTER, CONTINUATION_BITS, DATE, Form
+from rowferry.model.types import BOOLEAN, BYTES_PER_CHARACTER, CONTINUATION_BITS, Form
+from rowferry.mysql.formats import printed_length
 from rowferry.mysql.queries import value_of
 
 _UTF8_CHARSETS = ("utf8mb4", "utf8mb3", "utf8")
@@ -55,8 +56,7 @@ def _token(column: Column, value: str, unfit_is_null: bool) -> str:
             parts = f"CONCAT(CAST({mantissa} AS SIGNED), 'p', CAST({exponent} AS SIGNED))"
             text = f"CASE WHEN {is_ordinary} THEN {short_cut} WHEN {value} = 0 THEN '0' ELSE {parts} END"
         case Form.TIME:
-            printed = 10 if column.type == DATE else 19 + (column.source.scale and column.source.scale + 1)
-            text = f"CONCAT({value}, '{checksum.NULL_TIME_TOKEN[printed:]}')"
+            text = f"CONCAT({value}, '{checksum.NULL_TIME_TOKEN[printed_length(column) :]}')"
         case Form.TEXT:
             is_utf8 = column.source.charset in _UTF8_CHARSETS
             length = f"LENGTH({value if is_utf8 else _utf8(value)})"

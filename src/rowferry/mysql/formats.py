@@ -47,13 +47,15 @@ def format_of(column: Column) -> Format:
     if type.form is Form.FLOAT:
         return Format(Kind.REAL if type == types.REAL else Kind.DOUBLE, arrow=type.arrow)
     if type.form is Form.TIME:
-        printed = (
-            len("YYYY-MM-DD") if type == types.DATE else len("YYYY-MM-DD hh:mm:ss") + source.scale + bool(source.scale)
-        )
-        return Format(Kind.DATE if type == types.DATE else Kind.TIMESTAMP, printed, arrow=type.arrow)
+        return Format(Kind.DATE if type == types.DATE else Kind.TIMESTAMP, printed_length(column), arrow=type.arrow)
     if source.data_type == "decimal" and type.form is Form.NUMBER and type.size < types.MAX_PRECISION:
         return Format(Kind.DECIMAL, type.size, type.scale, type.arrow)
     return Format()
+
+
+def printed_length(time: Column) -> int:
+    scale = time.source.scale
+    return len("YYYY-MM-DD") if time.type == types.DATE else len("YYYY-MM-DD hh:mm:ss") + scale + bool(scale)
 
 
 def can_be_typed(columns: Iterable[Column]) -> bool:
