@@ -491,6 +491,23 @@ def test_of_many_sources_only_the_named_one_loses_rows(tenants, shop, has_vanish
     assert tenants.counts("items") == tenants.counts("items_history") == {"a": 1, "b": 3}
 
 
+def test_a_percent_sign_in_the_names_of_a_source_and_a_target_stays_one(tenants, shop):
+    database, table = f"`{tenants.prefix}5%s`", {"target": "t%s", "on_unfit": "set_aside"}
+    shop.change(
+        f"CREATE DATABASE {database}; USE {database}; CREATE TABLE t (id INT PRIMARY KEY, name TEXT, unused TEXT);"
+        "INSERT INTO t (id, name) VALUES (5, 'ann-1'), (6, 'bob-1')"
+    )
+    tenants.configure(tables={"t": table}, top={"defaults": HISTORY})
+    shop.run().change("UPDATE t SET name = 'ann-2' WHERE id = 5")
+    shop.run().change("ALTER TABLE t RENAME COLUMN id TO number")
+    shop.run("--reload").change("DELETE FROM t WHERE number = 5")
+    shop.erase("-t", "t", "--key", "number=5")
+    tenants.configure(tables={"t": table | {"exclude": "unused"}}, top={"defaults": HISTORY})
+    shop.assert_forgotten()
+    assert shop.replica.call("verify").status == 0
+    shop.change(f"DROP DATABASE {database}")
+
+
 def test_erase_moves_an_order_and_its_item_together(shop):
     shop.start("CREATE TABLE orders (id INT PRIMARY KEY); CREATE TABLE items LIKE orders", ["orders", "items"])
     shop.change("BEGIN; INSERT INTO orders VALUES (7); INSERT INTO items VALUES (7); COMMIT")

@@ -110,7 +110,7 @@ class TargetScan:
             return {}
         names, note = [column.name for column in self.layout.columns], quote(SET_ASIDE)
         counts = ", ".join([f"COUNT(NULLIF(STRPOS({note}, %s), 0))"] * len(names))
-        noted = f"{self._rows_in(None)} AND {note} IS NOT NULL".replace("%", "%%")
+        noted = f"{self._rows_in(None)} AND {note} IS NOT NULL"
         starts = [f'{json.dumps(name, ensure_ascii=False)}: {{"reason"' for name in names]
         (found,) = with_retries(lambda: self.warehouse.rows(f"SELECT {counts} FROM {noted}", starts))
         return dict(zip(names, found, strict=True))

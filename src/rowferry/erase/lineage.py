@@ -26,7 +26,7 @@ Place = tuple[Target, str | None]  # a target, and one of its sources
 def read_shapes(warehouse: Warehouse, places: Collection[Place], has_origin: bool) -> dict[Place, list[RecordedState]]:
     """Returns the first state with each set of columns and key, oldest first."""
     schema, names = next(iter(places))[0].schema, sorted({target.table for target, _ in places})
-    origins = ", ".join(sorted({literal(origin or "").replace("%", "%%") for _, origin in places}))
+    origins = ", ".join(sorted({literal(origin or "") for _, origin in places}))
     entries = (
         f"{ledger_format.entries(schema, has_origin)} WHERE table_name IN ({placeholders(names)}) "
         f"AND state IS NOT NULL AND COALESCE(origin, '') IN ({origins})"

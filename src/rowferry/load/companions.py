@@ -114,8 +114,7 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
         history = History(merge, batch.write.identity(batch.key))
         is_current = not has_to_catch_up(state, batch)
         last_seen_at = (recorded.checkpoint and recorded.checkpoint.clock) or recorded.latest_read_at
-        # A reload has already emptied the columns that it rebuilds.
-        if not is_current and last_seen_at and state.has_our_rows and not batch.rebuilds_columns:
+        if not is_current and last_seen_at and _can_give_versions(state, batch):
             before += history.catching_up(last_seen_at, on_all_rows=True)
             is_current = True
         if (seen_at := batch.write.seen_at(batch)) or not is_current:
@@ -123,6 +122,12 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
             after += history.catching_up(seen_at or batch.read_at, on_all_rows=on_all_rows)
     after += batch.write.sweeping(merge, has_flagged=any(each.counts == "gone" for each in writes))
     return [*before, *withdrawal.statements(merge, batch.write), *writes, *after, *_expiring(state, batch)]
+
+
+def _can_give_versions(state: TargetState, batch: Batch) -> bool:
+    """A reload has already emptied the columns that it rebuilds. A version with no key could never be erased."""
+    has_key = any(map(state.recorded.signature.of_column, batch.key))
+    return state.has_our_rows and has_key and not batch.rebuilds_columns
 
 
 def recorded_after(recorded: RecordedState, batch: Batch) -> RecordedState:

@@ -109,7 +109,7 @@ def in_words(found: Iterable[Exposure]) -> tuple[str, ...]:
 
 
 def _is_noted(warehouse: Warehouse, table: Target, column: str) -> bool:
-    sql = f"SELECT 1 FROM {table.sql.replace('%', '%%')} WHERE STRPOS({quote(SET_ASIDE)}, %s) > 0 LIMIT 1"
+    sql = f"SELECT 1 FROM {table.sql} WHERE STRPOS({quote(SET_ASIDE)}, %s) > 0 LIMIT 1"
     return bool(warehouse.rows(sql, [json.dumps(column, ensure_ascii=False) + ": {"]))
 
 
