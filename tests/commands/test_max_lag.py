@@ -1,5 +1,6 @@
 """`status` and `verify` hold a followed table to `max_lag`, and any other to its schedule."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -85,3 +86,34 @@ def test_a_table_stays_followed_until_something_else_takes_it_over(two, mysql, w
     mysql.run("DELETE FROM t WHERE id = 2")
     two.capture()
     assert max_lag_of_t() is None
+
+
+@pytest.mark.parametrize("who", ["a run with no change", "follow as it stops"])
+def test_storing_a_position_does_not_take_a_table_from_follow(two, mysql, warehouse, who):
+    stop = []
+    loads = two.replication.follow(interval=timedelta(hours=4), is_stopped=lambda: bool(stop))
+    next(loads)
+    age_the_entries_of_follow(warehouse)
+    warehouse.run(f"UPDATE {warehouse.schema}._rowferry_ledger SET read_at = DATEADD(hour, -3, read_at)")
+    mysql.run("FLUSH BINARY LOGS")
+    stop.append(True)
+    assert [each.rows_read for each in (two.capture() if "run" in who else next(loads))] == [0, 0]
+    assert [each.max_lag_seconds for each in two.replication.status().tables] == [900, 900]
+
+
+def test_a_change_from_a_session_whose_clock_is_ahead_does_not_hide_the_lag(two, mysql):
+    two.configure(BOTH, top={"schedule": None, "max_lag": "1s"}).capture()
+    mysql.session("SET timestamp = UNIX_TIMESTAMP() + 86400; DELETE FROM t WHERE id = 1")
+    mysql.run("DELETE FROM t WHERE id = 2")
+    time.sleep(2.5)
+    assert overdue(two) == ["t"]
+
+
+def test_a_prepared_xa_transaction_is_no_lag_until_it_commits(two, mysql, xa, let_minutes_pass):
+    two.configure(BOTH, top={"schedule": None, "max_lag": "15m"}).capture()
+    session = mysql.session("XA START 'x'; DELETE FROM u; XA END 'x'; XA PREPARE 'x'")
+    two.capture()
+    let_minutes_pass(30)
+    assert overdue(two) == []
+    session("XA COMMIT 'x'")
+    assert overdue(two) == ["u"]

@@ -1,5 +1,6 @@
 """Servers that change rows without logging them. Each is refused, and what it missed arrives once it is put right."""
 
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from rowferry.sandbox.processes import HOST, free_port
 from tests.hazards.test_unseen_changes import BINLOG, is_refused, run, states
 from tests.log.writers import eventually
 from tests.support.calling import connection
+from tests.support.serverless import redshift_with
 
 GALERA = Path("/usr/lib/galera/libgalera_smm.so")
 NO_RECEIVED = "--log-slave-updates=OFF"
@@ -193,3 +195,46 @@ def test_every_source_of_a_server_that_was_seen_without_its_log_is_resynced(repl
     restart(server)
     run(replica)
     assert replica.warehouse.rows(f"SELECT id FROM {replica.warehouse.schema}.t ORDER BY 1") == [(1,), (1,), (2,), (3,)]
+
+
+@pytest.fixture
+def on_serverless(monkeypatch, sandbox):
+    monkeypatch.setenv(*redshift_with(is_serverless=True).popitem())
+
+
+@pytest.mark.parametrize("interval", [None, timedelta(seconds=4)])
+def test_mysql_runs_without_its_log_between_two_loads_of_follow(replica, server, monkeypatch, request, interval):
+    """Two seconds stand for the ten minutes after which a restart costs a resync."""
+    monkeypatch.setattr(doubts, "LONGEST_RESTART", timedelta(seconds=2))
+    if not interval:
+        request.getfixturevalue("on_serverless")
+    run(replica.configure({"t": {}}, top=BINLOG | {"max_lag": "5s"}))
+    server.run("UPDATE t SET v = 1")
+    with Replication(replica.path) as replication:
+        loads = replication.follow(interval=interval)
+        next(loads)
+        time.sleep(3)
+        restart(server, "--skip-log-bin")
+        server.run("INSERT INTO t VALUES (2, 0)")
+        restart(server)
+        server.run("INSERT INTO t VALUES (3, 0)")
+        next(loads)
+        loads.close()
+    run(replica)
+    assert (states(replica), replica.ids()) == (["ok"], [1, 2, 3])
+
+
+def test_mysql_gets_a_filter_between_two_loads_of_follow(replica, server, on_serverless, mysql):
+    replica.configure({"t": {}}, top=BINLOG | {"max_lag": "2s"})
+    until = float("inf")
+    with Replication(replica.path) as replication:
+        loads = replication.follow(is_stopped=lambda: time.monotonic() > until)
+        next(loads)
+        restart(server, f"--binlog-ignore-db={mysql.name}")
+        try:
+            server.run("INSERT INTO t VALUES (2, 0)")
+            until = time.monotonic() + 6
+            with pytest.raises(ConfigError, match="binlog-ignore-db"):
+                list(loads)
+        finally:
+            restart(server)

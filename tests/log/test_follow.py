@@ -123,3 +123,29 @@ def test_the_command_takes_an_edited_config_and_stores_its_position_when_stopped
     while len(replica.mysql.rows("SHOW BINARY LOGS")) > 1:
         replica.mysql.run("PURGE BINARY LOGS TO %s", [newest])
     assert not logged.sync()
+
+
+def test_a_prepared_xa_transaction_costs_no_further_load_until_it_commits(logged, replica, xa):
+    logged.start(TWO, {"t": {}})
+    session = replica.mysql.session("XA START 'x'; UPDATE t SET v = 'xa'; XA END 'x'; XA PREPARE 'x'")
+    follower = replica.follower()
+    follower.advance()
+    replica.mysql.run("INSERT INTO u VALUES (1, 'other')")
+    assert (follower.advance(), replica.servers.area(replica.table()).count_batches()) == ({}, 0)
+    session("XA COMMIT 'x'")
+    follower.advance()
+    assert replica.rows("v") == [("xa",)]
+
+
+def test_stopping_stores_the_positions_of_unchanged_tables_and_loads_no_change(logged, replica):
+    """The command also stops when the config is edited, and the new one may hide that change."""
+    logged.start(TWO, {"t": {}, "u": {}})
+    replica.mysql.run("INSERT INTO t VALUES (2, 'b')")
+    stop = []
+    loads = replica.replication.follow(interval=timedelta(minutes=10), is_stopped=lambda: bool(stop))
+    next(loads)
+    replica.mysql.run("FLUSH BINARY LOGS; INSERT INTO t VALUES (3, 'c')")
+    stop.append(True)
+    assert [[each.target[-1] for each in results] for results in loads] == [["u"]]
+    assert (replica.ids(), replica.servers.area(replica.table()).count_batches()) == ([1, 2], 0)
+    assert not logged.sync()

@@ -49,6 +49,8 @@ class Stream:
             for place in group.carried.values():
                 with suppress(LogGapError):  # its commit will then lead to a checksum
                     self._hand_out(self.reader.read_transaction_at(place), [group])
+            for member in group.members:
+                member.note_carried()
             self.groups.append(group)
             self.reader.clock = max(filter(None, (self.reader.clock, group.clock)), default=None)
         return strangers

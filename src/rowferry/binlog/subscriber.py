@@ -57,6 +57,9 @@ class Subscriber(ABC):
     def note_inserts(self, inserts: Changes) -> None:  # noqa: B027
         """It has received these rows, and the notices around them. Each has a free number just before its own here."""
 
+    def note_carried(self) -> None:  # noqa: B027
+        """All that it has received so far is of XA transactions that were undecided at its checkpoint."""
+
     def end_period(self, sequence: int) -> None:
         del self.periods[0]
 

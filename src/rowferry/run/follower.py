@@ -111,7 +111,7 @@ class Follower:
         if ids in earlier and all(known.get(id) is each for id, each in earlier[ids].planned.items()):
             job = earlier.pop(ids)
         elif due := with_retries(partial(_if_behind, _planned(group, request, memories), memories, is_last)):
-            job = extract_all(due)
+            job = _with_positions_only(extract_all(due)) if is_last else extract_all(due)
         else:
             return {}
         loaded = self._load(_with_lost_loads_stale(job, known), memories, next_at)
@@ -139,6 +139,7 @@ class Follower:
 def _if_behind(job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
     """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
     with log_server(job.group.catalog, job.group.tables[0].conn_id) as server:
+        server.check_has_no_filter()  # it may have restarted since the plan was made
         is_due = partial(_is_due, server, cache(server.files), is_last)
         planned = {
             id: replace(memory.followed, is_due=is_due(memory))
@@ -180,6 +181,14 @@ def _is_due(server: LogServer, files: Callable[[], list[str]], is_last: bool, me
         return True
     is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
     return place.file != server.newest_file and (is_last or is_old or place.file not in files())
+
+
+def _with_positions_only(job: Job) -> Job:
+    """Stopping loads no change, since the reason may be an edit of the config that hides it."""
+    changed = {id: each for id, each in among(job.staged, Batch).items() if not each.write.is_idle(each)}
+    job.discard(changed)
+    left = {id: Unchanged(each.plan, reached=each.reached) for id, each in among(job.planned, Followed).items()}
+    return replace(job, staged=job.staged | {id: left[id] for id in changed})
 
 
 def _with_lost_loads_stale(job: Job, known: Mapping[str, Followed]) -> Job:

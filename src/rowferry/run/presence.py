@@ -3,15 +3,14 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
-from rowferry.model.state import RecordedState
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger_format import LEDGER
-from rowferry.redshift.session import Target, Warehouse, quote
+from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.servers import Servers
 
 RENEWED_AFTER = timedelta(hours=1)
@@ -45,18 +44,26 @@ class Sightings:
     """When `follow` was last seen at work on a config's tables."""
 
     config: Config
-    seen_at: Mapping[str | None, datetime]  # by the table's id
+    seen_at: Mapping[str | None, datetime] = field(default_factory=dict)  # by the table's id
+    changed_at: Mapping[tuple[str, str], datetime] = field(default_factory=dict)  # by target and source, if later
 
     @classmethod
     def read(cls, warehouse: Warehouse, config: Config) -> "Sightings":
+        entries = quote(config.target.schema_name, LEDGER)
         found = warehouse.rows(
-            f"SELECT note, MAX(finished_at) FROM {quote(config.target.schema_name, LEDGER)} "
+            f"SELECT note, MAX(finished_at) FROM {entries} "
             "WHERE table_name = %s AND source = %s AND finished_at <= SYSDATE GROUP BY note",
             [_ENTRIES, config.writer],
         )
-        return cls(config, {id: moment.replace(tzinfo=UTC) for id, moment in found})
+        if not (seen_at := {id: moment.replace(tzinfo=UTC) for id, moment in found}):
+            return cls(config)
+        loads = warehouse.rows(
+            f"SELECT table_name, source, MAX(read_at) FROM {entries} WHERE read_at > {literal(min(seen_at.values()))} "
+            "AND (rows_read > 0 OR rows_gone > 0) GROUP BY table_name, source"
+        )
+        return cls(config, seen_at, {(target, source): at.replace(tzinfo=UTC) for target, source, at in loads})
 
-    def max_lag_of(self, table: Table, recorded: RecordedState) -> timedelta | None:
+    def max_lag_of(self, table: Table) -> timedelta | None:
         """None for a table that goes by its schedule."""
         if not table.follows_log:
             return None
@@ -66,5 +73,5 @@ class Sightings:
         if seen_at is None:
             return None
         # `follow` would have renewed its entry with so late a load, so something else has taken the table over.
-        is_taken_over = recorded.latest_read_at and recorded.latest_read_at > seen_at + 2 * RENEWED_AFTER
+        is_taken_over = self.changed_at.get((table.target, table.source), seen_at) > seen_at + 2 * RENEWED_AFTER
         return None if is_taken_over else self.config.max_lag

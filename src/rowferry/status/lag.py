@@ -43,9 +43,18 @@ class _FirstChange(Subscriber):
     def __init__(self, source: LogSource) -> None:
         super().__init__(source.logged, source.cascades)
         self.logged_at: datetime | None = None
+        self._last_logged = self._undecided_up_to = 0
 
     def receive(self, changes: Changes) -> None:
+        self._last_logged = changes.sequence[-1].as_py()
         self._note(changes.first_logged_at)
+
+    def note_carried(self) -> None:
+        self.logged_at, self._undecided_up_to = None, self._last_logged
+
+    def redate(self, start: int, end: int, sequence: int, committed_at: datetime) -> None:
+        if start <= self._undecided_up_to:
+            self._note(committed_at)
 
     def discard(self, start: int, end: int) -> None:
         """Such changes count too, since they also lead to a load."""
@@ -114,7 +123,9 @@ def _note_lags(
         finally:  # a change that was found in time gives its table's lag
             for name, first in firsts.items():
                 if first.logged_at:
-                    seconds = max(round((now - first.logged_at).total_seconds()), 1)
+                    # A session's clock may be ahead. Its change then counts from the last time that is known.
+                    since = checkpoints[name].clock if first.logged_at > now + LONGEST_STEP else None
+                    seconds = max(round((now - (since or first.logged_at)).total_seconds()), 1)
                     statuses[name] = replace(statuses[name], lag_seconds=seconds)
     for name, first in firsts.items():
         if first in lost:

@@ -116,7 +116,7 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
         has_ledger = summaries.has_ledger(warehouse, schema)
         found = summaries.read_summaries(warehouse, schema, RECENT_RUNS, by_target) if has_ledger else {}
         may_be_followed = has_ledger and any(table.follows_log for table in tables)
-        sightings = Sightings.read(warehouse, config) if may_be_followed else Sightings(config, {})
+        sightings = Sightings.read(warehouse, config) if may_be_followed else Sightings(config)
         copies = [table for table in tables if READ_AT in columns.get(table.target, ())]
         refusals = {t.id: _refusal(config, t, columns[t.target], found.get(_place(t), Summary())) for t in copies}
         counted = summaries.count_rows(
@@ -139,7 +139,7 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
 
     def status_of(table: Table) -> TableStatus:
         log, count = logs.get(table.id), counts[table.id]
-        max_lag = sightings.max_lag_of(table, pasts[table.id].recorded)
+        max_lag = sightings.max_lag_of(table)
         due = Due.within(max_lag, now) if max_lag else dues[table.target]
         past = _with_log(pasts[table.id], log, due, now) if log else pasts[table.id]
         return TableStatus(

@@ -224,7 +224,7 @@ def _is_overdue(servers: Servers, plan: Plan, pending: Pending, now: datetime) -
         return False
     if table.follows_log:
         sightings = servers.in_warehouse(partial(Sightings.read, config=servers.config))
-        if max_lag := sightings.max_lag_of(table, state.recorded):
+        if max_lag := sightings.max_lag_of(table):
             return Due.within(max_lag, now).is_missed_by(pending.oldest)
     if not (due := due_at(servers.config, table, now)):
         return False

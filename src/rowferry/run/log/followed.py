@@ -1,6 +1,7 @@
 """All that is known of a table before the log is read."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from rowferry.binlog.definitions import Definition
@@ -40,12 +41,12 @@ class Followed:
             recorded.checkpoint,
             server.fingerprint,
             repairs=resyncs or left == "repair",
-            doubt=doubt_about(server, recorded, plan.state.clock),
+            doubt=_doubt_about(server, plan),
         )
 
     def holds_for(self, server: LogServer) -> bool:
         """After a lost connection, another server may answer, or one that has run without its log."""
-        has_new_doubt = not self.doubt and doubt_about(server, self.plan.state.recorded, self.plan.state.clock)
+        has_new_doubt = not self.doubt and _doubt_about(server, self.plan)
         return self.server == server.fingerprint and not has_new_doubt
 
     @property
@@ -113,3 +114,9 @@ class Followed:
         if self.plan.sweeps_withdrawn:
             return _ARCHIVED_WITHDRAWN
         return None if self.stored else _NO_POSITION
+
+
+def _doubt_about(server: LogServer, plan: Plan) -> Cause | None:
+    """`follow` keeps a plan for hours, and must not wake the warehouse to ask the time."""
+    age = max(datetime.now(UTC) - plan.started_at, timedelta(0))
+    return doubt_about(server, plan.state.recorded, plan.state.clock + age)

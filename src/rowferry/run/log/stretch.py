@@ -57,6 +57,8 @@ def read_log(
             if each.error:
                 each.files.discard()
             elif not (each.has_changed or each.followed.is_due):
+                if each.has_undecided_rows:
+                    each.files.discard()
                 staged[id] = Unchanged(each.followed.plan, reached=ends[each])
         if due := [each.table for id, each in tables.items() if id not in staged]:
             read_at = servers.clock() - timedelta(seconds=time.monotonic() - began)

@@ -88,6 +88,7 @@ class CapturedTable(Subscriber):
         self._has_inferred_deletes = False
         self._replaced_at: int | None = None  # later inserts may be a restored dump's, of rows that never left
         self._last_logged = 0
+        self._undecided_up_to = 0  # these changes were undecided at the checkpoint, and none is committed yet
         self._selected_as = 0  # the number of selected rows: below all logged ones, and one lower each time
         self._discarded: list[tuple[int, int]] = []
         self._deleted: DeletedKeys | None = None
@@ -144,7 +145,11 @@ class CapturedTable(Subscriber):
 
     @property
     def has_changed(self) -> bool:
-        return bool(self._cause or self._last_logged or self.followed.repairs)
+        return bool(self._cause or self._last_logged > self._undecided_up_to or self.followed.repairs)
+
+    @property
+    def has_undecided_rows(self) -> bool:
+        return bool(self._undecided_up_to)
 
     @property
     def copies_in_ranges(self) -> bool:
@@ -183,6 +188,9 @@ class CapturedTable(Subscriber):
             self._alterations.append((place, change))
         if change.is_of(self.logged.full_name):
             self.is_misread |= not (self._is_read_again and (place, change) in self._alterations)
+
+    def note_carried(self) -> None:
+        self._undecided_up_to = self._last_logged
 
     def note_emptied(self, sequence: int, logged_at: datetime) -> None:
         if not self._is_replay and (self.table.history or self.table.deletes == "archive"):
@@ -233,6 +241,8 @@ class CapturedTable(Subscriber):
             self._discarded.append((number_of(start), number_of(end)))
 
     def redate(self, start: int, end: int, sequence: int, committed_at: datetime) -> None:
+        if start <= self._undecided_up_to:
+            self._undecided_up_to = 0
         if bisect_left(self._cascades, start, key=itemgetter(0)) < bisect_left(self._cascades, end, key=itemgetter(0)):
             self._cascades.append((sequence, committed_at))
         if self.table.history and self._last_logged >= start:
