@@ -1,10 +1,9 @@
 """What all of our operators share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from airflow.sdk import BaseOperator, Context
@@ -13,14 +12,12 @@ from rowferry.airflow import metrics, templating
 from rowferry.airflow.execution import task_connections
 from rowferry.airflow_client.ids import is_loaded_alone
 from rowferry.config import Config, Table, load_config
+from rowferry.connections import Connections
 from rowferry.errors import ConfigError, RowferryError
 
 if TYPE_CHECKING:
-    from rowferry.connections import Connections
     from rowferry.discover.catalog import Catalog
     from rowferry.servers import Servers
-
-Result = TypeVar("Result")
 
 
 class Configured:
@@ -80,57 +77,43 @@ class RowferryOperator(BaseOperator):
     def on_kill(self) -> None:
         self._is_killed = True
 
-    @property
-    def _timeout(self) -> timedelta | None:
-        return self.execution_timeout or (self.configured.config.timeout if self.configured else None)
+    def connected(self, **s3_options: Any) -> AbstractContextManager[Connections]:
+        timeout = self.execution_timeout or (self.configured.config.timeout if self.configured else None)
+        return task_connections(timeout, lambda: self._is_killed, **s3_options)
 
-    def run_engine(self, work: Callable[["Connections"], Result], **s3_options: Any) -> Result:
-        with task_connections(self._timeout, lambda: self._is_killed, **s3_options) as connections:
-            return work(connections)
-
-    def with_catalog(self, work: Callable[["Catalog"], Result], find: Callable[["Servers"], "Catalog"]) -> Result:
-        def opened(connections: "Connections") -> Result:
+    @contextmanager
+    def discovered(self, find: Callable[["Servers"], "Catalog"] | None = None) -> Iterator["Catalog"]:
+        """Yields the config's tables: as `find` gives them, or else as a run sees them."""
+        assert self.configured
+        with self.connected() as connections:
             from rowferry.discover.discovery import as_configured
+            from rowferry.run.failures import record_failures
             from rowferry.servers import Servers
 
-            assert self.configured
             with closing(Servers(self.configured.config, connections)) as servers:
                 catalog = as_configured(servers)
                 try:
-                    result = work(catalog := find(servers))
+                    catalog = find(servers) if find else self._discover_for_run(servers)
+                    yield catalog
                 except RowferryError as error:
-                    self._on_failure(catalog, error)
+                    tables = self.configured.tables_in(catalog)
+                    if self.is_part_of_a_run:
+                        record_failures(servers, tables, {table.id: error for table in tables})
+                    metrics.gauge(catalog, tables)
                     raise
                 if self.changes_status:
                     metrics.gauge(catalog, self.configured.tables_in(catalog))
-                return result
 
-        return self.run_engine(opened)
-
-    def run_step(self, step: Callable[["Catalog"], Result]) -> Result:
-        """Runs one step of a run."""
-
-        def find(servers: "Servers") -> "Catalog":
-            from rowferry.discover.discovery import discover
-
-            assert self.configured
-            # Even for one table, since a column under `defaults` may be only in the patterns' tables.
-            catalog = discover(servers, records=True)
-            for table, reason in catalog.waiting:
-                if (table.pattern or table.label) in (entry.label for entry in self.configured.entries):
-                    self.log.warning("%s", reason)
-            return catalog
-
-        return self.with_catalog(step, find)
-
-    def _on_failure(self, catalog: "Catalog", error: RowferryError) -> None:
-        from rowferry.run.failures import record_failures
+    def _discover_for_run(self, servers: "Servers") -> "Catalog":
+        from rowferry.discover.discovery import discover
 
         assert self.configured
-        tables = self.configured.tables_in(catalog)
-        if self.is_part_of_a_run:
-            record_failures(catalog.servers, tables, {table.id: error for table in tables})
-        metrics.gauge(catalog, tables)
+        # Even for one table, since a column under `defaults` may be only in the patterns' tables.
+        catalog = discover(servers, records=True)
+        for table, reason in catalog.waiting:
+            if (table.pattern or table.label) in (entry.label for entry in self.configured.entries):
+                self.log.warning("%s", reason)
+        return catalog
 
     def render_template(
         self,
@@ -148,3 +131,13 @@ class RowferryOperator(BaseOperator):
             if "logical_date" not in context and isinstance(content, str) and templating.uses_date(content, jinja_env):
                 raise templating.no_date_error(context) from None
             raise
+
+
+class ConfiguredOperator(RowferryOperator):
+    """One that only the factory makes."""
+
+    configured: Configured
+
+    def __init__(self, *, configured: Configured, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.configured = configured

@@ -7,7 +7,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from airflow.providers.amazon.aws.transfers import s3_to_redshift, sql_to_s3
@@ -16,11 +16,6 @@ from airflow.sdk import Context
 from rowferry.airflow import arguments, assets, config_asset, handover, lineage, templating
 from rowferry.airflow.base import Configured, RowferryOperator, tables_to_copy
 from rowferry.config import Config, Table
-
-if TYPE_CHECKING:
-    from rowferry.connections import Connections
-    from rowferry.discover.catalog import Catalog
-    from rowferry.load.batch import Batch
 
 __all__ = ["S3ToRedshiftOperator", "SqlToS3Operator"]
 
@@ -39,12 +34,6 @@ def _address(operator: Any) -> str:
         return repr(operator.configured)
     # The stock extract adds the format's suffix, so the two tasks may spell the key with it or without.
     return f"s3://{operator.s3_bucket}/{_FORMAT_SUFFIX.sub('', operator.s3_key)}"
-
-
-def _extract(catalog: "Catalog", configured: Configured, context: Context) -> dict[str, Any]:
-    from rowferry.airflow import pipeline
-
-    return pipeline.extract(catalog, configured, pipeline.tables_due(catalog, configured, context), context)
 
 
 class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
@@ -97,21 +86,24 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
         return super().render_template(content, context, jinja_env, seen_oids)
 
     def execute(self, context: Context) -> Any:
-        if configured := self.configured:
-            return self.run_step(lambda catalog: _extract(catalog, configured, context))
-        batch = self.run_engine(lambda connections: self._extract_query(connections, context), verify=self.verify)
-        self.log.info("Staged %s rows in s3://%s/%s/", f"{batch.statistics.rows:,}", self.s3_bucket, batch.folder)
-        return {"rows": batch.statistics.rows, "bytes": batch.size, "url": f"s3://{self.s3_bucket}/{batch.folder}/"}
+        if not (configured := self.configured):
+            return self._extract_query(context)
+        with self.discovered() as catalog:
+            from rowferry.airflow import pipeline
 
-    def _extract_query(self, connections: "Connections", context: Context) -> "Batch":
-        from rowferry.airflow import free_form
+            return pipeline.extract(catalog, configured, pipeline.tables_due(catalog, configured, context), context)
 
+    def _extract_query(self, context: Context) -> dict[str, Any]:
         self.log.info("Typed Parquet takes the place of the file at `s3_key`, so that every value arrives exactly.")
         if not handover.has_load(context):
             self.log.warning("No S3ToRedshiftOperator of rowferry follows, and no other task finds a file at `s3_key`.")
-        batch = free_form.extract(self, context, connections)
+        with self.connected(verify=self.verify) as connections:
+            from rowferry.airflow import free_form
+
+            batch = free_form.extract(self, context, connections)
         self._columns = list(batch.columns)
-        return batch
+        self.log.info("Staged %s rows in s3://%s/%s/", f"{batch.statistics.rows:,}", self.s3_bucket, batch.folder)
+        return {"rows": batch.statistics.rows, "bytes": batch.size, "url": f"s3://{self.s3_bucket}/{batch.folder}/"}
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         return lineage.of_query(self, self._columns) if self._columns else None
@@ -168,33 +160,32 @@ class S3ToRedshiftOperator(s3_to_redshift.S3ToRedshiftOperator, RowferryOperator
             self.add_outlets([config_asset.config_outlet(configured.config)])
 
     def execute(self, context: Context) -> Any:
-        if configured := self.configured:
-            return self.run_step(lambda catalog: self._load_configured(catalog, configured, context))
-        return self.run_engine(lambda connections: self._load_query(connections, context), verify=self.verify)
+        if not (configured := self.configured):
+            return self._load_query(context)
+        with self.discovered() as catalog:
+            from rowferry.airflow import pipeline, reports
 
-    def _load_configured(self, catalog: "Catalog", configured: Configured, context: Context) -> dict[str, Any]:
-        from rowferry.airflow import pipeline, reports
-
-        self._loaded, failure = pipeline.load(catalog, configured, context)
-        config, results = catalog.config, [each.result for each in self._loaded]
-        with catalog.servers.warehouse() as warehouse:
-            counts = reports.report(warehouse, config.target.schema_name, results)
-        if failure:
-            raise failure
-        assets.announce_loads(context, config, configured.tables_in(catalog), counts)
-        if configured.is_from_factory:
-            config_asset.note_load(context, configured, reports.counts_of(results))
+            self._loaded, failure = pipeline.load(catalog, configured, context)
+            config, results = catalog.config, [each.result for each in self._loaded]
+            with catalog.servers.warehouse() as warehouse:
+                counts = reports.report(warehouse, config.target.schema_name, results)
+            if failure:
+                raise failure
+            assets.announce_loads(context, config, configured.tables_in(catalog), counts)
+            if configured.is_from_factory:
+                config_asset.note_load(context, configured, reports.counts_of(results))
         if configured.is_one_table:
             return results[0].model_dump(mode="json") | counts[configured.entries[0].target]
         return reports.summary_of(results)
 
-    def _load_query(self, connections: "Connections", context: Context) -> dict[str, Any]:
-        from rowferry.airflow import free_form
+    def _load_query(self, context: Context) -> dict[str, Any]:
+        with self.connected(verify=self.verify) as connections:
+            from rowferry.airflow import free_form
 
-        arguments.check_load(self, rendered=True)
-        if self.copy_options:
-            self.log.info("Typed Parquet takes the place of the file, so `copy_options` have nothing to describe.")
-        result, batch, counts = free_form.load(self, context, connections)
+            arguments.check_load(self, rendered=True)
+            if self.copy_options:
+                self.log.info("Typed Parquet takes the place of the file, so `copy_options` have nothing to describe.")
+            result, batch, counts = free_form.load(self, context, connections)
         self._loaded = [lineage.Loaded(result, lineage.staged_columns(batch, self.column_list) if batch else ())]
         return result.model_dump(mode="json") | counts
 

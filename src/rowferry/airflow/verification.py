@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
@@ -10,7 +9,7 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from rowferry.airflow import assets
 from rowferry.airflow.alerts import Alerter
-from rowferry.airflow.base import Configured, RowferryOperator
+from rowferry.airflow.base import ConfiguredOperator
 from rowferry.airflow.execution import GroupFailedError
 from rowferry.errors import RowferryError
 from rowferry.folding import by_target
@@ -22,23 +21,22 @@ if TYPE_CHECKING:
     from rowferry.verify.report import Report
 
 
-class VerifyOperator(RowferryOperator):
+class VerifyOperator(ConfiguredOperator):
     """Repairs differences and sends an alert about them. Fails if any remain, or if rows are overdue."""
 
-    configured: Configured
     changes_status, is_part_of_a_run = True, False
 
-    def __init__(self, *, configured: Configured, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.configured = configured
-        self.add_outlets([assets.repairs_of(configured.config)])
+        self.add_outlets([assets.repairs_of(self.configured.config)])
 
     def execute(self, context: Context) -> dict[str, Any]:
         """Returns one table's report. For a pattern or many sources, it returns the number of each outcome."""
         from rowferry.discover.discovery import discover
 
         is_one_table = not (self.configured.entries[0].pattern or self.configured.config.source.has_many)
-        return self.with_catalog(partial(self._verify_one if is_one_table else self._verify_all, context), discover)
+        with self.discovered(discover) as catalog:
+            return self._verify_one(context, catalog) if is_one_table else self._verify_all(context, catalog)
 
     def _verify_one(self, context: Context, catalog: "Catalog") -> dict[str, Any]:
         if not (outcomes := self._verified(context, catalog)):
@@ -80,15 +78,17 @@ class VerifyOperator(RowferryOperator):
             kinds = {"rows_new": "missing", "rows_changed": "changed", "rows_deleted": "extra"}
             counts = {name: sum(getattr(each, kind) for each in own) for name, kind in kinds.items()}
             assets.announce_repair(context, config, own[0].target.removeprefix(f"{config.target.schema_name}."), counts)
+        repaired = []
         for report in reports:
-            self.log.info("%s", f"{report.source} in " * has_many + report.summary)
+            summary = f"{report.source} in {report.summary}" if has_many else report.summary
+            self.log.info("%s", summary)
             for warning in report.warnings:
                 self.log.warning("%s: %s", report.target, warning)
-        if repaired := [
-            f"{each.source} in " * has_many + each.summary for each in reports if each.outcome == "repaired"
-        ]:
+            if report.outcome == "repaired":
+                repaired.append(summary)
+        if repaired:
             title = f"{context['ti'].dag_id}: differences found and repaired"
-            text = f"{len(repaired):,} tables. " * bool(repaired[1:]) + ". ".join(repaired)
+            text = ". ".join([f"{len(repaired):,} tables", *repaired] if repaired[1:] else repaired)
             Alerter(config.alerts).send(context, title, text)
 
 
