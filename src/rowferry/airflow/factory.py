@@ -133,7 +133,7 @@ def _fit_for_airflow(file: Path, config: Config) -> Config:
     return config
 
 
-def _task_args(config: Config) -> dict[str, Any]:
+def _task_args(config: Config, *, is_frequent: bool = False) -> dict[str, Any]:
     arguments = {
         "owner": "rowferry",
         "retries": config.retries,
@@ -143,15 +143,9 @@ def _task_args(config: Config) -> dict[str, Any]:
         "execution_timeout": config.timeout,
     }
     if config.alerts.slack_conn_id or config.alerts.email:
-        arguments["on_failure_callback"] = Alerter(config.alerts).on_failure
-    return arguments
-
-
-def _frequent_task_args(config: Config) -> dict[str, Any]:
-    arguments = _task_args(config) | _SHORT_RETRY_DELAYS
-    if "on_failure_callback" in arguments:
-        arguments["on_failure_callback"] = Alerter(config.alerts).on_new_failure
-    return arguments
+        alerter = Alerter(config.alerts)
+        arguments["on_failure_callback"] = alerter.on_new_failure if is_frequent else alerter.on_failure
+    return arguments | _SHORT_RETRY_DELAYS if is_frequent else arguments
 
 
 def _new_dag(dag_id: str, config: Config, kind: str, task_args: Mapping[str, Any], **arguments: Any) -> DAG:
@@ -169,7 +163,7 @@ def _loading_dag(dag_id: str, configured: Configured, given: Mapping[str, Any]) 
     config, entries, is_one_table = configured.config, configured.entries, configured.is_one_table
     in_order, (kind, *other_modes) = ids.runs_in_order(config, entries[0]), {each.mode for each in entries}
     is_rare = in_order or (is_one_table and not is_more_than_daily(configured.schedule))
-    task_args = _task_args(config) if is_rare else _frequent_task_args(config)
+    task_args = _task_args(config, is_frequent=not is_rare)
     slots: dict[str, Any] = {} if in_order else {"max_active_runs": 1}  # or a second run would read the same gap
     with _new_dag(
         dag_id,
@@ -189,7 +183,8 @@ def _loading_dag(dag_id: str, configured: Configured, given: Mapping[str, Any]) 
         shared["ignore_first_depends_on_past"] = True
         first, last = _share_tasks(configured) if config.source.has_many else _extract_tasks(configured, shared)
         [first, *last] >> S3ToRedshiftOperator(task_id="load", wait_for_downstream=False, **shared)
-        _wait_for(configured, first)
+        for producer in dict.fromkeys(name for each in entries for name in each.wait_for):
+            ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, configured=configured) >> first
     return dag
 
 
@@ -233,11 +228,6 @@ def _share_tasks(configured: Configured) -> tuple[BaseOperator, list[Any]]:
         on_failure_callback=[],
     ).expand(share=find.output)
     return find, [extract >> EmptyOperator(task_id="extracted", depends_on_past=False, trigger_rule="all_done")]
-
-
-def _wait_for(configured: Configured, extract: BaseOperator) -> None:
-    for producer in dict.fromkeys(name for each in configured.entries for name in each.wait_for):
-        ProducerSensor(task_id=f"wait_for_{slug(producer)}", producer=producer, configured=configured) >> extract
 
 
 def _verify_dag(config: Config, schedule: str, tables: Sequence[Table], task_args: Mapping[str, Any]) -> DAG:
