@@ -6,7 +6,7 @@ import time
 import pytest
 from airflow.models import Variable
 
-from rowferry.airflow_client.internals.stuck_runs import read_schedules
+from rowferry.airflow_client.internals.stuck_runs import dag_states
 from rowferry.errors import TransientError
 from rowferry.load import loader
 from tests.support.listeners import body
@@ -60,7 +60,7 @@ def test_stopped_table_fails_the_run_after_the_others_commit_and_alerts_once(dag
     assert ids(replica) == [[1, 2], [1]]
     assert dags.tries(run) == {"extract": 1, "load": 1}
     assert not dags.events(run)
-    assert not read_schedules(replica.config, [dag.dag_id]).dags[dag.dag_id].stuck_behind
+    assert not dag_states(replica.config, [dag.dag_id])[dag.dag_id].stuck_behind
     ((table, note),) = failures(warehouse)
     assert table == "items" and "note" in note
     assert "1 of 2 tables cannot go on: items." in body(heard.mail[0])

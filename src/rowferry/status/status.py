@@ -1,7 +1,7 @@
 """Works out each table's status from the ledger and the target, compared with the schedule."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal
@@ -50,12 +50,6 @@ class DagState:
     dag_id: str
     unpause_command: str | None = None  # if it is paused
     stuck_behind: FailedRun | None = None
-
-
-@dataclass(frozen=True)
-class Schedules:
-    dags: dict[str, DagState] = field(default_factory=dict)  # those that Airflow knows
-    problem: str | None = None  # why Airflow could not be asked
 
 
 @dataclass(frozen=True)

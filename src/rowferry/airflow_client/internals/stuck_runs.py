@@ -23,7 +23,7 @@ from sqlalchemy.orm import Session
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table
 from rowferry.errors import AccessError
-from rowferry.status.status import DagState, FailedRun, Schedules, Status, TableStatus
+from rowferry.status.status import DagState, FailedRun, Status, TableStatus
 
 _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."
@@ -32,32 +32,29 @@ _CURE = "Run this where the `airflow` command works."
 def with_dag_states(config: Config, statuses: Sequence[tuple[Table, TableStatus]]) -> Status:
     loaders = [ids.dag_id(config, table) for table, _ in statuses]
     verifiers = sorted(ids.verify_dag_ids(config, (table for table, _ in statuses)))
-    found = read_schedules(config, {*loaders, *verifiers})
-    return Status(
-        tables=[replace(each, dag=found.dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)],
-        verify_dags=[found.dags[id] for id in verifiers if id in found.dags],
-        airflow_problem=found.problem,
-        unknown_dags=[id for id in dict.fromkeys(loaders) if id not in found.dags],
-    )
-
-
-def read_schedules(config: Config, dag_ids: Collection[str]) -> Schedules:
-    in_order = {ids.dag_id(config, each) for each in config.entries if ids.runs_in_order(config, each)}
     try:
-        with _metadata() as session:
-            suspects = _suspects(session, in_order.intersection(dag_ids), config.catchup)
-            stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
-            dags = session.execute(
-                select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))
-            ).all()
+        dags, problem = dag_states(config, {*loaders, *verifiers}), None
     except AccessError as error:
-        return Schedules(problem=f"Stuck runs are not shown. {error}")
-    return Schedules(
-        {
-            dag_id: DagState(dag_id, _command("airflow dags unpause", dag_id) if paused else None, stuck.get(dag_id))
-            for dag_id, paused in dags
-        }
+        dags, problem = {}, f"Stuck runs are not shown. {error}"
+    return Status(
+        tables=[replace(each, dag=dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)],
+        verify_dags=[dags[id] for id in verifiers if id in dags],
+        airflow_problem=problem,
+        unknown_dags=[id for id in dict.fromkeys(loaders) if id not in dags],
     )
+
+
+def dag_states(config: Config, dag_ids: Collection[str]) -> dict[str, DagState]:
+    """Has those that Airflow knows."""
+    in_order = {ids.dag_id(config, each) for each in config.entries if ids.runs_in_order(config, each)}
+    with _metadata() as session:
+        suspects = _suspects(session, in_order.intersection(dag_ids), config.catchup)
+        stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
+        dags = session.execute(select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))).all()
+    return {
+        dag_id: DagState(dag_id, f"airflow dags unpause {shlex.quote(dag_id)}" if paused else None, stuck.get(dag_id))
+        for dag_id, paused in dags
+    }
 
 
 def restart_runs(dag_id: str, first: datetime, last: datetime) -> list[str]:
@@ -120,12 +117,8 @@ def _hold(session: Session, run: DagRun) -> FailedRun | None:
     last_sound = session.scalar(select(func.max(DagRun.logical_date)).where(of_dag, *sound))
     since = [DagRun.logical_date > last_sound] if last_sound else []
     first = session.scalar(select(func.min(DagRun.logical_date)).where(of_dag, *since)) or run.logical_date
-    runs = run.dag_id, "-s", first.isoformat(), "-e", run.logical_date.isoformat()
+    runs = shlex.join([run.dag_id, "-s", first.isoformat(), "-e", run.logical_date.isoformat()])
     # Whole runs are cleared, since loading the same staged rows again might only fail again.
-    command = _command("airflow tasks clear", *runs, "--yes") if has_slot else _command("rowferry restart", *runs)
+    command = f"airflow tasks clear {runs} --yes" if has_slot else f"rowferry restart {runs}"
     failed_tasks = tuple(sorted({task_id for task_id, state in tasks if state == "failed"}))
     return FailedRun(run.run_id, run.logical_date, failed_tasks, len(waiting), command)
-
-
-def _command(program: str, *arguments: str) -> str:
-    return f"{program} {shlex.join(arguments)}"
