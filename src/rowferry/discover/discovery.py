@@ -127,10 +127,10 @@ def _screened(known: Catalog, conn_id: str, listing: Listing) -> _Found:
     tables = [*known.tables, *matching_tables(config, conn_id, present, memory.targets)]
     with known.servers.source(conn_id) as source:
         skipped, look_up = skipped_tables(config, conn_id, present), partial(column_names, source)
-        screening = with_retries(partial(screen, config, tables, skipped, memory, look_up))
-    held = {table.source for table, _ in screening.waiting}
+        unread, findings = with_retries(partial(screen, config, tables, skipped, memory, look_up))
+    held = {table.source for table, _ in unread}
     readable = [table for table in tables if table.source not in held or not (table.pattern or table.origin)]
-    return replace(known, tables=readable, waiting=screening.waiting, listings={conn_id: listing}), screening.findings
+    return replace(known, tables=readable, waiting=unread, listings={conn_id: listing}), findings
 
 
 def _recorded(catalog: Catalog, findings: Sequence[Finding]) -> Catalog:

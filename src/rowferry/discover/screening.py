@@ -1,11 +1,11 @@
 """Finds the tables that a config matches and must not read yet, since they might show what it has kept back."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import matches, skips
+from rowferry.discover.catalog import Waiting
 from rowferry.discover.lookalikes import Original, are_alike, digests_of, original_of
 from rowferry.discover.memory import Copy, Finding, Memory
 from rowferry.model.withheld import Filter, Withheld
@@ -15,15 +15,9 @@ Columns = Mapping[TableName, Sequence[str]]
 LookUpColumns = Callable[[Collection[TableName]], Columns]
 
 
-@dataclass(frozen=True)
-class Screening:
-    waiting: Sequence[tuple[Table, str]]  # each with the cause and the cure
-    findings: Sequence[Finding]
-
-
 def screen(
     config: Config, tables: Sequence[Table], skipped: Sequence[Table], memory: Memory, look_up: LookUpColumns
-) -> Screening:
+) -> tuple[list[Waiting], list[Finding]]:
     """Takes the tables that the config matches on one server, and those that `skip` leaves out."""
     former_skips = [_still_named(config, each) for each in memory.latest("skip") if each.name not in config.skip]
     findings = [*former_skips, *(Finding(kind="skip", name=e, named=_overridden(config, e)) for e in config.skip)]
@@ -57,7 +51,7 @@ def screen(
         elif table.pattern and copy and copy.withheld.rows and copy.withheld.rows.is_lost_by(table):
             findings.append(Finding(kind="lost where", name=table.owner_name, sequence=copy.sequence))
             waiting.append((table, _without_where(table)))
-    return Screening(waiting, findings)
+    return waiting, findings
 
 
 def originals_of(tables: Sequence[Table], memory: Memory, columns: Columns) -> list[Original]:

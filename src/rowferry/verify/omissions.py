@@ -5,6 +5,7 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
+from rowferry.folding import some_of
 from rowferry.model.state import Frozen
 from rowferry.names import column_name, super_name
 from rowferry.planning.plan import Plan
@@ -47,11 +48,8 @@ class Omission(Frozen):
     rows: int | None = None  # None if it is all of them, or unknown
 
     def __str__(self) -> str:
-        columns = ", ".join(self.columns[:_COLUMNS_NAMED])
-        if (more := len(self.columns) - _COLUMNS_NAMED) > 0:
-            columns += f" and {more:,} more"
         rows = "1 row" if self.rows == 1 else f"{self.rows or 0:,} rows"
-        return _IN_WORDS[self.reason].format(columns=columns, rows=rows)
+        return _IN_WORDS[self.reason].format(columns=some_of(self.columns, _COLUMNS_NAMED), rows=rows)
 
 
 def omissions(plan: Plan, unfit_rows: Mapping[str, int], kept: int) -> Iterator[Omission]:

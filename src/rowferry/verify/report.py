@@ -55,11 +55,9 @@ class Report(Frozen):
             return "repaired"
         if self.overdue or self.is_behind:
             return "behind"
-        return (
-            "nothing compared"
-            if not self.rows_compared and (self.kept or self.pending or self.has_vanished or self.is_waiting)
-            else "match"
-        )
+        if not self.rows_compared and (self.kept or self.pending or self.has_vanished or self.is_waiting):
+            return "nothing compared"
+        return "match"
 
     @property
     def is_behind(self) -> bool:
