@@ -75,14 +75,10 @@ def release(context: Context, loaded: Handover, staged: list[Handover]) -> list[
         states = ti.get_task_states(dag_id=ti.dag_id, task_ids=[load], run_ids=[ti.run_id]).get(ti.run_id, {})
         return all(state in ("success", "skipped") or instance in ending for instance, state in states.items())
 
-    return [each for each in staged if all(map(is_done, _loads_after(tasks[each.task_id])))]
+    return [each for each in staged if all(map(is_done, loads_after(tasks[each.task_id])))]
 
 
-def has_load(context: Context) -> bool:
-    return bool(_loads_after(context["task"]))
-
-
-def _loads_after(task: Any) -> list[str]:
+def loads_after(task: Any) -> list[str]:
     return _with_role(task.get_flat_relatives(upstream=False), "load")
 
 

@@ -95,7 +95,7 @@ class SqlToS3Operator(sql_to_s3.SqlToS3Operator, RowferryOperator):
 
     def _extract_query(self, context: Context) -> dict[str, Any]:
         self.log.info("Typed Parquet takes the place of the file at `s3_key`, so that every value arrives exactly.")
-        if not handover.has_load(context):
+        if not handover.loads_after(context["task"]):
             self.log.warning("No S3ToRedshiftOperator of rowferry follows, and no other task finds a file at `s3_key`.")
         with self.connected(verify=self.verify) as connections:
             from rowferry.airflow import free_form

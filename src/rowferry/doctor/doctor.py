@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from rowferry import extras
-from rowferry.config import Table
 from rowferry.config.models import Names
 from rowferry.discover.catalog import Catalog
 from rowferry.discover.discovery import as_configured, discover
@@ -45,7 +44,15 @@ def examine(
     chosen = found.tables if findings.checks else found.select(tables, sources)
     for _, reason in found.waiting_among(tables, sources):
         findings.warn("Other tables", reason)
-    _Doctor(found, address_of, findings).examine(chosen)
+    doctor = _Doctor(found, address_of, findings)
+    doctor.check_warehouse(examine_sources(found, chosen, address_of, findings))
+    doctor.check_bucket_and_copy()
+    if any(table.on_unfit != "fail" for table in chosen):
+        doctor.check_set_aside()
+    doctor.check_alerts()
+    if address_of(found.config.target.conn_id):
+        with findings.trying("Cost"):
+            examine_cost(findings, found)
 
 
 class _Doctor:
@@ -54,17 +61,7 @@ class _Doctor:
         self.address_of, self.findings = address_of, findings
         self.schema = self.config.target.schema_name
 
-    def examine(self, tables: Sequence[Table]) -> None:
-        self._warehouse(examine_sources(self.found, tables, self.address_of, self.findings))
-        self._bucket_and_copy()
-        if any(table.on_unfit != "fail" for table in tables):
-            self._set_aside()
-        self._alerts()
-        if self.address_of(self.config.target.conn_id):
-            with self.findings.trying("Cost"):
-                examine_cost(self.findings, self.found)
-
-    def _warehouse(self, described: Sequence[DescribedTable]) -> None:
+    def check_warehouse(self, described: Sequence[DescribedTable]) -> None:
         findings = self.findings
         with self.servers.warehouse() as warehouse:
             with findings.trying("Redshift"):
@@ -152,7 +149,7 @@ class _Doctor:
                 )
                 self.findings.warn("Targets", problem, [f"ALTER USER {quote(user)} SYSLOG ACCESS UNRESTRICTED"])
 
-    def _bucket_and_copy(self) -> None:
+    def check_bucket_and_copy(self) -> None:
         findings, bucket = self.findings, self.servers.bucket
         area = StagingArea(bucket, f"{self.servers.root('staging')}/{_TRIAL}")
         with findings.trying("S3"), bucket_probe.trial_copy(area) as copy:
@@ -206,7 +203,7 @@ class _Doctor:
             self.findings.fail("Region", AccessError(problem))
         return warehouse in (None, "", bucket)
 
-    def _set_aside(self) -> None:
+    def check_set_aside(self) -> None:
         if not self.findings.passed("S3"):
             return self.findings.skip("Set-aside", needs="S3")
         with self.findings.trying("Set-aside"):
@@ -222,7 +219,7 @@ class _Doctor:
                 self.findings.ok("Set-aside", f"write, list and delete under {folder}")
         return None
 
-    def _alerts(self) -> None:
+    def check_alerts(self) -> None:
         alerts = self.config.alerts
         if alerts.slack_conn_id:
             with self.findings.trying("Alerts"):
