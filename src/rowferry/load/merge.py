@@ -125,7 +125,7 @@ class Merge:
     def in_bounds(self, condition: str) -> str:
         """Limits a condition to the staged keys' range, since Redshift skips blocks by constants and not by joins."""
         rows, leading = self.rows, self.rows.key[0]
-        if not (rows.statistics.rows and can_bound(rows.columns[leading])):
+        if not (rows.statistics.rows and can_bound(rows.columns[leading]) and self.state.columns[leading] != BOOLEAN):
             return condition
         lowest, highest = self.values.bounds(leading)
         return f"{condition} AND {self.target.column(leading)} BETWEEN {lowest} AND {highest}"
