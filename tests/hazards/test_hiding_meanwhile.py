@@ -1,11 +1,15 @@
-"""A column is hidden while another run, which still shows it, is under way or has been killed."""
+"""A column or a row is hidden while another run, which still shows it, is under way or has been killed."""
+
+from contextlib import suppress
 
 import pytest
 
-from rowferry import Replication
+from rowferry import Replication, TablesFailedError
 from rowferry.config import load_config
+from rowferry.errors import BatchGoneError
 from rowferry.load.pack import PART, Pack
 from rowferry.run import reads
+from rowferry.run.loading import load
 from rowferry.staging.area import StagingArea
 from rowferry.staging.parts import PartWriter
 from tests.hazards.test_hidden_data import HIDING, shown
@@ -14,6 +18,7 @@ from tests.support.hidden import hashed
 pytestmark = pytest.mark.usefixtures("mask_key")
 
 UNFIT_SSN = r"UPDATE t SET ssn = '078-05\0' WHERE id = 3"
+TOKEN = "ab" * 32
 
 
 class Killed(BaseException):
@@ -183,4 +188,116 @@ def test_such_a_file_that_was_written_after_the_hiding_goes_with_the_next_run(
     assert shown(everything())
     replica.mysql.run(f"UPDATE t SET note = 'new' WHERE {has_changed}")
     assert replica.run().is_unchanged != has_changed
+    assert shown(everything()) == []
+
+
+@pytest.fixture
+def overlap(replica, meanwhile):
+    """A first run under the old config is planned, and commits once another under the new one has been planned."""
+
+    def run_both(old, new):
+        job = replica.configure(**old).job()
+        meanwhile(lambda: load(reads.extract_all(job)))
+        assert replica.configure(**old | new).run().outcome == "loaded"
+
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(64), upd DATE)")
+    replica.mysql.run("INSERT INTO t VALUES (1, %s, '2026-01-01')", [TOKEN])
+    return run_both
+
+
+def test_a_first_load_that_commits_while_a_run_with_an_exclude_reads(replica, overlap, everything):
+    overlap({"cursor": "upd"}, {"exclude": "token"})
+    assert TOKEN not in everything()
+
+
+def test_a_first_load_that_commits_while_a_run_with_a_mask_reads(replica, overlap):
+    overlap({"cursor": "upd", "history": True}, {"mask": {"token": "hash"}})
+    replica.run()
+    assert set(replica.versions("token")) == {(hashed(TOKEN),)}
+
+
+def test_a_masked_batch_that_loads_after_a_first_load_in_clear_is_not_hashed_again(replica, people, earlier):
+    people()
+    showing = earlier()
+    masked = replica.configure(cursor="upd", mask={"email": "hash"}).extract()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    showing.run()
+    with pytest.raises(BatchGoneError, match="hid other columns"):
+        replica.load(masked)
+    replica.run()
+    replica.verify(repair=True)
+    assert replica.rows("id, email") == [(n, hashed(f"{n}@example.com")) for n in (1, 2, 4, 5)]
+    assert replica.ids(deleted=True) == []
+
+
+@pytest.mark.parametrize("is_first_load", [True, False])
+def test_a_run_that_began_before_a_new_where_loads_no_row_that_it_leaves_out(
+    replica, people, earlier, meanwhile, is_first_load
+):
+    people(history=True)
+    if not is_first_load:
+        replica.run()
+    replica.mysql.run("INSERT INTO t (id, email, upd) VALUES (6, '6@example.com', '2026-01-06')")
+    unfiltered = earlier()
+    meanwhile(lambda: replica.configure(cursor="upd", history=True, where="id < 3").run())
+    with suppress(TablesFailedError):
+        unfiltered.run()
+    ids = replica.ids()
+    replica.run()
+    assert (ids, (6,) in replica.versions("id")) == ([1, 2], False)
+
+
+def test_a_run_that_began_before_a_new_where_does_not_make_the_ledger_forget_it(replica, people, earlier, meanwhile):
+    people().run()
+    replica.mysql.run("UPDATE t SET note = 'new'")
+    unfiltered = earlier()
+    meanwhile(lambda: replica.configure(cursor="upd", where="id < 3").run())
+    with suppress(TablesFailedError):
+        unfiltered.run()
+    done = replica.configure(cursor="upd").call("run")
+    assert (replica.ids(), "had a `where`" in done.err) == ([1, 2], True)
+
+
+def test_a_first_load_with_hashes_that_commits_while_a_run_with_an_exclude_reads(overlap, everything):
+    overlap({"cursor": "upd", "mask": {"token": "hash"}}, {"mask": {}, "exclude": "token"})
+    assert hashed(TOKEN) not in everything()
+
+
+def test_a_first_load_that_commits_while_a_run_with_a_where_reads(overlap, everything):
+    overlap({"cursor": "upd"}, {"where": "id > 1"})
+    assert TOKEN not in everything()
+
+
+def test_a_first_load_of_all_rows_that_commits_before_a_third_run_records_the_where(replica, people, earlier):
+    people()
+    unfiltered = earlier()
+    filtered = replica.configure(cursor="upd", where="id < 3").extract()
+    unfiltered.run()
+    replica.job()
+    with pytest.raises(BatchGoneError, match="another `where`"):
+        replica.load(filtered)
+    replica.run()
+    assert replica.ids() == [1, 2]
+
+
+@pytest.mark.parametrize("mode", ["upsert", "replace"])
+def test_a_batch_is_not_made_stale_by_the_entry_that_records_its_own_where(replica, people, mode):
+    people(mode=mode).run()
+    replica.load(replica.configure(mode=mode, cursor="upd", where="id < 3").extract())
+    assert replica.ids() == [1, 2]
+
+
+@pytest.mark.parametrize("hiding", [{"where": "id < 2"}, {"exclude": "ssn"}])
+@pytest.mark.parametrize("is_hiding_first", [True, False])
+def test_two_first_loads_of_many_sources_that_hide_differently(replica, tenants, everything, hiding, is_hiding_first):
+    table = "CREATE TABLE t (id INT PRIMARY KEY, ssn TEXT, upd DATE); INSERT INTO t VALUES (2, '078-05', '2026-01-01')"
+    tenants.add("ab", f"{table}, (1, NULL, '2026-01-01')")
+    tenants.configure(tables={"t": {"cursor": "upd", "include": "ssn"}})
+    showing = replica.job()
+    tenants.configure(tables={"t": {"cursor": "upd"} | hiding})
+    hidden = replica.job()
+    first, second = (hidden, showing) if is_hiding_first else (showing, hidden)
+    load(reads.extract_all(first))
+    assert {type(each) for each in load(reads.extract_all(second)).staged.values()} == {BatchGoneError}
+    tenants.call("run")
     assert shown(everything()) == []

@@ -37,6 +37,8 @@ def check_may_write(state: TargetState, batch: Batch) -> None:
 def check(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     """Runs the checks that are possible before the files are copied."""
     _check_was_planned_after_hiding(state, batch)
+    if _has_missed_entries(state, batch):
+        _check_hides_alike(state, batch)
     if _predates_erasure(state.recorded, batch):
         raise _out_of_date(batch, "before rows were erased")
     if (pruned := state.recorded.pruned_until) and batch.read_at < pruned and not batch.write.only_adds:
@@ -61,6 +63,35 @@ def _predates_erasure(recorded: RecordedState, batch: Batch) -> bool:
     if batch.kind == "query":  # which is staged without a look at the ledger
         return bool(recorded.erased_at and batch.started_at < recorded.erased_at)
     return bool(recorded.erased_at) and batch.erased_at != recorded.erased_at
+
+
+def _has_missed_entries(state: TargetState, batch: Batch) -> bool:
+    if batch.sequence_before is not None:
+        return batch.sequence_before != state.sequence
+    # Unless it is a query's, an earlier release staged it, and would have refused a target that this one had loaded.
+    return batch.kind != "query" and (not state.predates_withheld or state.recorded.has_later_than(batch.read_at))
+
+
+def _check_hides_alike(state: TargetState, batch: Batch) -> None:
+    """Whichever of the two hides more: only a new plan clears what another run has loaded, or keeps what it hid."""
+    recorded = state.recorded
+    holds_values = state.has_our_rows or (batch.origin and state.columns)
+    if batch.hiding and holds_values and batch.hiding != recorded.hiding:
+        raise _out_of_date(batch, "before a run that hid other columns")
+    if _has_other_filter(state, batch):
+        raise _out_of_date(batch, "before a run with another `where`")
+
+
+def _has_other_filter(state: TargetState, batch: Batch) -> bool:
+    recorded, where = state.recorded, batch.owner.where
+    if where is None:  # format version 1 did not say
+        return False
+    if recorded.withheld and not recorded.withheld.filters_by(where):
+        return True
+    # The ledger has one filter for all sources, and gets it before a load. The rows may still be those of another.
+    expects_no_rows = batch.kind == "run" and batch.write.mode != "replace" and not batch.finds_withdrawn
+    is_alike = batch.coverage and batch.coverage.signature.rows == recorded.signature.rows
+    return bool(batch.withheld and batch.withheld.rows) and expects_no_rows and state.has_our_rows and not is_alike
 
 
 def _check_was_planned_after_hiding(state: TargetState, batch: Batch) -> None:

@@ -108,7 +108,7 @@ def plan_superseded(state: TargetState, batch: Batch) -> LoadPlan:
 def plan_empty_table(warehouse: Warehouse, state: TargetState, batch: Batch) -> Transaction:
     """Plans a shared target ahead of its rows, so that each source can then add and widen columns as usual."""
     recorded = state.recorded.but(owner=batch.owner, hiding=None if state.companions else batch.hiding)
-    recorded = recorded.but(hidden_at=_hidden_at(state, batch))
+    recorded = recorded.but(hidden_at=_hidden_at(state, batch), withheld=batch.withheld_after(recorded.withheld))
     creation = _plan_rebuilds(warehouse, state, batch, [])
     return Transaction.of_one_source(state, recorded, lambda _: Entry("schema", "created"), alteration=creation)
 

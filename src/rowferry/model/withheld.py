@@ -76,6 +76,10 @@ class Withheld(BaseModel):
     def how(self, column: str) -> How | None:
         return self.hows.get(column_digest(column))
 
+    def filters_by(self, where: str) -> bool:
+        """Takes a digest. Before format version 8, `where: TRUE` had one of its own."""
+        return where == self.rows.digest if self.rows else where in map(where_digest, (None, "TRUE", "true"))
+
     def after(self, load: "Withheld | None", in_clear: Collection[str]) -> "Withheld":
         """Keeps what the load says nothing of, since another source of the target may have those columns."""
         if load is None:
