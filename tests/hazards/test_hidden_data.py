@@ -237,3 +237,30 @@ def test_a_value_that_an_error_quotes_is_not_in_the_part_that_is_shared(replica,
         replica.configure(**({"cursor": "upd"} | options)).run()
     status = replica.call("status")
     assert failure.value.shareable in status.out and "ada@" not in status.out
+
+
+@pytest.mark.parametrize("how", ["hidden by a repair", "another secret"])
+def test_an_archived_value_is_hashed_once_however_often_it_is_masked(replica, people, monkeypatch, how):
+    people().run()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    replica.verify(repair=True)
+    replica.configure(cursor="upd", mask={"email": "hash"})
+    replica.verify(repair=True) if how == "hidden by a repair" else replica.run()
+    replica.configure(cursor="upd", include="email").run()
+    if how == "another secret":
+        monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "another key of more than sixteen characters")
+    replica.configure(cursor="upd", mask={"email": "hash"}).run()
+    assert replica.rows("id, email", deleted=True) == [(3, hashed("3@example.com"))]
+
+
+@pytest.mark.parametrize("first", ["hash", None])
+def test_a_token_that_looks_like_a_hash_is_hashed_in_the_archive_after_it_was_unmasked(replica, everything, first):
+    token = "ab" * 32
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(64))")
+    replica.mysql.run("INSERT INTO t VALUES (1, REPEAT('c', 64)), (2, %s)", [token])
+    replica.configure(mode="binlog", mask={"token": first}).run()
+    replica.configure(mode="binlog", include="token").run()
+    replica.mysql.run("DELETE FROM t WHERE id <= %s AND id > %s", [2, 1 if first else 0])
+    replica.run()
+    replica.configure(mode="binlog", mask={"token": "hash"}).run()
+    assert (2, hashed(token)) in replica.rows("id, token", deleted=True) and token not in everything()

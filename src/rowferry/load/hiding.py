@@ -52,11 +52,18 @@ class Exposure:
         return self.how == "hash" and not holds(self.type, HASH_TYPE)
 
 
-def last_hashed_at(warehouse: Warehouse, state: TargetState, column: str, mask_key_id: str) -> datetime | None:
-    """Returns when the column was last loaded as a hash with this key, if ever."""
-    ledger = quote(state.target.schema, LEDGER)
-    sql = f"SELECT MAX(read_at) FROM {ledger} WHERE table_name = %s AND STRPOS(state, %s) > 0"
-    ((read_at,),) = warehouse.rows(sql, [state.target.table, Signature.trace_of_hash(column, mask_key_id)])
+def last_hashed_at(warehouse: Warehouse, state: TargetState, column: str) -> datetime | None:
+    """Returns the latest read that had been loaded when the ledger last had the column as a hash, with any key."""
+    trace, unkeyed = literal(f'{Signature.trace_of(column)}"'), sorted(Signature.unkeyed_kinds())
+    kind = f"SUBSTRING(state, STRPOS(state, {trace}) + LENGTH({trace}), {len(unkeyed[0])})"
+    is_hashed = f"STRPOS(state, {trace}) > 0 AND {kind} NOT IN ({', '.join(map(literal, unkeyed))})"
+    own = "origin" if state.origin else "table_name"  # another source may already have loaded it in clear
+    entries = (
+        f"SELECT sequence, read_at, MAX(CASE WHEN {is_hashed} THEN sequence END) OVER (PARTITION BY {own}) AS hashed "
+        f"FROM {quote(state.target.schema, LEDGER)} WHERE table_name = %s AND state IS NOT NULL"
+    )
+    sql = f"SELECT MAX(read_at) FROM ({entries}) AS entries WHERE sequence <= hashed"
+    ((read_at,),) = warehouse.rows(sql, [state.target.table])
     return read_at and read_at.replace(tzinfo=UTC)
 
 

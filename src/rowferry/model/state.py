@@ -54,7 +54,7 @@ class Signature(Frozen):
     @property
     def hiding(self) -> dict[str, How]:
         """How each of the hidden columns was hidden, by the digest of its name."""
-        nulled = {digest(form.value, is_instant, "null") for form in Form for is_instant in (False, True)}
+        nulled = _kinds("null")
 
         def how(name: str) -> How:
             if name not in self.columns:
@@ -103,6 +103,11 @@ class Signature(Frozen):
         return digest(type.form.value, type == TIMESTAMPTZ, None)
 
     @staticmethod
+    def unkeyed_kinds() -> set[str]:
+        """All that it may note of a column that is not hashed."""
+        return _kinds(None) | _kinds("null")
+
+    @staticmethod
     def trace_of(column: str) -> str:
         """Returns a substring that appears in a signature's JSON if the signature has this column."""
         return f'"{column_digest(column)}":['
@@ -111,6 +116,10 @@ class Signature(Frozen):
     def trace_of_hash(cls, column: str, mask_key_id: str) -> str:
         """The same, if the column is hashed with this key."""
         return f'{cls.trace_of(column)}"{digest(Form.TEXT.value, False, mask_key_id)}'
+
+
+def _kinds(mask: str | None) -> set[str]:
+    return {digest(form.value, is_instant, mask) for form in Form for is_instant in (False, True)}
 
 
 def _both_digests(name: str) -> set[str]:

@@ -48,7 +48,7 @@ def find_exposures(warehouse: Warehouse, state: TargetState, described: Describe
     hidden = described.table.hidden
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
     hashed = (name for name in in_clear if hidden[name] == "hash")
-    hashed_until = {name: last_hashed_at(warehouse, state, name, described.mask_key.id) for name in hashed}
+    hashed_until = {name: last_hashed_at(warehouse, state, name) for name in hashed}
     return exposures(warehouse, state, hidden, hashed_until)
 
 
