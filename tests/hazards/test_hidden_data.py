@@ -264,3 +264,55 @@ def test_a_token_that_looks_like_a_hash_is_hashed_in_the_archive_after_it_was_un
     replica.run()
     replica.configure(mode="binlog", mask={"token": "hash"}).run()
     assert (2, hashed(token)) in replica.rows("id, token", deleted=True) and token not in everything()
+
+
+@pytest.fixture
+def renamed(replica, people):
+    """A deleted row has a set-aside `ssn`, which is then renamed to `tax` on both sides. Gives the table's options."""
+    options = {"on_unfit": "set_aside", "deletes": "flag"}
+    people(**options).mysql.run(r"UPDATE t SET ssn = '078-05\0' WHERE id = 3")
+    replica.run()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    replica.verify(repair=True)
+    replica.mysql.run("ALTER TABLE t CHANGE ssn tax TEXT")
+    replica.warehouse.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO tax")
+    replica.run()
+    return options | {"cursor": "upd"}
+
+
+@pytest.mark.parametrize("hiding", [{"exclude": "phone"}, {"columns": ["id", "tax", "upd"]}])
+def test_hiding_one_column_spares_the_originals_of_another_that_was_renamed(replica, renamed, hiding):
+    originals, notes = replica.servers.originals(replica.table()), replica.rows("_rowferry_set_aside", deleted=True)
+    before = originals.listed()
+    replica.configure(**renamed, **hiding).run()
+    replica.run()
+    assert before and originals.listed() == before
+    assert replica.rows("_rowferry_set_aside", deleted=True) == notes
+
+
+@pytest.mark.parametrize("hiding", [{"exclude": "tax"}, {"mask": {"tax": "hash"}}, {"columns": ["id", "upd"]}])
+def test_hiding_a_renamed_column_removes_the_note_with_its_digest(replica, renamed, everything, hiding):
+    assert "set aside under this name" in replica.configure(**renamed, **hiding).call("plan").out
+    replica.run()
+    assert replica.rows("_rowferry_set_aside", deleted=True) == [(None,)]
+    assert "078-05" not in everything()
+
+
+def test_the_note_of_a_column_with_no_successor_goes_with_its_original(replica, renamed):
+    replica.mysql.run("ALTER TABLE t DROP tax")
+    replica.warehouse.run(f"ALTER TABLE {replica.target()} DROP COLUMN tax")
+    replica.configure(**renamed, exclude="phone").run()
+    assert replica.rows("_rowferry_set_aside", deleted=True) == [(None,)]
+    assert replica.servers.originals(replica.table()).listed() == []
+
+
+def test_hiding_a_renamed_column_that_the_archive_has_under_its_old_name(replica, people, everything):
+    people(on_unfit="set_aside").mysql.run(r"UPDATE t SET ssn = IF(id IN (2, 3), '078-05\0', NULL)")
+    replica.run()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    replica.verify(repair=True)
+    replica.mysql.run("DELETE FROM t WHERE id = 2; ALTER TABLE t CHANGE ssn tax TEXT")
+    replica.warehouse.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO tax")
+    replica.run()
+    replica.configure(cursor="upd", on_unfit="set_aside", exclude="tax").run()
+    assert "078-05" not in everything() and "/ssn/" not in everything()

@@ -41,8 +41,11 @@ class Exposure:
     how: Hiding
     type: WarehouseType
     rows: str  # an SQL condition for the rows to rewrite
+    is_note: bool = False  # the table has no such column, only notes of values that were set aside under its name
 
     def __str__(self) -> str:
+        if self.is_note:
+            return f"hide column {self.column}: remove the values that were set aside under this name"
         if self.how == "hash" and self.type.form is not Form.FLOAT:
             return f"hide column {self.column}: hash the values that are already loaded"
         return f"hide column {self.column}: set the values that are already loaded to NULL"
@@ -108,6 +111,16 @@ def exposures(
         for column in (name, *former_names(name, columns))
         if column in columns and (found := exposure(table, name, column))
     ]
+
+
+def noted_names(warehouse: Warehouse, state: TargetState) -> dict[Target, set[str]]:
+    """Returns the names under which each table's set-aside values were loaded."""
+
+    def names_in(table: Target) -> set[str]:
+        sql = f"SELECT DISTINCT {quote(SET_ASIDE)} FROM {table.sql} WHERE {quote(SET_ASIDE)} IS NOT NULL"
+        return {name for (note,) in warehouse.rows(sql) for name in json.loads(note)}
+
+    return {table: names_in(table) for table, columns in state.tables.items() if SET_ASIDE in columns}
 
 
 def in_words(found: Iterable[Exposure]) -> tuple[str, ...]:

@@ -1,26 +1,25 @@
 """Applies a new `exclude` or `mask` to the rows that are already loaded."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
-from rowferry.config import Table
 from rowferry.errors import SchemaError
 from rowferry.extract.keys import as_printed_time
 from rowferry.extract.table import DescribedTable
 from rowferry.load import temporary
 from rowferry.load.batch import Batch
-from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at
+from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at, noted_names
 from rowferry.model import advice
 from rowferry.model.layout import HASH_TYPE
 from rowferry.model.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.model.state import RecordedState, Signature
 from rowferry.model.types import DATE, Form, WarehouseType
 from rowferry.model.withheld import Withheld
-from rowferry.names import SET_ASIDE, super_name
-from rowferry.redshift import alter, catalog, tombstones
+from rowferry.names import SET_ASIDE, column_digest, column_name, super_name
+from rowferry.redshift import alter, catalog, renames, tombstones
 from rowferry.redshift.copy import CopySource
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.inspection import other_sources
@@ -49,7 +48,36 @@ def find_exposures(warehouse: Warehouse, state: TargetState, described: Describe
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
     hashed = (name for name in in_clear if hidden[name] == "hash")
     hashed_until = {name: last_hashed_at(warehouse, state, name) for name in hashed}
-    return exposures(warehouse, state, hidden, hashed_until)
+    noted = noted_names(warehouse, state)
+    is_hidden = judge_old_names(warehouse, state, described, set[str]().union(*noted.values()))
+    in_notes = (
+        Exposure(table, name, "exclude", state.tables[table][SET_ASIDE], "TRUE", is_note=True)
+        for table, names in noted.items()
+        for name in sorted(names.difference(state.tables[table]))
+        if name in hidden or is_hidden.get(name)
+    )
+    return [*exposures(warehouse, state, hidden, hashed_until), *in_notes]
+
+
+def judge_old_names(
+    warehouse: Warehouse, state: TargetState, described: DescribedTable, noted: Collection[str]
+) -> dict[str, bool]:
+    """Says whether each noted name that is no longer a column's counts as hidden.
+
+    It goes with the column that the ledger shows to have succeeded it. If there is none, it may be any that is hidden.
+    """
+    table, in_source = described.table, described.catalog.columns
+    present = {column_name(each.name) for each in in_source}.union(*state.tables.values())
+    old, hidden = set(noted) - present, set(map(column_digest, table.hidden))
+    visible = set(map(column_digest, present)) - hidden
+    later = renames.later_names(warehouse, state, old, in_source) if old and state.has_ledger else {}
+    hides_in_doubt = bool(table.columns) or state.recorded.hiding != table.hiding  # an upgrade alone discards nothing
+
+    def is_hidden(name: str) -> bool:
+        names = {column_digest(name), *later.get(name, ())}
+        return not names.isdisjoint(hidden) or (hides_in_doubt and names.isdisjoint(visible))
+
+    return {name: is_hidden(name) for name in old}
 
 
 def once_hidden(
@@ -117,7 +145,7 @@ def plan_hiding(
     replacements, statements, alterations = list[Replacement](), list[str](), {}
     for table, columns in state.tables.items():
         own, update, changes = [each for each in found if each.table == table], f"UPDATE {table.sql} SET", []
-        for exposure in own:
+        for exposure in (each for each in own if not each.is_note):
             if (parsed := super_name(exposure.column)) in columns:
                 statements.append(f"{update} {quote(parsed)} = NULL")
             if exposure.how != "hash":
@@ -129,7 +157,8 @@ def plan_hiding(
             if not isinstance(change, RebuildColumn):
                 statements.append(f"{update} {quote(exposure.column)} = {replacement.assignment}")
         if own and SET_ASIDE in columns:  # a note holds a digest of the value, and sometimes the value
-            noted, shorten = f"{table.column(SET_ASIDE)} IS NOT NULL", partial(_without_hidden, described.table)
+            names = {*described.table.hidden, *(each.column for each in own)}
+            noted, shorten = f"{table.column(SET_ASIDE)} IS NOT NULL", partial(_without, names)
             replacements.append(Replacement(table, SET_ASIDE, columns[SET_ASIDE], noted, shorten))
             statements.append(f"{update} {quote(SET_ASIDE)} = {replacements[-1].assignment}")
         alterations[table] = alter.plan_alteration(warehouse, table, columns, changes)
@@ -197,6 +226,6 @@ def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: st
     return described.mask_key.hash(bytes.fromhex(text) if held_as.form is Form.BINARY else text.encode())
 
 
-def _without_hidden(table: Table, note: str) -> str | None:
-    kept = {column: entry for column, entry in json.loads(note).items() if column not in table.hidden}
+def _without(names: Collection[str], note: str) -> str | None:
+    kept = {column: entry for column, entry in json.loads(note).items() if column not in names}
     return json.dumps(kept, ensure_ascii=False) if kept else None

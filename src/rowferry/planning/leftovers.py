@@ -8,9 +8,12 @@ from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import AccessError, RowferryError
 from rowferry.load.batch import Batch
+from rowferry.load.hiding import noted_names
 from rowferry.load.pack import Contents
 from rowferry.names import SET_ASIDE, column_name, slug, super_name, without_ours
+from rowferry.planning.hiding import judge_old_names
 from rowferry.planning.plan import Plan
+from rowferry.redshift.session import Warehouse
 from rowferry.servers import Servers
 from rowferry.staging.area import DESCRIPTION, was_begun_under
 
@@ -22,7 +25,7 @@ def shown_by(batch: Batch, table: Table) -> list[str]:
     return [name for name, how in hidden.items() if name in clear or (how != "hash" and name in hashed)]
 
 
-def remove_on_hiding(catalog: Catalog, plan: Plan, *, is_urgent: bool) -> None:
+def remove_on_hiding(catalog: Catalog, warehouse: Warehouse, plan: Plan, *, is_urgent: bool) -> None:
     """Denied access is ignored unless it is urgent. A column that has left the source may be a hidden one, renamed."""
     servers, table, held = catalog.servers, plan.table, _held(plan)
     with suppress(*(() if is_urgent else (AccessError,))):
@@ -32,7 +35,8 @@ def remove_on_hiding(catalog: Catalog, plan: Plan, *, is_urgent: bool) -> None:
         columns = _with_originals(servers, plan)
         gone = columns.difference(held, _in_source(plan))
         gone = set(catalog.source_columns.in_none([table.name], gone)) if table.origin else gone
-        servers.originals(table).remove(gone | _hidden_among(table, columns))
+        unwanted = gone | _hidden_among(table, columns)
+        servers.originals(table).remove(_without_renamed(plan, unwanted, warehouse))
 
 
 def remove_late_ones(servers: Servers, plan: Plan) -> None:
@@ -43,7 +47,8 @@ def remove_late_ones(servers: Servers, plan: Plan) -> None:
         with suppress(RowferryError):
             servers.packs.remove_batches(partial(_packs_a_late_batch, servers, plan.table))
         with suppress(RowferryError):
-            servers.originals(plan.table).remove(_hidden_among(plan.table, _with_originals(servers, plan)))
+            if unwanted := _hidden_among(plan.table, _with_originals(servers, plan)):
+                servers.originals(plan.table).remove(servers.in_warehouse(partial(_without_renamed, plan, unwanted)))
 
 
 def _remove_batches(servers: Servers, plan: Plan, *, opens_all: bool) -> None:
@@ -68,6 +73,15 @@ def _with_originals(servers: Servers, plan: Plan) -> set[str]:
     known = *plan.table.hidden, *map(column_name, plan.table.columns or ()), *_held(plan), *_in_source(plan)
     by_folder = {slug(name): name for name in known}
     return {by_folder.get(folder, folder) for folder in servers.originals(plan.table).folders()}
+
+
+def _without_renamed(plan: Plan, columns: set[str], warehouse: Warehouse) -> set[str]:
+    """Spares the originals that loaded rows have under the old name of a visible column."""
+    if columns <= plan.table.hidden.keys():
+        return columns
+    noted = set[str]().union(*noted_names(warehouse, plan.state).values())
+    judged = judge_old_names(warehouse, plan.state, plan.described, noted)
+    return columns.difference(*((name, slug(name)) for name, is_hidden in judged.items() if not is_hidden))
 
 
 def _hidden_among(table: Table, columns: Collection[str]) -> set[str]:

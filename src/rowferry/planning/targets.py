@@ -80,7 +80,7 @@ def _hide_now(catalog: Catalog, plan: Plan) -> tuple[str, ...]:
         guards.check_may_write(state, batch)
         found = hiding.find_exposures(warehouse, state, described)
         if batch.hiding and (found or batch.hiding != state.recorded.hiding):
-            leftovers.remove_on_hiding(catalog, replace(plan, state=state), is_urgent=bool(found))
+            leftovers.remove_on_hiding(catalog, warehouse, replace(plan, state=state), is_urgent=bool(found))
         if change := hiding.plan_hiding(warehouse, state, described, batch, found):
             set_up(warehouse, state)
             change.carry_out(warehouse, servers.area(table), servers.copy_source)
