@@ -316,3 +316,12 @@ def test_hiding_a_renamed_column_that_the_archive_has_under_its_old_name(replica
     replica.run()
     replica.configure(cursor="upd", on_unfit="set_aside", exclude="tax").run()
     assert "078-05" not in everything() and "/ssn/" not in everything()
+
+
+def test_an_archived_value_of_one_of_many_sources_is_hashed_once(replica, tenants):
+    table = "CREATE TABLE t (id INT PRIMARY KEY, email TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')"
+    tenants.add("ab", table).configure(tables={"t": {"mode": "binlog"}}).call("run")
+    tenants.change("ab", "DELETE FROM t WHERE id = 3")
+    for options in ({}, {"mask": {"email": "hash"}}, {"include": "email"}, {"mask": {"email": "hash"}}):
+        tenants.configure(tables={"t": {"mode": "binlog"} | options}).call("run")
+    assert [tenants.rows(name, "email", "t_deleted") for name in "ab"] == [[(hashed("c"),)]] * 2

@@ -1,6 +1,6 @@
 """A column or a row is hidden while another run, which still shows it, is under way or has been killed."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -301,3 +301,12 @@ def test_two_first_loads_of_many_sources_that_hide_differently(replica, tenants,
     assert {type(each) for each in load(reads.extract_all(second)).staged.values()} == {BatchGoneError}
     tenants.call("run")
     assert shown(everything()) == []
+
+
+@pytest.mark.parametrize("where", ["id < 3", "id < 2"])
+def test_a_batch_of_an_earlier_release_loads_unless_the_where_has_changed(replica, people, where):
+    people(where="id < 3").run()
+    staged = replica.extract().but(sequence_before=None, withheld=None)
+    replica.configure(cursor="upd", where=where).job()
+    with nullcontext() if where == "id < 3" else pytest.raises(BatchGoneError, match="another `where`"):
+        assert replica.load(staged).outcome == "loaded"
