@@ -325,3 +325,14 @@ def test_an_archived_value_of_one_of_many_sources_is_hashed_once(replica, tenant
     for options in ({}, {"mask": {"email": "hash"}}, {"include": "email"}, {"mask": {"email": "hash"}}):
         tenants.configure(tables={"t": {"mode": "binlog"} | options}).call("run")
     assert [tenants.rows(name, "email", "t_deleted") for name in "ab"] == [[(hashed("c"),)]] * 2
+
+
+def test_a_token_that_only_the_past_has_is_hashed_when_it_is_masked_again(replica, everything):
+    token = "ab" * 32
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(64)); INSERT INTO t VALUES (1, NULL)")
+    replica.configure(mode="binlog", history=True, mask={"token": "hash"}).run()
+    replica.configure(mode="binlog", history=True, include="token").run()
+    replica.mysql.run(f"INSERT INTO t VALUES (2, '{token}'); DELETE FROM t WHERE id = 2")
+    replica.run()
+    replica.configure(mode="binlog", history=True, mask={"token": "hash"}).run()
+    assert (token in everything(), replica.rows("token", deleted=True)) == (False, [(hashed(token),)])

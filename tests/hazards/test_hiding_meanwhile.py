@@ -310,3 +310,10 @@ def test_a_batch_of_an_earlier_release_loads_unless_the_where_has_changed(replic
     replica.configure(cursor="upd", where=where).job()
     with nullcontext() if where == "id < 3" else pytest.raises(BatchGoneError, match="another `where`"):
         assert replica.load(staged).outcome == "loaded"
+
+
+def test_a_batch_that_was_extracted_before_a_new_where_is_not_loaded(replica, people, everything):
+    batch = people().extract()
+    with pytest.raises(BatchGoneError, match="another `where`"):
+        replica.configure(cursor="upd", where="id < 3").load(batch)
+    assert "3@example.com" not in everything()

@@ -164,7 +164,9 @@ def test_a_repair_from_other_data_with_most_of_the_same_keys_stops(replica, t, m
 def test_an_adopted_key_that_begins_with_a_boolean_takes_its_numbers(replica):
     replica.mysql.run("CREATE TABLE t (is_on TINYINT, id INT, v INT, upd DATE, PRIMARY KEY (is_on, id))")
     replica.mysql.run("INSERT INTO t VALUES (0, 1, 7, '2026-01-01'), (1, 1, 8, '2026-01-01')")
-    existing_table(replica.configure(cursor="upd"), "is_on BOOLEAN, id INT, v INT, upd DATE", "(TRUE, 1, 0, '2026-01-01')")
+    existing_table(
+        replica.configure(cursor="upd"), "is_on BOOLEAN, id INT, v INT, upd DATE", "(TRUE, 1, 0, '2026-01-01')"
+    )
     replica.run(adopt=True)
     replica.mysql.run("UPDATE t SET v = 9 WHERE is_on")
     replica.run()

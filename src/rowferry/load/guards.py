@@ -79,7 +79,7 @@ def _check_hides_alike(state: TargetState, batch: Batch) -> None:
     if batch.hiding and holds_values and batch.hiding != recorded.hiding:
         raise _out_of_date(batch, "before a run that hid other columns")
     if _has_other_filter(state, batch):
-        raise _out_of_date(batch, "before a run with another `where`")
+        raise staged_under_other_filter(batch)
 
 
 def _has_other_filter(state: TargetState, batch: Batch) -> bool:
@@ -108,6 +108,10 @@ def _check_was_planned_after_hiding(state: TargetState, batch: Batch) -> None:
 
 def staged_before_hiding(batch: Batch, column: str) -> BatchGoneError:
     return _out_of_date(batch, f"before the column '{column}' was hidden")
+
+
+def staged_under_other_filter(batch: Batch) -> BatchGoneError:
+    return _out_of_date(batch, "under another `where`")
 
 
 def _out_of_date(batch: Batch, when: str) -> BatchGoneError:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -83,18 +83,21 @@ def exposures(
         value, hashed_until = table.column(column), in_clear.get(name)
         if not holds(state.tables[table][column], HASH_TYPE) or (name in in_clear and not hashed_until):
             return f"{value} IS NOT NULL"
-        if not (hashed_until and has_lookalikes(name, hashed_until)):
+        if not (hashed_until and may_have_lookalikes(name, hashed_until)):
             return f"{value} !~ {_HASH}"
         written_at = next(each for each in (READ_AT, VALID_FROM, DELETED_AT) if each in state.tables[table])
         is_later = f"{table.column(written_at)} > {literal(hashed_until + TICK)}"
         return f"({value} !~ {_HASH} OR {value} IS NOT NULL AND {is_later})"
 
     @cache
-    def has_lookalikes(name: str, hashed_until: datetime) -> bool:
-        """Whether the source's own values look like hashes."""
+    def may_have_lookalikes(name: str, hashed_until: datetime) -> bool:
+        """Whether the source's own values may look like hashes. Only live rows can show that they do not."""
+        if not (name in state.columns and holds(state.columns[name], HASH_TYPE)):
+            return False
         is_later = f"{quote(READ_AT)} > {literal(hashed_until + TICK)} AND {quote(DELETED_AT)} IS NULL"
-        may_have = name in state.columns and holds(state.columns[name], HASH_TYPE)
-        return may_have and warehouse.has_rows(state.target.sql, f"{is_later} AND {quote(name)} ~ {_HASH}")
+        has_live = partial(warehouse.has_rows, state.target.sql)
+        is_unknown = not has_live(f"{is_later} AND {quote(name)} <> ''")
+        return is_unknown or has_live(f"{is_later} AND {quote(name)} ~ {_HASH}")
 
     def exposure(table: Target, name: str, column: str) -> Exposure | None:
         how, columns = hidden[name], state.tables[table]

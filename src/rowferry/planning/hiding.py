@@ -14,6 +14,7 @@ from rowferry.load.batch import Batch
 from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, last_hashed_at, noted_names
 from rowferry.model import advice
 from rowferry.model.layout import HASH_TYPE
+from rowferry.model.mysql_types import INTEGER_TYPES, SourceColumn
 from rowferry.model.schema import Change, Columns, RebuildColumn, WidenColumn
 from rowferry.model.state import RecordedState, Signature
 from rowferry.model.types import DATE, Form, WarehouseType
@@ -46,8 +47,10 @@ def find_exposures(warehouse: Warehouse, state: TargetState, described: Describe
         return []
     hidden = described.table.hidden
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
-    hashed = (name for name in in_clear if hidden[name] == "hash")
-    hashed_until = {name: last_hashed_at(warehouse, state, name) for name in hashed}
+    hashed_until = {name: last_hashed_at(warehouse, state, name) for name in in_clear if hidden[name] == "hash"}
+    for column in described.layout.columns:
+        if hashed_until.get(column.name) and _is_too_short_for_a_hash(column.source):
+            del hashed_until[column.name]
     noted = noted_names(warehouse, state)
     is_hidden = judge_old_names(warehouse, state, described, set[str]().union(*noted.values()))
     in_notes = (
@@ -212,6 +215,12 @@ def _loaded_in_clear(sources: Sequence[RecordedState], described: DescribedTable
         for name in described.table.hidden
         if any(each.signature.has_in_clear(in_source.get(name, name)) for each in sources)
     }
+
+
+def _is_too_short_for_a_hash(column: SourceColumn) -> bool:
+    """Then whatever looks like one in the target is one. A binary value may be held as hex."""
+    digits = column.length if column.charset else 2 * column.length
+    return 0 < digits < HASH_TYPE.size or column.data_type in INTEGER_TYPES
 
 
 def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: str) -> str | None:

@@ -13,6 +13,7 @@ from rowferry.load import guards, loader
 from rowferry.load.batch import Batch
 from rowferry.load.copier import ABANDON_PACKS_AFTER, Copier
 from rowferry.load.result import Result
+from rowferry.model.withheld import where_digest
 from rowferry.outcomes import Outcomes, among, errors_among
 from rowferry.planning.leftovers import shown_by
 from rowferry.retries import outcome_of
@@ -35,7 +36,7 @@ def load(job: Job) -> Job:
         warnings = area.clean_up([batches[id].folder for id in own], abandon_after)
         for id in own:
             staged[id] = _with_warnings(_leaving_request(job, id, staged[id]), warnings)
-    if batches:
+    if batches and group.catalog.tables[1:]:
         servers.packs.clean_up(None, ABANDON_PACKS_AFTER)
     return replace(job, staged=staged)
 
@@ -68,6 +69,9 @@ def _recent_looks(job: Job, batches: Mapping[str, Batch]) -> loader.Looks | None
 
 def _refusal_to_show(servers: Servers, table: Table, batch: Batch) -> RowferryError | None:
     """The config may hide more now than when the batch was read."""
+    if table.filters_rows and batch.owner.where not in (None, where_digest(table.where)):
+        servers.area(table).discard(batch.folder)
+        return guards.staged_under_other_filter(batch)
     if not (shown := shown_by(batch, table)):
         return None
     servers.area(table).discard(batch.folder)  # at once, whatever becomes of the other tables' load
