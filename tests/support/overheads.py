@@ -68,6 +68,17 @@ def own_s3_clients(s3_clients_made_once, monkeypatch):
     monkeypatch.setattr("rowferry.airflow_client.connections.S3Hook", s3_clients_made_once)
 
 
+def pytest_configure(config):
+    """A quick test and its servers take turns, and to wake one on another core costs more than most of its replies.
+
+    So each core gets a worker, whose servers inherit it. Any further worker, and the slow tests, use all cores.
+    """
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and config.option.markexpr == "not slow" and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) :][:1] or cores)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """Keeps the garbage collector from walking through all of Airflow's modules, time after time."""
