@@ -117,3 +117,19 @@ def test_a_prepared_xa_transaction_is_no_lag_until_it_commits(two, mysql, xa, le
     assert overdue(two) == []
     session("XA COMMIT 'x'")
     assert overdue(two) == ["u"]
+
+
+def test_a_committed_xa_transaction_that_cascades_into_a_table_is_lag(replica, mysql, xa, let_minutes_pass):
+    mysql.run(
+        "CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2);"
+        "CREATE TABLE t (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);"
+        "INSERT INTO t VALUES (1, 1), (2, 2), (3, 2)"
+    )
+    replica.configure({"t": {"mode": "binlog"}}, top={"schedule": None, "max_lag": "15m"}).capture()
+    session = mysql.session("XA START 'x'; DELETE FROM parent WHERE id = 1; XA END 'x'; XA PREPARE 'x'")
+    replica.capture()
+    session("XA COMMIT 'x'")
+    let_minutes_pass(30)
+    assert (len(mysql.rows("SELECT id FROM t")), replica.ids()) == (2, [1, 2, 3])
+    (status,) = replica.call("status", "--json").json["tables"]
+    assert status["state"] == "overdue", status

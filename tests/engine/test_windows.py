@@ -307,3 +307,15 @@ def test_one_day_upsert_examines_only_that_day_and_bounds_its_delete(replica, t)
     assert rows_examined() - before < 1000
     of_unchanged, of_old_rows = (sql for sql in statements if sql.startswith("DELETE"))
     assert '"id" BETWEEN 8782 AND 8807' in of_unchanged and of_old_rows.endswith('"id" BETWEEN 8782 AND 8807')
+
+
+def test_finding_the_newest_cursor_under_an_indexed_where_costs_no_scan(replica, t):
+    def examined():
+        return sum(int(count) for _, count in replica.mysql.rows("SHOW GLOBAL STATUS LIKE 'Handler_read%'"))
+
+    t.create(where="v = '1'").put_many(10_000, v="n DIV 200")
+    replica.mysql.run("CREATE INDEX by_v ON t (v); ANALYZE TABLE t")
+    replica.run()
+    before = examined()
+    replica.run()
+    assert examined() - before < 15_000  # one scan looks for rows that have stopped matching

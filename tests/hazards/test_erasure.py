@@ -549,3 +549,20 @@ def test_the_number_of_statements_does_not_grow_with_the_keys(shop, sql_log, tmp
         assert shop.replica.call("erase", "-t", "customers", "--keys-file", tmp_path / "keys").status == 0
         counts.append((len(sql_log.redshift), len(sql_log.look_ups), len(sql_log.mysql)))
     assert counts[0] == counts[1]
+
+
+def test_erase_reaches_every_version_after_a_part_of_the_key_was_renamed(replica, tenants):
+    tenants.add(
+        "a",
+        "CREATE TABLE t (shop INT, id INT, name TEXT, PRIMARY KEY (shop, id));"
+        "INSERT INTO t VALUES (1, 5, 'ann-1'), (1, 6, 'bob-1')",
+    )
+    tenants.configure(tables={"t": {"mode": "binlog", "history": True}}).call("run")
+    tenants.change("a", "UPDATE t SET name = 'ann-2' WHERE id = 5")
+    tenants.call("run")
+    tenants.change("a", "ALTER TABLE t RENAME COLUMN id TO number")
+    assert replica.call("run", "--reload").status == 0
+    tenants.change("a", "DELETE FROM t WHERE number = 5")
+    done = replica.call("erase", "-t", "t", "--key", "shop=1,number=5", "--yes", "--json")
+    assert (done.status, done.json["complete"]) == (0, True)
+    assert replica.warehouse.rows(f"SELECT * FROM {replica.warehouse.schema}.t_history WHERE name LIKE 'ann-_'") == []

@@ -8,6 +8,7 @@ from rowferry.redshift import ledger
 from tests.support.calling import rowferry
 from tests.support.hidden import hashed
 
+TOKEN = "ab" * 32  # it looks like a hash
 HIDING = {"exclude": "ssn", "mask": {"email": "hash", "phone": None}}
 UNHIDING = {"include": ["ssn", "email", "phone"]}
 CLEAR = ("078-05", "@example.com", "555-01")
@@ -328,11 +329,30 @@ def test_an_archived_value_of_one_of_many_sources_is_hashed_once(replica, tenant
 
 
 def test_a_token_that_only_the_past_has_is_hashed_when_it_is_masked_again(replica, everything):
-    token = "ab" * 32
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(64)); INSERT INTO t VALUES (1, NULL)")
     replica.configure(mode="binlog", history=True, mask={"token": "hash"}).run()
     replica.configure(mode="binlog", history=True, include="token").run()
-    replica.mysql.run(f"INSERT INTO t VALUES (2, '{token}'); DELETE FROM t WHERE id = 2")
+    replica.mysql.run(f"INSERT INTO t VALUES (2, '{TOKEN}'); DELETE FROM t WHERE id = 2")
     replica.run()
     replica.configure(mode="binlog", history=True, mask={"token": "hash"}).run()
-    assert (token in everything(), replica.rows("token", deleted=True)) == (False, [(hashed(token),)])
+    assert (TOKEN in everything(), replica.rows("token", deleted=True)) == (False, [(hashed(TOKEN),)])
+
+
+def test_tokens_of_one_source_are_hashed_again_though_another_has_a_shorter_column(tenants, everything):
+    short, long = "ab"
+    tenants.add(short, "CREATE TABLE t (id INT PRIMARY KEY, token VARCHAR(32)); INSERT INTO t VALUES (1, 'short')")
+    tenants.add(long, f"CREATE TABLE t (id INT PRIMARY KEY, token VARCHAR(64)); INSERT INTO t VALUES (1, '{TOKEN}')")
+    for options in ({"mask": {"token": "hash"}}, {"include": "token"}, {"mask": {"token": "hash"}}, None):
+        if options:
+            tenants.configure(tables={"t": {"mode": "binlog"} | options})
+        assert [each.error for each in tenants.call("run")] == [None, None]
+    assert (tenants.rows(long, "token", "t"), TOKEN in everything()) == ([(hashed(TOKEN),)], False)
+
+
+def test_a_token_that_a_repair_unmasked_is_hashed_again(replica, everything):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(64), upd DATE)")
+    replica.mysql.run("INSERT INTO t VALUES (1, %s, '2026-01-01'), (2, 'x', '2026-06-01')", [TOKEN])
+    replica.configure(cursor="upd", mask={"token": "hash"}).run()
+    replica.configure(cursor="upd", include="token").call("verify", "--repair")
+    replica.configure(cursor="upd", mask={"token": "hash"}).run()
+    assert (replica.rows("id, token")[0], TOKEN in everything()) == ((1, hashed(TOKEN)), False)

@@ -317,3 +317,10 @@ def test_a_batch_that_was_extracted_before_a_new_where_is_not_loaded(replica, pe
     with pytest.raises(BatchGoneError, match="another `where`"):
         replica.configure(cursor="upd", where="id < 3").load(batch)
     assert "3@example.com" not in everything()
+
+
+def test_overlapping_backfills_of_a_masked_table_after_an_empty_day(replica, people):
+    people(mask={"email": "hash"}).run("2025-01-01")
+    for batch in [replica.extract(f"2026-01-0{n}") for n in (2, 3)]:
+        replica.load(batch)
+    assert {2, 3} <= set(replica.ids())

@@ -292,3 +292,13 @@ def test_the_shipped_queries(replica, t):
     answers = [[row[:2] for row in ask("as_of", instant)] for instant in (versions[0][0], versions[1][0], "2999-01-01")]
     assert answers == [[(1, 5), (2, 6)], [(1, 9), (2, 6)], [(1, 9)]]
     assert ([row[-1] for row in ask("versions")], [row[-1] for row in ask("deleted")]) == ([5, 9], [1])
+
+
+def test_history_begins_with_the_rows_that_a_repair_has_restored(replica, mysql):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, name TEXT, upd DATE); INSERT INTO t VALUES (1, 'old', '2026-01-01')")
+    replica.configure(cursor="upd").run()
+    replica.warehouse.run(f"DELETE FROM {replica.target()}")
+    replica.verify(repair=True)
+    mysql.run("UPDATE t SET name = 'new'")
+    replica.configure(cursor="upd", history=True).run()
+    assert replica.versions("name") == [("old",), ("new",)]

@@ -14,7 +14,16 @@ from rowferry.load.merge import Merge, Values
 from rowferry.model.schema import AddColumn, Change, Columns, RebuildColumn, WidenColumn, holding_both, holds
 from rowferry.model.state import HistoryState, RecordedState
 from rowferry.model.types import Form, WarehouseType
-from rowferry.names import COMPANIONS, ENDED_AT, READ_AT, WITHOUT_COMPANION, Companion, former_name, super_name
+from rowferry.names import (
+    COMPANIONS,
+    ENDED_AT,
+    READ_AT,
+    WITHOUT_COMPANION,
+    Companion,
+    former_name,
+    super_name,
+    without_ours,
+)
 from rowferry.redshift import alter, catalog, ddl
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.session import Target, Warehouse, literal, quote
@@ -126,7 +135,10 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
 
 def _can_give_versions(state: TargetState, batch: Batch) -> bool:
     """A reload has already emptied the columns that it rebuilds. A version with no key could never be erased."""
-    has_key = any(map(state.recorded.signature.of_column, batch.key))
+    recorded = state.recorded
+    has_key = batch.columns.keys() >= set(recorded.key) or all(
+        map(recorded.signature.of_column, without_ours(batch.key))
+    )
     return state.has_our_rows and has_key and not batch.rebuilds_columns
 
 

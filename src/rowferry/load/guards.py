@@ -76,7 +76,8 @@ def _check_hides_alike(state: TargetState, batch: Batch) -> None:
     """Whichever of the two hides more: only a new plan clears what another run has loaded, or keeps what it hid."""
     recorded = state.recorded
     holds_values = state.has_our_rows or (batch.origin and state.columns)
-    if batch.hiding and holds_values and batch.hiding != recorded.hiding:
+    is_read_alike = not batch.origin and batch.coverage and batch.coverage.signature == recorded.signature
+    if batch.hiding and holds_values and batch.hiding != recorded.hiding and not is_read_alike:
         raise _out_of_date(batch, "before a run that hid other columns")
     if _has_other_filter(state, batch):
         raise staged_under_other_filter(batch)

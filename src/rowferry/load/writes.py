@@ -108,6 +108,8 @@ def after_load(
     replaces_all: bool = False,
     first_date: datetime | None = None,
 ) -> RecordedState:
+    if rows.kind == "repair" and not rows.coverage:
+        before = before.but(signature=before.signature.after_repair(rows.columns, rows.hidden))
     state = before.after(
         read_at=rows.read_at,
         source_clock=rows.source_clock,

@@ -1,6 +1,6 @@
 """The state that the ledger stores for a target, and how each loaded batch changes it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Literal, Self
 
@@ -80,6 +80,15 @@ class Signature(Frozen):
         changed = {name: each for name, each in like.columns.items() if name in names}
         return self.but(columns=kept | changed, hidden=tuple(sorted({*self.hidden, *like.hidden, *names})))
 
+    def after_repair(self, columns: Mapping[str, WarehouseType], hidden: Collection[str]) -> "Signature":
+        """A repair writes some rows of a newly unhidden column in clear, and the next run has to read them all."""
+        shown = {name: type for name, type in columns.items() if name not in hidden and self.hides(name)}
+        if not shown:
+            return self
+        in_clear = {column_digest(name): (self.kind_of(type), _of_type(type)) for name, type in shown.items()}
+        still_hidden = set[str]().union(*map(_both_digests, hidden)).intersection(self.hidden)
+        return self.but(rows="", columns=self.columns | in_clear, hidden=tuple(sorted(still_hidden)))
+
     def has_same_values(self, other: "Signature", column: str) -> bool:
         ours, theirs = self.of_column(column), other.of_column(column)
         return bool(ours and theirs and ours[0] == theirs[0])
@@ -130,7 +139,11 @@ def _of_column(column: Column, mask_key_id: str, in_key: bool) -> tuple[str, str
     mask, bytes_as = mask_key_id if column.mask == "hash" else column.mask, column.rule.bytes_as
     marker = "" if in_key and bytes_as == "hex" else _MARKERS[bytes_as]
     values = digest(column.type.form.value, column.type == TIMESTAMPTZ, mask) + marker
-    return values, digest(str(column.type), length=6)
+    return values, _of_type(column.type)
+
+
+def _of_type(type: WarehouseType) -> str:
+    return digest(str(type), length=6)
 
 
 class Owner(Frozen):

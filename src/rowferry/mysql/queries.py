@@ -1,14 +1,14 @@
 """The SELECT statements that read a table."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from rowferry.errors import AccessError
 from rowferry.model.cursor import Cursor, CursorColumn
 from rowferry.model.layout import Column, Layout
 from rowferry.model.types import Form
-from rowferry.model.window import BEGINNING, TICK, Span
+from rowferry.model.window import BEGINNING, Span
 from rowferry.mysql.formats import PACKED_TYPES, Kind, format_of
 from rowferry.mysql.session import Source, all_of, quote
 
@@ -60,15 +60,17 @@ def count_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
 def oldest_cursor(source: Source, relation: str, cursor: Cursor, where: str | None) -> datetime | None:
     """Returns the oldest cursor value, ignoring the placeholder 0001-01-01, which says nothing about a purge."""
     among = all_of(where, cursor.within([cursor.older_than(None)], cursor_name))
-    instants = (_first_in("ASC", source, relation, cursor, column, among) for column in cursor.columns)
+    instants = (_extreme("MIN", source, relation, cursor, column, among) for column in cursor.columns)
     return min(filter(None, instants), default=None)
 
 
 def newest_cursor(source: Source, relation: str, cursor: Cursor, where: str | None, now: datetime) -> datetime:
     """Returns the newest cursor value that is not in the future, or BEGINNING if there is none."""
-    among = all_of(where, cursor.within([Span(None, now + TICK)], cursor_name))
-    instants = (_first_in("DESC", source, relation, cursor, column, among) for column in cursor.columns)
-    return max(filter(None, instants), default=BEGINNING)
+    # A whole second, since MySQL rounds the bound to the column's precision when it answers MAX from an index.
+    next_second = now.replace(microsecond=0) + timedelta(seconds=1)
+    among = all_of(where, cursor.within([Span(None, next_second)], cursor_name))
+    instants = (_extreme("MAX", source, relation, cursor, column, among) for column in cursor.columns)
+    return min(max(filter(None, instants), default=BEGINNING), now)
 
 
 def extremes(source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None) -> tuple[Any, ...]:
@@ -77,14 +79,13 @@ def extremes(source: Source, relation: str, cursor: Cursor, column: CursorColumn
     return source.rows(f"SELECT MIN({name}), MAX({name}) FROM {relation} WHERE {condition}")[0]
 
 
-def _first_in(
-    order: str, source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None
+def _extreme(
+    function: str, source: Source, relation: str, cursor: Cursor, column: CursorColumn, where: str | None
 ) -> datetime | None:
-    # Not MIN or MAX: MySQL answers those from an index, with a bound that it has rounded to the column's precision.
-    name, condition = cursor_name(column), all_of(cursor.deciding(column, cursor_name), where)
-    rows = source.rows(f"SELECT {name} FROM {relation} WHERE {condition} ORDER BY {name} {order} LIMIT 1")
+    condition = all_of(cursor.deciding(column, cursor_name), where)
+    ((value,),) = source.rows(f"SELECT {function}({cursor_name(column)}) FROM {relation} WHERE {condition}")
     try:
-        return cursor.instant(column, rows[0][0]) if rows else None
+        return cursor.instant(column, value)
     except ValueError as error:
         raise column.not_a_date(relation.replace("`", ""), error) from None
 

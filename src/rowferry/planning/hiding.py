@@ -48,7 +48,7 @@ def find_exposures(warehouse: Warehouse, state: TargetState, described: Describe
     hidden = described.table.hidden
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
     hashed_until = {name: last_hashed_at(warehouse, state, name) for name in in_clear if hidden[name] == "hash"}
-    for column in described.layout.columns:
+    for column in () if state.origin else described.layout.columns:  # another source's may be longer
         if hashed_until.get(column.name) and _is_too_short_for_a_hash(column.source):
             del hashed_until[column.name]
     noted = noted_names(warehouse, state)

@@ -60,6 +60,7 @@ class _FirstChange(Subscriber):
         """Such changes count too, since they also lead to a load."""
 
     def require_resync(self, cause: Cause, sequence: int, logged_at: datetime | None) -> None:
+        self._last_logged = max(self._last_logged, sequence)
         self._note(logged_at)
 
     def _note(self, logged_at: datetime | None) -> None:
