@@ -267,17 +267,25 @@ def test_a_token_that_looks_like_a_hash_is_hashed_in_the_archive_after_it_was_un
     assert (2, hashed(token)) in replica.rows("id, token", deleted=True) and token not in everything()
 
 
+def lose_row_3(replica):
+    replica.run()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    replica.verify(repair=True)
+
+
+def rename_ssn_to_tax(replica):
+    replica.mysql.run("ALTER TABLE t CHANGE ssn tax TEXT")
+    replica.warehouse.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO tax")
+    replica.run()
+
+
 @pytest.fixture
 def renamed(replica, people):
     """A deleted row has a set-aside `ssn`, which is then renamed to `tax` on both sides. Gives the table's options."""
     options = {"on_unfit": "set_aside", "deletes": "flag"}
     people(**options).mysql.run(r"UPDATE t SET ssn = '078-05\0' WHERE id = 3")
-    replica.run()
-    replica.mysql.run("DELETE FROM t WHERE id = 3")
-    replica.verify(repair=True)
-    replica.mysql.run("ALTER TABLE t CHANGE ssn tax TEXT")
-    replica.warehouse.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO tax")
-    replica.run()
+    lose_row_3(replica)
+    rename_ssn_to_tax(replica)
     return options | {"cursor": "upd"}
 
 
@@ -309,12 +317,9 @@ def test_the_note_of_a_column_with_no_successor_goes_with_its_original(replica, 
 
 def test_hiding_a_renamed_column_that_the_archive_has_under_its_old_name(replica, people, everything):
     people(on_unfit="set_aside").mysql.run(r"UPDATE t SET ssn = IF(id IN (2, 3), '078-05\0', NULL)")
-    replica.run()
-    replica.mysql.run("DELETE FROM t WHERE id = 3")
-    replica.verify(repair=True)
-    replica.mysql.run("DELETE FROM t WHERE id = 2; ALTER TABLE t CHANGE ssn tax TEXT")
-    replica.warehouse.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO tax")
-    replica.run()
+    lose_row_3(replica)
+    replica.mysql.run("DELETE FROM t WHERE id = 2")
+    rename_ssn_to_tax(replica)
     replica.configure(cursor="upd", on_unfit="set_aside", exclude="tax").run()
     assert "078-05" not in everything() and "/ssn/" not in everything()
 

@@ -136,10 +136,9 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
 def _can_give_versions(state: TargetState, batch: Batch) -> bool:
     """A reload has already emptied the columns that it rebuilds. A version with no key could never be erased."""
     recorded = state.recorded
-    has_key = batch.columns.keys() >= set(recorded.key) or all(
-        map(recorded.signature.of_column, without_ours(batch.key))
-    )
-    return state.has_our_rows and has_key and not batch.rebuilds_columns
+    has_former_key = batch.columns.keys() >= set(recorded.key)
+    has_new_key = all(map(recorded.signature.of_column, without_ours(batch.key)))
+    return state.has_our_rows and (has_former_key or has_new_key) and not batch.rebuilds_columns
 
 
 def recorded_after(recorded: RecordedState, batch: Batch) -> RecordedState:

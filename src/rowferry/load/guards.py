@@ -1,28 +1,22 @@
-"""Reasons to stop a load before it destroys something in the warehouse, or outgrows it."""
+"""Reasons to stop a load before it destroys something in the warehouse."""
 
 from rowferry.errors import BatchGoneError, SchemaError
-from rowferry.load import companions
+from rowferry.load import companions, room
 from rowferry.load.batch import Batch
 from rowferry.load.plan import pending_changes
 from rowferry.load.temporary import key_fault
 from rowferry.model import advice, ownership
-from rowferry.model.schema import OWN_COLUMNS
 from rowferry.model.state import RecordedState
-from rowferry.model.types import MAX_COLUMNS, MAX_COLUMNS_OF_A_NEW_TABLE, MAX_STATEMENT_BYTES
-from rowferry.names import READ_AT, without_ours
-from rowferry.redshift import checksum
+from rowferry.names import without_ours
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
-
-_WORKING_COLUMNS = 8  # at most so many are added to a row in the history, or while the log's changes are sorted out
-_CHECKSUMS_IN_A_STATEMENT = 3
 
 
 def check_may_write(state: TargetState, batch: Batch) -> None:
     """Refuses a batch whose source may not write to the target. This is the first check for every kind of batch."""
     companions.check_names(state, batch)
     ownership.check_rows_are_told_apart(target := str(state.target), state.columns, batch.owner)
-    _check_room(state, batch)
+    room.check(state, batch)
     if batch.adopts:
         return
     ownership.check_owner(target, state.recorded, batch.owner, in_clear=batch.in_clear, appends=batch.write.only_adds)
@@ -160,35 +154,3 @@ def _check_dropped_columns(warehouse: Warehouse, state: TargetState, batch: Batc
                 "carried over to the new rows. Nothing was changed. Name a `key`. Or save the values, which later "
                 f"loads discard, and then drop or rename that column in Redshift. Or {advice.RELOAD}"
             )
-
-
-def _check_room(state: TargetState, batch: Batch) -> None:
-    """Refuses a table that Redshift's limits would stop at a later load, before anything of it is read."""
-    if READ_AT not in state.columns:
-        count = len(without_ours(state.columns | batch.columns)) + len(batch.as_super)
-        _check_columns(state, count, MAX_COLUMNS_OF_A_NEW_TABLE)
-    elif not batch.target_columns.keys() <= state.columns.keys():
-        _check_columns(state, len(state.columns | batch.target_columns | OWN_COLUMNS), MAX_COLUMNS)
-    if batch.history or batch.write.numbered_by:
-        _check_columns(state, len(batch.columns), MAX_COLUMNS - _WORKING_COLUMNS)
-    if not batch.columns.items() <= state.columns.items():
-        _check_checksum(state, batch)
-
-
-def _check_columns(state: TargetState, count: int, most: int) -> None:
-    if count > most:
-        raise SchemaError(
-            f"{state.target} would have {count:,} columns, and there is room for {most:,}: Redshift allows "
-            f"{MAX_COLUMNS:,}, of which later loads need some. Nothing was loaded. Copy fewer, with `columns` or "
-            "`exclude`, which also clears the values of a column that is already loaded."
-        )
-
-
-def _check_checksum(state: TargetState, batch: Batch) -> None:
-    size = len(checksum.digest(checksum.CHECKSUM, batch.columns, state.target.column).encode())
-    if _CHECKSUMS_IN_A_STATEMENT * size > MAX_STATEMENT_BYTES:
-        raise SchemaError(
-            f"{batch.source} has so many large binary columns that comparing its rows would exceed Redshift's 16 MB "
-            "for a statement. Nothing was loaded. Copy fewer, with `columns` or `exclude`, which also clears the "
-            "values of a column that is already loaded."
-        )
