@@ -518,3 +518,13 @@ def test_a_withdrawn_row_with_no_key_is_not_archived_when_a_column_is_added(shop
     shop.mysql.run("UPDATE users SET consented = 0 WHERE id = 2; ALTER TABLE users ADD points INT DEFAULT 5")
     run(shop)
     assert (select(shop, "users", "id, points"), leaks()) == ([(1, 5)], [])
+
+
+def test_a_column_that_was_renamed_as_its_neighbour_was_excluded(replica):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, note TEXT, mail TEXT, n INT)")
+    replica.mysql.run("INSERT INTO t VALUES (1, 'a note', 'old@example.com', 1)")
+    replica.configure(mode="replace").run()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN mail TO email; UPDATE t SET email = 'new@example.com'")
+    replica.configure(mode="replace", exclude=["note"]).run()
+    replica.configure(mode="replace", exclude=["note", "email"]).run()
+    assert replica.rows("id, mail, email") == [(1, None, None)]

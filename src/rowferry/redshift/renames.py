@@ -80,6 +80,10 @@ def _last_change(
             signature = ledger.read_state(warehouse, state.target, *later).signature
             kinds = {name: kind for name, (kind, _) in signature.columns.items()}
             after = {**kinds, **{name: present.get(name) for name in signature.hidden}}
+            # One that has just been excluded has no place among the copied columns, and would hide its neighbours'.
+            excluded = (before.columns.keys() & set(signature.hidden)) - kinds.keys() - {column_digest(column)}
+            before = before.but(columns={name: each for name, each in before.columns.items() if name not in excluded})
+            after = {name: kind for name, kind in after.items() if name not in excluded}
         return sequence, before, after
     return None
 
