@@ -111,6 +111,7 @@ class _Eraser:
         for copy in read_since:
             copy.update(states[copy.loaded.place])
         removals, storage = plan_removals(trace, read_since), Storage(self._servers, trace)
+        lacking = _lacking_rows(trace)
         erasure, counts = report.report(self._named, trace, removals, storage)
 
         @cache
@@ -146,7 +147,7 @@ class _Eraser:
 
             has_kept = any(finding.kept for family, finding in trace.findings.items() if copy in family.copies)
             recorded = _recorded_after(copy, state.recorded, clock, has_kept=has_kept)
-            if recorded.checkpoint and copy in _lacking_rows(trace):
+            if recorded.checkpoint and copy in lacking:
                 recorded = recorded.but(checkpoint=recorded.checkpoint.but(request="repair"))
             return Record(state, recorded, conclude)
 

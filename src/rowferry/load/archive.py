@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rowferry.load.merge import Merge
+from rowferry.load.merge import Merge, inserting
 from rowferry.model.state import Frozen
 from rowferry.model.types import WarehouseType
 from rowferry.model.window import TICK
@@ -123,5 +123,4 @@ def _held_values(merge: Merge) -> dict[str, str]:
 
 
 def _inserting(merge: Merge, values: dict[str, str], relation: str) -> Statement:
-    archive, names = companion_of(merge.target, "deleted"), ", ".join(map(quote, values))
-    return Statement(f"INSERT INTO {archive.sql} ({names}) SELECT {', '.join(values.values())} FROM {relation}")
+    return Statement(inserting(companion_of(merge.target, "deleted"), values, relation))

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from rowferry.errors import BatchGoneError
 from rowferry.load import effect
-from rowferry.load.merge import Merge, counting
+from rowferry.load.merge import Merge, counting, inserting
 from rowferry.model.schema import Columns
 from rowferry.model.types import MAX_TEXT_BYTES, Form
 from rowferry.names import DELETED_AT, IS_DELETE, OWN_PREFIX, READ_AT, SEQUENCE, SET_ASIDE, SOURCE, Refer
 from rowferry.redshift import checksum, ddl
-from rowferry.redshift.session import literal, quote
+from rowferry.redshift.session import Target, literal, quote
 from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement
 
@@ -178,7 +178,7 @@ def replacing_differences(merge: Merge, loaded: Collection[str], comparable: Col
     else:
         statements.append(merge.insert())
     if merge.rows.deletes == "keep":
-        statements.append(Statement(_writing(merge, {name: quote(name) for name in sorted(held)}, gone).sql))
+        statements.append(Statement(inserting(target, {name: quote(name) for name in sorted(held)}, gone)))
     return statements
 
 
@@ -272,16 +272,16 @@ def _netted(signed: str) -> str:
 
 def _writing(merge: Merge, values: Mapping[str, str], rows: str) -> Statement:
     """`rows` is what follows FROM."""
-    return Statement(_inserting(merge.target.sql, values, rows), "written", _by_source(quote, rows))
+    return Statement(inserting(merge.target, values, rows), "written", _by_source(quote, rows))
 
 
 def _retiring(merge: Merge, columns: Columns, refer: Refer, rows: str) -> list[Statement]:
     """Applies `deletes` to rows that are not in the target, or are about to leave it."""
     state, at = merge.state, literal(merge.rows.read_at)
 
-    def inserting(table: str, held: Columns, more: Mapping[str, str]) -> list[Statement]:
+    def writing_to(table: Target, held: Columns, more: Mapping[str, str]) -> list[Statement]:
         values = {name: ddl.converted(refer(name), type, held[name]) for name, type in columns.items() if name in held}
-        return [Statement(_inserting(table, {**values, **more, DELETED_AT: at}, rows), "gone", _by_source(refer, rows))]
+        return [Statement(inserting(table, {**values, **more, DELETED_AT: at}, rows), "gone", _by_source(refer, rows))]
 
     match merge.rows.deletes:
         case "keep":
@@ -290,13 +290,9 @@ def _retiring(merge: Merge, columns: Columns, refer: Refer, rows: str) -> list[S
             sql = f"SELECT {effect.origin_of(merge, refer)}, COUNT(*) FROM {rows} GROUP BY 1"
             return [Statement(sql, measures=("gone",))]
         case "flag":
-            return inserting(state.target.sql, state.columns, merge.super_values(refer) | {READ_AT: at})
+            return writing_to(state.target, state.columns, merge.super_values(refer) | {READ_AT: at})
         case "archive":
-            return inserting(companion_of(state.target, "deleted").sql, state.companions["deleted"], {})
-
-
-def _inserting(table: str, values: Mapping[str, str], rows: str) -> str:
-    return f"INSERT INTO {table} ({', '.join(map(quote, values))}) SELECT {', '.join(values.values())} FROM {rows}"
+            return writing_to(companion_of(state.target, "deleted"), state.companions["deleted"], {})
 
 
 def _by_source(refer: Refer, rows: str) -> str:

@@ -1,6 +1,6 @@
 """The pieces of SQL from which each way to write builds its statements. Nothing here changes the warehouse."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -40,6 +40,11 @@ def can_bound(leading_key: WarehouseType) -> bool:
 
 def counting(table: str, rest: str = "") -> str:
     return f"SELECT {table}.{quote(SOURCE)}, COUNT(*) FROM {table}{rest} GROUP BY 1"
+
+
+def inserting(table: Target, values: Mapping[str, str], rows: str) -> str:
+    """Takes SQL for each column's value, and what follows FROM."""
+    return f"INSERT INTO {table.sql} ({', '.join(map(quote, values))}) SELECT {', '.join(values.values())} FROM {rows}"
 
 
 @dataclass(frozen=True)
@@ -196,9 +201,7 @@ class Merge:
         return {own: ddl.parsed(refer(name), self.rows.columns[name]) for name, own in beside.items()}
 
     def insert(self, where: str = "") -> Statement:
-        values = self.new_values()
-        names = ", ".join(map(quote, values))
-        sql = f"INSERT INTO {self.target.sql} ({names}) SELECT {', '.join(values.values())} FROM {self.table}{where}"
+        sql = inserting(self.target, self.new_values(), f"{self.table}{where}")
         counted = f"SELECT {self.staged(SOURCE)}, COUNT(*) FROM {self.table} GROUP BY 1"
         return Statement(sql, "written", counted)  # by now it has just the rows that are written
 

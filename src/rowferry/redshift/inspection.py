@@ -159,11 +159,11 @@ def _states(
 
     def corrected(recorded: RecordedState) -> RecordedState:
         recorded = recorded.redated(misdated_after) if misdated_after else recorded
-        recorded = recorded if READ_AT in columns else recorded.but(checkpoint=None)
+        if READ_AT not in columns:  # it has been dropped
+            recorded = recorded.but(checkpoint=None, owner=None, hiding=None)
         is_rightly_empty = recorded.checkpoint and recorded.is_empty
         recorded = recorded if held.get(recorded.origin) or is_rightly_empty else recorded.emptied()
-        recorded = recorded.limited_to(columns, has_history="history" in beside)
-        return recorded if READ_AT in columns else recorded.but(owner=None, hiding=None)  # it has been dropped
+        return recorded.limited_to(columns, has_history="history" in beside)
 
     return [
         TargetState(

@@ -5,7 +5,7 @@ changed again just as it opened.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -84,13 +84,14 @@ def place(servers: Servers, server: LogServer, tables: Sequence[KeylessTable], s
         each.table.error = outcome_of(each.reach_first_snapshot)
     with servers.source(conn_id) as source:
         try:
-            return any(_has_counted(replace(server, source=source), stream, recent) for _ in _tries(recent))
+            for _ in range(_SECOND_SNAPSHOTS_TRIED):
+                if _has_counted(replace(server, source=source), stream, recent):
+                    return True
+                if not all(each.is_clear for each in recent):
+                    break
+            return False
         finally:
             source.close()  # so that the next caller inherits no snapshot
-
-
-def _tries(recent: Sequence[_Recent]) -> Iterator[int]:
-    return (number for number in range(_SECOND_SNAPSHOTS_TRIED) if all(each.is_clear for each in recent))
 
 
 def _has_counted(second: LogServer, stream: Stream, recent: Sequence[_Recent]) -> bool:

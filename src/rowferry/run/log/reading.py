@@ -37,8 +37,8 @@ class Reading:
     def __init__(
         self, servers: Servers, server: LogServer, tables: Sequence[CapturedTable], beside: Beside | None
     ) -> None:
-        self._connections, self._server, self._tables, self._beside = servers.connections, server, tables, beside
-        self._servers, self._cascades = servers, Derivation(servers, server)
+        self._servers, self._server, self._tables, self._beside = servers, server, tables, beside
+        self._cascades = Derivation(servers, server)
         self._streams: list[Stream] = []
 
     def read_ahead(self, is_loading: Callable[[], bool]) -> dict[CapturedTable, Checkpoint]:
@@ -95,14 +95,14 @@ class Reading:
                 stream.reader.clock = now
         if fresh:
             group = CheckpointGroup(self._server.safe_start(), {}, fresh, now)
-            self._streams.append(Stream(self._connections, self._server.source.conn_id, [group]))
+            self._streams.append(Stream(self._servers.connections, self._server.source.conn_id, [group]))
             self._streams[-1].join_all()
             self._read(self._server.end())
 
     def _read_on(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
         """Reads the log from their checkpoints. Returns those from whose checkpoint it does not go on."""
         starts = [(table, table.followed.reached) for table in tables if table.followed.reached]
-        streams, lost = read_from_checkpoints(self._connections, self._server, starts)
+        streams, lost = read_from_checkpoints(self._servers.connections, self._server, starts)
         self._streams += streams
         return [table for table in tables if table in lost]
 

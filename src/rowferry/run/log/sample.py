@@ -85,8 +85,8 @@ class Sample:
 
         buckets = sorted({checksum.bucket_of(each, self._buckets) for each in in_source(key)})
         among = f"MOD({in_redshift.number(in_target(key))}, {self._buckets}) IN ({', '.join(map(str, buckets))})"
-        for first in self._layout.key[:1]:
-            leading, values = earlier_names.get(first.name, first.name), [row[first.name] for row in rows]
+        if self._layout.key:
+            leading, values = earlier_names.get(key[0].name, key[0].name), [row[key[0].name] for row in rows]
             if can_bound(state.columns[leading]) and all(isinstance(each, int | Decimal) for each in values):
                 among = f"{quote(leading)} BETWEEN {Decimal(min(values)):f} AND {Decimal(max(values)):f} AND {among}"
         found = warehouse.rows(f"SELECT {in_target(compared)} FROM {state.target.sql} WHERE {state.own(among)}")
