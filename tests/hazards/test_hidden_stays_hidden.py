@@ -2,7 +2,7 @@
 
 import pytest
 
-from rowferry import Replication
+from rowferry import Replication, RowferryError
 from tests.support.hidden import hashed
 
 pytestmark = pytest.mark.usefixtures("mask_key")
@@ -527,4 +527,18 @@ def test_a_column_that_was_renamed_as_its_neighbour_was_excluded(replica):
     replica.mysql.run("ALTER TABLE t RENAME COLUMN mail TO email; UPDATE t SET email = 'new@example.com'")
     replica.configure(mode="replace", exclude=["note"]).run()
     replica.configure(mode="replace", exclude=["note", "email"]).run()
+    assert replica.rows("id, mail, email") == [(1, None, None)]
+
+
+@pytest.mark.parametrize("neighbour", ["ADD phone TEXT AFTER note", "DROP note"])
+def test_a_column_that_was_renamed_as_its_neighbour_came_or_went(replica, neighbour):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, note TEXT, mail TEXT, n INT)")
+    replica.mysql.run("INSERT INTO t VALUES (1, NULL, 'old@example.com', 1)")
+    replica.configure(mode="replace").run()
+    replica.mysql.run(f"ALTER TABLE t RENAME COLUMN mail TO email, {neighbour}")
+    replica.mysql.run("UPDATE t SET email = 'new@example.com'")
+    replica.run()
+    with pytest.raises(RowferryError, match="'mail'"):
+        replica.configure(mode="replace", exclude=["email"]).run()
+    replica.configure(mode="replace", exclude=["mail", "email"]).run()
     assert replica.rows("id, mail, email") == [(1, None, None)]

@@ -22,6 +22,7 @@ from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.planning.withdrawn import held_among
 from rowferry.redshift import renames
 from rowferry.redshift.inspection import inspect
+from rowferry.redshift.renames import Arrival
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.retries import with_retries
@@ -89,7 +90,7 @@ class _Past:
                         found.setdefault(name, Successor(column.name, is_sure=False))
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
-            if successors := [sure[each] for each, is_in_place in later.items() if is_in_place and each in sure]:
+            if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
                 found[name] = successors[0]
         return found
 
@@ -116,18 +117,19 @@ class _Past:
         return any(warehouse.has_rows(table.sql, f"{table.column(stale)} IS NOT NULL") for table in tables)
 
     def _holds(
-        self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], is_in_place: bool | None
+        self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], place: Arrival | None
     ) -> bool:
-        """`is_in_place` is None unless the column arrived as the stale one left."""
+        """`place` is None unless the column arrived as the stale one left."""
+        is_in_place = place is Arrival.IN_PLACE
         state, table = self.state, next(each for each, held in self.state.tables.items() if stale in held)
         if is_in_place and column_name(column.name) in state.columns:  # it was copied, and is now hidden on purpose
             return True
         if not sample:
             is_filled = f"{table.column(stale)} IS NOT NULL AND {table.column(DELETED_AT)} IS NULL"
-            return bool(is_in_place) and not (table == state.target and warehouse.has_rows(table.sql, is_filled))
+            return is_in_place and not (table == state.target and warehouse.has_rows(table.sql, is_filled))
         compared = [replace(query_layout([column]).columns[0], name=stale)]
         shared = len(held_among(warehouse, table, None, compared, dict.fromkeys(sample)))
-        return shared > 0 if is_in_place is not None else 2 * shared > len(sample) and _is_telling(column, sample)
+        return shared > 0 if place is not None else 2 * shared > len(sample) and _is_telling(column, sample)
 
 
 def _is_telling(column: SourceColumn, sample: Collection[str]) -> bool:

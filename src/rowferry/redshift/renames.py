@@ -6,6 +6,7 @@ MySQL does not say so. But a renamed column keeps its place, or at least leaves 
 import json
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
+from enum import IntEnum
 
 from rowferry.model.mysql_types import SourceColumn, rule_for
 from rowferry.model.state import Signature
@@ -19,16 +20,24 @@ from rowferry.redshift.target import TargetState
 _Kinds = Mapping[str, str | None]  # the kind of each column's values, if known, by the digest of its name
 
 
+class Arrival(IntEnum):
+    """Where a column appeared as another left."""
+
+    ELSEWHERE = 0
+    NEARBY = 1  # a neighbour came or went in the same load, so it may have the other's place
+    IN_PLACE = 2
+
+
 def later_names(
     warehouse: Warehouse, state: TargetState, stale: Collection[str], present: Sequence[SourceColumn]
-) -> Mapping[str, dict[str, bool]]:
-    """Returns, for each stale column, the digests of the names that it may have had since, and if in its place."""
+) -> Mapping[str, dict[str, Arrival]]:
+    """Returns, for each stale column, the digests of the names that it may have had since."""
     rules = {column_digest(column.name): rule_for(column) for column in present}
     kinds = {name: Signature.kind_of(rule.type) if rule else None for name, rule in rules.items()}
     relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
     changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
 
-    def successors(name: str, sequence: int, before: Signature, after: _Kinds) -> dict[str, bool]:
+    def successors(name: str, sequence: int, before: Signature, after: _Kinds) -> dict[str, Arrival]:
         """With the names that loads have given them since. Redshift no longer has those in between."""
         found = _successors(column_digest(name), before, after)
         for old, new, _ in (each for each in state.recorded.renames if each.sequence > sequence):
@@ -38,11 +47,11 @@ def later_names(
 
     direct = {column_digest(name): successors(name, *each) for name, each in changes.items() if each}
 
-    def all_from(start: str) -> dict[str, bool]:
-        found, left = dict[str, bool](), [(start, True)]
+    def all_from(start: str) -> dict[str, Arrival]:
+        found, left = dict[str, Arrival](), [(start, Arrival.IN_PLACE)]
         while left:
-            name, is_in_place = left.pop()
-            new = {each: is_in_place and placed for each, placed in direct.get(name, {}).items() if each not in found}
+            name, so_far = left.pop()
+            new = {each: min(so_far, arrival) for each, arrival in direct.get(name, {}).items() if each not in found}
             found, left = found | new, [*left, *new.items()]
         return found
 
@@ -88,15 +97,18 @@ def _last_change(
     return None
 
 
-def _successors(column: str, before: Signature, after: _Kinds) -> dict[str, bool]:
+def _successors(column: str, before: Signature, after: _Kinds) -> dict[str, Arrival]:
     old = list(before.columns)
     new = [each for each in after if each in before.columns or each not in before.hidden]
     if column in new:
         return {}
-    candidates = {each for each in new if each not in before.columns}
+    candidates = {each: Arrival.ELSEWHERE for each in new if each not in before.columns}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if tag == "replace" and end - start == new_end - new_start:
-            if column in old[start:end]:
-                return {new[new_start + old.index(column) - start]: True}
-            candidates -= set(new[new_start:new_end])
-    return {each: False for each in candidates if after[each] in (None, before.columns[column][0])}
+        arrived, is_own = new[new_start:new_end], column in old[start:end]
+        if tag == "replace" and end - start == len(arrived):
+            if is_own:
+                return {arrived[old.index(column) - start]: Arrival.IN_PLACE}
+            candidates = {each: arrival for each, arrival in candidates.items() if each not in arrived}
+        elif is_own:
+            candidates |= dict.fromkeys(candidates.keys() & arrived, Arrival.NEARBY)
+    return {each: arrival for each, arrival in candidates.items() if after[each] in (None, before.columns[column][0])}
