@@ -31,6 +31,7 @@ pytest_plugins = [
         "tenants",
         "hidden",
         "overheads",
+        "pieces",
     )
 ]
 

@@ -52,7 +52,7 @@ class Replication:
     is raised.
 
     :param connections: where logins come from. By default, Airflow's connections and variables.
-    :param timeout: the longest that the work on one table may take. By default, the config's.
+    :param timeout: the longest that the work on one table may go without progress. By default, the config's.
     :param progress: returns a context manager for each table, which yields a callback for newly completed rows.
     """
 

@@ -35,7 +35,7 @@ _idle_threads: list[_Inbox] = []
 os.register_at_fork(after_in_child=_idle_threads.clear)  # a child has none of its parent's threads
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Scope:
     """A deadline and stop flag shared by some work. It is polled, so a signal handler can stop it without a lock."""
 
@@ -44,6 +44,7 @@ class _Scope:
     timeout: timedelta | None = None
     expires: float = math.inf
     is_stopped: Callable[[], bool] = lambda: False
+    renews: bool = False  # progress starts its timeout again
 
     def lineage(self) -> list["_Scope"]:
         return [self, *(self.parent.lineage() if self.parent else ())]
@@ -68,12 +69,37 @@ def _entered(scope: _Scope) -> Iterator[None]:
 
 @contextmanager
 def deadline(
-    timeout: timedelta | None, subject: str = "", is_stopped: Callable[[], bool] = lambda: False
+    timeout: timedelta | None,
+    subject: str = "",
+    is_stopped: Callable[[], bool] = lambda: False,
+    *,
+    renews: bool = False,
 ) -> Iterator[None]:
-    """Makes waits in the block fail a little before `timeout`, which leaves time to clean up."""
+    """Makes waits in the block fail a little before `timeout`, which leaves time to clean up.
+
+    If it `renews`, the time counts from the last `note_progress`.
+    """
+    with _entered(_Scope(_current.get(), subject, timeout, _expiry(timeout), is_stopped, renews)), machine_errors():
+        yield
+
+
+def note_progress(silence: timedelta = timedelta(0)) -> None:
+    """`silence` is how long the next step may rightly take with no sign of progress."""
+    for scope in _current.get().lineage():
+        if scope.renews and scope.timeout:
+            scope.expires = max(scope.expires, _expiry(scope.timeout + silence))
+
+
+def _expiry(timeout: timedelta | None) -> float:
     seconds = timeout.total_seconds() if timeout else math.inf
-    expires = time.monotonic() + max(seconds * 0.9, seconds - 10)
-    with _entered(_Scope(_current.get(), subject, timeout, expires, is_stopped)), machine_errors():
+    return time.monotonic() + max(seconds * 0.9, seconds - 10)
+
+
+@contextmanager
+def outlasting_deadlines() -> Iterator[None]:
+    """For work that goes on after its caller. It is still stopped with the caller."""
+    flags = [scope.is_stopped for scope in _current.get().lineage()]
+    with _entered(_Scope(is_stopped=lambda: any(flag() for flag in flags))):
         yield
 
 

@@ -60,7 +60,7 @@ def test_each_table_has_one_dag_of_the_two_operators(tmp_path):
     dag = dags["nightly.verify"]
     extract, load = dag.tasks
     assert isinstance(extract, sql_to_s3.SqlToS3Operator) and isinstance(load, s3_to_redshift.S3ToRedshiftOperator)
-    assert all(task.depends_on_past and task.retries and task.execution_timeout for task in dag.tasks)
+    assert all(task.depends_on_past and task.retries and not task.execution_timeout for task in dag.tasks)
     assert dag.start_date == datetime(2025, 12, 31, 15, tzinfo=UTC)
     assert (type(dag.timetable).__name__, dag.timetable.timezone) == ("CronDataIntervalTimetable", "Asia/Seoul")
 

@@ -11,12 +11,9 @@ from rowferry.run.ranges import key_ranges
 
 def partitioned(replica):
     job = replica.job()
-    (select,), folder = job.reads, job.reads[0].batch.folder
-    return (
-        folder,
-        partitions.start(replica.servers, select),
-        partial(partitions.read, job.group.catalog, replica.table(), folder),
-    )
+    record = partitions.start(replica.servers, *job.reads)
+    read = partial(partitions.read, job.group.catalog, replica.table(), record.folder)
+    return record.folder, len(record.job.conditions), read
 
 
 KEYS = {

@@ -1,6 +1,7 @@
 """Random histories through the public API, each checked against a model after every call: see `machine/`.
 
-ROWFERRY_SEEDS=7 or ROWFERRY_SEEDS=0-999 chooses the histories. A failed one prints its steps.
+ROWFERRY_SEEDS=7 or ROWFERRY_SEEDS=0-999 chooses the histories. A failed one prints its steps. In every third, a table of
+four rows is large, and is copied in pieces of three.
 """
 
 import os
@@ -11,6 +12,7 @@ import pytest
 import redshift_connector
 
 from tests.faults.machine.history import History, Servers
+from tests.support.pieces import shrink
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +32,9 @@ def servers(sandbox, s3):
 
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
-def test_nothing_is_lost_and_nothing_hidden_is_shown(servers, tmp_path, seed):
+def test_nothing_is_lost_and_nothing_hidden_is_shown(servers, tmp_path, monkeypatch, seed):
+    if seed % 3 == 1:
+        shrink(monkeypatch.setattr, large_rows=4, rows_in_a_piece=3)
     with closing(History(servers, seed, tmp_path)) as history:
         try:
             history.play()

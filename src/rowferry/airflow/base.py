@@ -78,8 +78,9 @@ class RowferryOperator(BaseOperator):
         self._is_killed = True
 
     def connected(self, **s3_options: Any) -> AbstractContextManager[Connections]:
+        """Airflow ends a task at its `execution_timeout`, whatever its progress, so the factory sets none."""
         timeout = self.execution_timeout or (self.configured.config.timeout if self.configured else None)
-        return task_connections(timeout, lambda: self._is_killed, **s3_options)
+        return task_connections(timeout, lambda: self._is_killed, renews=not self.execution_timeout, **s3_options)
 
     @contextmanager
     def discovered(self, find: Callable[["Servers"], "Catalog"] | None = None) -> Iterator["Catalog"]:

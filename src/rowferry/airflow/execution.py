@@ -33,11 +33,11 @@ def failure(cause_and_cure: str) -> BaseException:
 
 @contextmanager
 def task_connections(
-    timeout: timedelta | None, is_killed: Callable[[], bool] = lambda: False, **s3_options: Any
+    timeout: timedelta | None, is_killed: Callable[[], bool] = lambda: False, *, renews: bool = False, **s3_options: Any
 ) -> Iterator[Connections]:
     """Yields a task's connections. Our deadline precedes Airflow's, so the error can say what was being awaited."""
     try:
-        with waiting.deadline(timeout, is_stopped=is_killed):
+        with waiting.deadline(timeout, is_stopped=is_killed, renews=renews):
             # Imported here, since parsing a DAG must not load the drivers, and Airflow's timer is already running.
             from rowferry.airflow_client.refused_logins import TaskConnections
 

@@ -140,7 +140,6 @@ def _task_args(config: Config, *, is_frequent: bool = False) -> dict[str, Any]:
         "retry_delay": timedelta(minutes=1),
         "retry_exponential_backoff": 2.0,
         "max_retry_delay": _LONGEST_RETRY_DELAY,
-        "execution_timeout": config.timeout,
     }
     if config.alerts.slack_conn_id or config.alerts.email:
         alerter = Alerter(config.alerts)

@@ -26,11 +26,13 @@ from rowferry.outcomes import Outcomes, among, errors_among, merged
 from rowferry.planning import targets
 from rowferry.retries import outcome_of
 from rowferry.run import partitions
+from rowferry.run.aside import SetAsideError
 from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup
 from rowferry.run.handover import Listing, is_listing
 from rowferry.run.job import Job, Select, Staged, Unchanged
 from rowferry.run.loading import with_unchanged_recorded
+from rowferry.run.pieces.record import Record
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
 from rowferry.run.runner import extract_and_load, run
@@ -77,10 +79,14 @@ def extract(catalog: Catalog, configured: Configured, tables: Sequence[Table], c
         columns.update(_columns_in(job))
         return with_unchanged_recorded(extract_all(job))
 
-    staged = run(catalog, request := _request(configured, tables, context), stage)
-    batches = list(among(staged, Batch).values())
-    if failure := _failure(configured, staged):
-        if len(errors_among(staged)) == len(staged) and (failure.retryable or not catalog.config.source.has_many):
+    request = replace(_request(configured, tables, context), is_for_handover=True)
+    staged = run(catalog, request, stage)
+    batches, set_aside = list(among(staged, Batch).values()), among(staged, SetAsideError)
+    if set_aside:
+        log.info("The load reads these whole, and keeps the others current meanwhile: %s", ", ".join(set_aside))
+    if failure := _failure(configured, {id: each for id, each in staged.items() if id not in set_aside}):
+        has_none = len(errors_among(staged)) == len(staged) and not set_aside
+        if has_none and (failure.retryable or not catalog.config.source.has_many):
             raise failure
         log.error("%s", failure)
     is_one_batch = configured.is_one_table and batches  # which then needs no listing
@@ -96,7 +102,7 @@ def extract(catalog: Catalog, configured: Configured, tables: Sequence[Table], c
 def partition(catalog: Catalog, configured: Configured, context: Context) -> list[dict[str, Any]]:
     """Plans one table's run, and returns a value for each of its key ranges."""
 
-    def start(job: Job) -> Outcomes[tuple[Select, int]]:
+    def start(job: Job) -> Outcomes[tuple[Select, Record]]:
         _log_reads(job)
         started = {id: (each, partitions.start(job.servers, each)) for id, each in among(job.planned, Select).items()}
         return {**started, **errors_among(job.staged)}
@@ -105,10 +111,10 @@ def partition(catalog: Catalog, configured: Configured, context: Context) -> lis
     (outcome,) = run(catalog, request, start).values()
     if isinstance(outcome, RowferryError):
         raise outcome
-    select, count = outcome
-    folder, columns = select.batch.folder, lineage.columns_of(select.plan)
+    select, record = outcome
+    folder, columns = record.folder, lineage.columns_of(select.plan)
     handover.announce(context, repr(configured), catalog.servers.bucket.name, folder, columns=columns)
-    return [{"folder": folder, "number": number} for number in range(count)]
+    return [{"folder": folder, "number": number} for number in range(len(record.job.conditions))]
 
 
 def load(

@@ -5,12 +5,13 @@ from typing import Any
 
 from rowferry.binlog import _decoder, gtids
 from rowferry.binlog.decoder import Report, microseconds_of
-from rowferry.binlog.server import FIRST_OFFSET, identity_of, is_mariadb
+from rowferry.binlog.server import FIRST_OFFSET
 from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapError, RowferryError, TransientError
 from rowferry.model import advice
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.window import MAX_SKEW
 from rowferry.mysql.errors import translate
+from rowferry.mysql.identity import identity_of, is_mariadb
 from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
 

@@ -9,13 +9,13 @@ from rowferry.binlog.changes import LoggedColumn, LoggedTable
 from rowferry.binlog.definitions import ColumnType, Definition, name_digest
 from rowferry.binlog.labels import labels_of, listed_labels
 from rowferry.binlog.probes import code_table, double_habits
-from rowferry.binlog.server import is_mariadb
 from rowferry.binlog.words import UnrecognisedError, Words
 from rowferry.errors import AlteredError, ConfigError
 from rowferry.model.layout import Column
 from rowferry.model.mysql_types import INTEGER_TYPES, SourceColumn
 from rowferry.model.types import Form
 from rowferry.mysql.catalog import StoredColumn, stored_columns
+from rowferry.mysql.identity import is_mariadb
 from rowferry.mysql.session import Source, quote
 
 # The log gives no length for such a column's values, so even one that is not copied hides the columns after it.

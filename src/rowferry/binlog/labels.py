@@ -2,8 +2,8 @@
 
 import re
 
-from rowferry.binlog.server import is_mariadb
 from rowferry.model.mysql_types import SourceColumn
+from rowferry.mysql.identity import is_mariadb
 from rowferry.mysql.session import Source, quote
 
 _LABEL = re.compile(r"(x?)'((?:[^'\\]|''|\\.)*)'")

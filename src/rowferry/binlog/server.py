@@ -11,6 +11,8 @@ from rowferry import waiting
 from rowferry.binlog import gtids
 from rowferry.errors import AccessError, ConfigError, TransientError
 from rowferry.model.log_position import LogPosition, Place
+from rowferry.mysql import replica
+from rowferry.mysql.identity import identity_of, is_mariadb, release_of
 from rowferry.mysql.session import Source
 from rowferry.names import digest
 
@@ -27,22 +29,6 @@ _SETTINGS = (
 
 class IncompleteLogError(ConfigError):
     """The server is changing rows, or may be, that its log will never show."""
-
-
-def _version_of(source: Source) -> str:
-    return source.call(lambda connection: connection.get_server_info())
-
-
-def _release_of(source: Source) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", _version_of(source))[:3]))
-
-
-def is_mariadb(source: Source) -> bool:
-    return "mariadb" in _version_of(source).lower()
-
-
-def identity_of(source: Source) -> str:
-    return str(source.rows(f"SELECT @@{'server_id' if is_mariadb(source) else 'server_uuid'}")[0][0])
 
 
 def variables(source: Source, *names: str) -> dict[str, str]:
@@ -197,7 +183,7 @@ class LogServer:
         return self._status()
 
     def _status(self) -> tuple[Any, ...]:
-        is_renamed = not self.is_mariadb and _release_of(self.source) >= (8, 2)
+        is_renamed = not self.is_mariadb and release_of(self.source) >= (8, 2)
         return self.source.rows("SHOW BINARY LOG STATUS" if is_renamed else "SHOW MASTER STATUS")[0]
 
     def _executed(self) -> str:
@@ -241,11 +227,11 @@ def _check_receives_nothing(source: Source, settings: dict[str, str], who: str) 
 
 def _is_replica(source: Source, *, is_read_only: bool) -> bool:
     if not is_mariadb(source):
-        return bool(source.rows(f"SHOW {'REPLICA' if _release_of(source) >= (8, 0, 22) else 'SLAVE'} STATUS"))
+        return bool(replica.channels(source))
     if any(int(count) for _, count in source.rows("SHOW GLOBAL STATUS LIKE 'Slaves_running'")):
         return True
     try:
-        return bool(source.rows("SHOW ALL SLAVES STATUS"))
+        return bool(replica.channels(source))
     except AccessError:  # MariaDB has a further privilege for this
         return is_read_only and bool(_received_gtids(source, ""))
 

@@ -25,6 +25,11 @@ class Cause:
     def text(self) -> str:
         return self.details or self.kind
 
+    @property
+    def recurs(self) -> bool:
+        """Whether it comes from the application's ordinary writes, and so is likely to come again soon."""
+        return self.kind in (CASCADE.kind, STATEMENT.kind)
+
     def by(self, change: TableChange) -> "Cause":
         return replace(self, details=f"the log has {change.in_words}")
 

@@ -17,6 +17,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Replicate": [erase.erase, follow.follow, run.run, run.backfill, verify.verify],
     "Watch": [status.status, status.restart],
 }
+_SHOWN_LOGS = ("waiting", "link", "mysql.throttle", "run.pieces", "run.log")  # about waiting, and a copy's progress
 
 
 def build_app() -> typer.Typer:
@@ -51,8 +52,8 @@ def _before_any_command(
 
 
 def main() -> None:
-    for name in ("rowferry.waiting", "rowferry.link"):  # of the engine's logs, only those about waiting are shown
-        show_log(name, logging.INFO, style="dim")
+    for name in _SHOWN_LOGS:
+        show_log(f"rowferry.{name}", logging.INFO, style="dim")
     try:
         build_app()(prog_name="rowferry")
     except RowferryError as error:

@@ -1,7 +1,7 @@
 """Compares sums for each bucket of rows, and then the single rows of those buckets whose sums differ."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -56,7 +56,13 @@ class _Sums:
 
 class Comparison:
     def __init__(
-        self, source: Source, warehouse: Warehouse, plan: Plan, buckets: int | None = None, slice: Slice | None = None
+        self,
+        source: Source,
+        warehouse: Warehouse,
+        plan: Plan,
+        buckets: int | None = None,
+        slice: Slice | None = None,
+        give_way: Callable[[], None] = lambda: None,
     ) -> None:
         described, state = plan.described, plan.state
         self._plan, self._mysql, self._warehouse = plan, source, warehouse
@@ -85,7 +91,7 @@ class Comparison:
             recent = f"{quote(self._layout.id_cursor.source.name)} > {id_mark.highest}"
         self.oldest_in_source = described.oldest_cursor(source)
         purged = self._by_day.older_than(self.oldest_in_source) if self._by_day else None
-        self._source = SourceScan(source, described, self._buckets, recent, self._written_by)
+        self._source = SourceScan(source, described, self._buckets, recent, self._written_by, give_way)
         self._target = TargetScan(
             warehouse,
             state.target,

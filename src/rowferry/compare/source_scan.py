@@ -1,6 +1,6 @@
 """Checksums a MySQL table in short queries, one range of an index at a time."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rowferry import waiting
 from rowferry.compare.buckets import Buckets
 from rowferry.extract.decode import decode
 from rowferry.extract.table import DescribedTable
@@ -32,6 +33,7 @@ class SourceScan:
     buckets: Buckets
     is_recent: str  # an SQL condition for the rows that may have been written since the last run
     written_by: Callable[[Sequence[Any]], datetime | None]  # takes such a row's cursor values
+    give_way: Callable[[], None]  # between two ranges
 
     def subtotals(self, among: Collection[int] | None) -> Iterator[Subtotal]:
         """Yields partial sums, possibly many per bucket. Each recent row gets a subtotal of its own."""
@@ -138,15 +140,22 @@ class SourceScan:
         )
         return rows.filter(rows["bucket"].is_valid())
 
-    def _queries(self, selected: Sequence[str], among: Collection[int] | None) -> list[str]:
+    def _queries(self, selected: Sequence[str], among: Collection[int] | None) -> Iterator[str]:
         described, wanted = self.described, self.buckets.mysql_condition(among)
         start = f"SELECT {', '.join(selected)} FROM {described.relation}"
-        return [f"{start} WHERE {all_of(each, described.table.where, wanted)}" for each in self._ranges]
+        return (f"{start} WHERE {all_of(each, described.table.where, wanted)}" for each in self._paced(self._ranges))
+
+    def _paced(self, conditions: Iterable[str]) -> Iterator[str]:
+        for number, condition in enumerate(conditions):
+            if number:
+                waiting.note_progress()
+                self.give_way()
+            yield condition
 
     @cached_property
     def _ranges(self) -> list[str]:
         columns = ranges.range_columns(self.described.catalog)
-        return list(ranges.ranges(self.source, self.described.relation, columns, ROWS_IN_A_QUERY))
+        return list(self._paced(ranges.ranges(self.source, self.described.relation, columns, ROWS_IN_A_QUERY)))
 
     @cached_property
     def _plain_digests(self) -> tuple[str, str]:

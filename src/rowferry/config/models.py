@@ -59,7 +59,7 @@ class Config(Section):
     timeout: fields.Duration = Field(
         timedelta(hours=6),
         gt=timedelta(0),
-        description="The longest a task, or a command's work on one table, may take.",
+        description="The longest a task, or a command's work on one table, may go without progress.",
     )
     overdue_after: fields.Duration = Field(
         timedelta(hours=1), description="How long after its scheduled time a load may be missing before `status` fails."

@@ -46,7 +46,7 @@ class TableOptions(Section):
     as_super: fields.Names = Field((), description="JSON columns that also get a SUPER column beside their text.")
     distkey: str | None = Field(None, description="The distribution key of a new table; by default the key.")
     sortkey: fields.Names = Field((), description="The sort key of a new table; by default the key or the cursor.")
-    readers: int = Field(1, ge=1, le=64, description="Key ranges that one process reads at once, each in a snapshot.")
+    readers: int = Field(1, ge=1, le=64, description="Key ranges that one process reads at once.")
     shards: int = Field(1, ge=1, le=256, description="Key ranges that run as mapped Airflow tasks.")
     schedule: fields.Schedule = Field(None, description="When Airflow loads the table; by default the config's.")
     depends_on_past: bool | None = Field(None, description="As at the top level, for this table.")

@@ -49,6 +49,7 @@ def write_parts(
                 writer.write(rows)
                 statistics += counted
                 progress(counted.rows)
+                waiting.note_progress()
         return writer.files, statistics
 
     with closing(chunks):

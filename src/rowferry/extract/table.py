@@ -65,6 +65,11 @@ class DescribedTable:
         return any(index.columns[0] == key.source.name for index in self.catalog.indexes for key in self.layout.key)
 
     @property
+    def unshown(self) -> tuple[str, ...]:
+        """The columns, in lower case, by which it is never cut into ranges, since their boundaries are stored."""
+        return *self.layout.hidden, *map(str.lower, self.held_back)
+
+    @property
     def comments(self) -> dict[str, str]:
         """Those of the copied columns by their names in Redshift, and the table's own under an empty name."""
         found = {"": self.catalog.comment} | {column.name: column.source.comment for column in self.layout.columns}

@@ -19,6 +19,8 @@ class Batch(StagedRows):
     write: Annotated[AnyWrite, Field(discriminator="way")]
     adopts: bool = False  # the user has said that the target is this source's
     hidden_now: tuple[str, ...] = ()  # descriptions of what was hidden in the target just before this read
+    pieces_folder: str | None = None  # where its files are, if it was copied in pieces
+    is_resumed: bool = False  # an earlier run began to read it, so it may lack what has changed since
 
     @property
     def rebuilds_columns(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from operator import add
 from typing import Literal
 
 from pydantic import Field, InstanceOf
@@ -37,6 +38,7 @@ class Result(Frozen):
     seconds: float = 0
     error: str | None = None
     read_at: datetime | None = Field(default=None, exclude=True)
+    is_resumed: bool = Field(default=False, exclude=True)
     effect: Effect | None = Field(default=None, exclude=True)  # if the batch asked for it
     left_as: InstanceOf[TargetState] | None = Field(default=None, exclude=True, repr=False)  # the target, by a load
 
@@ -49,6 +51,7 @@ class Result(Frozen):
             **{name: value for name, value in asdict(entry).items() if name in cls.model_fields},
             target=str(after.target),
             left_as=after,
+            is_resumed=batch.is_resumed,
             read_above_id=batch.coverage.above_id if batch.coverage else None,
             mark=after.recorded.mark,
             position=str(after.recorded.checkpoint.position) if after.recorded.checkpoint else None,
@@ -56,6 +59,21 @@ class Result(Frozen):
             dropped_columns=dropped,
             unfilled_columns=unfilled,
             warnings=tuple(filter(None, (*warnings, *batch.warnings))),
+        )
+
+    def followed_by(self, later: "Result") -> "Result":
+        """Joins two loads of one run."""
+        summed = "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "seconds"
+        if later.is_unchanged:
+            return self
+        return later.but(
+            **{name: getattr(self, name) + getattr(later, name) for name in summed},
+            outcome="loaded" if self.outcome == "loaded" else later.outcome,
+            read_from=self.read_from,
+            read_above_id=self.read_above_id,
+            schema_changes=(*self.schema_changes, *later.schema_changes),
+            warnings=tuple(dict.fromkeys((*self.warnings, *later.warnings))),
+            effect=self.effect and later.effect and Effect(*map(add, self.effect, later.effect)),
         )
 
     def warning_of(self, problems: Iterable[str]) -> "Result":

@@ -23,9 +23,11 @@ def value_of(column: Column) -> str:
     return f"CONCAT({value})" if column.mask == "hash" and column.rule.type.form is Form.FLOAT else value
 
 
-def select(layout: Layout, relation: str, condition: str = "TRUE", *, is_typed: bool = False) -> str:
+def select(
+    layout: Layout, relation: str, condition: str = "TRUE", *, is_typed: bool = False, also: Sequence[str] = ()
+) -> str:
     values = map(_typed_value_of if is_typed else value_of, layout.columns)
-    return f"SELECT {', '.join(values)} FROM {relation} WHERE {condition}"
+    return f"SELECT {', '.join([*values, *also])} FROM {relation} WHERE {condition}"
 
 
 def _typed_value_of(column: Column) -> str:
@@ -41,14 +43,20 @@ def in_spans(cursor: Cursor, spans: Sequence[Span], *, undated: bool = True) -> 
     return cursor.within(spans, cursor_name, undated=undated)
 
 
-def estimate_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
-    def explain(cursor: Any) -> int:
-        cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL SELECT 1 FROM {relation} WHERE {condition}")
-        position = [field[0] for field in cursor.description].index("rows")
-        return max(int(row[position] or 0) for row in cursor.fetchall())
+def explain(source: Source, select: str, field: str) -> list[Any]:
+    """Returns one field of each step of the query's plan."""
 
+    def ask(cursor: Any) -> list[Any]:
+        cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {select}")
+        position = [each[0] for each in cursor.description].index(field)
+        return [row[position] for row in cursor.fetchall()]
+
+    return source.with_cursor(ask)
+
+
+def estimate_rows(source: Source, relation: str, condition: str = "TRUE") -> int:
     try:
-        return source.with_cursor(explain)
+        return max(int(rows or 0) for rows in explain(source, f"SELECT 1 FROM {relation} WHERE {condition}", "rows"))
     except AccessError:  # EXPLAIN on a view needs SHOW VIEW, and SELECT on all that the view reads
         return count_rows(source, relation, condition)
 

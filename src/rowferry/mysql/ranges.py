@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
-from rowferry.model.layout import SourceTable
+from rowferry import waiting
+from rowferry.model.layout import Index, SourceTable
 from rowferry.model.mysql_types import BYTES_LITERAL, MYSQL_TYPES, SourceColumn
 from rowferry.mysql.session import Source, all_of, quote
 
 _TYPES_WITH_RANGES = {name for name, type in MYSQL_TYPES.items() if type.has_ranges}
+
+Literals = tuple[str, ...]  # from `literal_of`
 
 
 def literal_of(column: SourceColumn) -> str:
@@ -26,13 +29,17 @@ def any_of_keys(columns: Sequence[SourceColumn], keys: Sequence[Sequence[str | N
 
 def range_columns(table: SourceTable, avoiding: Collection[str] = ()) -> list[SourceColumn]:
     """Returns the leading columns of the best index for splitting into ranges, or [] if no index is usable."""
+    return next((columns for _, columns in usable_indexes(table, avoiding)), [])
+
+
+def usable_indexes(table: SourceTable, avoiding: Collection[str]) -> Iterator[tuple[Index, list[SourceColumn]]]:
+    """Yields the best first, each with the leading columns by which it can be cut."""
     ordered = (column for column in table.columns if column.data_type in _TYPES_WITH_RANGES)
     by_name = {column.name: column for column in ordered if column.name.lower() not in avoiding}
     for index in sorted(table.indexes, key=lambda index: (index.name != "PRIMARY", not index.unique)):
         usable = [by_name[name] for name in takewhile(by_name.__contains__, index.columns)]
         if usable and index.ordered:
-            return list(takewhile(lambda column: not column.nullable, usable)) or usable[:1]
-    return []
+            yield index, list(takewhile(lambda column: not column.nullable, usable)) or usable[:1]
 
 
 def ranges(
@@ -48,22 +55,40 @@ def ranges(
     if not columns:
         yield "TRUE"
         return
-    order = ", ".join(quote(column.name) for column in columns)
     first = quote(columns[0].name)
     after: str | None = None
     count = 1
     while count != at_most:
-        condition = all_of(among, after or f"{first} IS NOT NULL")
-        # The subquery stops MySQL from computing the literals for each row that OFFSET skips.
-        last_row = f"SELECT {order} FROM {relation} WHERE {condition} ORDER BY {order} LIMIT 1 OFFSET {rows_each - 1}"
-        found = source.rows(f"SELECT {', '.join(map(literal_of, columns))} FROM ({last_row}) AS boundary")
+        found = boundary(source, relation, columns, all_of(among, after or f"{first} IS NOT NULL"), rows_each)
         if not found:
             break
-        up_to = _compared(columns, found[0], "<", "<=")
-        yield all_of(after, f"{first} IS NULL OR {up_to}" if after is None and columns[0].nullable else up_to)
-        after = _compared(columns, found[0], ">", ">")
+        last = up_to(columns, found)
+        yield all_of(after, f"{first} IS NULL OR {last}" if after is None and columns[0].nullable else last)
+        after = beyond(columns, found)
         count += 1
     yield after or "TRUE"
+
+
+def boundary(source: Source, relation: str, columns: Sequence[SourceColumn], among: str, rows: int) -> Literals | None:
+    """Returns the values of the last of the first `rows` rows, or None if there are fewer."""
+    order = order_of(columns)
+    # The subquery stops MySQL from computing the literals for each row that OFFSET skips.
+    last_row = f"SELECT {order} FROM {relation} WHERE {among} ORDER BY {order} LIMIT 1 OFFSET {rows - 1}"
+    found = source.rows(f"SELECT {', '.join(map(literal_of, columns))} FROM ({last_row}) AS boundary")
+    waiting.note_progress()
+    return found[0] if found else None
+
+
+def order_of(columns: Sequence[SourceColumn]) -> str:
+    return ", ".join(quote(column.name) for column in columns)
+
+
+def up_to(columns: Sequence[SourceColumn], values: Literals) -> str:
+    return _compared(columns, values, "<", "<=")
+
+
+def beyond(columns: Sequence[SourceColumn], values: Literals) -> str:
+    return _compared(columns, values, ">", ">")
 
 
 def _compared(columns: Sequence[SourceColumn], values: Sequence[str], strictly: str, lastly: str) -> str:

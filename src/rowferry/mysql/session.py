@@ -84,8 +84,9 @@ class Source(MySqlLink):
         return self.rows("SELECT UTC_TIMESTAMP(6)")[0][0].replace(tzinfo=UTC)
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    def snapshot(self, *, at_first_read: bool = False) -> Iterator[None]:
+        """One that opens `at_first_read` holds back no purge while it waits for a table's lock."""
+        self.rows("START TRANSACTION" if at_first_read else "START TRANSACTION WITH CONSISTENT SNAPSHOT")
         try:
             yield
             self.rows("COMMIT")

@@ -99,7 +99,7 @@ class _Server:
         self._presence = Presence(self._servers, has_all_tables=asked.tables is None and asked.sources is None)
 
     def follow(self) -> Iterator[list[Result]]:
-        with closing(Follower()) as follower:
+        with closing(Follower(self._asked.timeout)) as follower:
             yield from self._cycles(follower)
 
     def _cycles(self, follower: Follower) -> Iterator[list[Result]]:
@@ -109,7 +109,7 @@ class _Server:
         while not asked.is_stopped():
             began, news, is_billed = time.monotonic(), [], False
             try:
-                with waiting.deadline(asked.timeout, "the binary log", asked.is_stopped):
+                with waiting.deadline(asked.timeout, "the binary log", asked.is_stopped, renews=True):
                     if asked.pace.is_serverless:
                         with_retries(self._reach_mysql)
                         is_billed = True

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cache, partial
 
+from rowferry import waiting
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.settings import cost_of_format
 from rowferry.config import Table
@@ -20,6 +21,7 @@ from rowferry.redshift.session import placeholders, quote
 from rowferry.redshift.target import TargetState
 from rowferry.retries import outcome_of, with_retries
 from rowferry.run import read_ahead
+from rowferry.run.aside import Asides, SetAsideError
 from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup
 from rowferry.run.job import Job, Unchanged
@@ -30,7 +32,7 @@ from rowferry.run.pace import LEAST_BILLED_SECONDS
 from rowferry.run.planner import plan
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
-from rowferry.run.runner import until_fresh
+from rowferry.run.runner import extract_and_load, run, until_fresh
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
@@ -59,11 +61,13 @@ class _Memory:
 class Follower:
     """Takes the tables of one server."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: timedelta | None = None) -> None:
+        self._timeout, self._asides = timeout, Asides()
         self._memories: dict[tuple[str, str], _Memory] = {}
         self._ahead: dict[frozenset[str], Job] = {}  # what was staged during the last load, by its tables' ids
 
     def close(self) -> None:
+        self._asides.close()
         while self._ahead:
             read_ahead.discard(self._ahead.popitem()[1])
 
@@ -76,10 +80,11 @@ class Follower:
         """
         earlier, self._ahead = self._ahead, {}
         self._memories = {(t.source, t.id): self._memories.get((t.source, t.id)) or _Memory() for t in tables}
-        due = [table for table in tables if self._of(table).paused_until <= time.monotonic()]
+        due = [t for t in tables if self._of(t).paused_until <= time.monotonic() and t not in self._asides]
+        request = Request(due, leaves_large_copies=not catalog.config.consistent)
         try:
             outcomes = until_fresh(
-                catalog, Request(due), partial(self._attempt, {} if is_last else earlier, is_last, next_at)
+                catalog, request, partial(self._attempt, {} if is_last else earlier, is_last, next_at)
             )
         except RowferryError:
             for memory in self._memories.values():
@@ -88,7 +93,12 @@ class Follower:
         finally:
             for unused in earlier.values():
                 read_ahead.discard(unused)
-        results: Outcomes[Result] = {**among(outcomes, Result), **errors_among(outcomes)}
+        for table in (each for each in due if isinstance(outcomes.get(each.id), SetAsideError)):
+            del outcomes[table.id]
+            if not is_last:
+                with waiting.outlasting_deadlines():
+                    self._asides.start(catalog.servers, table, partial(self._run_alone, catalog))
+        results: Outcomes[Result] = {**among(outcomes, Result), **errors_among(outcomes), **self._asides.ended()}
         self.record_failures(catalog, tables, results)
         for memory in (self._of(table) for table in tables if isinstance(results.get(table.id), RowferryError)):
             memory.paused_until = time.monotonic() + memory.pause
@@ -106,6 +116,9 @@ class Follower:
         going_on = (each for each in known if each and not (each.obstacle or each.doubt))
         places = [each.stored.position.place for each in going_on if each.stored]
         return len(places) == len(known) and any(place and place.file != server.newest_file for place in places)
+
+    def _run_alone(self, catalog: Catalog, table: Table) -> Outcomes[Result]:
+        return run(catalog, Request([table], timeout=self._timeout), extract_and_load)
 
     def _of(self, table: Table) -> _Memory:
         return self._memories.setdefault((table.source, table.id), _Memory())

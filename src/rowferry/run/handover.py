@@ -16,6 +16,7 @@ from rowferry.model.state import Frozen
 from rowferry.names import OWN_PREFIX
 from rowferry.outcomes import Outcomes, among, errors_among, for_each
 from rowferry.run import partitions
+from rowferry.run.aside import SetAsideError
 from rowferry.run.results import without_rows
 from rowferry.servers import Servers
 from rowferry.staging.area import DESCRIPTION, StagingArea
@@ -31,15 +32,19 @@ class Listing(Frozen):
     errors: Mapping[str, str] = {}  # without their private parts
     columns: Columns  # for lineage
     unchanged: Mapping[str, Result] = {}  # the tables that need no load
+    set_aside: Sequence[str] = ()  # the ids of those that the load has to read, each by itself
 
     @classmethod
     def save(cls, servers: Servers, staged: Mapping[str, object], columns: Columns) -> str:
         """Returns its folder. A table whose fault may pass is left out, so that the load reads it."""
         folder = (area := _area(servers)).new_folder()
+        set_aside = among(staged, SetAsideError)
+        lasting = {id: each for id, each in errors_among(staged).items() if not (each.retryable or id in set_aside)}
         listing = cls(
             folder=folder,
             batch_folders={id: batch.folder for id, batch in among(staged, Batch).items()},
-            errors={id: error.shareable for id, error in errors_among(staged).items() if not error.retryable},
+            errors={id: error.shareable for id, error in lasting.items()},
+            set_aside=list(set_aside),
             columns=columns,
             unchanged=among(staged, Result),
         )
@@ -62,7 +67,7 @@ class Listing(Frozen):
         for id, message in self.errors.items():
             found[id] = error = RowferryError(message)
             error.is_recorded = True  # by the extract
-        return found
+        return found | {id: SetAsideError() for id in self.set_aside}
 
     def remove(self, servers: Servers, unloaded: Collection[str]) -> None:
         """Removes it, the batches of the `unloaded` tables, and the listings of abandoned attempts."""
@@ -83,7 +88,9 @@ class Listing(Frozen):
             return None
         with suppress(AccessError):  # a load needs no right to list, and COPY still refuses a batch that is not whole
             needed = {*(file.key for file in batch.files), f"{folder}/{MANIFEST}"}
-            if batch.files and not needed <= {key for key, _ in area.bucket.listing(f"{folder}/")}:
+            folders = filter(None, (folder, batch.pieces_folder))
+            present = (key for each in folders for key, _ in area.bucket.listing(f"{each}/"))
+            if batch.files and not needed.issubset(present):
                 return None
         return batch
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from more_itertools import map_reduce
 
+from rowferry import waiting
 from rowferry.config import Table
 from rowferry.errors import AccessError, BatchGoneError, RowferryError
 from rowferry.load import guards, loader
@@ -21,7 +23,10 @@ from rowferry.retries import outcome_of
 from rowferry.run import unchanged
 from rowferry.run.job import Job, Staged, Unchanged
 from rowferry.run.log import requests
+from rowferry.run.pieces import leftovers as pieces
 from rowferry.servers import Servers
+
+_SLOWEST_BYTES_A_SECOND = 10e6  # of a load, which gives no sign of its progress
 
 
 def load(job: Job) -> Job:
@@ -34,7 +39,8 @@ def load(job: Job) -> Job:
         staged = group.with_waiting(staged | _commit(job, among(staged, Batch)))
     for own in map_reduce(batches, lambda id: group.by_id[id].target).values():
         area, abandon_after = servers.area(group.by_id[own[0]]), servers.config.staging.abandon_after
-        warnings = area.clean_up([batches[id].folder for id in own], abandon_after)
+        is_used_up = partial(pieces.is_used_up, area, [(batches[id], staged[id]) for id in own])
+        warnings = area.clean_up([batches[id].folder for id in own], abandon_after, is_used_up)
         for id in own:
             staged[id] = _with_warnings(_leaving_request(job, id, staged[id]), warnings)
     if batches and group.catalog.tables[1:]:
@@ -52,6 +58,7 @@ def _commit(job: Job, batches: dict[str, Batch]) -> Outcomes[Result]:
     if not batches:
         return {}
     servers, by_id = job.servers, job.group.by_id
+    waiting.note_progress(timedelta(seconds=sum(each.size for each in batches.values()) / _SLOWEST_BYTES_A_SECOND))
     wanted = {id: batch.but(counts_effect=job.request.counts_effects) for id, batch in batches.items()}
     by_target = map_reduce(wanted, lambda id: servers.target(by_id[id]), wanted.__getitem__)
     copier = partial(Copier, bucket=servers.bucket, source=servers.copy_source, packs=servers.packs)

@@ -4,57 +4,51 @@ import secrets
 
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
-from rowferry.errors import SchemaError
-from rowferry.extract.table import DescribedTable
+from rowferry.errors import BatchGoneError, SchemaError
+from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
-from rowferry.model.state import Frozen
-from rowferry.names import digest
 from rowferry.planning.past import describe_table
 from rowferry.run.job import Select
+from rowferry.run.pieces import polled
+from rowferry.run.pieces.progress import Reporter
+from rowferry.run.pieces.reader import PieceReader
+from rowferry.run.pieces.record import Partition, Partitioning, Record, description_of
 from rowferry.run.ranges import key_ranges
 from rowferry.run.reads import read_rows
 from rowferry.servers import Servers
 from rowferry.staging.area import StagingArea
-from rowferry.staging.rows import FORMAT_VERSION, Extraction
 
 
-class _Partitioned(Frozen):
-    format_version: int = FORMAT_VERSION
-    batch: Batch
-    conditions: tuple[str | None, ...]
-    description: str  # a digest of all that the readers must agree on
-
-
-def start(servers: Servers, select: Select) -> int:
-    """Returns the number of partitions."""
+def start(servers: Servers, select: Select) -> Record:
+    """Its folder is the batch's, unless it goes on with an earlier run's pieces."""
     plan, batch = select.plan, select.batch
+    if record := polled.start(servers, select, plan.table.shards, lambda: batch.folder):
+        return record
     conditions = tuple(key_ranges(servers, plan, plan.table.shards))
-    stored = _Partitioned(batch=batch, conditions=conditions, description=_digest(plan.described))
-    servers.area(plan.table).write(f"{batch.folder}/job.json", stored)
-    return len(conditions)
+    job = Partitioning(batch=batch, conditions=conditions, description=description_of(plan.described))
+    return Record.create(servers.area(plan.table), job)
 
 
 def read(catalog: Catalog, table: Table, folder: str, number: int) -> int:
     """Returns the number of rows that it has staged."""
-    servers, area = catalog.servers, catalog.servers.area(table)
-    stored, described = area.read(f"{folder}/job.json", _Partitioned), describe_table(catalog, table)
-    if _digest(described) != stored.description:
+    servers = catalog.servers
+    record, described = Record.open(servers.area(table), folder), describe_table(catalog, table)
+    if description_of(described) != record.job.description:
         raise SchemaError(f"{table.source} or its config changed after it was split into shards. Clear the whole run.")
+    if record.job.pieces:
+        return PieceReader(servers, described, record, no_progress).read(number, Reporter(record)).statistics.rows
     # Each attempt writes to its own folder, and shard-N.json points only to one that completed.
-    attempt = stored.batch.but(folder=f"{folder}/shard-{number}-{secrets.token_hex(4)}")
+    attempt = record.job.batch.but(folder=f"{folder}/shard-{number}-{secrets.token_hex(4)}")
     with servers.source(table.conn_id) as source, source.snapshot():
-        extraction = read_rows(servers, source, described, attempt, [stored.conditions[number]])
-    area.write(f"{folder}/shard-{number}.json", extraction)
+        extraction = read_rows(servers, source, described, attempt, [record.job.conditions[number]])
+    record.save_partition(number, Partition(**dict(extraction)))
     return extraction.statistics.rows
 
 
 def finish(area: StagingArea, folder: str) -> Batch:
     """Joins the partitions under one manifest. Raises BatchGoneError unless every one of them is complete."""
-    stored = area.read(f"{folder}/job.json", _Partitioned)
-    parts = [area.read(f"{folder}/shard-{number}.json", Extraction) for number in range(len(stored.conditions))]
-    return area.seal(stored.batch.made_of(parts))
-
-
-def _digest(described: DescribedTable) -> str:
-    layout = described.layout
-    return digest(layout.columns, layout.set_aside, described.table.where, described.mask_key.id, length=32)
+    record = Record.open(area, folder)
+    partitions = record.partitions()
+    if not all(each.is_complete for each in partitions):
+        raise BatchGoneError(f"Some shards of {record.job.batch.source} have not been read. Extract it again.")
+    return area.seal(record.job.batch.made_of(partitions))

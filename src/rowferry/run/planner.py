@@ -17,6 +17,7 @@ from rowferry.planning import leftovers, targets
 from rowferry.planning.plan import Plan, plan_table
 from rowferry.redshift.target import TargetState
 from rowferry.retries import outcome_of, with_retries
+from rowferry.run.aside import check_is_not_locked
 from rowferry.run.groups import CommitGroup
 from rowferry.run.job import Job, Select
 from rowferry.run.log.followed import Followed
@@ -48,6 +49,9 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
     def planned(table: Table) -> Plan | Select:
         options = {"reload": table.id in request.reload, "adopt": table.id in request.adopt}
         interval, state = None if table.follows_log else request.interval, states.get(table.id) or seen.get(table.id)
+        has_position = isinstance(state, TargetState) and state.recorded.checkpoint and not options["reload"]
+        if request.leaves_large_copies and table.follows_log and not has_position:
+            check_is_not_locked(servers, table)
         own = plans.get(table.id) or plan_table(catalog, table, interval, state=state, **options)
         own = own if request.is_dry_run else targets.hide(catalog, replace(own, hidden_now=hidden.get(table.id, ())))
         if table.follows_log:

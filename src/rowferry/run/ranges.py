@@ -10,9 +10,8 @@ ROWS_WORTH_SPLITTING = 100_000  # for an incremental read; a full read is always
 
 def key_ranges(servers: Servers, plan: Plan, pieces: int) -> list[str | None]:
     """Returns at most `pieces` conditions that divide the plan's rows about evenly."""
-    # Range boundaries are real values and get stored, so hidden columns are avoided.
-    avoided = (*plan.described.layout.hidden, *map(str.lower, plan.described.held_back))
-    columns, relation = ranges.range_columns(plan.described.catalog, avoiding=avoided), plan.described.relation
+    described = plan.described
+    columns, relation = ranges.range_columns(described.catalog, avoiding=described.unshown), described.relation
     if pieces == 1 or not columns:
         return [plan.condition]
     with servers.source(plan.table.conn_id) as source:

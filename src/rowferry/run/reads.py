@@ -18,6 +18,7 @@ from rowferry.planning.withdrawn import WithdrawnRows
 from rowferry.retries import outcome_of, with_retries
 from rowferry.run.job import Job, LogStretch, Select, Snapshot, Staged
 from rowferry.run.log.stretch import read_log
+from rowferry.run.pieces import polled
 from rowferry.run.ranges import key_ranges
 from rowferry.servers import Servers
 from rowferry.staging.parts import PartWriter
@@ -84,6 +85,8 @@ def _in_ranges(job: Job, select: Select) -> Batch:
 
     ranges: Sequence[Iterable[str | None]]
     with servers.unless_down(table.conn_id), area.discarded_on_failure(batch.folder):
+        if not job.request.is_dry_run and (whole := polled.read(servers, select, job.request.progress_of(table))):
+            return area.seal(whole)
         if not repair:
             ranges = [[each] for each in key_ranges(servers, plan, table.readers)]
         elif isinstance(write := batch.write, ReplaceDays):

@@ -1,5 +1,6 @@
 """What a run is asked to do."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -49,6 +50,9 @@ class Request:
     small: Collection[str] = ()  # polled tables whose reads are too short to be worth a commit each
     spares_unchanged: bool = True  # a table that has not changed needs no load, and keeps its position
     counts_effects: bool = False  # loads also count the new, changed and deleted rows
+    leaves_large_copies: bool = False  # a `binlog` table that is large or locked, and is to be read whole, is set aside
+    is_for_handover: bool = False  # it stages only, so what it sets aside is left to the load
+    outdated_copies: Counter[str] = field(default_factory=Counter)  # how often pieces were read in vain
     is_dry_run: bool = False
     most_rows_resynced: int | None = None  # a dry run does not read a larger `binlog` table whole
     is_loading: Callable[[], bool] | None = None  # while an earlier load is, the log is read on; it may wait a moment

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import Any, cast
 
 from more_itertools import map_reduce
 
@@ -14,6 +15,7 @@ from rowferry.errors import RowferryError, StaleError
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes, Value, among, errors_among, merged
 from rowferry.retries import outcome_of
+from rowferry.run.aside import SetAsideError, beside_the_others
 from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup, commit_groups
 from rowferry.run.job import Job, Unchanged
@@ -54,19 +56,46 @@ def run(catalog: Catalog, request: Request, sink: Sink[Value]) -> Outcomes[Value
         done = outcome_of(lambda: sink(plan(group, request, known)), RowferryError)
         return dict.fromkeys(group.by_id, done) if isinstance(done, RowferryError) else done
 
-    def run_group(group: CommitGroup) -> Outcomes[Value]:
+    def run_once(request: Request, group: CommitGroup) -> Outcomes[Value]:
         tables = [table for table in group.tables if table.id not in outcomes]
-        with ExitStack() as display, waiting.deadline(_patience(group, request.timeout), group.subject):
+        patience, renews = _patience(group, request.timeout), not group.may_split
+        with ExitStack() as display, waiting.deadline(patience, group.subject, renews=renews):
             shown = {table.target: table for table in tables}
             progress = {target: display.enter_context(request.display(table)) for target, table in shown.items()}
-            own = until_fresh(catalog, replace(request, tables=tables, progress=progress), attempt)
+            leaves = bool(tables[1:]) and not (group.at_one_instant or request.is_dry_run)
+            own = replace(request, tables=tables, progress=progress, leaves_large_copies=leaves)
+            found = until_fresh(catalog, own, attempt)
             if not (request.is_dry_run or group.may_split):
-                record_failures(catalog.servers, tables, own)
+                record_failures(catalog.servers, tables, found)
+        return found
+
+    def run_group(group: CommitGroup) -> Outcomes[Value]:
+        own = run_once(request, group)
+        if among(own, SetAsideError) and not request.is_for_handover:
+            return _with_those_set_aside(group, request, own, run_once)
         # The fault may be that of another table, such as one whose target is locked.
-        failed = [table for table in tables if group.may_split and isinstance(own.get(table.id), RowferryError)]
+        failed = [table for table in group.tables if group.may_split and isinstance(own.get(table.id), RowferryError)]
         return own | for_each_group([CommitGroup(catalog, [table]) for table in failed], run_group)
 
     return outcomes | for_each_group(commit_groups(catalog, request), run_group)
+
+
+def _with_those_set_aside(
+    group: CommitGroup,
+    request: Request,
+    first: Outcomes[Any],
+    run_once: Callable[[Request, CommitGroup], Outcomes[Any]],
+) -> Outcomes[Any]:
+    """Only a run that loads comes here, so its outcomes are results."""
+    unstaged = replace(request, handed_over=None)
+    plain = replace(unstaged, reload=(), resync=(), adopt=(), allow_mass_delete=())
+    return beside_the_others(
+        group.catalog.servers,
+        group.tables,
+        first,
+        alone=lambda table: run_once(unstaged, CommitGroup(group.catalog, [table])),
+        again=lambda tables: run_once(plain, CommitGroup(group.catalog, tables)) if tables else {},
+    )
 
 
 def until_fresh(
@@ -74,23 +103,27 @@ def until_fresh(
 ) -> Outcomes[Value]:
     """Reads again the tables that another load, an ALTER or an erasure has made stale.
 
-    Not a repair, though: what it was to put right may have changed as well.
+    Not a repair, though: what it was to put right may have changed as well. A table whose copy an earlier run began is
+    read again for what has changed since.
     """
     outcomes: Outcomes[Value] = {}
+    resumed: dict[str, Result] = {}
     fruitless = 0
     while request.tables and fruitless < FRUITLESS_ATTEMPTS:
         groups = commit_groups(catalog, request)
         outcomes |= (latest := for_each_group(groups, partial(attempt, request)))
         stale, left = among(latest, StaleError).keys() - request.repairs.keys(), among(latest, LeftToNextLoadError)
-        fruitless += len(stale) >= len(request.tables)
+        behind = {id: each for id, each in among(latest, Result).items() if each.is_resumed and id not in resumed}
+        fruitless, resumed = fruitless + (len(stale) >= len(request.tables)), resumed | behind
         request = replace(
             request,
-            tables=[table for group in groups for table in group.tables if table.id in stale],
-            reload=[id for id in request.reload if id not in left],
+            tables=[table for group in groups for table in group.tables if table.id in stale or table.id in behind],
+            reload=[id for id in request.reload if id not in left and id not in behind],
             resync=[id for id in request.resync if id not in left],
             handed_over=None,
         )
-    return outcomes
+    caught_up = {id: each for id, each in among(outcomes, Result).items() if resumed.get(id, each) is not each}
+    return outcomes | {id: cast(Value, resumed[id].followed_by(each)) for id, each in caught_up.items()}
 
 
 def for_each_group(

@@ -3,6 +3,7 @@
 <root>/<batch id>/part-*.parquet     the rows
 <root>/<batch id>/manifest.json      what COPY reads; written when every part is complete
 <root>/<batch id>/batch.json         the description, without which the folder is an unfinished attempt
+<root>/<batch id>/job.json           what is read, if that is done in parts that are recorded one by one
 """
 
 import hashlib
@@ -27,7 +28,7 @@ from rowferry.staging.upload import StagedFile
 
 log = logging.getLogger(__name__)
 
-DESCRIPTION = "batch.json"
+DESCRIPTION, JOB = "batch.json", "job.json"
 BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -74,25 +75,33 @@ class StagingArea:
                 return [_warn_of_leftovers(error)]
         return []
 
-    def clean_up(self, finished: str | Collection[str] | None, abandon_after: timedelta | None = None) -> list[str]:
+    def clean_up(
+        self,
+        finished: str | Collection[str] | None,
+        abandon_after: timedelta | None = None,
+        is_job_over: Callable[[str], bool] = lambda folder: False,
+    ) -> list[str]:
         """Removes the `finished` batches, and any folder that has not been written to for `abandon_after`.
 
         Never fails a run: it returns warnings.
         """
         now, finished = datetime.now(UTC), {finished} if isinstance(finished, str) else set(finished or ())
+
+        def is_over(folder: str, written: dict[str, datetime]) -> bool:
+            is_abandoned = abandon_after and now - max(written.values()) > abandon_after
+            return bool(folder in finished or is_abandoned or (f"{folder}/{JOB}" in written and is_job_over(folder)))
+
         try:
-            self._remove(
-                key
-                for folder, written in self._folders().items()
-                if folder in finished or (abandon_after and now - max(written.values()) > abandon_after)
-                for key in written
-            )
+            self._remove(key for folder, own in self._folders().items() if is_over(folder, own) for key in own)
         except RowferryError as error:
             return [_warn_of_leftovers(error)]
         return []
 
     def count_batches(self) -> int:
         return len(self._folders())
+
+    def job_folders(self) -> list[str]:
+        return [folder for folder, written in self._folders().items() if f"{folder}/{JOB}" in written]
 
     def remove_batches(self, is_unwanted: Callable[[str], bool], *, spared_hiding: str | None = None) -> None:
         """Removes unfinished batches too, except those that were begun under `spared_hiding`."""
@@ -112,8 +121,8 @@ class StagingArea:
         return folders
 
     def _remove(self, keys: Iterable[str]) -> None:
-        # Delete batch.json first, so that a half-removed batch cannot be loaded.
-        self.bucket.delete(sorted(keys, key=lambda key: not key.endswith(DESCRIPTION)))
+        # Delete the descriptions first, so that a half-removed batch is neither loaded nor written to.
+        self.bucket.delete(sorted(keys, key=lambda key: not key.endswith((DESCRIPTION, JOB))))
 
     def write_manifest(self, key: str, files: Sequence[StagedFile]) -> None:
         entries = [

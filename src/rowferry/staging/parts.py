@@ -41,8 +41,8 @@ PARQUET = FileFormat(".parquet", _parquet_encoder)
 class PartWriter:
     """Appends to a file under `folder`, and begins another when it is full. `files` is complete after the `with`."""
 
-    def __init__(self, bucket: Bucket, folder: str, format: FileFormat = PARQUET) -> None:
-        self._bucket, self._folder, self._format = bucket, folder, format
+    def __init__(self, bucket: Bucket, folder: str, format: FileFormat = PARQUET, *, files_before: int = 0) -> None:
+        self._bucket, self._folder, self._format, self._files_before = bucket, folder, format, files_before
         self._open: tuple[Upload, Encoder] | None = None
         self.files: list[StagedFile] = []
 
@@ -62,7 +62,8 @@ class PartWriter:
             self._open = upload, self._format.encoder(upload, rows.schema)
         upload, encoder = self._open
         encoder.write_table(rows)
-        if upload.tell() >= min(FIRST_FILE_BYTES << len(self.files) // FILES_OF_A_SIZE, LARGEST_FILE_BYTES):
+        doublings = (self._files_before + len(self.files)) // FILES_OF_A_SIZE
+        if upload.tell() >= min(FIRST_FILE_BYTES << doublings, LARGEST_FILE_BYTES):
             self.finish()
         else:
             upload.send_if_full()

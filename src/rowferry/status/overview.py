@@ -123,7 +123,7 @@ def _lag(log: LogStatus) -> str:
 def _notes(each: TableStatus, zone: ZoneInfo) -> Iterator[str]:
     if each.failure:
         yield f"failed at {in_zone(each.failure.failed_at, zone)}. {each.failure.cause}"
-    elif each.state == "never loaded":
+    elif each.state == "never loaded" and not each.copy:
         yield "never loaded. A run of its DAG loads it, and so does `rowferry run`."
     elif each.state == "overdue" and each.max_lag_seconds:
         max_lag = in_words(timedelta(seconds=each.max_lag_seconds))
@@ -132,6 +132,8 @@ def _notes(each: TableStatus, zone: ZoneInfo) -> Iterator[str]:
         yield f"overdue; the load of {in_zone(each.due_at, zone)} has not arrived."
     elif each.reason:
         yield each.reason
+    if each.copy and each.copy.updated_at:
+        yield f"its copy had {each.copy}, at {in_zone(each.copy.updated_at, zone)}."
     yield from map(no_longer_copied, each.dropped_columns)
     if each.state == "differs" and each.verification:
         yield f"differences: {each.verification.differences:,}. See `rowferry verify --repair`."

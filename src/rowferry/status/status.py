@@ -24,9 +24,11 @@ from rowferry.redshift import catalog, ledger, summaries
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
 from rowferry.retries import outcome_of
+from rowferry.run.pieces.progress import CopyProgress
 from rowferry.run.presence import Sightings
 from rowferry.servers import SERVERS_AT_ONCE
 from rowferry.status.copies import StaleCopy
+from rowferry.status.copying import copies_in_progress
 from rowferry.status.lag import LogStatus, log_statuses
 
 RECENT_RUNS = 8
@@ -72,6 +74,7 @@ class TableStatus:
     dag: DagState | None = None
     reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
     max_lag_seconds: float | None = None  # if it is followed, and so goes by that and not by its schedule
+    copy: CopyProgress | None = None  # if one in pieces is under way, or was left unfinished
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -
     unread = found.waiting_among(tables, sources)
     selected = found.select(tables, sources) if found.tables or not unread else ()
     chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
-    statuses = list(zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True))
+    copies = copies_in_progress(found.servers, chosen)
+    pairs = zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True)
+    statuses = [(table, replace(status, copy=copies.get(table.id))) for table, status in pairs]
     for table, reason in unread:
         target = str(found.servers.target(table))
         statuses.append((table, TableStatus(table.source, target, table.mode, "waiting", reason=reason)))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -21,6 +21,7 @@ from rowferry.load.result import Result, held_back, no_longer_copied, not_filled
 from rowferry.model import advice
 from rowferry.model.schedule import Due, due_at
 from rowferry.mysql import queries
+from rowferry.mysql.throttle import Throttle
 from rowferry.names import DELETED_AT
 from rowferry.planning import targets
 from rowferry.planning.plan import Plan, plan_table
@@ -181,7 +182,8 @@ def _kinds(table: Table) -> tuple[str, ...]:
 @contextmanager
 def _comparing(servers: Servers, plan: Plan, slice: Slice | None, buckets: int | None = None) -> Iterator[Comparison]:
     with servers.source(plan.table.conn_id) as source, servers.warehouse() as warehouse:
-        yield Comparison(source, warehouse, plan, buckets, slice)
+        throttle = Throttle(lambda: nullcontext(source), plan.table.source, own_threads=servers.max_connections)
+        yield Comparison(source, warehouse, plan, buckets, slice, throttle.give_way)
 
 
 def _counts(

@@ -44,7 +44,7 @@ def _verified(catalog: Catalog, request: Request, options: Options) -> Outcomes[
     def each_of(tables: Sequence[Table], step: Callable[[Table], Value]) -> Outcomes[Value]:
         def in_time(table: Table) -> Value:
             subject = str(servers.target(table))
-            with waiting.deadline(request.timeout, subject), noting_incomplete_log(catalog, table.conn_id):
+            with waiting.deadline(request.timeout, subject, renews=True), noting_incomplete_log(catalog, table.conn_id):
                 return step(table)
 
         return for_each(tables, lambda t: outcome_of(partial(in_time, t), RowferryError), servers.max_connections)

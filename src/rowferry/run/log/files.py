@@ -19,6 +19,7 @@ from rowferry.model.types import TIMESTAMP
 from rowferry.mysql.session import RawColumn
 from rowferry.names import COMMITTED_AT, IS_DELETE, SEQUENCE
 from rowferry.servers import Servers
+from rowferry.staging.area import StagingArea
 from rowferry.staging.bucket import Bucket
 from rowferry.staging.parts import PartWriter
 from rowferry.staging.rows import Extraction, Statistics
@@ -33,9 +34,16 @@ class _SelectedWriter(PartWriter):
     """Gives one number to all of its rows."""
 
     def __init__(
-        self, bucket: Bucket, folder: str, shape: Callable[..., pa.Table], number: int, *, is_delete: bool = False
+        self,
+        bucket: Bucket,
+        folder: str,
+        shape: Callable[..., pa.Table],
+        number: int,
+        *,
+        is_delete: bool = False,
+        files_before: int = 0,
     ) -> None:
-        super().__init__(bucket, folder)
+        super().__init__(bucket, folder, files_before=files_before)
         self._shape, self._number, self._is_delete = shape, number, is_delete
 
     def write(self, rows: pa.Table) -> None:
@@ -44,8 +52,10 @@ class _SelectedWriter(PartWriter):
 
 
 class ChangeFiles:
-    def __init__(self, servers: Servers, described: DescribedTable, progress: Progress) -> None:
-        self.area, self._progress = servers.area(described.table), progress
+    def __init__(
+        self, servers: Servers, described: DescribedTable, progress: Progress, area: StagingArea | None = None
+    ) -> None:
+        self.area, self._progress = area or servers.area(described.table), progress
         self._hiding = described.table.hiding
         self.converter = Converter(described.layout, servers.originals(described.table).keep, described.mask_key)
         self._begin(self.converter, ())
@@ -105,6 +115,10 @@ class ChangeFiles:
         new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, self._shaped, number)
         converter = replace(self.converter, layout=layout or self.converter.layout)
         self._selected.append(write_parts(chunks, converter, new_writer, self._progress, max(WORKERS // ways, 1)))
+
+    def piece_writer(self, bucket: Bucket, folder: str, *, files_before: int) -> PartWriter:
+        """For the rows of a copy in pieces, over which every logged change wins."""
+        return _SelectedWriter(bucket, folder, self._shaped, -1, files_before=files_before)
 
     def write_converted(self, rows: pa.Table, number: int, *, is_delete: bool = False) -> None:
         """For a few rows that are not in the log."""

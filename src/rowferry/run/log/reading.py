@@ -9,11 +9,13 @@ from rowferry.binlog.checkpoint_group import CheckpointGroup
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
 from rowferry.errors import StaleError
+from rowferry.extract.pieces import Size
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.state import Checkpoint
 from rowferry.model.window import TICK
 from rowferry.mysql.session import Source
 from rowferry.retries import outcome_of
+from rowferry.run.aside import SetAsideError
 from rowferry.run.log.cascades.derivation import Derivation
 from rowferry.run.log.keyless import KeylessTable
 from rowferry.run.log.placing import place
@@ -51,12 +53,16 @@ class Reading:
             self._read(self._server.end())
         raise StaleError("The log is not enough, so the tables have to wait for the load that is under way.")
 
-    def carry_out(self, hold_back: Callable[[], None]) -> dict[CapturedTable, Checkpoint]:
+    def carry_out(
+        self, hold_back: Callable[[], None] = lambda: None, *, leaves_large_copies: bool = False
+    ) -> dict[CapturedTable, Checkpoint]:
         """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`.
 
         `hold_back` gives one to each table that has to wait for such a table.
         """
         self._start()
+        for table in (each for each in self._tables if leaves_large_copies and each.can_be_set_aside):
+            table.error = outcome_of(partial(self._check_is_small, table))
         self._copy_in_ranges()
         self._cascades.derive(self._streams)
         reached, beside = self._checkpoints(), self._beside
@@ -72,6 +78,10 @@ class Reading:
                 break
         self._cascades.stage()
         return self._ending(reached)
+
+    def _check_is_small(self, table: CapturedTable) -> None:
+        if Size.of(self._server.source, table.followed.plan.described).is_large:
+            raise SetAsideError
 
     def _ending(self, reached: dict[CapturedTable, Checkpoint]) -> dict[CapturedTable, Checkpoint]:
         self._server.source.rows("COMMIT")
@@ -144,11 +154,11 @@ class Reading:
 
     def _copy_in_ranges(self) -> None:
         """Each range has a snapshot of its own, so these copies come first, and the log then brings them level."""
-        if tables := [table for table in self._tables if table.copies_in_ranges]:
+        if tables := [table for table in self._tables if table.copies_in_ranges and not table.error]:
             self._wait_until_visible()
             for table in tables:
                 copy = partial(table.copy_in_ranges, self._server.source)
-                table.error = table.error or outcome_of(copy)
+                table.error = outcome_of(copy)
             self._read(self._server.end())
 
     def _open_snapshot(self) -> dict[CapturedTable, Checkpoint]:

@@ -26,6 +26,7 @@ from rowferry.redshift.set_up import set_up
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import Record, Transaction, commit
 from rowferry.retries import outcome_of
+from rowferry.run.pieces import record as pieces
 from rowferry.servers import Servers
 
 
@@ -85,6 +86,8 @@ def noting_incomplete_log(catalog: Catalog, conn_id: str) -> Iterator[None]:
             unnoted = (table for table in followed if not _needs_no_note(states.get(table.id)))
             for own in map_reduce(unnoted, servers.target).values():
                 outcome_of(partial(servers.committing, partial(_require_resync, servers, own)))
+            for table in followed:
+                pieces.Record.remove_copies(servers.area(table), table.origin)
         raise
 
 

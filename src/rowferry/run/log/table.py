@@ -144,6 +144,12 @@ class CapturedTable(Subscriber):
         )
 
     @property
+    def can_be_set_aside(self) -> bool:
+        """Not for what recurs: a table that has fallen behind its parents would be lost again as it rejoins them."""
+        recurs = self.followed.reads_on and (self._cascades or (self._cause and self._cause.recurs))
+        return self.is_lost and not (self.error or recurs)
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether a snapshot might lack a change that the log does not spell out."""
         return self.needs_select and self.doubted_at > self.visible_up_to

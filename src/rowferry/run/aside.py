@@ -1,0 +1,99 @@
+"""Keeps the long read of one `binlog` table from holding up the others: it gets a thread and a commit of its own."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from datetime import timedelta
+
+from rowferry import waiting
+from rowferry.config import Table
+from rowferry.errors import RowferryError, StoppedError
+from rowferry.load.result import Result
+from rowferry.mysql import catalog
+from rowferry.outcomes import Outcomes, among, errors_among, merged
+from rowferry.retries import outcome_of
+from rowferry.servers import Servers
+
+LONGEST_LOCK = timedelta(seconds=3)
+
+
+class SetAsideError(RowferryError):
+    """The table is to be read by itself. This is no failure."""
+
+    is_recorded = True
+
+    def __init__(self) -> None:
+        super().__init__("The table has to be read whole, which the other tables do not wait for.")
+
+
+def check_is_not_locked(servers: Servers, table: Table) -> None:
+    with servers.source(table.conn_id) as source:
+        source.clock()  # a slow login is no lock
+        try:
+            with waiting.deadline(LONGEST_LOCK):
+                catalog.is_missing(source, table.database, table.name)
+        except StoppedError:
+            waiting.check(f"a lock on {table.source}")
+            raise SetAsideError from None
+
+
+class Asides:
+    def __init__(self) -> None:
+        self._running: dict[str, Future[Outcomes[Result]]] = {}
+        self._is_closed, self._turns = threading.Event(), dict[str, threading.Semaphore]()
+
+    def __bool__(self) -> bool:
+        return bool(self._running)
+
+    def __contains__(self, table: Table) -> bool:
+        return table.id in self._running
+
+    def start(self, servers: Servers, table: Table, work: Callable[[Table], Outcomes[Result]]) -> None:
+        """One session stays free for the other tables."""
+        turns = self._turns.setdefault(table.conn_id, threading.Semaphore(max(servers.max_connections - 1, 1)))
+
+        def in_turn() -> Outcomes[Result]:
+            while not turns.acquire(timeout=0.1):  # for as long as the others make progress
+                if stopped := outcome_of(lambda: waiting.check("the copy of another table"), RowferryError):
+                    return {table.id: stopped}
+            try:
+                return work(table)
+            finally:
+                turns.release()
+
+        with waiting.deadline(None, is_stopped=self._is_closed.is_set):
+            self._running[table.id] = waiting.start(in_turn)
+
+    def ended(self, seconds: float = 0) -> Outcomes[Result]:
+        """Returns the outcomes that are new, after waiting at most so long for one."""
+        wait(self._running.values(), seconds, FIRST_COMPLETED)
+        return merged([self._running.pop(id).result() for id, each in list(self._running.items()) if each.done()])
+
+    def close(self) -> None:
+        self._is_closed.set()
+        wait(self._running.values())
+
+
+def beside_the_others(
+    servers: Servers,
+    tables: Sequence[Table],
+    first: Outcomes[Result],
+    alone: Callable[[Table], Outcomes[Result]],
+    again: Callable[[Sequence[Table]], Outcomes[Result]],
+) -> Outcomes[Result]:
+    """Runs each table that was set aside. Loads the others again now and then, and all together at the end."""
+    results, errors = among(first, Result), errors_among(first)
+    with closing(Asides()) as asides:
+        for table in (each for each in tables if isinstance(first.get(each.id), SetAsideError)):
+            asides.start(servers, table, alone)
+            del errors[table.id]
+        while asides:
+            ended = asides.ended(servers.config.max_lag.total_seconds() / 2)
+            results |= among(ended, Result)
+            errors |= errors_among(ended)
+            later = again([table for table in tables if table.follows_log and table.id in results])
+            results |= {id: results[id].followed_by(each) for id, each in among(later, Result).items()}
+            failed = {id: each for id, each in errors_among(later).items() if not isinstance(each, SetAsideError)}
+            errors = {id: each for id, each in errors.items() if id not in later} | failed
+    return {**results, **errors}

@@ -1,0 +1,1 @@
+"""Copies a large table in pieces, which any later process can go on from."""
