@@ -6,7 +6,7 @@ MYSQL84_INSTALLER := ../shared/tools/mysql84
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large soak chaos fuzz up down bench wheel lint
+.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large test-copy soak chaos fuzz up down bench wheel lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -65,7 +65,10 @@ test-large: install ## Count what a migration, a cascade and a table with no key
 	ROWFERRY_LONG=1 $(BIN)/pytest -s -m slow tests/log/test_migrations.py tests/log/test_cascades.py tests/log/test_keyless.py
 
 chaos: install ## Kill `run` and `follow` at many points
-	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py
+	ROWFERRY_LONG=1 $(BIN)/pytest -s tests/faults/test_kills.py tests/faults/test_follow_kills.py tests/faults/test_piece_kills.py
+
+test-copy: install ## Kill the copy of a table of 100 million rows five times, while its log is purged; ROWS=... sets the size
+	ROWFERRY_COPY_ROWS=$(or $(ROWS),100000000) $(BIN)/pytest -s tests/faults/test_large_copy.py
 
 fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... fixes the seed
 	ROWFERRY_LONG=1 ROWFERRY_FUZZ_SEED=$(SEED) $(BIN)/pytest -s tests/binlog/test_fuzz.py

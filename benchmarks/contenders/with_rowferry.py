@@ -15,6 +15,12 @@ from rowferry.run.request import Request
 from rowferry.run.runner import run
 from rowferry.servers import Servers
 
+VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},  # mode `replace`, which reads one snapshot
+    "readers": {"readers": 2},
+    "pieces": {"cursor": "id", "cursor_unit": "id"},
+}
+
 
 def staged_by(job: Job, options: dict[str, Any]) -> Batch:
     config = Config.model_validate(
@@ -36,4 +42,4 @@ def staged_by(job: Job, options: dict[str, Any]) -> Batch:
 
 
 def extract(job: Job) -> None:
-    staged_by(job, {"readers": job.variant or 1})
+    staged_by(job, VARIANTS[job.variant])

@@ -33,9 +33,9 @@ def servers(sandbox, s3):
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_nothing_is_lost_and_nothing_hidden_is_shown(servers, tmp_path, monkeypatch, seed):
-    if seed % 3 == 1:
+    if has_large_tables := seed % 3 == 1:
         shrink(monkeypatch.setattr, large_rows=4, rows_in_a_piece=3)
-    with closing(History(servers, seed, tmp_path)) as history:
+    with closing(History(servers, seed, tmp_path, has_large_tables)) as history:
         try:
             history.play()
         except BaseException:

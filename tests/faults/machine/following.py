@@ -44,7 +44,8 @@ class Following:
 
     def _write_last_rows(self, followed):
         awaited = {}
-        for copy in {copy.table.database: copy for copy in followed}.values():
+        one_of_each_source = {copy.table.database: copy for copy in followed}.values()
+        for copy in followed if self.judge.has_large_tables else one_of_each_source:
             awaited[copy] = self.writer.new_id(copy.table)
             with self.writer.committing(copy.table.database) as transaction:
                 n = 3 * (10**6 + self.source.number()) + 1  # which every `where` lets through

@@ -45,7 +45,7 @@ class Servers:
 
 
 class History:
-    def __init__(self, servers, seed, folder):
+    def __init__(self, servers, seed, folder, has_large_tables=False):
         self.chance = chance = random.Random(seed)
         self.steps, name = [], f"h{secrets.token_hex(3)}"
         self.source = source = Source(servers.mysql, self.steps.append)
@@ -61,7 +61,7 @@ class History:
         source.keyless = self.keyless = Keyless(source, config, self.warehouse, chance)
         self.writer, self.editor = Writer(source, chance), Editor(source, config, model, chance)
         self.migrations = Migrations(source, config, model, chance, name)
-        self.calls = Calls(servers, Judge(source, config, model, self.warehouse), self.writer, chance)
+        self.calls = Calls(servers, Judge(source, config, model, self.warehouse, has_large_tables), self.writer, chance)
         self.faults, self.proofs, self.erasures = Faults(self.calls), Proofs(self.calls), Erasures(self.calls)
         self._settings = {}
 

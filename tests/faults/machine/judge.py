@@ -32,8 +32,9 @@ class Call:
 
 
 class Judge:
-    def __init__(self, source, config, model, warehouse):
+    def __init__(self, source, config, model, warehouse, has_large_tables):
         self.source, self.config, self.model, self.warehouse = source, config, model, warehouse
+        self.has_large_tables = has_large_tables  # they are copied in pieces, and hold up no other
 
     def check(self, call):
         self.warehouse.look()
@@ -72,7 +73,9 @@ class Judge:
         kind = "run" if call.kind == "reload" and copy not in call.chosen else call.kind
         day = None if self.config.is_consistent else call.day
         has_log = copy.seen is not None and self.source.purged_at <= copy.seen
-        return Load(copy, entry, self.values_of(copy), kind, call.since, tick, day, has_log)
+        begun_at = copy.begun_at if entry.mode not in ("binlog", "replace") and not self.config.is_consistent else None
+        since = call.since if begun_at is None else begun_at
+        return Load(copy, entry, self.values_of(copy), kind, since, tick, day, has_log, begun_at)
 
     def values_of(self, copy):
         table = copy.table
@@ -136,12 +139,18 @@ class Judge:
         is_logged = self.config.entry_of(copy.table.name).mode == "binlog"
         if self.config.is_consistent and call.kind != "part":
             return True
+        if self.has_large_tables and call.is_disturbed:  # only the run's last load brings all of them level
+            return False
         return is_logged and copy in (call.chosen or [copy]) and copy.shape is not None
 
     def _note(self, call, copy, after, ticks):
         """Returns whether it has surely been loaded."""
         entry, has_moved = self.config.entry_of(copy.table.name), _UNCHANGED not in ticks
         copy.contents = after
+        if has_moved:
+            copy.begun_at = None
+        elif self.has_large_tables and copy.begun_at is None and (call.is_disturbed or copy in call.errors):
+            copy.begun_at = call.since
         if ticks == {_UNCHANGED}:
             return False
         follows = entry.mode == "binlog" and not entry.where

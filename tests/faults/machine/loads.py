@@ -41,6 +41,7 @@ class Load:
     tick: int  # the one that it is taken to show
     day: datetime | None
     has_log: bool  # all of it since the last load
+    begun_at: int | None = None  # a polled table may go on with pieces from then, and catches up by its cursor
 
     @property
     def discards(self):
@@ -90,7 +91,10 @@ class Load:
     def notices(self, identity):
         """Whether the load has to leave the key as MySQL has it."""
         mode, row, changes = self.entry.mode, self.rows.get(identity), self._changes(identity)
-        if self.kind in ("repair", "reload") or (mode == "binlog" and self.copy.shape is None):
+        may_be_behind = self.begun_at is not None and any(each.tick > self.begun_at for each in changes)
+        if self.kind == "repair" or (self.kind == "reload" and not may_be_behind):
+            return True
+        if mode == "binlog" and self.copy.shape is None:
             return True
         is_new = bool(changes) and changes[-1].tick > (self.copy.seen or 0)
         if mode == "binlog":
@@ -102,9 +106,8 @@ class Load:
         if mode == "replace":
             return True
         if mode == "ids":
-            earlier = (
-                id for id, own in self.copy.table.changes.items() if own and own[0].tick <= (self.copy.seen or 0)
-            )
+            seen = self.tick if may_be_behind and changes[0].tick <= self.begun_at else self.copy.seen or 0
+            earlier = (id for id, own in self.copy.table.changes.items() if own and own[0].tick <= seen)
             return bool(row) and identity[0] > max(earlier, default=0)
         if not (row or (mode == "window" and is_new)):
             return False
@@ -114,7 +117,9 @@ class Load:
         earliest = changes[-1].horizon - LOOKBACK
         if mode == "window":
             earliest = datetime.combine(earliest, time()) - timedelta(microseconds=1)
-        return not self.is_beyond_the_day(cursor) and (self.copy.seen is None or cursor > earliest)
+        return not self.is_beyond_the_day(cursor) and (
+            (self.copy.seen is None and not may_be_behind) or cursor > earliest
+        )
 
     def is_beyond_the_day(self, cursor):
         return bool(self.day and cursor and self.entry.mode in ("upsert", "window") and cursor >= self.day + DAY)

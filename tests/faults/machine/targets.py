@@ -37,6 +37,7 @@ class Copy:
     blind_until: int = 0  # except these, which a load may have passed with no effect
     shape: tuple | None = None  # the columns, hiding and `where` of its last whole load
     columns: dict = field(default_factory=dict)  # MySQL's at that load
+    begun_at: int | None = None  # the tick of a call that has failed since, and may have left pieces
     damaged: set = field(default_factory=set)  # ids
     erased_at: dict = field(default_factory=dict)  # ticks, by id
 

@@ -14,8 +14,8 @@ from rowferry.run.pieces.record import Record
 from rowferry.run.pieces.start import Candidate
 from rowferry.servers import Servers
 
-_RESUMED_RELOAD = (
-    "the reload went on with the pieces of an earlier attempt. If rows have been deleted since that began, or changed "
+_RESUMED = (
+    "the copy went on with the pieces of an earlier attempt. If rows have been deleted since that began, or changed "
     "without a new cursor, `rowferry verify --repair` finds them."
 )
 
@@ -54,5 +54,4 @@ def _may_go_on(batch: Batch, record: Record) -> bool:
 def _going_on(batch: Batch, earlier: Batch) -> Batch:
     """The new plan says how to load the rows, and the earlier one when and how far they were read."""
     read = {name: getattr(earlier, name) for name in ("folder", "read_at", "source_clock", "newest_in_source")}
-    warnings = (*batch.warnings, *[_RESUMED_RELOAD] * (batch.kind == "reload"))
-    return batch.but(**read, coverage=earlier.coverage, warnings=warnings, is_resumed=True)
+    return batch.but(**read, coverage=earlier.coverage, warnings=(*batch.warnings, _RESUMED), is_resumed=True)
