@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, takewhile
 
 import psutil
 import pytest
@@ -72,15 +72,14 @@ def keep_timing_snapshots(cursor, stop):
 def keep_timing_small_table(replica, stop):
     """Returns the longest time that a row has taken to arrive, restarts included."""
     write, cursor, longest = replica.mysql.session(), replica.warehouse.connect().cursor(), 0
-    for id in count(1):
+    for id in takewhile(lambda _: not stop.wait(2), count(1)):
         began = time.monotonic()
         write(f"INSERT INTO small VALUES ({id})")
-        while not cursor.execute(f"SELECT 1 FROM {replica.target('small')} WHERE id = {id}").fetchall():
-            if stop.wait(0.25):
-                return max(longest, time.monotonic() - began)
+        arrival = f"SELECT 1 FROM {replica.target('small')} WHERE id = {id}"
+        while not (cursor.execute(arrival).fetchall() or stop.wait(0.25)):
+            pass
         longest = max(longest, time.monotonic() - began)
-        if stop.wait(2):
-            return longest
+    return longest
 
 
 class Follow:
@@ -125,7 +124,7 @@ def test_it_ends_equal_having_read_the_table_once(replica):
         follow = Follow(replica)
         try:
             eventually(lambda: replica.warehouse.columns("small"))
-            purged = pool.submit(keep_purging, mysql.connect().cursor(), is_read := threading.Event())
+            purged = pool.submit(keep_purging, mysql.connect().cursor(), stop)
             snapshots = pool.submit(keep_timing_snapshots, mysql.connect().cursor(), stop)
             lag = pool.submit(keep_timing_small_table, replica, stop)
             for share in KILLED_AT:
@@ -134,17 +133,17 @@ def test_it_ends_equal_having_read_the_table_once(replica):
                 follow.start()
             follow.until(lambda: replica.warehouse.columns("big"))
             read_seconds = time.monotonic() - began
-            follow.until(lambda: replica.warehouse.rows(f"SELECT 1 FROM {ledger} WHERE table_name = 'big'"))
+            follow.until(lambda: replica.warehouse.rows(f"SELECT 1 FROM {ledger} WHERE table_name = 'big'")[5:])
         finally:
-            is_read.set()
             stop.set()
             follow.kill()
     rows_read = mysql.rows_read() - before
     replica.capture()
     print(
-        f"\n{ROWS:,} rows, {len(commits):,} writes, {purged.result()} log files purged. MySQL read {rows_read / ROWS:.3f} "
-        f"times the table. Longest snapshot {snapshots.result()} s, longest lag of the small table {lag.result():.1f} s, "
-        f"peak memory {follow.peak_bytes / 1e6:.0f} MB, {read_seconds:.0f} s until the load."
+        f"\n{ROWS:,} rows, {len(commits):,} writes, {purged.result()} log files purged. "
+        f"MySQL read {rows_read / ROWS:.3f} times the table. Longest snapshot {snapshots.result()} s, "
+        f"longest lag of the small table {lag.result():.1f} s, peak memory {follow.peak_bytes / 1e6:.0f} MB, "
+        f"{read_seconds:.0f} s until the load."
     )
     assert sums(replica.warehouse, replica.target("big"), "LENGTH") == sums(mysql, "big", "LENGTH")
     assert not replica.warehouse.rows(f"SELECT note FROM {ledger} WHERE note LIKE '%because%' OR outcome = 'failed'")

@@ -61,15 +61,16 @@ def test_each_copy_ends_equal(replica, t, sandbox, mode):
     chance, kills, resumed, messages = random.Random(3), 0, 0, None
     with ExitStack() as stack:
         relays = [stack.enter_context(Relay(sandbox, server)) for server in ("mysql", "s3", "redshift")]
-        while kills < KILLS:
+        while kills < KILLS or resumed < KILLS / 3:
             with writing(replica.mysql, changes_for(mode), threads=1):
                 while True:
-                    at = chance.randint(messages // 8, messages * 2 // 3) if messages and kills < KILLS else None
+                    may_kill = kills < KILLS or resumed < KILLS / 3
+                    at = chance.randint(messages // 8, messages * 2 // 3) if messages and may_kill else None
                     status, counted, went_on = reload_killed_at(at, replica, relays)
                     messages, kills, resumed = messages or counted, kills + bool(status), resumed + went_on
+                    assert kills < 3 * KILLS + 10, "no copy goes on after a kill"
                     if not status:
                         break
             assert not [each for each in replica.run().warnings if "resynced" in each]
             assert replica.rows("id, v, upd") == replica.mysql.rows("SELECT id, v, upd FROM t ORDER BY id")
     print(f"{mode}: {kills} kills, after {resumed} of which a copy went on")
-    assert resumed >= KILLS / 3

@@ -1,7 +1,7 @@
 """Random histories through the public API, each checked against a model after every call: see `machine/`.
 
-ROWFERRY_SEEDS=7 or ROWFERRY_SEEDS=0-999 chooses the histories. A failed one prints its steps. In every third, a table of
-four rows is large, and is copied in pieces of three.
+ROWFERRY_SEEDS=7 or ROWFERRY_SEEDS=0-999 chooses the histories. A failed one prints its steps. In every third, a
+table of four rows is large, and is copied in pieces of three.
 """
 
 import os

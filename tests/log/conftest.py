@@ -48,6 +48,9 @@ class Logged:
     def purge(self):
         """Leaves the server with one new file."""
         self.mysql.run("FLUSH BINARY LOGS")
+        self.purge_ended_files()
+
+    def purge_ended_files(self):
         while len(files := self.mysql.rows("SHOW BINARY LOGS")) > 1:
             self.mysql.run("PURGE BINARY LOGS TO %s", [files[-1][0]])
             time.sleep(0.01)  # MariaDB keeps a file until its transactions are on disk

@@ -9,6 +9,7 @@ import pytest
 from rowferry import Replication
 from rowferry.run import aside
 from rowferry.run.log.copied import LoggedMeanwhile
+from rowferry.run.log.reading import Reading
 from tests.log.writers import churn, eventually, writing
 
 ROWS = ", ".join(f"({id}, 'v{id}')" for id in range(200))
@@ -53,7 +54,7 @@ def test_a_killed_copy_outlasts_its_log(replica, logged, big, pieces, staged_key
     def change_and_purge():
         replica.mysql.session(sql)
         until_log_is_staged(replica, pieces)
-        logged.purge()
+        logged.purge_ended_files()
 
     pieces.after(3, change_and_purge)
     pieces.kill_after(6, replica.capture)
@@ -140,6 +141,26 @@ def test_a_reload_replaces_the_table_in_one_commit(replica, logged, big, pieces)
     logged.replica.mysql.run("DELETE FROM t WHERE id = 1")
     replica.capture()
     assert pieces.counted(lambda: logged.sync(reload=True)) == 2
+
+
+@pytest.mark.parametrize("reload", [False, True])
+def test_the_load_of_a_copy_may_outlast_the_log_too(replica, logged, big, pieces, relay, reload):
+    big(history=True)
+    if reload:
+        logged.sync()
+
+    def stall(data, to_server):
+        if to_server and b"COPY " in data and b"COPY " not in seen:
+            seen.append(b"COPY ")
+            replica.mysql.session("UPDATE t SET v = 'new' WHERE id = 1; DELETE FROM t WHERE id = 2; FLUSH BINARY LOGS")
+            eventually(lambda: len(reads) > 2)
+            logged.purge_ended_files()
+
+    seen, reads, read = [], [], Reading._read
+    relay("redshift").watch = stall
+    pieces.monkeypatch.setattr(Reading, "_read", lambda self, end: (read(self, end), seen and reads.append(end))[0])
+    assert logged.sync(reload=reload) + logged.sync() == ""
+    assert (replica.ids(deleted=True), replica.versions("id, v")[1:3]) == ([2], [(1, "v1"), (1, "new")])
 
 
 @contextmanager

@@ -146,7 +146,8 @@ class Follower:
         return {**loaded.staged}
 
     def _load(self, job: Job, memories: Mapping[str, _Memory], next_at: float | None) -> Job:
-        after = {id: each for id, memory in memories.items() if (each := _after(memory.followed, job.staged[id]))}
+        loading = {id: read_ahead.once_loaded(memory.followed, job.staged[id]) for id, memory in memories.items()}
+        after = among(loading, Followed)
         is_ordinary = after.keys() == memories.keys() and not any(map(_outdates_plan, job.staged.values()))
         for memory in memories.values():
             memory.loaded_at = time.monotonic()
@@ -237,19 +238,6 @@ def _with_lost_loads_stale(job: Job, known: Mapping[str, Followed]) -> Job:
         return job
     lost = StaleError("The warehouse has lost some loads, as after a restore from a snapshot. Run it again.")
     return replace(job, staged=job.staged | dict.fromkeys(quiet, lost))
-
-
-def _after(followed: Followed | None, staged: object) -> Followed | None:
-    """The table as it will be once what it has staged is loaded."""
-    if followed and isinstance(staged, Unchanged):
-        return replace(followed, reached=staged.reached, is_due=False)
-    if not (followed and isinstance(staged, Batch)):
-        return None
-    write, old = staged.write, followed.plan
-    assert isinstance(write, ApplyChanges)
-    recorded = old.state.recorded.but(checkpoint=write.end, signature=old.signature, latest_read_at=staged.read_at)
-    after = replace(old, state=replace(old.state, recorded=recorded), hidden_now=())
-    return Followed(after, followed.source, write.end, followed.server, is_due=False)
 
 
 def _outdates_plan(staged: object) -> bool:

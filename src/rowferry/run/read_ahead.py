@@ -4,19 +4,22 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from rowferry import waiting
 from rowferry.errors import RowferryError
+from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
+from rowferry.load.result import Result
 from rowferry.outcomes import among, errors_among
 from rowferry.retries import outcome_of
-from rowferry.run.job import Job
+from rowferry.run.job import Job, Unchanged
 from rowferry.run.loading import load
 from rowferry.run.log.followed import Followed
 from rowferry.run.reads import extract_all
 
 _SECONDS_BETWEEN_READS = 1
+_LOADS_AFTER_A_COPY = 2  # each is far shorter than the last
 
 
 def load_and_read_on(job: Job, after: Mapping[str, Followed], due_at: float) -> tuple[Job, Job | None]:
@@ -36,6 +39,38 @@ def load_and_read_on(job: Job, after: Mapping[str, Followed], due_at: float) -> 
         raise
     has_ended.set()
     return loaded, reading.result()
+
+
+def load_copy(job: Job) -> Job:
+    """Loads one table's copy, and then what was logged meanwhile, since a long load may outlast the log too."""
+    ((id, followed),) = among(job.planned, Followed).items()
+    ahead: Job | None = job
+    results: list[Result] = []
+    while ahead and (after := once_loaded(followed, ahead.staged[id])):
+        followed, is_last = replace(after, is_due=True), len(results) == _LOADS_AFTER_A_COPY
+        due_at = time.monotonic() + _SECONDS_BETWEEN_READS
+        loaded, ahead = (load(ahead), None) if is_last else load_and_read_on(ahead, {id: followed}, due_at)
+        outcome = loaded.staged[id]
+        if not (isinstance(outcome, Result) and outcome.outcome == "loaded"):
+            discard(ahead)
+            if not results:
+                return loaded
+            break  # the next run meets that fault, if it lasts
+        results.append(outcome)
+    return replace(job, staged={id: reduce(Result.followed_by, results)})
+
+
+def once_loaded(followed: Followed | None, staged: object) -> Followed | None:
+    """The table as it will be once what it has staged is loaded."""
+    if followed and isinstance(staged, Unchanged):
+        return replace(followed, reached=staged.reached, is_due=False)
+    if not (followed and isinstance(staged, Batch)):
+        return None
+    write, old = staged.write, followed.plan
+    assert isinstance(write, ApplyChanges)
+    recorded = old.state.recorded.but(checkpoint=write.end, signature=old.signature, latest_read_at=staged.read_at)
+    after = replace(old, state=replace(old.state, recorded=recorded), hidden_now=(), reloads=False)
+    return Followed(after, followed.source, write.end, followed.server, is_due=False)
 
 
 def discard(ahead: Job | None) -> None:

@@ -12,6 +12,7 @@ from more_itertools import map_reduce
 from rowferry import waiting
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import RowferryError, StaleError
+from rowferry.load.batch import Batch
 from rowferry.load.result import Result
 from rowferry.outcomes import Outcomes, Value, among, errors_among, merged
 from rowferry.retries import outcome_of
@@ -20,8 +21,10 @@ from rowferry.run.failures import record_failures
 from rowferry.run.groups import CommitGroup, commit_groups
 from rowferry.run.job import Job, Unchanged
 from rowferry.run.loading import load, with_unchanged_recorded
+from rowferry.run.log.followed import Followed
 from rowferry.run.log.requests import LeftToNextLoadError
 from rowferry.run.planner import plan
+from rowferry.run.read_ahead import load_copy
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
 from rowferry.run.unchanged import Changed, briefly, find_unchanged
@@ -35,7 +38,9 @@ Sink = Callable[[Job], Outcomes[Value]]  # does the rest of a planned job
 
 
 def extract_and_load(job: Job) -> Outcomes[Result]:
-    outcomes = with_unchanged_recorded(load(extract_all(job)))
+    job = extract_all(job)
+    is_one_copy = len(job.staged) == 1 and any(each.pieces_folder for each in among(job.staged, Batch).values())
+    outcomes = with_unchanged_recorded(load_copy(job) if is_one_copy and among(job.planned, Followed) else load(job))
     return {**among(outcomes, Result), **errors_among(outcomes)}
 
 
