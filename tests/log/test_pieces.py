@@ -234,4 +234,5 @@ def test_stopping_follow_keeps_the_pieces(replica, logged, big, pieces):
     with following(replica):
         eventually(lambda: pieces.saved == 7)
     locker("UNLOCK TABLES")
+    assert [each.failure for each in replica.replication.status().tables] == [None, None]
     assert pieces.counted(logged.sync) == 4

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from contextvars import copy_context
 from datetime import timedelta
 
 from rowferry import waiting
@@ -12,7 +13,6 @@ from rowferry.errors import RowferryError, StoppedError
 from rowferry.load.result import Result
 from rowferry.mysql import catalog
 from rowferry.outcomes import Outcomes, among, errors_among, merged
-from rowferry.retries import outcome_of
 from rowferry.servers import Servers
 
 LONGEST_LOCK = timedelta(seconds=3)
@@ -41,7 +41,7 @@ def check_is_not_locked(servers: Servers, table: Table) -> None:
 class Asides:
     def __init__(self) -> None:
         self._running: dict[str, Future[Outcomes[Result]]] = {}
-        self._is_closed, self._turns = threading.Event(), dict[str, threading.Semaphore]()
+        self._is_closed, self._pools = threading.Event(), dict[str, ThreadPoolExecutor]()
 
     def __bool__(self) -> bool:
         return bool(self._running)
@@ -50,29 +50,22 @@ class Asides:
         return table.id in self._running
 
     def start(self, servers: Servers, table: Table, work: Callable[[Table], Outcomes[Result]]) -> None:
-        """One session stays free for the other tables."""
-        turns = self._turns.setdefault(table.conn_id, threading.Semaphore(max(servers.max_connections - 1, 1)))
-
-        def in_turn() -> Outcomes[Result]:
-            while not turns.acquire(timeout=0.1):  # for as long as the others make progress
-                if stopped := outcome_of(lambda: waiting.check("the copy of another table"), RowferryError):
-                    return {table.id: stopped}
-            try:
-                return work(table)
-            finally:
-                turns.release()
-
+        """One of the server's sessions stays free for the other tables."""
+        pool = self._pools.setdefault(
+            table.conn_id, ThreadPoolExecutor(max(servers.max_connections - 1, 1), "rowferry")
+        )
         with waiting.deadline(None, is_stopped=self._is_closed.is_set):
-            self._running[table.id] = waiting.start(in_turn)
+            self._running[table.id] = pool.submit(copy_context().run, work, table)
 
     def ended(self, seconds: float = 0) -> Outcomes[Result]:
-        """Returns the outcomes that are new, after waiting at most so long for one."""
-        wait(self._running.values(), seconds, FIRST_COMPLETED)
+        """Returns the outcomes that are new, after waiting at most so long for all."""
+        wait(self._running.values(), seconds, FIRST_EXCEPTION)
         return merged([self._running.pop(id).result() for id, each in list(self._running.items()) if each.done()])
 
     def close(self) -> None:
         self._is_closed.set()
-        wait(self._running.values())
+        for pool in self._pools.values():
+            pool.shutdown(cancel_futures=True)
 
 
 def beside_the_others(

@@ -118,7 +118,8 @@ class Follower:
         return len(places) == len(known) and any(place and place.file != server.newest_file for place in places)
 
     def _run_alone(self, catalog: Catalog, table: Table) -> Outcomes[Result]:
-        return run(catalog, Request([table], timeout=self._timeout), extract_and_load)
+        """A copy that is only stopped is no failure, and its outcome is then never asked for."""
+        return run(catalog, Request([table], timeout=self._timeout, records_failures=False), extract_and_load)
 
     def _of(self, table: Table) -> _Memory:
         return self._memories.setdefault((table.source, table.id), _Memory())

@@ -53,6 +53,7 @@ class Request:
     leaves_large_copies: bool = False  # a `binlog` table that is large or locked, and is to be read whole, is set aside
     is_for_handover: bool = False  # it stages only, so what it sets aside is left to the load
     outdated_copies: Counter[str] = field(default_factory=Counter)  # how often pieces were read in vain
+    records_failures: bool = True  # in the ledger; otherwise the caller does
     is_dry_run: bool = False
     most_rows_resynced: int | None = None  # a dry run does not read a larger `binlog` table whole
     is_loading: Callable[[], bool] | None = None  # while an earlier load is, the log is read on; it may wait a moment

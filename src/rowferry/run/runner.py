@@ -70,7 +70,7 @@ def run(catalog: Catalog, request: Request, sink: Sink[Value]) -> Outcomes[Value
             leaves = bool(tables[1:]) and not (group.at_one_instant or request.is_dry_run)
             own = replace(request, tables=tables, progress=progress, leaves_large_copies=leaves)
             found = until_fresh(catalog, own, attempt)
-            if not (request.is_dry_run or group.may_split):
+            if request.records_failures and not (request.is_dry_run or group.may_split):
                 record_failures(catalog.servers, tables, found)
         return found
 
