@@ -2,7 +2,9 @@
 
 import pytest
 
+from rowferry.errors import StoppedError
 from rowferry.mysql.throttle import Throttle
+from rowferry.run import reads
 
 
 def crash(_):
@@ -33,3 +35,20 @@ def test_the_load_copies_a_large_binlog_table_after_the_others_have_arrived(dags
     run = dags.run(dag)
     assert (seen, replica.ids(table="small"), replica.ids()) == ([1], [1, 2], list(range(200)))
     assert (dags.returned(run, "extract")[0]["rows"], staged_keys()) == (1, [])
+
+
+def test_a_retried_load_still_catches_up(dags, replica, t, pieces):
+    t.create().put_many(200)
+    dag = dags.from_config({"t": {"cursor": "upd"}}, top={"retries": 1})["t"]
+    pieces.kill_after(3, replica.run)
+    t.put(1, "2026-06-01", "changed")
+    read, failures = reads.read_rows, [StoppedError("The time ran out.")]
+
+    def read_after_failing(*arguments):
+        if failures:
+            raise failures.pop()
+        return read(*arguments)
+
+    pieces.monkeypatch.setattr(reads, "read_rows", read_after_failing)
+    assert dags.tries(dags.run(dag)) == {"extract": 1, "load": 2}
+    assert replica.rows("id, v")[1] == (1, "changed")

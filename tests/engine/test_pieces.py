@@ -1,9 +1,11 @@
 """The first load or the reload of a large polled table is read in pieces, and any later run goes on with them."""
 
+import re
 import threading
 import time
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -200,6 +202,21 @@ def test_a_reload_does_not_go_on_with_pieces_that_are_older_than_a_load(replica,
     assert staged_keys() == []
 
 
+@pytest.mark.parametrize("cursor", ["upd", "id"])
+def test_a_reload_goes_on_beside_the_scheduled_runs(replica, big, pieces, cursor):
+    t = big(cursor=cursor)
+    replica.run()
+
+    def run_on_schedule():
+        t.put(500, "2026-06-01")
+        with Replication(replica.config, connections=replica.connections) as other:
+            other.run()
+
+    pieces.after(4, run_on_schedule)
+    assert pieces.counted(lambda: replica.run(reload=True)) == 11
+    assert_equal(replica)
+
+
 def test_a_resumed_reload_says_what_it_may_lack(replica, big, pieces):
     big()
     pieces.kill_after(5, lambda: replica.run(reload=True))
@@ -292,3 +309,54 @@ def test_progress_is_logged_and_shown_by_status(replica, big, pieces, said):
     assert "its copy had read 100 of about 200 rows" in " ".join(replica.call("status").out.split())
     replica.run()
     assert replica.replication.status().tables[0].copy is None
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_new_collation_of_the_key_starts_the_copy_again(replica, big, pieces, is_killed):
+    big()
+    replica.mysql.run("CREATE TABLE u (id VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY, upd DATETIME)")
+    replica.mysql.run("INSERT INTO u SELECT CONCAT(IF(id % 2, 'a', 'B'), id), upd FROM t; ANALYZE TABLE u")
+    replica.configure({"u": {"cursor": "upd"}})
+    alter = partial(replica.mysql.run, "ALTER TABLE u MODIFY id VARCHAR(9) COLLATE utf8mb4_bin")
+    if is_killed:
+        pieces.kill_after(2, replica.run)
+        alter()
+    else:
+        pieces.after(2, alter)
+    replica.run()
+    assert len(replica.ids()) == 200
+
+
+@pytest.mark.server_matters
+def test_a_char_key_that_is_compared_without_its_padding_loses_no_row(replica, big):
+    big()
+    collation = "utf8mb4_nopad_bin" if replica.mysql.is_mariadb else "utf8mb4_0900_bin"
+    replica.mysql.run(f"CREATE TABLE u (id CHAR(9) COLLATE {collation} PRIMARY KEY, upd DATETIME)")
+    replica.mysql.run("INSERT INTO u SELECT CONCAT(id DIV 3, ELT(1 + id % 3, '', '\t', ' x')), upd FROM t")
+    replica.mysql.run("ANALYZE TABLE u")
+    replica.configure({"u": {"cursor": "upd", "readers": 3}}).run()
+    assert len(replica.ids()) == 200
+
+
+def test_a_dropped_index_is_no_failure(replica, big, pieces):
+    big(key="v")
+    replica.mysql.run("ALTER TABLE t MODIFY v VARCHAR(20) NOT NULL, ADD UNIQUE INDEX k (v)")
+    pieces.after(3, lambda: replica.mysql.run("ALTER TABLE t DROP INDEX k"))
+    replica.run()
+    assert_equal(replica)
+
+
+def test_the_key_of_a_row_that_fails_the_where_is_not_stored(replica, big, pieces, everything):
+    big(where="id % 1000 = 0", readers=2)
+    replica.mysql.run("UPDATE t SET id = 777000000 + 1000 * id + IF(id % 7, 555, 0)")
+    pieces.kill_after(5, replica.run)
+    assert not re.search(r"777\d\d\d555", everything())
+    replica.run()
+    assert replica.ids() == [777000000 + 1000 * id for id in ALL[::7]]
+
+
+def test_a_new_where_removes_a_binlog_tables_pieces_before_any_load(replica, big, pieces, everything):
+    big(mode="binlog", cursor=None).put(3, "2025-01-01", "secret")
+    pieces.kill_after(5, replica.run)
+    replica.configure(mode="binlog", where="id > 100").extract()
+    assert "secret" not in everything()

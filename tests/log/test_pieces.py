@@ -141,6 +141,24 @@ def test_a_reload_replaces_the_table_in_one_commit(replica, logged, big, pieces)
     logged.replica.mysql.run("DELETE FROM t WHERE id = 1")
     replica.capture()
     assert pieces.counted(lambda: logged.sync(reload=True)) == 2
+    assert "earlier attempt" in pieces.result
+
+
+def test_a_reload_does_not_undo_a_repair(replica, logged, big, pieces):
+    big()
+    logged.sync()
+    pieces.kill_after(5, lambda: replica.capture(reload=True))
+    replica.mysql.session("SET sql_log_bin = 0; UPDATE t SET v = 'unlogged' WHERE id = 1; DELETE FROM t WHERE id = 2")
+    assert replica.verify(repair=True).outcome == "repaired"
+    assert logged.sync(reload=True) == ""
+
+
+def test_a_large_table_that_needs_a_resync_during_anothers_copy_gets_it(replica, logged, big, pieces):
+    big({"small": {}, "u": {}}, sql="CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t; ANALYZE TABLE u;")
+    replica.capture("small", "u")
+    changes = "UPDATE u SET v = 'new'; ALTER TABLE u MODIFY v TEXT CHARACTER SET latin1"
+    pieces.after(3, lambda: replica.mysql.run(changes))
+    assert "resynced" in logged.sync()
 
 
 @pytest.mark.parametrize("reload", [False, True])

@@ -21,6 +21,7 @@ class Handover:
     task_id: str
     map_index: int
     columns: list[dict[str, Any]] = field(default_factory=list)  # names and types, for lineage
+    is_resumed: bool = False  # as in its batch
 
 
 def announce(context: Context, address: str, bucket: str, folder: str, **more: Any) -> None:

@@ -92,8 +92,8 @@ def extract(catalog: Catalog, configured: Configured, tables: Sequence[Table], c
     is_one_batch = configured.is_one_table and batches  # which then needs no listing
     with Job(CommitGroup(catalog, catalog.tables), request).discarding_on_failure(staged):
         folder = batches[0].folder if is_one_batch else Listing.save(servers, staged, columns)
-        own_columns = columns[tables[0].id] if is_one_batch else []
-        handover.announce(context, repr(configured), servers.bucket.name, folder, columns=own_columns)
+        own = {"columns": columns[tables[0].id], "is_resumed": batches[0].is_resumed} if is_one_batch else {}
+        handover.announce(context, repr(configured), servers.bucket.name, folder, **own)
     rows, url = sum(batch.statistics.rows for batch in batches), f"{servers.bucket.url(folder)}/"
     log.info("Staged %s rows of %s of %s tables in %s", f"{rows:,}", len(batches), len(tables), url)
     return {"rows": rows, "bytes": sum(batch.size for batch in batches), "url": url}
@@ -112,8 +112,8 @@ def partition(catalog: Catalog, configured: Configured, context: Context) -> lis
     if isinstance(outcome, RowferryError):
         raise outcome
     select, record = outcome
-    folder, columns = record.folder, lineage.columns_of(select.plan)
-    handover.announce(context, repr(configured), catalog.servers.bucket.name, folder, columns=columns)
+    folder, own = record.folder, {"columns": lineage.columns_of(select.plan), "is_resumed": record.job.batch.is_resumed}
+    handover.announce(context, repr(configured), catalog.servers.bucket.name, folder, **own)
     return [{"folder": folder, "number": number} for number in range(len(record.job.conditions))]
 
 
@@ -179,7 +179,8 @@ def _listings(servers: Servers, configured: Configured, context: Context) -> lis
     for each in filter(None, chosen):
         if configured.is_one_table and not is_listing(servers, each.folder):
             id = configured.entries[0].id
-            listings.append(Listing(batch_folders={id: each.folder}, columns={id: each.columns}))
+            resumed = [id] if each.is_resumed else []
+            listings.append(Listing(batch_folders={id: each.folder}, columns={id: each.columns}, resumed=resumed))
         else:
             with suppress(BatchGoneError):
                 listings.append(Listing.open(servers, each.folder))

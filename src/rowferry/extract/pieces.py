@@ -14,6 +14,7 @@ from rowferry.mysql import catalog, queries, ranges
 from rowferry.mysql.formats import Format, format_of
 from rowferry.mysql.ranges import Literals
 from rowferry.mysql.session import Source, all_of, quote
+from rowferry.names import digest
 from rowferry.retries import outcome_of
 from rowferry.staging.rows import Extraction
 
@@ -40,11 +41,16 @@ class KeyOrder:
         for index, columns in ranges.usable_indexes(described.catalog, described.unshown):
             relation = f"{described.relation} FORCE INDEX ({quote(index.name)})"
             order = cls(relation, columns, is_unique=len(columns) == len(index.columns))
-            if index.unique and key.issuperset(index.columns) and order._needs_no_sort(source):
+            if index.unique and key.issuperset(index.columns) and order.needs_no_sort(source):
                 return order
         return None
 
-    def _needs_no_sort(self, source: Source) -> bool:
+    @property
+    def name(self) -> str:
+        """A stored key says how far a read has come only under the same one."""
+        return digest([(column.name, column.collation) for column in self.columns])
+
+    def needs_no_sort(self, source: Source) -> bool:
         """The index may be invisible, or have columns in both directions."""
         order = ranges.order_of(self.columns)
         select = f"SELECT {order} FROM {self.relation} ORDER BY {order} LIMIT 1"
@@ -83,6 +89,7 @@ class Size:
 class Piece:
     extraction: Extraction
     last_key: Literals | None  # None if the range has ended
+    last_copied: Literals | None  # only this may be stored, since the key of a row that fails `where` is hidden
     next_rows: int
     seconds: float
 
@@ -108,7 +115,8 @@ class KeyRange:
             extraction = write(select.chunks())
         seconds = time.monotonic() - select.began
         fitting = select.rows_passed / max(seconds / SECONDS_IN_A_PIECE, select.bytes / BYTES_IN_A_PIECE)
-        return Piece(extraction, select.last_key, max(int(min(fitting, _GROWTH * rows, MOST_ROWS)), 1), seconds)
+        next_rows = max(int(min(fitting, _GROWTH * rows, MOST_ROWS)), 1)
+        return Piece(extraction, select.last_key, select.last_copied, next_rows, seconds)
 
 
 class _Select:
@@ -128,8 +136,9 @@ class _Select:
         self._condition = all_of(*filters, rest, ranges.up_to(columns, self.last_key) if self.last_key else None)
         # An integer's literal is its value. MySQL writes the others', in further columns.
         copied = [column.source for column in self._described.layout.columns]
-        self._spelled = [each for each in columns if each.data_type not in INTEGER_TYPES and self._order.is_unique]
+        self._spelled = [each for each in columns if each.data_type not in INTEGER_TYPES]
         self._selected = [*copied, *self._spelled]
+        self.last_copied: Literals | None = None
 
     def chunks(self) -> Generator[Chunk, None, None]:
         layout, is_typed, rows = self._described.layout, self._described.is_typed(self._source), 0
@@ -142,8 +151,9 @@ class _Select:
                 rows += len(chunk[0].array)
                 self.bytes += sum(column.array.nbytes for column in chunk)
                 is_cut = self._order.is_unique and rows != self._limit and self._has_overrun
+                self.last_copied = self._last_key_in(chunk)
                 if is_cut or rows == self._limit:
-                    self.last_key, self.rows_passed = self._last_key_in(chunk), rows
+                    self.last_key, self.rows_passed = self.last_copied, rows
                 yield chunk[: len(layout.columns)]
                 if is_cut:
                     return

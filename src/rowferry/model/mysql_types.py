@@ -23,6 +23,7 @@ class SourceColumn:
     charset: str | None = None
     extra: str = ""  # such as "auto_increment" or "on update current_timestamp()"
     comment: str = field(default="", compare=False, repr=False)
+    collation: str | None = field(default=None, repr=False)  # stored digests of a column leave it out
 
     @property
     def is_virtual(self) -> bool:

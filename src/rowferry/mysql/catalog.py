@@ -17,7 +17,8 @@ from rowferry.mysql.session import Source, quote, unquoted
 
 _COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION,
-       COALESCE(NUMERIC_SCALE, DATETIME_PRECISION), IS_NULLABLE, CHARACTER_SET_NAME, EXTRA, COLUMN_COMMENT
+       COALESCE(NUMERIC_SCALE, DATETIME_PRECISION), IS_NULLABLE, CHARACTER_SET_NAME, COLLATION_NAME, EXTRA,
+       COLUMN_COMMENT
 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"""
 _INDEXES = """
 SELECT TABLE_NAME, INDEX_NAME, NON_UNIQUE, COLUMN_NAME, SUB_PART IS NULL AND INDEX_TYPE = 'BTREE'
@@ -151,7 +152,7 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
     rows = catalog_rows(source, _COLUMNS, database, name)
     columns = tuple(
         SourceColumn(
-            name=column,
+            name=name,
             data_type=data_type.lower(),
             column_type=column_type.lower(),
             length=length or 0,
@@ -161,8 +162,9 @@ def describe_columns(source: Source, database: str, name: str) -> tuple[SourceCo
             charset=charset,
             extra=extra.lower(),
             comment=comment,
+            collation=collation,
         )
-        for column, data_type, column_type, length, precision, scale, nullable, charset, extra, comment in rows
+        for name, data_type, column_type, length, precision, scale, nullable, charset, collation, extra, comment in rows
     )
     if not columns:
         raise AccessError(f"MySQL lists no columns for {database}.{name}. Grant SELECT on it to the connection's user.")

@@ -34,12 +34,19 @@ def range_columns(table: SourceTable, avoiding: Collection[str] = ()) -> list[So
 
 def usable_indexes(table: SourceTable, avoiding: Collection[str]) -> Iterator[tuple[Index, list[SourceColumn]]]:
     """Yields the best first, each with the leading columns by which it can be cut."""
-    ordered = (column for column in table.columns if column.data_type in _TYPES_WITH_RANGES)
-    by_name = {column.name: column for column in ordered if column.name.lower() not in avoiding}
+    by_name = {
+        column.name: column for column in filter(_has_ranges, table.columns) if column.name.lower() not in avoiding
+    }
     for index in sorted(table.indexes, key=lambda index: (index.name != "PRIMARY", not index.unique)):
         usable = [by_name[name] for name in takewhile(by_name.__contains__, index.columns)]
         if usable and index.ordered:
             yield index, list(takewhile(lambda column: not column.nullable, usable)) or usable[:1]
+
+
+def _has_ranges(column: SourceColumn) -> bool:
+    """Under a `nopad` collation, MariaDB's index orders a CHAR with its padding, and `>` compares it without."""
+    is_misordered = column.data_type == "char" and "nopad" in (column.collation or "")
+    return column.data_type in _TYPES_WITH_RANGES and not is_misordered
 
 
 def ranges(

@@ -1,6 +1,7 @@
 """Keeps the long read of one `binlog` table from holding up the others: it gets a thread and a commit of its own."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import closing
@@ -12,10 +13,11 @@ from rowferry.config import Table
 from rowferry.errors import RowferryError, StoppedError
 from rowferry.load.result import Result
 from rowferry.mysql import catalog
-from rowferry.outcomes import Outcomes, among, errors_among, merged
+from rowferry.outcomes import Outcomes, merged
 from rowferry.servers import Servers
 
 LONGEST_LOCK = timedelta(seconds=3)
+_MOST_TIMES_SET_ASIDE = 2  # in one run, so that it ends even if a table needs a resync at every load
 
 
 class SetAsideError(RowferryError):
@@ -76,17 +78,27 @@ def beside_the_others(
     again: Callable[[Sequence[Table]], Outcomes[Result]],
 ) -> Outcomes[Result]:
     """Runs each table that was set aside. Loads the others again now and then, and all together at the end."""
-    results, errors = among(first, Result), errors_among(first)
+    results: dict[str, Result] = {}
+    errors: dict[str, RowferryError] = {}
+    times_set_aside = Counter[str]()
+
+    def note(outcomes: Outcomes[Result]) -> None:
+        for table in (each for each in tables if each.id in outcomes):
+            errors.pop(table.id, None)
+            match outcomes[table.id]:
+                case Result() as result:
+                    results[table.id] = results[table.id].followed_by(result) if table.id in results else result
+                case SetAsideError() if times_set_aside[table.id] < _MOST_TIMES_SET_ASIDE:
+                    times_set_aside[table.id] += 1
+                    asides.start(servers, table, alone)
+                case SetAsideError():
+                    note(alone(table))
+                case error:
+                    errors[table.id] = error
+
     with closing(Asides()) as asides:
-        for table in (each for each in tables if isinstance(first.get(each.id), SetAsideError)):
-            asides.start(servers, table, alone)
-            del errors[table.id]
+        note(first)
         while asides:
-            ended = asides.ended(servers.config.max_lag.total_seconds() / 2)
-            results |= among(ended, Result)
-            errors |= errors_among(ended)
-            later = again([table for table in tables if table.follows_log and table.id in results])
-            results |= {id: results[id].followed_by(each) for id, each in among(later, Result).items()}
-            failed = {id: each for id, each in errors_among(later).items() if not isinstance(each, SetAsideError)}
-            errors = {id: each for id, each in errors.items() if id not in later} | failed
+            note(asides.ended(servers.config.max_lag.total_seconds() / 2))
+            note(again([t for t in tables if t.follows_log and t.id in results and t not in asides]))
     return {**results, **errors}

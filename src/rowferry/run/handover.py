@@ -33,6 +33,7 @@ class Listing(Frozen):
     columns: Columns  # for lineage
     unchanged: Mapping[str, Result] = {}  # the tables that need no load
     set_aside: Sequence[str] = ()  # the ids of those that the load has to read, each by itself
+    resumed: Sequence[str] = ()  # those that have to catch up after their batch, even if a first try has loaded that
 
     @classmethod
     def save(cls, servers: Servers, staged: Mapping[str, object], columns: Columns) -> str:
@@ -45,6 +46,7 @@ class Listing(Frozen):
             batch_folders={id: batch.folder for id, batch in among(staged, Batch).items()},
             errors={id: error.shareable for id, error in lasting.items()},
             set_aside=list(set_aside),
+            resumed=[id for id, batch in among(staged, Batch).items() if batch.is_resumed],
             columns=columns,
             unchanged=among(staged, Result),
         )
@@ -63,7 +65,8 @@ class Listing(Frozen):
         for target, own in map_reduce((table for table in staged if not batches[table.id]), servers.target).items():
             ids = {batch_id(self.batch_folders[table.id]): table for table in own}
             for table in map(ids.__getitem__, servers.in_warehouse(partial(loaded_among, target=target, ids=ids))):
-                found[table.id] = without_rows(servers, table, outcome="already loaded")
+                is_resumed = table.id in self.resumed
+                found[table.id] = without_rows(servers, table, outcome="already loaded", is_resumed=is_resumed)
         for id, message in self.errors.items():
             found[id] = error = RowferryError(message)
             error.is_recorded = True  # by the extract

@@ -22,6 +22,7 @@ from rowferry.run.groups import CommitGroup
 from rowferry.run.job import Job, Select
 from rowferry.run.log.followed import Followed
 from rowferry.run.log.requests import log_server
+from rowferry.run.pieces.leftovers import remove_under_other_filter
 from rowferry.run.request import Repair, Request
 from rowferry.run.unchanged import needs_new_checkpoint
 from rowferry.servers import Servers
@@ -67,6 +68,7 @@ def plan(group: CommitGroup, request: Request, known: Mapping[str, Plan | Follow
     ready = among(outcomes, Plan) | {id: each.plan for id, each in among(outcomes, Select).items()}
     for own in () if request.is_dry_run else {each.table.target: each for each in ready.values()}.values():
         leftovers.remove_late_ones(servers, own)
+        remove_under_other_filter(servers.area(own.table), own)
     if logged := list(among(outcomes, Plan).values()):
         outcomes |= with_retries(partial(_followed, group, request, logged))
     found: dict[str, Select | Followed] = {**followed, **among(outcomes, Followed), **among(outcomes, Select)}

@@ -97,7 +97,7 @@ def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -
     chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
     copies = copies_in_progress(found.servers, chosen)
     pairs = zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True)
-    statuses = [(table, replace(status, copy=copies.get(table.id))) for table, status in pairs]
+    statuses = [(table, _with_copy(table, status, copies.get(table.id))) for table, status in pairs]
     for table, reason in unread:
         target = str(found.servers.target(table))
         statuses.append((table, TableStatus(table.source, target, table.mode, "waiting", reason=reason)))
@@ -161,6 +161,12 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
         )
 
     return [_with_absence(each, status_of(each), known.absences.get(each.id), now) for each in tables]
+
+
+def _with_copy(table: Table, status: TableStatus, copy: CopyProgress | None) -> TableStatus:
+    """No run goes on with a polled table's pieces after another load."""
+    is_overtaken = copy and copy.updated_at and status.fresh_as_of and copy.updated_at < status.fresh_as_of
+    return status if is_overtaken and not table.follows_log else replace(status, copy=copy)
 
 
 def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:

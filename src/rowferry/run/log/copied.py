@@ -73,10 +73,8 @@ class _UndatedFiles(ChangeFiles):
         super().__init__(servers, described, progress, area)
         self._offset = offset
 
-    def _shaped(
-        self, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None
-    ) -> pa.Table:
-        return super()._shaped(rows, pc.add(numbers, self._offset), is_delete, None)
+    def shaped(self, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None) -> pa.Table:
+        return super().shaped(rows, pc.add(numbers, self._offset), is_delete, None)
 
 
 class CopiedTable(CapturedTable):

@@ -7,6 +7,7 @@ pieces and the log from that position give the table exactly as it is where the 
 import logging
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -33,6 +34,10 @@ SECONDS_BETWEEN_READS = 30  # of the log. A new file brings one at once, since t
 SECONDS_BETWEEN_LOOKS = 1
 ATTEMPTS_IN_PIECES = 2  # then it is copied from one snapshot, which nothing can outdate
 _LOG = "log"
+_RESUMED_RELOAD = (
+    "the reload went on with the pieces of an earlier attempt. If rows have been changed with the binary log off since "
+    "that began, `rowferry verify --repair` finds them."
+)
 
 
 def copied_in_pieces(job: Job, followed: Followed) -> CopiedTable | None:
@@ -72,6 +77,9 @@ class _Copy:
         logged = record and record.read(_LOG, LoggedMeanwhile)
         if record and logged and record.has_files_of(logged):
             self._record, self._logged = record, logged
+            if followed.plan.reloads:
+                warned = replace(self._described, warnings=(*self._described.warnings, _RESUMED_RELOAD))
+                self._followed = replace(followed, plan=replace(followed.plan, described=warned))
             with_retries(self._read_log)
         else:
             self._begin(candidate, record)

@@ -76,7 +76,7 @@ class ChangeFiles:
         is_unlogged: bool = False,
     ) -> None:
         numbers = pc.add(sequence, sequence)  # as in `number_of`
-        self._writer.write(self._shaped(rows, pc.add(numbers, 1) if is_unlogged else numbers, is_delete, committed_at))
+        self._writer.write(self.shaped(rows, pc.add(numbers, 1) if is_unlogged else numbers, is_delete, committed_at))
         self._statistics += statistics
         self.has_deletes |= bool(is_delete.true_count)
         self._progress(len(rows))
@@ -112,17 +112,17 @@ class ChangeFiles:
         layout: Layout | None = None,
     ) -> None:
         """`ways` threads may call this at once. After `start_again`, the `layout` may have fewer columns."""
-        new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, self._shaped, number)
+        new_writer = partial(_SelectedWriter, self.area.bucket, self.folder, self.shaped, number)
         converter = replace(self.converter, layout=layout or self.converter.layout)
         self._selected.append(write_parts(chunks, converter, new_writer, self._progress, max(WORKERS // ways, 1)))
 
     def piece_writer(self, bucket: Bucket, folder: str, *, files_before: int) -> PartWriter:
         """For the rows of a copy in pieces, over which every logged change wins."""
-        return _SelectedWriter(bucket, folder, self._shaped, -1, files_before=files_before)
+        return _SelectedWriter(bucket, folder, self.shaped, -1, files_before=files_before)
 
     def write_converted(self, rows: pa.Table, number: int, *, is_delete: bool = False) -> None:
         """For a few rows that are not in the log."""
-        with _SelectedWriter(self.area.bucket, self.folder, self._shaped, number, is_delete=is_delete) as writer:
+        with _SelectedWriter(self.area.bucket, self.folder, self.shaped, number, is_delete=is_delete) as writer:
             writer.write(rows)
         self._selected.append(Extraction(files=tuple(writer.files), statistics=Statistics(rows=len(rows))))
 
@@ -149,9 +149,7 @@ class ChangeFiles:
         self._statistics = Statistics()
         self._selected: list[Extraction] = []
 
-    def _shaped(
-        self, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None
-    ) -> pa.Table:
+    def shaped(self, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None) -> pa.Table:
         if self.past_converter is not self.converter:
             types, given = {name: type.arrow for name, type in (self.columns | self._former).items()}, rows.schema.names
             rows = pa.table({n: rows[n].cast(t) if n in given else pa.nulls(len(rows), t) for n, t in types.items()})

@@ -1,11 +1,13 @@
-"""Says which copies in pieces a load has left of no use."""
+"""Finds the copies in pieces that are of no more use."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from rowferry.errors import DataError, RowferryError, StaleError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
+from rowferry.planning.plan import Plan
 from rowferry.run.pieces.record import Record
 from rowferry.staging.area import StagingArea
 
@@ -28,7 +30,17 @@ def _is_at_fault(batch: Batch, error: RowferryError) -> bool:
 
 
 def _overtakes(loaded: Batch, copy: Batch) -> bool:
-    if not (loaded.origin == copy.origin and copy.started_at < loaded.started_at and loaded.coverage and copy.coverage):
+    """A repair may have put right what the pieces have wrong."""
+    if not (loaded.origin == copy.origin and copy.read_at < loaded.read_at and loaded.coverage and copy.coverage):
         return False
-    is_done = loaded.kind == "reload" or (copy.kind == "run" and loaded.write.covers_all_rows(loaded))
-    return is_done or loaded.coverage.signature != copy.coverage.signature
+    is_whole = loaded.write.covers_all_rows(loaded) and loaded.coverage.above_id is None
+    return is_whole or loaded.coverage.signature != copy.coverage.signature
+
+
+def remove_under_other_filter(area: StagingArea, plan: Plan) -> None:
+    """They may have rows that its `where` hides. This never fails a run: the table's load removes them too."""
+    if plan.table.where and plan.signature.rows != plan.state.recorded.signature.rows:
+        with suppress(RowferryError):
+            for record in map(partial(Record.open, area), area.job_folders()):
+                if record.job.pieces and record.job.batch.owner.where != plan.owner.where:
+                    record.remove()

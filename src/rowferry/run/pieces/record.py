@@ -25,7 +25,7 @@ from rowferry.staging.rows import FORMAT_VERSION, Extraction
 
 class Pieces(Frozen):
     occasion: str  # a digest of all that has to be the same for a later run to go on with it
-    order: tuple[str, ...]  # the key columns by which it is read
+    order: str  # `KeyOrder.name`
     window: str | None = None  # a MySQL condition
     estimated_rows: int
     first_rows: int  # in the first piece

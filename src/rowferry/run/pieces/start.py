@@ -36,7 +36,7 @@ class Candidate:
         """Returns an earlier copy that can be finished, and removes those that none could finish."""
         for record in Record.copies_in(self.servers.area(self.plan.table), self.plan.table.origin):
             coverage, is_alike = record.job.batch.coverage, record.pieces.occasion == self._occasion
-            if not (coverage and coverage.signature == self.plan.signature):
+            if not (coverage and coverage.signature == self.plan.signature and record.pieces.order == self.order.name):
                 record.remove()
             elif is_alike and may_go_on(record):
                 if record.has_files_of(*record.partitions()):
@@ -48,11 +48,12 @@ class Candidate:
         """`more` are further fields of `Pieces`."""
         plan, size, order = self.plan, self.size, self.order
         with self.servers.source(plan.table.conn_id) as source:
-            each = size.rows_in_table // readers + 1
-            conditions = tuple(ranges.ranges(source, order.relation, order.columns, each, at_most=readers))
+            each = size.rows // readers + 1
+            cuts = ranges.ranges(source, order.relation, order.columns, each, among=plan.among, at_most=readers)
+            conditions = tuple(cuts)
         pieces = Pieces(
             occasion=self._occasion,
-            order=tuple(column.name for column in order.columns),
+            order=order.name,
             window=plan.condition,
             estimated_rows=size.rows,
             first_rows=size.rows_in_first_piece,
@@ -65,7 +66,7 @@ class Candidate:
     @property
     def _occasion(self) -> str:
         plan, described = self.plan, self.plan.described
-        read = description_of(described), definition_of(described), self.order.columns, described.table.hiding
+        read = description_of(described), definition_of(described), self.order.name, described.table.hiding
         # The log brings a `binlog` table's pieces level, whatever has been loaded since.
         loaded = None if plan.table.follows_log else (plan.reloads, plan.state.recorded.latest_read_at)
         source = plan.signature.model_dump_json(), plan.owner.source, self.server
