@@ -1,5 +1,6 @@
 """A table whose rows are copied in pieces, during one of the reads of the log that bring those pieces level."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
@@ -78,7 +79,10 @@ class _UndatedFiles(ChangeFiles):
 
 
 class CopiedTable(CapturedTable):
-    """It stages in `area`. Whatever would need a resync gives it an OutdatedCopyError."""
+    """It stages in `area`, and gets the pieces for the last read, whose batch has them all.
+
+    Whatever would need a resync gives it an OutdatedCopyError.
+    """
 
     def __init__(
         self,
@@ -87,10 +91,12 @@ class CopiedTable(CapturedTable):
         earlier: LoggedMeanwhile,
         area: StagingArea,
         progress: Progress,
-        pieces: tuple[str, list[Extraction]] = ("", []),
+        pieces: Sequence[Extraction] = (),
+        pieces_folder: str | None = None,
     ) -> None:
         super().__init__(servers, _Copying.at(followed, earlier.reached), progress)
-        self._earlier, self._offset, self._pieces = earlier, earlier.reads * _NUMBERS_IN_A_READ, pieces
+        self._earlier, self._offset = earlier, earlier.reads * _NUMBERS_IN_A_READ
+        self._pieces, self._pieces_folder = pieces, pieces_folder
         self.files = _UndatedFiles(servers, self._described, progress, area, self._offset)
         self.links, self._is_replay, self._was_named = (), True, False
         self.begin_read()
@@ -158,9 +164,8 @@ class CopiedTable(CapturedTable):
             has_logged_deletes=logged.has_deletes,
             has_partial_rows=logged.has_partial_rows,
         )
-        folder, pieces = self._pieces
-        whole = batch.made_of([batch, logged, *pieces])
-        return whole.but(write=write, pieces_folder=folder, must_check_key=batch.must_check_key)
+        whole = batch.made_of([batch, logged, *self._pieces])
+        return whole.but(write=write, pieces_folder=self._pieces_folder, must_check_key=batch.must_check_key)
 
     @property
     def _with_own_notes(self) -> LoggedMeanwhile:

@@ -95,7 +95,7 @@ class _Copy:
 
         waiting.together([read_pieces, lambda: self._keep_reading_log(is_read)])
         area = self._servers.area(self._table)
-        return CopiedTable(self._servers, self._followed, self._logged, area, progress, (self._record.folder, pieces))
+        return CopiedTable(self._servers, self._followed, self._logged, area, progress, pieces, self._record.folder)
 
     def _begin(self, candidate: Candidate, unusable: Record | None) -> None:
         if unusable:

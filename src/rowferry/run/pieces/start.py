@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from rowferry.extract.log_source import definition_of
@@ -44,8 +45,7 @@ class Candidate:
                 record.remove()
         return None
 
-    def begin(self, batch: Batch, readers: int, **more: object) -> Record:
-        """`more` are further fields of `Pieces`."""
+    def begin(self, batch: Batch, readers: int, cursors_up_to: datetime | None = None) -> Record:
         plan, size, order = self.plan, self.size, self.order
         with self.servers.source(plan.table.conn_id) as source:
             each = size.rows // readers + 1
@@ -57,9 +57,10 @@ class Candidate:
             window=plan.condition,
             estimated_rows=size.rows,
             first_rows=size.rows_in_first_piece,
+            cursors_up_to=cursors_up_to,
         )
         job = Partitioning(
-            batch=batch, conditions=conditions, description=description_of(plan.described), pieces=pieces.but(**more)
+            batch=batch, conditions=conditions, description=description_of(plan.described), pieces=pieces
         )
         return Record.create(self.servers.area(plan.table), job)
 
