@@ -73,9 +73,10 @@ class Judge:
         kind = "run" if call.kind == "reload" and copy not in call.chosen else call.kind
         day = None if self.config.is_consistent else call.day
         has_log = copy.seen is not None and self.source.purged_at <= copy.seen
-        begun_at = copy.begun_at if entry.mode not in ("binlog", "replace") and not self.config.is_consistent else None
+        is_polled = entry.mode not in ("binlog", "replace") and not self.config.is_consistent
+        begun_at, read_from = (copy.begun_at, call.since) if is_polled and self.has_large_tables else (None, None)
         since = call.since if begun_at is None else begun_at
-        return Load(copy, entry, self.values_of(copy), kind, since, tick, day, has_log, begun_at)
+        return Load(copy, entry, self.values_of(copy), kind, since, tick, day, has_log, begun_at, read_from)
 
     def values_of(self, copy):
         table = copy.table

@@ -42,6 +42,7 @@ class Load:
     day: datetime | None
     has_log: bool  # all of it since the last load
     begun_at: int | None = None  # a polled table may go on with pieces from then, and catches up by its cursor
+    read_from: int | None = None  # each of its pieces may show another tick from then on
 
     @property
     def discards(self):
@@ -91,6 +92,8 @@ class Load:
     def notices(self, identity):
         """Whether the load has to leave the key as MySQL has it."""
         mode, row, changes = self.entry.mode, self.rows.get(identity), self._changes(identity)
+        if self.read_from is not None and any(each.tick > self.read_from for each in changes):
+            return False
         may_be_behind = self.begun_at is not None and any(each.tick > self.begun_at for each in changes)
         if self.kind == "repair" or (self.kind == "reload" and not may_be_behind):
             return True
