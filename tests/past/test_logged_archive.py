@@ -100,8 +100,8 @@ def test_a_column_that_has_left_mysql_goes_to_the_archive_too(family):
 
 
 def test_a_batch_of_format_5_has_no_commit_times_and_still_loads(family, s3, monkeypatch):
-    shaped = files.ChangeFiles._shaped
-    monkeypatch.setattr(files.ChangeFiles, "_shaped", lambda *arguments: shaped(*arguments).drop_columns(COMMITTED_AT))
+    shaped = files.ChangeFiles.shaped
+    monkeypatch.setattr(files.ChangeFiles, "shaped", lambda *arguments: shaped(*arguments).drop_columns(COMMITTED_AT))
     family.mysql.run("UPDATE t SET v = 1; DELETE FROM t WHERE id = 'a'")
     (batch,) = family.extract_all().values()
     stored = batch.model_dump(mode="json", exclude={"write": {"is_dated", "has_logged_deletes", "replayed_up_to"}})
