@@ -22,7 +22,7 @@ from rowferry.staging.area import StagingArea
 def start(servers: Servers, select: Select) -> Record:
     """Its folder is the batch's, unless it goes on with an earlier run's pieces."""
     plan, batch = select.plan, select.batch
-    if record := polled.start(servers, select, plan.table.shards, lambda: batch.folder):
+    if record := polled.start(servers, select, plan.table.shards, batch.folder):
         return record
     conditions = tuple(key_ranges(servers, plan, plan.table.shards))
     job = Partitioning(batch=batch, conditions=conditions, description=description_of(plan.described))

@@ -3,7 +3,6 @@
 It counts as one long read, however many runs it takes: its read time and its mark are those of its start.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 from rowferry.extract.pipeline import Progress
@@ -20,8 +19,8 @@ _RESUMED = (
 )
 
 
-def start(servers: Servers, select: Select, readers: int, new_folder: Callable[[], str]) -> Record | None:
-    """Returns None if the table is not to be read in pieces."""
+def start(servers: Servers, select: Select, readers: int, folder: str) -> Record | None:
+    """Returns None if the table is not to be read in pieces. Only a new copy takes the `folder`."""
     plan, batch = select.plan, select.batch
     is_whole = not (select.repair or plan.span.lower or plan.ids.above or plan.finds_withdrawn)
     if not (is_whole and plan.table.mode != "replace" and (candidate := Candidate.of(servers, plan))):
@@ -32,14 +31,14 @@ def start(servers: Servers, select: Select, readers: int, new_folder: Callable[[
         # A replica may catch up during the copy, and later pieces then have changes that earlier ones lack.
         newest = plan.described.newest_cursor(source, min(source.clock(), batch.read_at))
     is_behind = newest and batch.mark_before and newest < batch.mark_before
-    batch = batch.but(folder=new_folder(), newest_in_source=newest if is_behind else None)
+    batch = batch.but(folder=folder, newest_in_source=newest if is_behind else None)
     return candidate.begin(batch, readers, cursors_up_to=newest)
 
 
 def read(servers: Servers, select: Select, progress: Progress) -> Batch | None:
     """The batch has a folder of its own, so that the pieces outlast a load that fails."""
     table, area = select.plan.table, servers.area(select.plan.table)
-    if not (record := start(servers, select, table.readers, partial(area.new_folder, table.hiding))):
+    if not (record := start(servers, select, table.readers, area.new_folder(table.hiding))):
         return None
     partitions = PieceReader(servers, select.plan.described, record, progress).read_all(table.readers)
     return record.job.batch.made_of(partitions).but(folder=select.batch.folder, pieces_folder=record.folder)
