@@ -217,10 +217,21 @@ def test_a_reload_goes_on_beside_the_scheduled_runs(replica, big, pieces, cursor
     assert_equal(replica)
 
 
-def test_a_resumed_reload_says_what_it_may_lack(replica, big, pieces):
+def test_a_resumed_copy_says_what_it_may_lack(replica, big, pieces):
     big()
+    pieces.kill_after(5, replica.run)
+    assert "earlier attempt" in " ".join(replica.run().warnings)
+
+
+def test_a_reload_has_no_row_that_left_after_an_earlier_attempt(replica, big, pieces, staged_keys):
+    t = big()
+    replica.run()
     pieces.kill_after(5, lambda: replica.run(reload=True))
-    assert "earlier attempt" in " ".join(replica.run(reload=True).warnings)
+    t.delete(3)
+    t.put(4, "2025-01-01", "with an old cursor")
+    replica.run(reload=True)
+    assert_equal(replica)
+    assert staged_keys() == []
 
 
 def test_a_run_for_an_earlier_day_does_not_take_later_rows(replica, big, pieces):
@@ -237,12 +248,13 @@ def test_the_timeout_bounds_a_lack_of_progress(replica, big, pieces):
         pieces.after(number, lambda: time.sleep(0.4))
     with Replication(replica.config, connections=replica.connections, timeout=timedelta(seconds=3)) as impatient:
         assert impatient.run(reload=True)[0].rows_read == 200
+        replica.warehouse.run(f"DROP TABLE {replica.target()}")
         locker = replica.mysql.session()
         pieces.after(2, lambda: locker("LOCK TABLES t WRITE"))
         with pytest.raises(RowferryError, match="Timeout of 3 s"):
-            impatient.run(reload=True)
+            impatient.run()
         locker("UNLOCK TABLES")
-        assert pieces.counted(lambda: impatient.run(reload=True)) == 9
+        assert pieces.counted(impatient.run) == 9
 
 
 @contextmanager

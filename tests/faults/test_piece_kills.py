@@ -34,7 +34,7 @@ def changes_for(mode):
     return change
 
 
-def reload_killed_at(message, replica, relays):
+def copy_killed_at(message, replica, relays, options):
     """Returns its exit status, the number of messages to and from its servers, and whether it took up a copy."""
     numbers, lock = count(1), threading.Lock()
 
@@ -46,7 +46,7 @@ def reload_killed_at(message, replica, relays):
     for relay in relays:
         relay.watch = watch
     env = os.environ | {name: value for relay in relays for name, value in relay.env.items()}
-    command = [*shrunk_command(ROWS // 2, ROWS_IN_A_PIECE), "run", replica.path, "--reload"]
+    command = [*shrunk_command(ROWS // 2, ROWS_IN_A_PIECE), "run", replica.path, *options]
     process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     errors = process.communicate()[1]
     assert process.returncode in (0, -signal.SIGKILL), errors
@@ -62,11 +62,13 @@ def test_each_copy_ends_equal(replica, t, sandbox, mode):
     with ExitStack() as stack:
         relays = [stack.enter_context(Relay(sandbox, server)) for server in ("mysql", "s3", "redshift")]
         while kills < KILLS or resumed < KILLS / 3:
+            if messages and mode != "binlog":  # a polled table's reload would not go on after a kill
+                replica.warehouse.run(f"DROP TABLE {replica.target()}")
             with writing(replica.mysql, changes_for(mode), threads=1):
                 while True:
                     may_kill = kills < KILLS or resumed < KILLS / 3
                     at = chance.randint(messages // 8, messages * 2 // 3) if messages and may_kill else None
-                    status, counted, went_on = reload_killed_at(at, replica, relays)
+                    status, counted, went_on = copy_killed_at(at, replica, relays, ["--reload"] * (mode == "binlog"))
                     messages, kills, resumed = messages or counted, kills + bool(status), resumed + went_on
                     assert kills < 3 * KILLS + 10, "no copy goes on after a kill"
                     if not status:

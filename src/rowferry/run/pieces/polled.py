@@ -45,9 +45,10 @@ def read(servers: Servers, select: Select, progress: Progress) -> Batch | None:
 
 
 def _may_go_on(batch: Batch, record: Record) -> bool:
+    """A reload promises that deleted rows go, and no cursor shows which have left since an earlier run."""
     earlier, upper = record.job.batch, batch.span.upper
     ends_in_time = not upper or bool(earlier.span.upper and earlier.span.upper <= upper)
-    return ends_in_time and earlier.read_at <= batch.read_at
+    return batch.kind != "reload" and ends_in_time and earlier.read_at <= batch.read_at
 
 
 def _going_on(batch: Batch, earlier: Batch) -> Batch:
