@@ -9,7 +9,8 @@ import pytest
 from rowferry.config.tables import TableOptions, resolve_table
 from rowferry.errors import RowferryError
 from rowferry.load.batch import Batch
-from rowferry.load.writes import Append, DeletedKeys, RepairKeys, ReplaceAll, UpsertKeys
+from rowferry.load.deleted_keys import DeletedKeys
+from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
 from rowferry.model.layout import Index, SourceTable, table_layout
 from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.state import Signature

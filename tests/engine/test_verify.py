@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from rowferry.compare import buckets, differences, source_scan, target_scan
 from rowferry.compare import comparison as compare
+from rowferry.compare import differences, source_scan, target_scan
 from rowferry.compare import rereading as repair
 from rowferry.errors import DataError, TransientError
 
@@ -18,7 +18,7 @@ def several_queries_for_a_few_rows(monkeypatch):
     monkeypatch.setattr(target_scan, "ROWS_IN_A_REPLY", 2)
     monkeypatch.setattr(target_scan, "LINES_IN_A_VALUE", 1)
     monkeypatch.setattr(differences, "ROWS_IN_A_PART", 2)
-    monkeypatch.setattr(buckets, "IDS_IN_A_BLOCK", 2)
+    monkeypatch.setattr("rowferry.model.checksum.IDS_IN_A_BLOCK", 2)
     monkeypatch.setattr(repair, "KEYS_IN_A_QUERY", 2)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from rowferry import Replication
 from rowferry.run import aside
-from rowferry.run.log.copied import LoggedMeanwhile
+from rowferry.run.log.pieces.meanwhile import LoggedMeanwhile
 from rowferry.run.log.reading import Reading
 from tests.log.writers import churn, eventually, writing
 
@@ -83,7 +83,7 @@ def test_an_xa_transaction_may_span_two_reads_of_the_log(replica, logged, big, p
 @pytest.mark.parametrize("top", [{}, {"consistent": True}], ids=str)
 def test_a_copy_under_constant_writes_is_exact(replica, logged, big, pieces, top):
     big({"small": {}}, top, history=True, readers=2)
-    pieces.monkeypatch.setattr("rowferry.run.log.copying.SECONDS_BETWEEN_READS", 0)
+    pieces.monkeypatch.setattr("rowferry.run.log.pieces.copying.SECONDS_BETWEEN_READS", 0)
     with writing(replica.mysql, churn):
         pieces.kill_after(4, replica.capture)
         replica.capture()

@@ -5,8 +5,11 @@ from itertools import count
 
 import pytest
 
+from rowferry.compare import sums
 from rowferry.extract import pieces as sizes
-from rowferry.run.log import copying
+from rowferry.model import checksum
+from rowferry.run.log.pieces import copying
+from rowferry.run.pieces import reader
 from rowferry.run.pieces.record import Record
 
 
@@ -18,6 +21,9 @@ def shrink(set, large_rows, rows_in_a_piece):
     for name, value in {"LARGE_ROWS": large_rows, "FIRST_ROWS": rows_in_a_piece, "MOST_ROWS": rows_in_a_piece}.items():
         set(sizes, name, value)
     set(copying, "SECONDS_BETWEEN_LOOKS", 0.02)
+    set(reader, "SECONDS_BETWEEN_LOOKS", 0.02)
+    set(sums, "SECONDS_BETWEEN_SAVES", 0)
+    set(checksum, "IDS_IN_A_BLOCK", 2)
 
 
 def shrunk_command(large_rows, rows_in_a_piece):
@@ -27,19 +33,28 @@ def shrunk_command(large_rows, rows_in_a_piece):
 
 
 class Pieces:
-    """A table of 50 rows is large, and a piece has 20."""
+    """A table of 50 rows is large, and a piece has 20. A range that is summed counts as a piece too."""
 
     def __init__(self, monkeypatch):
         self.monkeypatch, self.saved, self._actions, self._numbers = monkeypatch, 0, {}, count(1)
         shrink(monkeypatch.setattr, 50, 20)
-        save = Record.save_partition
+        save_partition, save_sums = Record.save_partition, sums.Bookmark.save
 
-        def saving(record, number, partition):
-            save(record, number, partition)
-            self.saved, self.record = next(self._numbers), record
+        def count_one():
+            self.saved = next(self._numbers)
             self._actions.pop(self.saved, lambda: None)()
 
-        monkeypatch.setattr(Record, "save_partition", saving)
+        def saving_partition(record, number, partition):
+            save_partition(record, number, partition)
+            self.record = record
+            count_one()
+
+        def saving_sums(bookmark, saved):
+            save_sums(bookmark, saved)
+            count_one()
+
+        monkeypatch.setattr(Record, "save_partition", saving_partition)
+        monkeypatch.setattr(sums.Bookmark, "save", saving_sums)
 
     def after(self, more, action):
         """Calls it once so many more pieces have been recorded."""

@@ -20,7 +20,13 @@ from rowferry import extras
 from rowferry.airflow import descriptions
 from rowferry.airflow.alerts import Alerter
 from rowferry.airflow.base import Configured
-from rowferry.airflow.mapped import ExtractShareOperator, FindSourcesOperator, ShardOperator, SplitOperator
+from rowferry.airflow.mapped import (
+    ExtractShareOperator,
+    FindShardsOperator,
+    FindSourcesOperator,
+    ShardOperator,
+    SplitOperator,
+)
 from rowferry.airflow.operators import S3ToRedshiftOperator, SqlToS3Operator
 from rowferry.airflow.reloads import params_of
 from rowferry.airflow.sensors import ProducerSensor
@@ -209,11 +215,20 @@ def _extract_tasks(configured: Configured, shared: Mapping[str, Any]) -> tuple[B
     `wait_for_downstream` makes it wait for the previous run's load, so that it starts from the new mark.
     """
     arguments = {"task_id": "extract", "wait_for_downstream": shared["depends_on_past"], **shared}
-    if _shards_of(configured) == 1:
-        return SqlToS3Operator(**arguments), []
-    split, at_once = SplitOperator(**arguments), configured.config.source.max_connections
+    if _shards_of(configured) > 1:
+        split = SplitOperator(**arguments)
+        return split, [_shard_tasks(configured, split)]
+    extract = SqlToS3Operator(**arguments)
+    if not configured.config.consistent and any(each.follows_log and each.shards > 1 for each in configured.entries):
+        # The load runs beside these, since it stages the log and keeps the other tables current.
+        _shard_tasks(configured, extract >> FindShardsOperator(task_id="find_shards", configured=configured))
+    return extract, []
+
+
+def _shard_tasks(configured: Configured, listing: Any) -> Any:
+    at_once = configured.config.source.max_connections
     shards = ShardOperator.partial(task_id="extract_shard", configured=configured, max_active_tis_per_dag=at_once)
-    return split, [shards.expand(shard=split.output)]
+    return shards.expand(shard=listing.output)
 
 
 def _share_tasks(configured: Configured) -> tuple[BaseOperator, list[Any]]:

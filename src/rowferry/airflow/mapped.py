@@ -22,6 +22,20 @@ class SplitOperator(SqlToS3Operator):
             return pipeline.partition(catalog, self.configured, context)
 
 
+class FindShardsOperator(ConfiguredOperator):
+    """Returns the key ranges of the `binlog` tables whose copy the extract has begun. The load does not wait for it."""
+
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        from rowferry.run import partitions
+
+        with self.discovered() as catalog:
+            return [
+                {"table": table.id, "folder": folder, "number": number}
+                for table in catalog.present(self.configured.tables_in(catalog))
+                for folder, number in (partitions.shared(catalog.servers, table) if table.shards > 1 else ())
+            ]
+
+
 class ShardOperator(ConfiguredOperator):
     """Stages one key range, and returns its number of rows."""
 
@@ -33,8 +47,10 @@ class ShardOperator(ConfiguredOperator):
         from rowferry.run import partitions
 
         with self.discovered() as catalog:
+            by_id = {table.id: table for table in self.configured.tables_in(catalog)}
+            table = by_id.get(self.shard["table"]) if "table" in self.shard else self.configured.entries[0]
             try:
-                return partitions.read(catalog, self.configured.entries[0], self.shard["folder"], self.shard["number"])
+                return partitions.read(catalog, table, self.shard["folder"], self.shard["number"]) if table else 0
             except BatchGoneError:
                 self.log.info("The batch has been loaded or has expired. The load reads the table again if it must.")
                 return 0

@@ -3,12 +3,13 @@
 An integer key gives the number by arithmetic, which spares a hash of every key. Other rows take it from their identity.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import gcd
 from typing import NamedTuple
 
+from rowferry.load.deleted_keys import CopiedBuckets
 from rowferry.model import checksum
 from rowferry.model.layout import Column, Layout
 from rowferry.model.mysql_types import INTEGER_TYPES
@@ -17,11 +18,6 @@ from rowferry.model.types import BOOLEAN
 from rowferry.mysql import checksum as in_mysql
 from rowferry.mysql import queries
 from rowferry.redshift import checksum as in_redshift
-from rowferry.redshift.session import quote
-
-IDS_IN_A_BLOCK = 256  # these share a number, since rows that differ tend to be neighbours
-_REMAINDER_OF = 2**40 - 87  # a prime that keeps every product and sum within 64 bits
-_FACTORS = 1, 7919, 104729, 611953
 
 
 class Slice(NamedTuple):
@@ -48,6 +44,10 @@ class Buckets:
     slice: Slice | None = None  # only its rows are compared
 
     @property
+    def name(self) -> tuple[object, ...]:
+        return self._mysql_number, self.count, self.slice
+
+    @property
     def in_mysql(self) -> str | None:
         """SQL for a row's bucket, or None if only the client can tell, since the identity has a masked part."""
         return self._mysql_number and f"MOD({self._mysql_number}, {self.count})"
@@ -61,6 +61,12 @@ class Buckets:
 
     def redshift_condition(self, buckets: Collection[int] | None) -> str:
         return self._condition(self._redshift_number, buckets)
+
+    def to_copy(self, buckets: Collection[int]) -> CopiedBuckets:
+        """Where MySQL cannot tell a row's bucket, that is all of them."""
+        numbers = tuple(sorted(buckets)) if self.in_mysql and len(buckets) < self.count else None
+        key = {column.name: column.type for column in self.layout.key}
+        return CopiedBuckets(key=key, is_integer=bool(self._integer_key), count=self.count, numbers=numbers)
 
     def of_identity(self, identity: str, among: Collection[int] | None) -> int | None:
         """Where `in_mysql` is None, returns a row's bucket if the row is among those wanted."""
@@ -81,29 +87,21 @@ class Buckets:
             return column.source.data_type in INTEGER_TYPES and not (column.mask or held.scale or held == BOOLEAN)
 
         key = self.layout.key
-        return key if len(key) <= len(_FACTORS) and all(map(is_integer, key)) else ()
+        return key if len(key) <= len(checksum.FACTORS) and all(map(is_integer, key)) else ()
 
     @property
     def _mysql_number(self) -> str | None:
-        if self._integer_key:
-            return self._by_arithmetic(lambda c: f"ABS(MOD({queries.value_of(c)}, {_REMAINDER_OF}))", "DIV")
+        if key := self._integer_key:
+            remainders = [f"ABS(MOD({queries.value_of(each)}, {checksum.REMAINDER_OF}))" for each in key]
+            return checksum.number_by_arithmetic(remainders, "DIV")
         plain, hashed = checksum.split_hashed(self.layout.identity)
         return None if hashed else in_mysql.number(in_mysql.digest(plain, unfit_is_null=self.layout.set_aside))
 
     @property
     def _redshift_number(self) -> str:
-        def remainder(column: Column) -> str:
-            type = "DECIMAL(38,0)" if self.held[column.name].name == "DECIMAL" else "BIGINT"  # MOD mixes no types
-            return f"CAST(ABS(MOD(CAST({quote(column.name)} AS {type}), CAST({_REMAINDER_OF} AS {type}))) AS BIGINT)"
-
-        if self._integer_key:
-            return self._by_arithmetic(remainder, "/")
+        if key := self._integer_key:
+            return in_redshift.number_of_integers({each.name: self.held[each.name] for each in key})
         return in_redshift.number(in_redshift.digest_as_in_source(self.layout.identity, self.held))
-
-    def _by_arithmetic(self, remainder: Callable[[Column], str], divided_by: str) -> str:
-        *leading, last = map(remainder, self._integer_key)
-        terms = [f"{last} {divided_by} {IDS_IN_A_BLOCK}", *map("{} * {}".format, leading, _FACTORS[1:])]
-        return f"COALESCE({' + '.join(terms)}, 0)"
 
 
 def prime_from(lowest: int) -> int:

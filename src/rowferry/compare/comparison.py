@@ -1,7 +1,6 @@
 """Compares sums for each bucket of rows, and then the single rows of those buckets whose sums differ."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,10 +12,12 @@ from rowferry.compare.differences import Differences, Example
 from rowferry.compare.logged import excuse_changed_rows
 from rowferry.compare.pending import Pending, SourceClock, recent_from
 from rowferry.compare.source_scan import SourceScan
+from rowferry.compare.sums import Bookmark, Sums
 from rowferry.compare.target_scan import TargetScan
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import Progress, no_progress
+from rowferry.load.deleted_keys import CopiedBuckets
 from rowferry.model.checksum import Subtotal
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, quote
@@ -37,21 +38,7 @@ class Totals:
     target_rows: int
     purged: int  # target rows that are older than the source's oldest
     differing: dict[int, int]  # the number of rows, on its fuller side, in each bucket whose sums differ
-
-
-class _Sums:
-    """One side's row count and checksum in each bucket."""
-
-    def __init__(self) -> None:
-        self.rows: Counter[int] = Counter()
-        self._totals: Counter[int] = Counter()
-
-    def add(self, subtotal: Subtotal, sign: int = 1) -> None:
-        self.rows[subtotal.bucket] += sign * subtotal.rows
-        self._totals[subtotal.bucket] += sign * subtotal.total
-
-    def __getitem__(self, bucket: int) -> tuple[int, int]:
-        return self.rows[bucket], self._totals[bucket]
+    resumed_rows: int = 0  # of the source's, which an earlier attempt has summed
 
 
 class Comparison:
@@ -102,15 +89,25 @@ class Comparison:
             with_flagged=table.deletes == "remove",
         )
 
-    def totals(self, progress: Progress, among: Collection[int] | None = None) -> Totals:
+    def totals(
+        self, progress: Progress, among: Collection[int] | None = None, bookmark: Bookmark | None = None
+    ) -> Totals:
         """Sums both sides at once. A concurrent load can only make a bucket differ, which `differences` resolves."""
-        source, target = _Sums(), _Sums()
-        recent: dict[str, Subtotal] = {}
-        pending: Pending | None = Pending()
+        scan = self._source.name if bookmark else None
+        saved = bookmark.saved if bookmark and bookmark.saved and bookmark.saved.scan == scan else None
+        source, target, recent = Sums(saved), Sums(), dict[str, Subtotal]()
+        pending = None if saved else Pending()  # saved sums do not say which rows were recent
+        progress(resumed_rows := source.rows.total())
 
         def add_up_source() -> None:
+            for range in () if saved and not saved.rest else self._source.ranges(saved.rest if saved else None):
+                add_up(self._source.subtotals(among, range))
+                if bookmark and scan and bookmark.is_due:
+                    bookmark.save(source.saved(self.buckets, scan, range.rest))
+
+        def add_up(subtotals: Iterable[Subtotal]) -> None:
             nonlocal pending
-            for each in self._source.subtotals(among):
+            for each in subtotals:
                 progress(each.rows)
                 source.add(each)
                 if each.identity is None:
@@ -137,7 +134,13 @@ class Comparison:
                     target.add(copy, sign=-1)
                     pending.add(each.rows, each.written)
         differing = {bucket: sizes[bucket] for bucket in range(self.buckets) if source[bucket] != target[bucket]}
-        return Totals(source_rows, pending, target_rows, self._target.purged_rows(), differing)
+        return Totals(source_rows, pending, target_rows, self._target.purged_rows(), differing, resumed_rows)
+
+    def to_copy(self, totals: Totals) -> tuple[str, CopiedBuckets | None]:
+        """Returns a MySQL condition for at least the rows that differ, and the same for a load."""
+        if not totals.differing:
+            return "FALSE", None
+        return self._buckets.mysql_condition(totals.differing), self._buckets.to_copy(totals.differing)
 
     def unfit_rows(self) -> dict[str, int]:
         return self._target.unfit_rows()

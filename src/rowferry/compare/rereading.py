@@ -7,7 +7,7 @@ from more_itertools import chunked
 
 from rowferry.compare.differences import Differences
 from rowferry.extract.table import DescribedTable
-from rowferry.load.writes import DELETED_KEY_COLUMNS, DELETED_KEYS_MANIFEST, DeletedKeys
+from rowferry.load.deleted_keys import DELETED_KEY_COLUMNS, DELETED_KEYS_MANIFEST, DeletedKeys
 from rowferry.mysql import queries, ranges
 from rowferry.planning.plan import Plan
 from rowferry.staging.area import StagingArea

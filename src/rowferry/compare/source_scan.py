@@ -1,8 +1,9 @@
 """Checksums a MySQL table in short queries, one range of an index at a time."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -10,16 +11,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowferry import waiting
+from rowferry import names, waiting
 from rowferry.compare.buckets import Buckets
 from rowferry.extract.decode import decode
+from rowferry.extract.pieces import Size, rows_that_fit
 from rowferry.extract.table import DescribedTable
 from rowferry.model import checksum as common
 from rowferry.model.checksum import Subtotal
 from rowferry.model.cursor import CursorColumn
 from rowferry.model.layout import Column
+from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.types import TIMESTAMPTZ, Form
 from rowferry.mysql import checksum, queries, ranges
+from rowferry.mysql.ranges import Range
 from rowferry.mysql.session import RawColumn, Source, all_of
 
 ROWS_IN_A_QUERY = 50_000
@@ -34,11 +38,30 @@ class SourceScan:
     is_recent: str  # an SQL condition for the rows that may have been written since the last run
     written_by: Callable[[Sequence[Any]], datetime | None]  # takes such a row's cursor values
     give_way: Callable[[], None]  # between two ranges
+    _cut: list[Range] = field(default_factory=list)  # all of the table's ranges, after a whole pass
 
-    def subtotals(self, among: Collection[int] | None) -> Iterator[Subtotal]:
+    @property
+    def name(self) -> str | None:
+        """Saved sums hold only under the same one. None if a range's boundary may be hidden, and so not be saved."""
+        described, columns = self.described, self._range_columns
+        if described.table.where or any(each.name.lower() in described.unshown for each in columns):
+            return None
+        return names.digest(self._plain_digests, self.buckets.name, columns, described.mask_key.id, length=32)
+
+    def ranges(self, rest: str | None = None) -> Iterator[Range]:
+        """Sizes each by the time that the caller has spent on the last."""
+        for number, range in enumerate(self._cut if self._cut and not rest else self._cutting(rest)):
+            if number:
+                waiting.note_progress()
+                self.give_way()
+            began = time.monotonic()
+            yield range
+            self._rows_in_a_range = min(rows_that_fit(self._rows_in_a_range, began), ROWS_IN_A_QUERY)
+
+    def subtotals(self, among: Collection[int] | None, range: Range) -> Iterator[Subtotal]:
         """Yields partial sums, possibly many per bucket. Each recent row gets a subtotal of its own."""
         if self.described.layout.hashed:
-            for rows in self.fingerprints(among):
+            for rows in self.fingerprints(among, [range]):
                 columns = (rows[name].to_pylist() for name in ("bucket", "identity", "digest", "written"))
                 for bucket, identity, digest, written in zip(*columns, strict=True):
                     yield Subtotal(bucket, 1, common.summand_of(digest), identity if written else None, written)
@@ -49,12 +72,14 @@ class SourceScan:
             f"IF({self.is_recent}, UNHEX({identity}), NULL) AS _rowferry_recent",
             *(f"MIN({queries.cursor_name(column)})" for column in self._cursor_columns),
         ]
-        for query in self._queries(selected, among):
-            for bucket, count, total, recent, *cursor in self.source.each_row(f"{query} GROUP BY 1, _rowferry_recent"):
-                written = self.written_by(cursor) if recent else None
-                yield Subtotal(int(bucket), count, int(total), recent.hex() if written else None, written)
+        query = f"{self._query(selected, among, range)} GROUP BY 1, _rowferry_recent"
+        for bucket, count, total, recent, *cursor in self.source.each_row(query):
+            written = self.written_by(cursor) if recent else None
+            yield Subtotal(int(bucket), count, int(total), recent.hex() if written else None, written)
 
-    def fingerprints(self, among: Collection[int] | None) -> Generator[pa.Table, None, None]:
+    def fingerprints(
+        self, among: Collection[int] | None, within: Sequence[Range] = ()
+    ) -> Generator[pa.Table, None, None]:
         """Yields the rows of these buckets, as `Differences` takes them."""
         layout, (identity, digest) = self.described.layout, self._plain_digests
         by_name = {column.name: column for column in layout.columns}
@@ -68,7 +93,8 @@ class SourceScan:
             [queries.value_of(column) for column in dating],
         ]
         selected = [each or "NULL" for group in groups for each in group]
-        with closing(self.source.stream(self._queries(selected, among))) as chunks:
+        selects = (self._query(selected, among, each) for each in within or self.ranges())
+        with closing(self.source.stream(selects)) as chunks:
             for chunk in map(iter, chunks):
                 digests, (is_recent, bucket), secrets, shown, key, raw_cursor = (
                     [next(chunk) for _ in g] for g in groups
@@ -140,22 +166,26 @@ class SourceScan:
         )
         return rows.filter(rows["bucket"].is_valid())
 
-    def _queries(self, selected: Sequence[str], among: Collection[int] | None) -> Iterator[str]:
-        described, wanted = self.described, self.buckets.mysql_condition(among)
-        start = f"SELECT {', '.join(selected)} FROM {described.relation}"
-        return (f"{start} WHERE {all_of(each, described.table.where, wanted)}" for each in self._paced(self._ranges))
+    def _query(self, selected: Sequence[str], among: Collection[int] | None, range: Range) -> str:
+        condition = all_of(range.condition, self.described.table.where, self.buckets.mysql_condition(among))
+        return f"SELECT {', '.join(selected)} FROM {self.described.relation} WHERE {condition}"
 
-    def _paced(self, conditions: Iterable[str]) -> Iterator[str]:
-        for number, condition in enumerate(conditions):
-            if number:
-                waiting.note_progress()
-                self.give_way()
-            yield condition
+    def _cutting(self, rest: str | None) -> Iterator[Range]:
+        is_whole, found = not rest, list[Range]()
+        while rest or not found:
+            relation, rows = self.described.relation, self._rows_in_a_range
+            found.append(ranges.next_range(self.source, relation, self._range_columns, rows, rest))
+            yield found[-1]
+            rest = found[-1].rest
+        self._cut = found if is_whole else []
 
     @cached_property
-    def _ranges(self) -> list[str]:
-        columns = ranges.range_columns(self.described.catalog)
-        return list(self._paced(ranges.ranges(self.source, self.described.relation, columns, ROWS_IN_A_QUERY)))
+    def _rows_in_a_range(self) -> int:
+        return min(Size.of(self.source, self.described).rows_in_first_piece, ROWS_IN_A_QUERY)
+
+    @cached_property
+    def _range_columns(self) -> list[SourceColumn]:
+        return ranges.range_columns(self.described.catalog)
 
     @cached_property
     def _plain_digests(self) -> tuple[str, str]:

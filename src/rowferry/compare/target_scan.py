@@ -13,8 +13,8 @@ from more_itertools import constrained_batches
 
 from rowferry.compare.buckets import Buckets
 from rowferry.load import temporary
+from rowferry.load.deleted_keys import leading_key_as_text
 from rowferry.load.temporary import TemporaryNames
-from rowferry.load.writes import leading_key_as_text
 from rowferry.model.checksum import SUM_DIGITS, Subtotal
 from rowferry.model.layout import Column, Layout
 from rowferry.model.schema import Columns

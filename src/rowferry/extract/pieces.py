@@ -89,7 +89,7 @@ class Size:
 class Piece:
     extraction: Extraction
     last_key: Literals | None  # None if the range has ended
-    last_copied: Literals | None  # only this may be stored, since the key of a row that fails `where` is hidden
+    stored_key: Literals | None  # from which another process may go on
     next_rows: int
     seconds: float
 
@@ -114,9 +114,16 @@ class KeyRange:
             select = _Select(self, source, after, rows)
             extraction = write(select.chunks())
         seconds = time.monotonic() - select.began
-        fitting = select.rows_passed / max(seconds / SECONDS_IN_A_PIECE, select.bytes / BYTES_IN_A_PIECE)
-        next_rows = max(int(min(fitting, _GROWTH * rows, MOST_ROWS)), 1)
-        return Piece(extraction, select.last_key, select.last_copied, next_rows, seconds)
+        next_rows = rows_that_fit(select.rows_passed, select.began, select.bytes)
+        may_be_hidden = self.described.table.where  # as is all of a row that fails it
+        stored_key = select.last_copied if may_be_hidden else select.last_key
+        return Piece(extraction, select.last_key, stored_key, next_rows, seconds)
+
+
+def rows_that_fit(rows: int, began: float, bytes: int = 0) -> int:
+    """Returns the size for the next piece, given the one that has just ended."""
+    share = max((time.monotonic() - began) / SECONDS_IN_A_PIECE, bytes / BYTES_IN_A_PIECE, 1 / _GROWTH)
+    return max(int(min(rows / share, MOST_ROWS)), 1)
 
 
 class _Select:

@@ -12,13 +12,15 @@ from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
 from rowferry.load import effect, keyless, last_changes
 from rowferry.load.archive import Departures, FormerColumn
+from rowferry.load.deleted_keys import DeletedKeys
+from rowferry.load.deleted_parents import DeletedParents
 from rowferry.load.fills import Fill, Filling
 from rowferry.load.former_key import FormerKey
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
 from rowferry.load.outdated import Outdated
 from rowferry.load.temporary import Copied, Copy, TemporaryNames, exact_terms, exactly_equal
-from rowferry.load.writes import Append, DeletedKeys, ReplaceAll, UpsertKeys, Write, after_load
+from rowferry.load.writes import Append, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.model import advice
 from rowferry.model.schema import Columns
 from rowferry.model.state import Checkpoint, RecordedState
@@ -71,6 +73,7 @@ class ApplyChanges(Write):
     reload: ReplaceAll | None = None
     repairs: bool = False  # it was compared by checksum, since a verification had found differences
     deleted: DeletedKeys | None = None  # what a checksum found to be gone
+    deleted_parents: tuple[DeletedParents, ...] = ()  # only if it `stands_alone`
     guarded_rows: int | None = None  # the target's size, if the mass-delete guard applies
     mended: str | None = None  # why the log was not enough
     # These are for a table with no key.
@@ -78,6 +81,15 @@ class ApplyChanges(Write):
     needs_netting: bool = False  # some rows that are not `outdated` take away selected ones
     growth: int | None = None  # the rows that the log adds, less those that it takes away; None if the load counts them
     converted: tuple[str, ...] = ()  # columns in which a row may differ from the target's, and still be that row
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its rows give the whole table, whatever the target has and wherever its checkpoint is."""
+        return self.is_complete and self.is_replay
+
+    @property
+    def former_types(self) -> dict[str, WarehouseType]:
+        return {name: each.type for name, each in self.former.items()}
 
     @property
     def remark(self) -> str | None:
@@ -119,10 +131,11 @@ class ApplyChanges(Write):
             own = Copied.alone(merge.names("rows"), merge.copied.columns)
             copied = own if statements else merge.copied
             return statements + last_changes.statements(merge, copied, has_deletes=self.has_logged_deletes)
+        statements += self.deleted.listing(merge) if self.deleted else []
         filling = Filling(merge, self.fills, self.fills_by_key)
         statements += filling.before_writes()
         if merge.rows.history and self.has_logged_rows:
-            history = History(merge, merge.rows.key, self._former_types)
+            history = History(merge, merge.rows.key, self.former_types)
             statements += history.taking_logged(has_gaps=self.has_gaps and bool(self.selected_as_of))
         statements += filling.of_leaving_rows() if self.has_logged_deletes and merge.rows.deletes != "remove" else []
         outdated = Outdated(merge, self._outdated_up_to, self.is_complete, bool(self.deleted))
@@ -139,6 +152,11 @@ class ApplyChanges(Write):
             statements += self._discarding(merge, [self.outdated])
         if self.has_logged_rows:
             statements += self._keeping_last_changes(merge)
+        for parents in self.deleted_parents:
+            statements += [
+                *self._discarding(merge.on(parents.purpose), self.discarded),
+                parents.dropping_children(merge),
+            ]
         if self.deleted and (retiring := self.deleted.retiring(merge)):
             if self.has_logged_rows:  # the log decides on these rows, which would otherwise be counted twice
                 staged = f"SELECT {merge.staged_hash(merge.rows.key)} FROM {merge.table}"
@@ -165,9 +183,9 @@ class ApplyChanges(Write):
             self.growth is None,
             rows.history and (self.selected_as_of, self.has_gaps),
         )
-        is_alone = self.deleted or self.fills or self.former or self.former_key or self._counts_unlogged_deletes(rows)
-        is_alone = is_alone or (not rows.key and self._compares_whole_rows(state))
-        return None if is_alone else (numbers, ways)
+        has_more = self.deleted or self.deleted_parents or self.fills or self.former or self.former_key
+        compares = self._counts_unlogged_deletes(rows) or (not rows.key and self._compares_whole_rows(state))
+        return None if has_more or compares else (numbers, ways)
 
     def joined(self, writes: Sequence[Self]) -> Self:
         return self.but(
@@ -195,11 +213,11 @@ class ApplyChanges(Write):
 
     def file_columns(self, rows: StagedRows) -> Columns:
         own = {name: type for name, type in CHANGE_COLUMNS.items() if self.is_dated or name != COMMITTED_AT}
-        return rows.columns | self._former_types | own
+        return rows.columns | self.former_types | own
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
-        copies = super().copies(rows, names)
-        return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
+        copies = super().copies(rows, names) + [each.copying(rows.folder, names) for each in self.deleted_parents]
+        return copies + self.deleted.copies(rows, names) if self.deleted else copies
 
     def is_idle(self, rows: StagedRows) -> bool:
         return not (rows.statistics.rows or rows.withdrawn or self._has_selected or self.was_altered)
@@ -263,10 +281,6 @@ class ApplyChanges(Write):
         return self.outdated[1] - 1 if self.outdated else 0
 
     @property
-    def _former_types(self) -> dict[str, WarehouseType]:
-        return {name: each.type for name, each in self.former.items()}
-
-    @property
     def _has_selected(self) -> bool:
         """Whether any of its rows, or their absence, comes from a SELECT."""
         is_whole = self.is_complete or self.is_replay or self.reload or self.repairs or self.mended or self.fills
@@ -283,7 +297,7 @@ class ApplyChanges(Write):
             statements += [keyless.measuring_growth(logged)] if self.growth is None and not self.is_complete else []
             added_at = {name: fill.up_to for name, fill in self.fills.items() if not fill.twin}
             taken_by = (loaded if keyless.has_more_than_source(merge) else comparable) if self.is_complete else None
-            changes = keyless.Changes(logged, taken_by, self._former_types, added_at)
+            changes = keyless.Changes(logged, taken_by, self.former_types, added_at)
             statements += changes.statements(has_deletes=self.has_logged_deletes, has_updates=self.has_updates)
         if not self.is_complete:
             return statements

@@ -1,6 +1,6 @@
 """A batch is staged rows and the way to write them: all that a load needs, so that it may run later and elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +11,7 @@ from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
 from rowferry.model.state import Signature
 from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, StagedRows
+from rowferry.staging.upload import StagedFile
 
 AnyWrite = ReplaceAll | UpsertKeys | RepairKeys | ReplaceDays | Append | ApplyChanges
 
@@ -31,6 +32,11 @@ class Batch(StagedRows):
     def in_clear(self) -> list[str]:
         former = self.write.former if isinstance(self.write, ApplyChanges) else ()
         return [*super().in_clear, *(name for name in former if self.hidden.get(name) != "hash")]
+
+    @property
+    def manifests(self) -> dict[str, Sequence[StagedFile]]:
+        parents = self.write.deleted_parents if isinstance(self.write, ApplyChanges) else ()
+        return super().manifests | {each.manifest_in(self.folder): each.files for each in parents}
 
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:

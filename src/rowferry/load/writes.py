@@ -3,28 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from datetime import datetime
-from itertools import islice
 from typing import ClassVar, Literal, Self
 
 from rowferry.errors import BatchGoneError, DataError
 from rowferry.load import archive, effect
+from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.model.cursor import Cursor
 from rowferry.model.schema import Columns
 from rowferry.model.state import Frozen, RecordedState
-from rowferry.model.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.model.types import MAX_TEXT_BYTES, Form, varchar
 from rowferry.model.window import Span
 from rowferry.names import SET_ASIDE
 from rowferry.redshift import ledger
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of
-from rowferry.redshift.tombstones import KEY_HASH_LENGTH
 from rowferry.redshift.transaction import RowCounts, Statement
 from rowferry.staging.rows import StagedRows
 
-DELETED_KEY_COLUMNS = {"row_identity": varchar(KEY_HASH_LENGTH), "leading_key": varchar(MAX_TEXT_BYTES)}
-DELETED_KEYS_MANIFEST = "gone-manifest.json"
 _WITHDRAWN_COLUMNS = {"row_identity": varchar(MAX_TEXT_BYTES)}
 
 
@@ -189,37 +186,6 @@ def _has_no_null_key(rows: StagedRows) -> bool:
     return rows.must_check_key or all(type.form is not Form.TIME for type in rows.key_columns.values())
 
 
-def leading_key_as_text(value: str, held: WarehouseType) -> str | None:
-    """Returns SQL for the first column of a key, if its type can go through text and back unchanged."""
-    if held.form is Form.NUMBER and held != BOOLEAN:
-        return f"CAST({value} AS VARCHAR)"
-    return value if held.name == "VARCHAR" else None
-
-
-class DeletedKeys(Frozen):
-    """The staged hashes of keys that a verification did not find in the source."""
-
-    rows: int
-    scanned_at: datetime
-    has_leading_key: bool = False  # the files have that column, as all do since format version 7
-    joins_on: WarehouseType | None = None  # its type in the target, if no row lacks it
-
-    def copying(self, rows: StagedRows, names: TemporaryNames) -> Copy:
-        columns = dict(islice(DELETED_KEY_COLUMNS.items(), 1 + self.has_leading_key))
-        return Copy(names("gone"), columns, f"{rows.folder}/{DELETED_KEYS_MANIFEST}", self.rows)
-
-    def retiring(self, merge: Merge) -> list[Statement]:
-        gone, hashed, name = quote(merge.names("gone")), merge.held_hash(merge.rows.key), merge.rows.key[0]
-        if not (self.joins_on and self.joins_on.form is merge.state.columns[name].form):
-            return merge.retire(f"{hashed} IN (SELECT row_identity FROM {gone})", self.scanned_at)
-        staged = f"{gone}.leading_key"
-        typed = staged if self.joins_on.form is Form.TEXT else f"CAST({staged} AS {self.joins_on})"
-        joined = f"{merge.target.column(name)} = {typed}"
-        # The CASE keeps the planner from joining on the hash too, for which it would hash every row.
-        is_listed = f"{joined} AND CASE WHEN {joined} THEN {hashed} = {gone}.row_identity END"
-        return merge.retire(is_listed, self.scanned_at, using=gone)
-
-
 class RepairKeys(Write):
     way: Literal["repair_keys"] = "repair_keys"
     mode, relies_on_key = "upsert", True
@@ -240,7 +206,7 @@ class RepairKeys(Write):
 
     def copies(self, rows: StagedRows, names: TemporaryNames) -> list[Copy]:
         copies = super().copies(rows, names)
-        return [*copies, self.deleted.copying(rows, names)] if self.deleted else copies
+        return copies + self.deleted.copies(rows, names) if self.deleted else copies
 
 
 class Append(Write):

@@ -32,6 +32,9 @@ SUM_DIGITS = 15  # hex digits taken from a digest: the most that fit a signed 64
 BUCKET_DIGITS = 7
 BINARY_SLICE = 32_000
 LONGEST_PLAIN_TEXT = 1000  # so that a group of tokens fits Redshift's longest text
+IDS_IN_A_BLOCK = 256  # these share a bucket, since rows that differ tend to be neighbours
+REMAINDER_OF = 2**40 - 87  # a prime that keeps every product and sum within 64 bits
+FACTORS = 1, 7919, 104729, 611953  # for the columns of an integer key
 _FRACTION_BITS = 62
 _ORDINARY_FLOATS = 2.0 ** (52 - _FRACTION_BITS), 2**52  # the last bit of a smaller one would fall off the fraction
 _GROUP = 50  # tokens for each hash, which also keeps expressions shallow
@@ -49,6 +52,13 @@ class Subtotal(NamedTuple):
 
 def bucket_of(identity: str, buckets: int) -> int:
     return int(identity[:BUCKET_DIGITS], 16) % buckets
+
+
+def number_by_arithmetic(remainders: Sequence[str], divided_by: str) -> str:
+    """Returns SQL for the number from which a row with an integer key takes its bucket."""
+    *leading, last = remainders
+    terms = [f"{last} {divided_by} {IDS_IN_A_BLOCK}", *map("{} * {}".format, leading, FACTORS[1:])]
+    return f"COALESCE({' + '.join(terms)}, 0)"
 
 
 def summand_of(digest: str) -> int:

@@ -1,7 +1,8 @@
 """Cuts a table into ranges of an index, and finds rows by key. MySQL does all the comparing, in its own collation."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from itertools import count, takewhile
+from typing import NamedTuple
 
 from rowferry import waiting
 from rowferry.model.layout import Index, SourceTable
@@ -11,6 +12,11 @@ from rowferry.mysql.session import Source, all_of, quote
 _TYPES_WITH_RANGES = {name for name, type in MYSQL_TYPES.items() if type.has_ranges}
 
 Literals = tuple[str, ...]  # from `literal_of`
+
+
+class Range(NamedTuple):
+    condition: str
+    rest: str | None  # for the rows beyond it; None after the last range
 
 
 def literal_of(column: SourceColumn) -> str:
@@ -59,21 +65,32 @@ def ranges(
     at_most: int | None = None,
 ) -> Iterator[str]:
     """Yields conditions such that every row, present or future, meets exactly one. It counts rows, so skew is fine."""
+    rest: str | None = None
+    for _ in count() if at_most is None else range(at_most - 1):
+        condition, rest = next_range(source, relation, columns, rows_each, rest, among)
+        yield condition
+        if not rest:
+            return
+    yield rest or "TRUE"
+
+
+def next_range(
+    source: Source,
+    relation: str,
+    columns: Sequence[SourceColumn],
+    rows: int,
+    rest: str | None,
+    among: str | None = None,
+) -> Range:
+    """Cuts it from the `rest` that the last one has left, or from the whole table."""
     if not columns:
-        yield "TRUE"
-        return
+        return Range("TRUE", None)
     first = quote(columns[0].name)
-    after: str | None = None
-    count = 1
-    while count != at_most:
-        found = boundary(source, relation, columns, all_of(among, after or f"{first} IS NOT NULL"), rows_each)
-        if not found:
-            break
-        last = up_to(columns, found)
-        yield all_of(after, f"{first} IS NULL OR {last}" if after is None and columns[0].nullable else last)
-        after = beyond(columns, found)
-        count += 1
-    yield after or "TRUE"
+    if not (found := boundary(source, relation, columns, all_of(among, rest or f"{first} IS NOT NULL"), rows)):
+        return Range(rest or "TRUE", None)
+    last = up_to(columns, found)
+    has_nulls = rest is None and columns[0].nullable
+    return Range(all_of(rest, f"{first} IS NULL OR {last}" if has_nulls else last), beyond(columns, found))
 
 
 def boundary(source: Source, relation: str, columns: Sequence[SourceColumn], among: str, rows: int) -> Literals | None:

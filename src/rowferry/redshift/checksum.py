@@ -61,6 +61,14 @@ def number(identity: str) -> str:
     return _hex_prefix(identity, checksum.BUCKET_DIGITS)
 
 
+def number_of_integers(key: Columns) -> str:
+    def remainder(name: str) -> str:
+        type = "DECIMAL(38,0)" if key[name].name == "DECIMAL" else "BIGINT"  # MOD mixes no types
+        return f"CAST(ABS(MOD(CAST({quote(name)} AS {type}), CAST({checksum.REMAINDER_OF} AS {type}))) AS BIGINT)"
+
+    return checksum.number_by_arithmetic(list(map(remainder, key)), "/")
+
+
 def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseType) -> str:
     match type.form:
         case Form.NUMBER if type == BOOLEAN:

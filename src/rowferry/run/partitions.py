@@ -1,6 +1,7 @@
 """One batch read by several processes. They share nothing but S3, and a partition may be repeated on its own."""
 
 import secrets
+from collections.abc import Iterator
 
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
@@ -9,14 +10,15 @@ from rowferry.extract.pipeline import no_progress
 from rowferry.load.batch import Batch
 from rowferry.planning.past import describe_table
 from rowferry.run.job import Select
+from rowferry.run.log.files import piece_writer
 from rowferry.run.pieces import polled
-from rowferry.run.pieces.progress import Reporter
 from rowferry.run.pieces.reader import PieceReader
 from rowferry.run.pieces.record import Partition, Partitioning, Record, description_of
 from rowferry.run.ranges import key_ranges
 from rowferry.run.reads import read_rows
 from rowferry.servers import Servers
 from rowferry.staging.area import StagingArea
+from rowferry.staging.parts import PartWriter
 
 
 def start(servers: Servers, select: Select) -> Record:
@@ -29,14 +31,23 @@ def start(servers: Servers, select: Select) -> Record:
     return Record.create(servers.area(plan.table), job)
 
 
+def shared(servers: Servers, table: Table) -> Iterator[tuple[str, int]]:
+    """Yields the folder and the number of each unread range of a `binlog` table's newest copy."""
+    for record in [each for each in Record.copies_in(servers.area(table), table.origin) if each.pieces.is_shared][-1:]:
+        yield from ((record.folder, number) for number, each in enumerate(record.partitions()) if not each.is_complete)
+
+
 def read(catalog: Catalog, table: Table, folder: str, number: int) -> int:
     """Returns the number of rows that it has staged."""
     servers = catalog.servers
     record, described = Record.open(servers.area(table), folder), describe_table(catalog, table)
     if description_of(described) != record.job.description:
+        if table.follows_log:
+            raise BatchGoneError(f"{table.source} or its config has changed, so the load copies it afresh.")
         raise SchemaError(f"{table.source} or its config changed after it was split into shards. Clear the whole run.")
     if record.job.pieces:
-        return PieceReader(servers, described, record, no_progress).read(number, Reporter(record)).statistics.rows
+        new_writer = piece_writer(record.job.batch) if table.follows_log else PartWriter
+        return PieceReader(servers, described, record, no_progress, new_writer).take_over(number).statistics.rows
     # Each attempt writes to its own folder, and shard-N.json points only to one that completed.
     attempt = record.job.batch.but(folder=f"{folder}/shard-{number}-{secrets.token_hex(4)}")
     with servers.source(table.conn_id) as source, source.snapshot():

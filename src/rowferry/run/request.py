@@ -9,8 +9,8 @@ from datetime import date, datetime, timedelta
 from rowferry.config import Table
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.batch import Batch
+from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.result import Result
-from rowferry.load.writes import DeletedKeys
 from rowferry.model.window import Interval
 from rowferry.outcomes import Outcomes
 from rowferry.planning.plan import Plan

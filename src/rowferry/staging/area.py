@@ -4,6 +4,7 @@
 <root>/<batch id>/manifest.json      what COPY reads; written when every part is complete
 <root>/<batch id>/batch.json         the description, without which the folder is an unfinished attempt
 <root>/<batch id>/job.json           what is read, if that is done in parts that are recorded one by one
+<root>/<batch id>/verify.json        the sums of a verification that is under way; such a folder has nothing else
 """
 
 import hashlib
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 DESCRIPTION, JOB = "batch.json", "job.json"
 BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
+_BATCH_FOLDER = re.compile(rf"/{BATCH_ID.pattern}(?=/)")
 
 Document = TypeVar("Document", bound=BaseModel)
 Rows = TypeVar("Rows", bound=StagedRows)
@@ -100,8 +102,8 @@ class StagingArea:
     def count_batches(self) -> int:
         return len(self._folders())
 
-    def job_folders(self) -> list[str]:
-        return [folder for folder, written in self._folders().items() if f"{folder}/{JOB}" in written]
+    def folders_with(self, name: str) -> list[str]:
+        return [folder for folder, written in self._folders().items() if f"{folder}/{name}" in written]
 
     def remove_batches(self, is_unwanted: Callable[[str], bool], *, spared_hiding: str | None = None) -> None:
         """Removes unfinished batches too, except those that were begun under `spared_hiding`."""
@@ -112,13 +114,8 @@ class StagingArea:
                     self._remove(written)
 
     def _folders(self) -> dict[str, dict[str, datetime]]:
-        """Each batch's keys, with the times when they were written."""
-        folders: dict[str, dict[str, datetime]] = {}
-        for key, written_at in self.bucket.listing(f"{self.root}/"):
-            name = key.removeprefix(f"{self.root}/").partition("/")[0]
-            if BATCH_ID.fullmatch(name):
-                folders.setdefault(f"{self.root}/{name}", {})[key] = written_at
-        return folders
+        below = folders_under(self.bucket, self.root)
+        return {folder: written for folder, written in below.items() if folder.rpartition("/")[0] == self.root}
 
     def _remove(self, keys: Iterable[str]) -> None:
         # Delete the descriptions first, so that a half-removed batch is neither loaded nor written to.
@@ -131,6 +128,15 @@ class StagingArea:
         ]
         if entries:
             self.bucket.put(key, json.dumps({"entries": entries}).encode())
+
+
+def folders_under(bucket: Bucket, prefix: str) -> dict[str, dict[str, datetime]]:
+    """Each batch's keys, with the times when they were written."""
+    folders: dict[str, dict[str, datetime]] = {}
+    for key, written_at in bucket.listing(f"{prefix}/"):
+        if name := _BATCH_FOLDER.search(key, len(prefix)):
+            folders.setdefault(key[: name.end()], {})[key] = written_at
+    return folders
 
 
 def was_begun_under(folder: str, hiding: str | None) -> bool:

@@ -2,39 +2,45 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from rowferry import waiting
 from rowferry.config import Table
 from rowferry.errors import RowferryError
+from rowferry.load.apply_changes import ApplyChanges
+from rowferry.load.batch import Batch
+from rowferry.model.state import RecordedState
 from rowferry.run.pieces.progress import CopyProgress
 from rowferry.run.pieces.record import Record
 from rowferry.servers import Servers
-from rowferry.staging.area import JOB
+from rowferry.staging.area import JOB, StagingArea, folders_under
 
 _LONGEST_LOOK = timedelta(seconds=10)
 
 
-def copies_in_progress(servers: Servers, tables: Sequence[Table]) -> dict[str, CopyProgress]:
+@dataclass(frozen=True)
+class UnfinishedCopy:
+    progress: CopyProgress
+    batch: Batch
+
+    def can_go_on_from(self, recorded: RecordedState) -> bool:
+        """After another load, only the log can bring pieces level, and only those of a whole copy."""
+        if isinstance(write := self.batch.write, ApplyChanges):
+            return write.stands_alone or write.start == recorded.checkpoint
+        return not recorded.has_later_than(self.batch.read_at)
+
+
+def copies_in_progress(servers: Servers, tables: Sequence[Table]) -> dict[str, UnfinishedCopy]:
     """By the table's id. Whoever asks for a status may have no access to the bucket, and then sees none."""
-    found: dict[str, CopyProgress] = {}
-    areas = {area.root: area for area in map(servers.area, tables)}
+    found: dict[str, UnfinishedCopy] = {}
     ids = {(servers.area(table).root, table.origin): table.id for table in tables}
+    roots = {root for root, _ in ids}
     with suppress(RowferryError), waiting.deadline(_LONGEST_LOOK):
-        for folder, written_at in _job_folders(servers).items():  # a table's newest comes last
-            if area := areas.get(folder.rpartition("/")[0]):
-                record = Record.open(area, folder)
-                if record.job.pieces and (id := ids.get((area.root, record.job.batch.origin))):
-                    found[id] = CopyProgress.of(record, record.partitions(), written_at)
+        for folder, written in folders_under(servers.bucket, servers.root("staging")).items():  # the newest comes last
+            if (root := folder.rpartition("/")[0]) in roots and f"{folder}/{JOB}" in written:
+                record = Record.open(StagingArea(servers.bucket, root), folder)
+                if record.job.pieces and (id := ids.get((root, record.job.batch.origin))):
+                    progress = replace(CopyProgress.stored_in(record), updated_at=max(written.values()))
+                    found[id] = UnfinishedCopy(progress, record.job.batch)
     return found
-
-
-def _job_folders(servers: Servers) -> dict[str, datetime]:
-    """Each with the time of its newest file. One listing serves all tables."""
-    written: dict[str, datetime] = {}
-    with_job = []
-    for key, at in servers.bucket.listing(f"{servers.root('staging')}/"):
-        folder, _, name = key.rpartition("/")
-        written[folder] = max(at, written.get(folder, at))
-        with_job += [folder] * (name == JOB)
-    return {folder: written[folder] for folder in with_job}

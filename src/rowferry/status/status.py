@@ -28,7 +28,7 @@ from rowferry.run.pieces.progress import CopyProgress
 from rowferry.run.presence import Sightings
 from rowferry.servers import SERVERS_AT_ONCE
 from rowferry.status.copies import StaleCopy
-from rowferry.status.copying import copies_in_progress
+from rowferry.status.copying import UnfinishedCopy, copies_in_progress
 from rowferry.status.lag import LogStatus, log_statuses
 
 RECENT_RUNS = 8
@@ -96,15 +96,16 @@ def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -
     selected = found.select(tables, sources) if found.tables or not unread else ()
     chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
     copies = copies_in_progress(found.servers, chosen)
-    pairs = zip(chosen, table_statuses(found, chosen, datetime.now(UTC)), strict=True)
-    statuses = [(table, _with_copy(table, status, copies.get(table.id))) for table, status in pairs]
+    statuses = list(zip(chosen, table_statuses(found, chosen, datetime.now(UTC), copies), strict=True))
     for table, reason in unread:
         target = str(found.servers.target(table))
         statuses.append((table, TableStatus(table.source, target, table.mode, "waiting", reason=reason)))
     return statuses
 
 
-def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> list[TableStatus]:
+def table_statuses(
+    known: Catalog, tables: Sequence[Table], now: datetime, unfinished: Mapping[str, UnfinishedCopy] = {}
+) -> list[TableStatus]:
     config, schema = known.config, known.config.target.schema_name
     if not (by_target := map_reduce(tables, lambda table: table.target)):
         return []
@@ -137,7 +138,7 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
     dues = {name: Due(due_at(config, own[0], now)) for name, own in by_target.items()}
 
     def status_of(table: Table) -> TableStatus:
-        log, count = logs.get(table.id), counts[table.id]
+        log, count, copy = logs.get(table.id), counts[table.id], unfinished.get(table.id)
         max_lag = sightings.max_lag_of(table)
         due = Due.within(max_lag, now) if max_lag else dues[table.target]
         past = _with_log(pasts[table.id], log, due, now) if log else pasts[table.id]
@@ -158,15 +159,10 @@ def table_statuses(known: Catalog, tables: Sequence[Table], now: datetime) -> li
             verification=past.verification,
             log=log,
             max_lag_seconds=max_lag.total_seconds() if max_lag else None,
+            copy=copy.progress if copy and copy.can_go_on_from(past.recorded) else None,
         )
 
     return [_with_absence(each, status_of(each), known.absences.get(each.id), now) for each in tables]
-
-
-def _with_copy(table: Table, status: TableStatus, copy: CopyProgress | None) -> TableStatus:
-    """No run goes on with a polled table's pieces after another load."""
-    is_overtaken = copy and copy.updated_at and status.fresh_as_of and copy.updated_at < status.fresh_as_of
-    return status if is_overtaken and not table.follows_log else replace(status, copy=copy)
 
 
 def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:

@@ -32,6 +32,7 @@ from rowferry.run.presence import Sightings
 from rowferry.run.request import Repair
 from rowferry.servers import Servers
 from rowferry.verify import record
+from rowferry.verify.bookmarks import bookmark_of
 from rowferry.verify.history import HistoryFaults, history_faults, is_kept
 from rowferry.verify.omissions import omissions
 from rowferry.verify.report import Report
@@ -85,8 +86,11 @@ def compare(
 ) -> Compared:
     servers, began, plan = catalog.servers, time.monotonic(), _plan(catalog, table, state, options)
     slice = servers.in_warehouse(partial(record.next_slice, plan=plan)) if options.next_slice else None
-    with _comparing(servers, plan, slice) as comparison:
-        totals = comparison.totals(progress)
+    with (
+        bookmark_of(servers, plan, slice) as bookmark,
+        _comparing(servers, plan, slice, bookmark.buckets if bookmark else None) as comparison,
+    ):
+        totals = comparison.totals(progress, bookmark=bookmark)
         scanned_at = plan.read_time(comparison.warehouse_clock())
         found = comparison.differences(totals.differing)
         asks_log, awaited_resync = table.follows_log and totals.differing, None
@@ -114,7 +118,7 @@ def compare(
         not_compared=tuple(omissions(plan, unfit_rows, kept)),
         examples=tuple(examples),
         dropped_columns=plan.dropped_columns,
-        warnings=tuple(_warnings(plan)),
+        warnings=tuple(_warnings(plan, totals)),
     ).but(**{kind: counts[kind] for kind in _kinds(table)})
     report = report.but(extra=report.extra + withdrawn)
     return Compared(plan, report, found, totals, comparison, slice, withdrawn, scanned_at, began)
@@ -238,7 +242,9 @@ def _is_overdue(servers: Servers, plan: Plan, pending: Pending, now: datetime) -
     return Due(due).is_missed_by(fresh_as_of)
 
 
-def _warnings(plan: Plan) -> Iterator[str]:
+def _warnings(plan: Plan, totals: Totals) -> Iterator[str]:
+    if totals.resumed_rows:
+        yield f"it went on from an earlier attempt, and compared {totals.resumed_rows:,} rows as they were then."
     yield from map(no_longer_copied, plan.dropped_columns)
     yield from not_filled(plan.unfilled_columns)
     yield from map(held_back, plan.described.held_back)

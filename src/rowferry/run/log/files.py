@@ -14,7 +14,10 @@ from rowferry.extract.convert import Converter
 from rowferry.extract.pipeline import WORKERS, Progress, write_parts
 from rowferry.extract.salvage import salvage
 from rowferry.extract.table import DescribedTable
+from rowferry.load.apply_changes import ApplyChanges
+from rowferry.load.batch import Batch
 from rowferry.model.layout import Layout
+from rowferry.model.schema import Columns
 from rowferry.model.types import TIMESTAMP
 from rowferry.mysql.session import RawColumn
 from rowferry.names import COMMITTED_AT, IS_DELETE, SEQUENCE
@@ -64,6 +67,11 @@ class ChangeFiles:
         """Discards all that is staged. From now on it also takes rows that have the table's earlier columns."""
         self.discard()
         self._begin(replace(self.converter, layout=past), former)
+
+    def take_columns_of(self, earlier: Batch) -> None:
+        """Call it before the first write, if the files are to be loaded together with that batch's."""
+        assert isinstance(earlier.write, ApplyChanges)
+        self.columns, self._former = earlier.columns, earlier.write.former_types
 
     def write(
         self,
@@ -116,10 +124,6 @@ class ChangeFiles:
         converter = replace(self.converter, layout=layout or self.converter.layout)
         self._selected.append(write_parts(chunks, converter, new_writer, self._progress, max(WORKERS // ways, 1)))
 
-    def piece_writer(self, bucket: Bucket, folder: str, *, files_before: int) -> PartWriter:
-        """For the rows of a copy in pieces, over which every logged change wins."""
-        return _SelectedWriter(bucket, folder, self.shaped, -1, files_before=files_before)
-
     def write_converted(self, rows: pa.Table, number: int, *, is_delete: bool = False) -> None:
         """For a few rows that are not in the log."""
         with _SelectedWriter(self.area.bucket, self.folder, self.shaped, number, is_delete=is_delete) as writer:
@@ -150,11 +154,25 @@ class ChangeFiles:
         self._selected: list[Extraction] = []
 
     def shaped(self, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None) -> pa.Table:
-        if self.past_converter is not self.converter:
-            types, given = {name: type.arrow for name, type in (self.columns | self._former).items()}, rows.schema.names
-            rows = pa.table({n: rows[n].cast(t) if n in given else pa.nulls(len(rows), t) for n, t in types.items()})
-        rows = rows.append_column(SEQUENCE, numbers).append_column(IS_DELETE, is_delete)
-        return rows.append_column(COMMITTED_AT, committed_at or pa.nulls(len(rows), TIMESTAMP.arrow))
+        return _shaped(self.columns | self._former, rows, numbers, is_delete, committed_at)
+
+
+def piece_writer(opening: Batch) -> Callable[..., PartWriter]:
+    """For the rows of a copy in pieces, over which every logged change wins."""
+    assert isinstance(opening.write, ApplyChanges)
+    shape = partial(_shaped, opening.columns | opening.write.former_types)
+    return partial(_SelectedWriter, shape=shape, number=-1)
+
+
+def _shaped(
+    columns: Columns, rows: pa.Table, numbers: pa.Array, is_delete: pa.Array, committed_at: pa.Array | None
+) -> pa.Table:
+    """The files may have columns that the rows lack, or wider ones, since the table had those earlier."""
+    types, given = {name: type.arrow for name, type in columns.items()}, rows.schema.names
+    if (given, rows.schema.types) != (list(types), list(types.values())):
+        rows = pa.table({n: rows[n].cast(t) if n in given else pa.nulls(len(rows), t) for n, t in types.items()})
+    rows = rows.append_column(SEQUENCE, numbers).append_column(IS_DELETE, is_delete)
+    return rows.append_column(COMMITTED_AT, committed_at or pa.nulls(len(rows), TIMESTAMP.arrow))
 
 
 def _converted_whole(converter: Converter, chunk: Sequence[RawColumn]) -> tuple[pa.Table, Statistics] | None:

@@ -9,13 +9,11 @@ from rowferry.binlog.checkpoint_group import CheckpointGroup
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.stream import Stream, read_from_checkpoints
 from rowferry.errors import StaleError
-from rowferry.extract.pieces import Size
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.state import Checkpoint
 from rowferry.model.window import TICK
 from rowferry.mysql.session import Source
 from rowferry.retries import outcome_of
-from rowferry.run.aside import SetAsideError
 from rowferry.run.log.cascades.derivation import Derivation
 from rowferry.run.log.keyless import KeylessTable
 from rowferry.run.log.placing import place
@@ -53,44 +51,8 @@ class Reading:
             self._read(self._server.end())
         raise StaleError("The log is not enough, so the tables have to wait for the load that is under way.")
 
-    def carry_out(
-        self, hold_back: Callable[[], None] = lambda: None, *, leaves_large_copies: bool = False
-    ) -> dict[CapturedTable, Checkpoint]:
-        """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`.
-
-        `hold_back` gives one to each table that has to wait for such a table.
-        """
-        self._start()
-        for table in (each for each in self._tables if leaves_large_copies and each.can_be_set_aside):
-            table.error = outcome_of(partial(self._check_is_small, table))
-        self._copy_in_ranges()
-        self._cascades.derive(self._streams)
-        reached, beside = self._checkpoints(), self._beside
-        hold_back()
-        while self._cascades.needs_snapshot or any(t.needs_select or (beside and not t.error) for t in self._tables):
-            reached = self._open_snapshot()
-            if not self._cascades.derive(self._streams, in_snapshot=True):
-                continue  # this snapshot may be too early for a resync
-            self._select()
-            hold_back()
-            if beside and self._server.source.is_open and not any(each.needs_select for each in self._tables):
-                beside(self._server.source)
-                break
-        self._cascades.stage()
-        return self._ending(reached)
-
-    def _check_is_small(self, table: CapturedTable) -> None:
-        if Size.of(self._server.source, table.followed.plan.described).is_large:
-            raise SetAsideError
-
-    def _ending(self, reached: dict[CapturedTable, Checkpoint]) -> dict[CapturedTable, Checkpoint]:
-        self._server.source.rows("COMMIT")
-        for stream in self._streams:
-            for group in stream.groups:
-                group.discard_uncommitted()
-        return reached
-
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Reads the log to its end. `finish` or `pause` follows."""
         fresh = [table for table in self._tables if not table.followed.reads_on]
         fresh += self._read_on([table for table in self._tables if table not in fresh])
         fresh += self._leave_out([table for table in self._tables if table.is_other_table and table not in fresh])
@@ -108,6 +70,42 @@ class Reading:
             self._streams.append(Stream(self._servers.connections, self._server.source.conn_id, [group]))
             self._streams[-1].join_all()
             self._read(self._server.end())
+
+    def pause(self) -> dict[CapturedTable, Checkpoint]:
+        """Selects nothing. Returns checkpoints before which every later snapshot sees everything."""
+        for stream in self._streams:
+            self._server.wait_until_visible(stream.reader.position)
+        return self._ending(self._checkpoints())
+
+    def finish(self, hold_back: Callable[[], None] = lambda: None) -> dict[CapturedTable, Checkpoint]:
+        """Returns the checkpoint that each table has reached. A table that cannot go on has an `error`.
+
+        `hold_back` gives one to each table that has to wait for such a table.
+        """
+        self._copy_in_ranges()
+        self._cascades.derive(self._streams)
+        reached, beside = self._checkpoints(), self._beside
+        hold_back()
+        while self._cascades.needs_snapshot or any(t.needs_select or (beside and not t.error) for t in self._tables):
+            reached = self._open_snapshot()
+            if not self._cascades.derive(self._streams, in_snapshot=True):
+                continue  # this snapshot may be too early for a resync
+            self._select()
+            hold_back()
+            if beside and self._server.source.is_open and not any(each.needs_select for each in self._tables):
+                beside(self._server.source)
+                break
+        self._cascades.stage()
+        return self._ending(reached)
+
+    def _ending(self, reached: dict[CapturedTable, Checkpoint]) -> dict[CapturedTable, Checkpoint]:
+        self._server.source.rows("COMMIT")
+        for stream in self._streams:
+            for group in stream.groups:
+                group.discard_uncommitted()
+        for table in self._tables:
+            table.end_read()
+        return reached
 
     def _read_on(self, tables: Sequence[CapturedTable]) -> list[CapturedTable]:
         """Reads the log from their checkpoints. Returns those from whose checkpoint it does not go on."""

@@ -12,8 +12,8 @@ from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import no_progress
 from rowferry.load import guards, renaming
 from rowferry.load.apply_changes import count_deletable_rows
+from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.plan import pending_changes
-from rowferry.load.writes import DeletedKeys
 from rowferry.mysql.session import Source
 from rowferry.planning.plan import Plan
 from rowferry.planning.withdrawn import WithdrawnRows

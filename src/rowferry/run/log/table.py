@@ -47,6 +47,7 @@ from rowferry.run.log.past import Past, renamings
 from rowferry.run.log.selection import Selection, closing_on_fault
 from rowferry.run.log.shortcut import shortcut_through
 from rowferry.servers import Servers
+from rowferry.staging.rows import Statistics
 
 
 class CapturedTable(Subscriber):
@@ -148,6 +149,11 @@ class CapturedTable(Subscriber):
         """Not for what recurs: a table that has fallen behind its parents would be lost again as it rejoins them."""
         recurs = self.followed.reads_on and (self._cascades or (self._cause and self._cause.recurs))
         return self.is_lost and not (self.error or recurs)
+
+    @property
+    def last_cascade_at(self) -> datetime | None:
+        """A key that is inserted from now on may have left then."""
+        return self._cascades[-1][1] if self._cascades and not self._replaced_at else None
 
     @property
     def is_in_doubt(self) -> bool:
@@ -387,6 +393,9 @@ class CapturedTable(Subscriber):
             self.require_resync(causes.SNAPSHOT_ENDED, self.doubted_at)
         self._selects_after = None
 
+    def end_read(self) -> None:
+        """It receives nothing more."""
+
     def copy_in_ranges(self, source: Source) -> None:
         self._described.check_unchanged(source)
         self._start_over()
@@ -461,6 +470,19 @@ class CapturedTable(Subscriber):
             read_at=plan.read_time(read_at),
             must_check_key=bool(batch.key) and (selection.was_split or not self._key_is_sound),
         )
+
+    def batch_before_pieces(self, end: Checkpoint, read_at: datetime) -> Batch:
+        """All of its rows are read after `end`, so only the companions take the changes that it has so far."""
+        self._floor = max(self._floor, self._last_logged)
+        self._start_over()
+        batch = self.batch(end, read_at, allow_mass_delete=False)
+        write = batch.write.but(emptied=tuple(self._emptied))
+        if not self._is_replay:
+            return batch.but(write=write)
+        # Its few changes tell the companions nothing. Later ones do, if the target has a past to go on from.
+        nothing = dict.fromkeys(("has_logged_rows", "has_logged_deletes", "has_partial_rows"), False)
+        write = write.but(**nothing, is_replay=not self.followed.reads_on)
+        return batch.but(files=(), statistics=Statistics(), write=write)
 
     def _is_too_large_to_preview(self, source: Source) -> bool:
         if self._most_rows is None or not (self.is_lost or (self._migration and self._migration.needs_select)):

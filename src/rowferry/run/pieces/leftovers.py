@@ -9,7 +9,7 @@ from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.planning.plan import Plan
 from rowferry.run.pieces.record import Record
-from rowferry.staging.area import StagingArea
+from rowferry.staging.area import JOB, StagingArea
 
 
 def is_used_up(area: StagingArea, ended: Sequence[tuple[Batch, object]], folder: str) -> bool:
@@ -26,7 +26,8 @@ def is_used_up(area: StagingArea, ended: Sequence[tuple[Batch, object]], folder:
 
 def _is_at_fault(batch: Batch, error: RowferryError) -> bool:
     """Further changes from the log bring a stale `binlog` copy up to date."""
-    return isinstance(error, DataError if isinstance(batch.write, ApplyChanges) else (DataError, StaleError))
+    can_catch_up = isinstance(batch.write, ApplyChanges) and batch.write.stands_alone
+    return isinstance(error, DataError if can_catch_up else (DataError, StaleError))
 
 
 def _overtakes(loaded: Batch, copy: Batch) -> bool:
@@ -41,6 +42,6 @@ def remove_under_other_filter(area: StagingArea, plan: Plan) -> None:
     """They may have rows that its `where` hides. This never fails a run: the table's load removes them too."""
     if plan.table.where and plan.signature.rows != plan.state.recorded.signature.rows:
         with suppress(RowferryError):
-            for record in map(partial(Record.open, area), area.job_folders()):
+            for record in map(partial(Record.open, area), area.folders_with(JOB)):
                 if record.job.pieces and record.job.batch.owner.where != plan.owner.where:
                     record.remove()

@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Self
 
-from rowferry.run.pieces.record import Partition, Record
+from rowferry.compare.sums import SavedSums
+from rowferry.run.pieces.record import BUCKETS, SUMS, Differing, Partition, Record
 from rowferry.waiting import in_words
 
 log = logging.getLogger(__name__)
@@ -24,18 +25,37 @@ class CopyProgress:
     seconds_left: int | None  # None where MySQL's estimate was too low
     is_read: bool  # only the load is left
     updated_at: datetime | None = None
+    is_comparing: bool = False  # a resync does that first, and then reads the rows that may differ
 
     @classmethod
-    def of(cls, record: Record, partitions: Sequence[Partition], updated_at: datetime | None = None) -> Self:
+    def stored_in(cls, record: Record) -> Self:
+        if record.is_resync and (differing := record.read(BUCKETS, Differing)):
+            record = record.narrowed_to(differing)
+        elif record.is_resync:
+            return cls.of_sums(record, record.read(SUMS, SavedSums))
+        return cls.of(record, record.partitions())
+
+    @classmethod
+    def of(cls, record: Record, partitions: Sequence[Partition]) -> Self:
         rows, is_read = sum(each.statistics.rows for each in partitions), all(each.is_complete for each in partitions)
-        rate, estimate = rows / (max(each.seconds for each in partitions) or 1), record.pieces.estimated_rows
+        return cls._after(record, rows, max(each.seconds for each in partitions), is_read=is_read)
+
+    @classmethod
+    def of_sums(cls, record: Record, sums: SavedSums | None) -> Self:
+        rows, seconds = (sum(sums.rows), sums.seconds) if sums else (0, 0)
+        return replace(cls._after(record, rows, seconds, is_read=False), is_comparing=True)
+
+    @classmethod
+    def _after(cls, record: Record, rows: int, seconds: float, *, is_read: bool) -> Self:
+        rate, estimate = rows / (seconds or 1), record.pieces.estimated_rows
         left = round((estimate - rows) / rate) if 0 < rows < estimate and not is_read else None
-        return cls(rows, rows if is_read else max(estimate, rows), round(rate), left, is_read, updated_at)
+        return cls(rows, rows if is_read else max(estimate, rows), round(rate), left, is_read)
 
     def __str__(self) -> str:
         if self.is_read:
             return f"read all {self.rows:,} rows"
-        read = f"read {self.rows:,} of about {self.estimated_rows:,} rows, {self.rows_per_second:,} a second"
+        verb = "compared" if self.is_comparing else "read"
+        read = f"{verb} {self.rows:,} of about {self.estimated_rows:,} rows, {self.rows_per_second:,} a second"
         return read if self.seconds_left is None else f"{read}, {in_words(timedelta(seconds=self.seconds_left))} left"
 
 
@@ -51,6 +71,12 @@ class Reporter:
     def note(self, number: int, partition: Partition) -> None:
         with self._turn:
             self.partitions[number] = partition
-            if time.monotonic() >= self._report_at:
-                self._report_at = time.monotonic() + SECONDS_BETWEEN_REPORTS
-                log.info("%s: %s.", self._record.job.batch.source, CopyProgress.of(self._record, self.partitions))
+            self._report(CopyProgress.of(self._record, self.partitions))
+
+    def note_sums(self, sums: SavedSums) -> None:
+        self._report(CopyProgress.of_sums(self._record, sums))
+
+    def _report(self, progress: CopyProgress) -> None:
+        if time.monotonic() >= self._report_at:
+            self._report_at = time.monotonic() + SECONDS_BETWEEN_REPORTS
+            log.info("%s: %s.", self._record.job.batch.source, progress)

@@ -1,5 +1,6 @@
 """Reads one key range of a copy to its end, and records each piece. A thread does so, or a task on another machine."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +12,15 @@ from rowferry.extract.pieces import KeyOrder, KeyRange, Piece
 from rowferry.extract.pipeline import WORKERS, Progress, write_parts
 from rowferry.extract.table import DescribedTable
 from rowferry.mysql.ranges import Literals
-from rowferry.mysql.throttle import Throttle
+from rowferry.mysql.throttle import LONGEST_PAUSE_SECONDS, Throttle
 from rowferry.retries import with_retries
 from rowferry.run.pieces.progress import Reporter
 from rowferry.run.pieces.record import Partition, Record
 from rowferry.servers import Servers
 from rowferry.staging.parts import PartWriter
+
+SECONDS_BETWEEN_LOOKS = 2
+LONGEST_SILENCE_SECONDS = 3 * LONGEST_PAUSE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -28,27 +32,47 @@ class PieceReader:
     new_writer: Callable[..., PartWriter] = PartWriter  # takes what a PartWriter does
 
     def read_all(self, readers: int) -> list[Partition]:
-        """Reads at most so many ranges at once."""
-        reporter = Reporter(self.record)
-        left = [number for number, each in enumerate(reporter.partitions) if not each.is_complete]
-        workers = max(WORKERS // max(min(readers, len(left)), 1), 1)
-        waiting.together([partial(self.read, number, reporter, workers) for number in left], readers)
+        """Reads at most so many ranges at once. Waits for those that others have taken over, while they advance."""
+        reporter, heard_at = Reporter(self.record), time.monotonic()
+        while left := {number: each for number, each in enumerate(reporter.partitions) if not each.is_complete}:
+            is_silent = time.monotonic() - heard_at > LONGEST_SILENCE_SECONDS
+            if own := [number for number, each in left.items() if is_silent or not each.is_taken_over]:
+                workers = max(WORKERS // min(readers, len(own)), 1)
+                waiting.together([partial(self._read, number, reporter, workers) for number in own], readers)
+                heard_at = time.monotonic()
+                continue
+            waiting.sleep(SECONDS_BETWEEN_LOOKS)
+            for number, before in left.items():
+                if (latest := with_retries(partial(self.record.partition, number))) != before:
+                    reporter.note(number, latest)
+                    waiting.note_progress()
+                    heard_at = time.monotonic()
         return reporter.partitions
 
-    def read(self, number: int, reporter: Reporter, workers: int = WORKERS) -> Partition:
-        table, pieces = self.described.table, self.record.pieces
+    def take_over(self, number: int) -> Partition:
+        """Reads one range, which `read_all` in another process then leaves alone."""
+        reporter = Reporter(self.record)
+        self._read(number, reporter, WORKERS, takes_over=True)
+        return reporter.partitions[number]
+
+    def _read(self, number: int, reporter: Reporter, workers: int, *, takes_over: bool = False) -> None:
+        """Two readers of one range would only waste work: each record lists the files of one reader, with no gap."""
+        table, record, pieces = self.described.table, self.record, self.record.pieces
         session = partial(self.servers.source, table.conn_id)
-        range = KeyRange(self.described, with_retries(self._order), self.record.job.conditions[number], pieces.window)
+        range = KeyRange(self.described, with_retries(self._order), record.job.conditions[number], pieces.window)
         throttle = Throttle(session, table.source, own_threads=self.servers.max_connections)
-        done = reporter.partitions[number]
-        after, rows = done.after, pieces.first_rows
+        seen = reporter.partitions[number]
+        done, after, rows = seen.but(is_taken_over=takes_over and pieces.is_shared), seen.after, pieces.first_rows
         while not done.is_complete:
             with_retries(throttle.give_way)
             piece = with_retries(partial(self._read_piece, range, after, rows, len(done.files), workers))
+            latest = with_retries(partial(record.partition, number)) if pieces.is_shared and not takes_over else seen
+            if latest.is_taken_over and latest != seen:
+                return reporter.note(number, latest)
             done, after, rows = with_retries(partial(self._with, done, piece)), piece.last_key, piece.next_rows
-            with_retries(partial(self.record.save_partition, number, done))
-            reporter.note(number, done)
-        return done
+            with_retries(partial(record.save_partition, number, done))
+            reporter.note(number, seen := done)
+        return None
 
     def _order(self) -> KeyOrder:
         with self.servers.source(self.described.table.conn_id) as source:
@@ -79,7 +103,7 @@ class PieceReader:
         done = done.but(
             files=done.files + piece.extraction.files,
             statistics=done.statistics + piece.extraction.statistics,
-            after=piece.last_copied or done.after,
+            after=piece.stored_key or done.after,
             seconds=done.seconds + piece.seconds,
         )
         if piece.last_key:

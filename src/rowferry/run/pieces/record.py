@@ -3,11 +3,13 @@
 job.json       what is read
 shard-N.json   what one range has staged, and the key up to which it has
 log.json       the changes that were logged meanwhile, for a `binlog` table
+sums.json      the source's checksums so far, for a resync
+buckets.json   those whose checksums differ; only their rows are then copied
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
@@ -15,12 +17,17 @@ from pydantic import BaseModel
 
 from rowferry.errors import BatchGoneError
 from rowferry.extract.table import DescribedTable
+from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
+from rowferry.load.deleted_keys import CopiedBuckets
+from rowferry.load.deleted_parents import DeletedParents
 from rowferry.model.state import Frozen
 from rowferry.mysql.ranges import Literals
 from rowferry.names import digest
 from rowferry.staging.area import JOB, Document, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, Extraction
+
+LOG, SUMS, BUCKETS = "log", "sums", "buckets"
 
 
 class Pieces(Frozen):
@@ -30,6 +37,14 @@ class Pieces(Frozen):
     estimated_rows: int
     first_rows: int  # in the first piece
     cursors_up_to: datetime | None = None  # the source had no later one at the start, so the mark may go no further
+    is_shared: bool = False  # tasks on other workers may take over its ranges
+
+
+class Differing(Frozen):
+    format_version: int = FORMAT_VERSION
+    condition: str  # in MySQL
+    buckets: CopiedBuckets | None  # None if the table is equal
+    rows: int
 
 
 class Partitioning(Frozen):
@@ -44,6 +59,7 @@ class Partition(Extraction):
     is_complete: bool = True
     after: Literals | None = None  # the last key that it has
     seconds: float = 0  # spent reading
+    is_taken_over: bool = False  # by a task on another worker
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,7 @@ class Record:
     @classmethod
     def copies_in(cls, area: StagingArea, origin: str | None) -> Iterator[Self]:
         """Yields one source's copies in pieces, oldest first."""
-        for folder in area.job_folders():
+        for folder in area.folders_with(JOB):
             with suppress(BatchGoneError):
                 if (record := cls.open(area, folder)).job.pieces and record.job.batch.origin == origin:
                     yield record
@@ -81,6 +97,14 @@ class Record:
     def pieces(self) -> Pieces:
         assert self.job.pieces
         return self.job.pieces
+
+    @property
+    def is_resync(self) -> bool:
+        return isinstance(write := self.job.batch.write, ApplyChanges) and not write.is_complete
+
+    def narrowed_to(self, differing: Differing) -> Self:
+        window = None if differing.condition == "TRUE" else differing.condition
+        return replace(self, job=self.job.but(pieces=self.pieces.but(window=window, estimated_rows=differing.rows)))
 
     def partition(self, number: int) -> Partition:
         return self.read(f"shard-{number}", Partition) or Partition(is_complete=False)
@@ -103,7 +127,7 @@ class Record:
             self.remove()
             raise BatchGoneError(f"The pieces of {self.job.batch.source} were removed as it was read. Run it again.")
 
-    def has_files_of(self, *extractions: Extraction) -> bool:
+    def has_files_of(self, *extractions: Extraction | DeletedParents) -> bool:
         """A lifecycle rule of the bucket may have removed some."""
         present = {key for key, _ in self.area.bucket.listing(f"{self.folder}/")}
         return present.issuperset(file.key for each in extractions for file in each.files)

@@ -45,7 +45,9 @@ class Candidate:
                 record.remove()
         return None
 
-    def begin(self, batch: Batch, readers: int, cursors_up_to: datetime | None = None) -> Record:
+    def begin(
+        self, batch: Batch, readers: int, cursors_up_to: datetime | None = None, *, is_shared: bool = False
+    ) -> Record:
         plan, size, order = self.plan, self.size, self.order
         with self.servers.source(plan.table.conn_id) as source:
             each = size.rows // readers + 1
@@ -58,6 +60,7 @@ class Candidate:
             estimated_rows=size.rows,
             first_rows=size.rows_in_first_piece,
             cursors_up_to=cursors_up_to,
+            is_shared=is_shared,
         )
         job = Partitioning(
             batch=batch, conditions=conditions, description=description_of(plan.described), pieces=pieces

@@ -9,12 +9,14 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+import pyarrow as pa
+
 from rowferry.binlog.changes import Action
 from rowferry.binlog.links import Link, is_shown
 from rowferry.errors import DataError
 from rowferry.extract.convert import Converter
 from rowferry.extract.keys import Key
-from rowferry.model.layout import Column
+from rowferry.model.layout import Column, Layout
 from rowferry.mysql.session import RawColumn
 from rowferry.run.log.cascades.notes import Commits
 from rowferry.run.log.table import CapturedTable
@@ -118,10 +120,8 @@ class Child:
             self._index(version.row)
 
     def parsed(self, columns: Sequence[Column], raw: Sequence[RawColumn]) -> list[Values]:
-        exact = tuple(replace(each, truncates=False) for each in columns)
-        layout = replace(self.layout, columns=exact, key=exact, set_aside=False, origin=None, must_check_key=True)
         try:
-            rows, _ = Converter(layout).convert(raw)
+            rows = exactly_converted(self.layout, columns, raw)
         except (DataError, ValueError):
             raise UnsureError(self) from None
         return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
@@ -162,6 +162,13 @@ class Child:
                 self._linked[link, values].add(self.key_of(row))
                 if not is_known(link, own := tuple(row[column.name] for column in link.columns)):
                     self.strangers.add((link, own))
+
+
+def exactly_converted(layout: Layout, columns: Sequence[Column], raw: Sequence[RawColumn]) -> pa.Table:
+    """Raises for a value that the target cannot hold as it is."""
+    exact = tuple(replace(each, truncates=False) for each in columns)
+    own = replace(layout, columns=exact, key=exact, set_aside=False, origin=None, must_check_key=True)
+    return Converter(own).convert(raw)[0]
 
 
 def folded(link: Link, row: Row) -> Values | None:
