@@ -5,6 +5,7 @@ import pytest
 from rowferry.errors import StoppedError
 from rowferry.mysql.throttle import Throttle
 from rowferry.run import reads
+from rowferry.run.pieces import reader
 
 
 def crash(_):
@@ -52,3 +53,47 @@ def test_a_retried_load_still_catches_up(dags, replica, t, pieces):
     pieces.monkeypatch.setattr(reads, "read_rows", read_after_failing)
     assert dags.tries(dags.run(dag)) == {"extract": 1, "load": 2}
     assert replica.rows("id, v")[1] == (1, "changed")
+
+
+@pytest.fixture
+def sharded(dags, t):
+    t.create().put_many(200)
+    return dags.from_config({"t": {"mode": "binlog", "shards": 3}})["binlog"]
+
+
+def in_order(pieces, *task_ids):
+    """`dag.test()` runs the tasks that are ready in no fixed order."""
+    from airflow.models.dagrun import DagRun
+
+    update_state = DagRun.update_state
+
+    def one_at_a_time(*arguments, **options):
+        ready, callback = update_state(*arguments, **options)
+        first = next((id for id in task_ids if any(each.task_id == id for each in ready)), None)
+        return [each for each in ready if first in (None, each.task_id)], callback
+
+    pieces.monkeypatch.setattr(DagRun, "update_state", one_at_a_time)
+
+
+def test_shards_read_a_binlog_tables_pieces_and_the_load_brings_them_level(dags, replica, t, pieces, sharded):
+    in_order(pieces, "find_shards", "extract_shard")
+    pieces.after(5, lambda: (t.put(1, "2025-01-01", "changed"), t.delete(2), t.delete(199)))
+    run = dags.run(sharded)
+    assert (len(dags.returned(run, "extract_shard")), sum(dags.returned(run, "extract_shard"))) == (3, 199)
+    assert pieces.saved == 12
+    assert replica.rows("id, v") == replica.mysql.rows("SELECT id, v FROM t ORDER BY id")
+    assert dags.returned(dags.run(sharded), "find_shards") in ([], [[]])
+
+
+def test_the_load_reads_the_ranges_that_no_worker_has_taken(dags, replica, pieces, staged_keys, sharded):
+    in_order(pieces, "find_shards", "load")
+    run = dags.run(sharded)
+    assert (dags.returned(run, "extract_shard"), replica.ids(), staged_keys()) == ([0] * 3, list(range(200)), [])
+
+
+def test_the_load_takes_back_the_range_of_a_worker_that_has_gone(dags, replica, pieces, sharded):
+    in_order(pieces, "find_shards", "extract_shard")
+    pieces.monkeypatch.setattr(reader, "LONGEST_SILENCE_SECONDS", 0.2)
+    pieces.after(2, lambda: crash(None))
+    dags.run(sharded, expect="failed")
+    assert (pieces.saved, replica.ids()) == (12, list(range(200)))

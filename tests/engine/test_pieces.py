@@ -16,6 +16,7 @@ from rowferry.mysql import throttle
 from rowferry.run.pieces import progress
 from tests.log.writers import eventually
 from tests.support.hidden import hashed
+from tests.support.rows import Rows
 
 ALL = list(range(200))
 
@@ -298,6 +299,32 @@ def test_the_reader_waits_while_the_source_is_busy(replica, big, pieces, said):
     assert_equal(replica)
 
 
+@pytest.mark.server_matters
+def test_the_reader_waits_while_its_replica_lags(replica, pieces, said, start_server, point_at):
+    primary, standby = start_server("--server-id=51"), start_server("--server-id=52")
+    standby.replicate_from(primary)
+    point_at(primary)
+    Rows(replica).create().put_many(200)
+    database = replica.mysql.name
+    replica.mysql.run("CREATE TABLE last (id INT PRIMARY KEY)")
+    eventually(lambda: standby.mysql.rows("SELECT 1 FROM information_schema.TABLES WHERE TABLE_NAME = 'last'"))
+    point_at(standby, database)
+    replica.mysql.run("ANALYZE TABLE t")
+    locker = replica.mysql.session("LOCK TABLES last WRITE")
+    primary.mysql.run(f"INSERT INTO {database}.last VALUES (1)")
+    for name, value in {"SECONDS_BETWEEN_LOOKS": 0.02, "MOST_SECONDS_BEHIND": 0}.items():
+        pieces.monkeypatch.setattr(throttle, name, value)
+    time.sleep(2.1)  # the lag is in whole seconds
+    run = threading.Thread(target=replica.run)
+    run.start()
+    eventually(lambda: said)
+    saved = pieces.saved
+    locker("UNLOCK TABLES")
+    run.join()
+    assert (saved, "MySQL's replication is" in said[0]) == (0, True)
+    assert_equal(replica)
+
+
 def test_a_source_that_is_always_busy_is_still_copied_and_verified(replica, big, pieces, said):
     big()
     pieces.monkeypatch.setattr("rowferry.compare.source_scan.ROWS_IN_A_QUERY", 100)
@@ -320,6 +347,15 @@ def test_progress_is_logged_and_shown_by_status(replica, big, pieces, said):
     assert (table.state, table.copy.rows, table.copy.estimated_rows) == ("never loaded", 100, 200)
     assert "its copy had read 100 of about 200 rows" in " ".join(replica.call("status").out.split())
     replica.run()
+    assert replica.replication.status().tables[0].copy is None
+
+
+def test_status_shows_no_copy_that_a_load_has_overtaken(replica, big, pieces):
+    big()
+    replica.run()
+    pieces.kill_after(5, lambda: replica.run(reload=True))
+    assert replica.replication.status().tables[0].copy.rows == 100
+    replica.load_anyway()
     assert replica.replication.status().tables[0].copy is None
 
 

@@ -1,12 +1,9 @@
-import json
-import os
 import time
 from collections import Counter
 
 import pytest
 from redshift_connector import Cursor
 
-from tests.support.databases import MySqlDatabase
 from tests.support.replica import quoted
 
 
@@ -68,21 +65,18 @@ def logged(replica):
 
 
 @pytest.fixture
-def point_at(replica, monkeypatch):
-    """Points the MySQL connection at another server, where the replica's database then lies."""
+def big(replica, logged, pieces):
+    """Creates `t`, which is large with its rows 0 to 199, and `small`."""
 
-    def point(server, database=None):
-        connection = json.loads(os.environ["AIRFLOW_CONN_MYSQL_DEFAULT"]) | {"port": server.login["port"]}
-        monkeypatch.setenv("AIRFLOW_CONN_MYSQL_DEFAULT", json.dumps(connection))
-        replica.connections.forget()
-        replica.mysql = MySqlDatabase(server.login)
-        if database:
-            replica.mysql.name = database
-            replica.mysql.run(f"USE {database}")
-        if replica.replication:
-            replica.reopen()
+    def create(more=None, top=None, sql="", **options):
+        rows = ", ".join(f"({id}, 'v{id}')" for id in range(200))
+        replica.mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20)); INSERT INTO t VALUES {rows}")
+        replica.mysql.run(
+            f"CREATE TABLE small (id INT PRIMARY KEY); INSERT INTO small VALUES (1); {sql} ANALYZE TABLE t"
+        )
+        replica.configure({"t": options, **(more or {})}, top={"defaults": {"mode": "binlog"}, **(top or {})})
 
-    return point
+    return create
 
 
 @pytest.fixture

@@ -8,32 +8,8 @@ import pytest
 
 from rowferry import Replication
 from rowferry.run import aside
-from rowferry.run.log.pieces.meanwhile import LoggedMeanwhile
 from rowferry.run.log.reading import Reading
 from tests.log.writers import churn, eventually, writing
-
-ROWS = ", ".join(f"({id}, 'v{id}')" for id in range(200))
-
-
-@pytest.fixture
-def big(replica, logged, pieces):
-    def create(more=None, top=None, sql="", **options):
-        replica.mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20)); INSERT INTO t VALUES {ROWS}")
-        replica.mysql.run(
-            f"CREATE TABLE small (id INT PRIMARY KEY); INSERT INTO small VALUES (1); {sql} ANALYZE TABLE t"
-        )
-        replica.configure({"t": options, **(more or {})}, top={"defaults": {"mode": "binlog"}, **(top or {})})
-
-    return create
-
-
-def until_log_is_staged(replica, pieces):
-    replica.mysql.run("FLUSH BINARY LOGS")
-    newest = replica.mysql.rows("SHOW BINARY LOGS")[-1][0]
-    eventually(
-        lambda: (place := pieces.record.read("log", LoggedMeanwhile).reached.position.place) and place.file == newest
-    )
-
 
 CHANGES = {
     "rows": "UPDATE t SET v = 'new' WHERE id IN (1, 150); DELETE FROM t WHERE id IN (2, 151); "
@@ -53,7 +29,7 @@ def test_a_killed_copy_outlasts_its_log(replica, logged, big, pieces, staged_key
 
     def change_and_purge():
         replica.mysql.session(sql)
-        until_log_is_staged(replica, pieces)
+        pieces.until_log_is_staged(replica.mysql)
         logged.purge_ended_files()
 
     pieces.after(3, change_and_purge)
@@ -73,7 +49,7 @@ def test_an_xa_transaction_may_span_two_reads_of_the_log(replica, logged, big, p
 
     def prepare():
         xa("XA START 'x'; UPDATE t SET v = 'xa' WHERE id IN (1, 199); XA END 'x'; XA PREPARE 'x'")
-        until_log_is_staged(replica, pieces)
+        pieces.until_log_is_staged(replica.mysql)
 
     pieces.after(2, prepare)
     pieces.after(4, lambda: xa(f"XA {ending} 'x'"))

@@ -9,8 +9,10 @@ from rowferry.compare import sums
 from rowferry.extract import pieces as sizes
 from rowferry.model import checksum
 from rowferry.run.log.pieces import copying
+from rowferry.run.log.pieces.meanwhile import LoggedMeanwhile
 from rowferry.run.pieces import reader
-from rowferry.run.pieces.record import Record
+from rowferry.run.pieces.record import LOG, Record
+from tests.log.writers import eventually
 
 
 class Killed(BaseException):
@@ -38,23 +40,19 @@ class Pieces:
     def __init__(self, monkeypatch):
         self.monkeypatch, self.saved, self._actions, self._numbers = monkeypatch, 0, {}, count(1)
         shrink(monkeypatch.setattr, 50, 20)
-        save_partition, save_sums = Record.save_partition, sums.Bookmark.save
+        save_partition, save_sums, create = Record.save_partition, sums.Bookmark.save, Record.__init__
 
         def count_one():
             self.saved = next(self._numbers)
             self._actions.pop(self.saved, lambda: None)()
 
-        def saving_partition(record, number, partition):
-            save_partition(record, number, partition)
+        def opening(record, *arguments, **options):
+            create(record, *arguments, **options)
             self.record = record
-            count_one()
 
-        def saving_sums(bookmark, saved):
-            save_sums(bookmark, saved)
-            count_one()
-
-        monkeypatch.setattr(Record, "save_partition", saving_partition)
-        monkeypatch.setattr(sums.Bookmark, "save", saving_sums)
+        monkeypatch.setattr(Record, "__init__", opening)
+        monkeypatch.setattr(Record, "save_partition", lambda *given: (save_partition(*given), count_one()))
+        monkeypatch.setattr(sums.Bookmark, "save", lambda *given: (save_sums(*given), count_one()))
 
     def after(self, more, action):
         """Calls it once so many more pieces have been recorded."""
@@ -67,6 +65,12 @@ class Pieces:
         self.after(more, kill)
         with pytest.raises(Killed):
             call()
+
+    def until_log_is_staged(self, mysql):
+        """By the copy that is under way."""
+        mysql.run("FLUSH BINARY LOGS")
+        newest, record = mysql.rows("SHOW BINARY LOGS")[-1][0], self.record
+        eventually(lambda: (place := record.read(LOG, LoggedMeanwhile).reached.position.place) and place.file == newest)
 
     def counted(self, call):
         """Returns the number of pieces that the call reads."""

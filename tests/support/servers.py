@@ -1,5 +1,7 @@
 """The `start_server` fixture: further MySQL servers."""
 
+import json
+import os
 import shutil
 
 import pytest
@@ -71,3 +73,21 @@ def start_server(sandbox, tmp_path_factory, blank_data):
     yield start
     for server in servers:
         server.kill()
+
+
+@pytest.fixture
+def point_at(replica, monkeypatch):
+    """Points the MySQL connection at another server, where the replica's database then lies."""
+
+    def point(server, database=None):
+        connection = json.loads(os.environ["AIRFLOW_CONN_MYSQL_DEFAULT"]) | {"port": server.login["port"]}
+        monkeypatch.setenv("AIRFLOW_CONN_MYSQL_DEFAULT", json.dumps(connection))
+        replica.connections.forget()
+        replica.mysql = MySqlDatabase(server.login)
+        if database:
+            replica.mysql.name = database
+            replica.mysql.run(f"USE {database}")
+        if replica.replication:
+            replica.reopen()
+
+    return point
