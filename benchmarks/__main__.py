@@ -14,7 +14,7 @@ from benchmarks import binlog, race, tables, target
 from rowferry.sandbox.instance import Sandbox
 
 RACES = {table.name: table for table in (tables.ORDERS, tables.WIDE, tables.TEXTS)}
-IN_THIS_PROCESS = "scale", "proof", "bill", "tenants", "lag"
+IN_THIS_PROCESS = "in_airflow", "scale", "proof", "bill", "tenants", "lag"
 PARTS = [*RACES, "binlog", *IN_THIS_PROCESS]
 
 
@@ -38,7 +38,7 @@ def main() -> None:
         peers = options.dir.resolve() / "peers"
         for table in (RACES[name] for name in options.only if name in RACES):
             table.ensure(mysql)
-            field = race.contenders(race.install_peers(peers)) + race.IN_FRESH_TASKS * (table is tables.ORDERS)
+            field = race.contenders(race.install_peers(peers), is_mariadb="MariaDB" in mysql.get_server_info())
             results = race.race(sandbox, field, table, options.repeats)
             print(race.as_markdown(table, results), end="\n\n", flush=True)
             if options.chart and table is tables.ORDERS:

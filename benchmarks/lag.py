@@ -15,8 +15,7 @@ from benchmarks import target
 from benchmarks.mixed_tables import ROWS, MixedTables
 from benchmarks.statements import counting_statements, noting_autocommits
 from benchmarks.workbench import Workbench
-from rowferry import Replication
-from rowferry.replication import Result
+from rowferry import Replication, Result
 from rowferry.sandbox.instance import Sandbox
 from rowferry.sandbox.standin.pace import ASSUMED_TIMES
 

@@ -75,7 +75,7 @@ def measure(sandbox: Sandbox, contender: Contender, table: BenchTable, expected_
             times = json.loads(reply())
             cpu = _mysql_cpu(sandbox) - cpu_before
         print(file=process.stdin)
-        rows = json.loads(reply()) or _count_and_remove(sandbox, prefix)
+        rows = json.loads(reply()) or count_and_remove(sandbox, prefix)
     if rows != expected_rows:
         raise SystemExit(f"{contender.name} gave {rows:,} rows of {table.name}, not {expected_rows:,}.")
     return Measurement(times["seconds"], times["cpu_seconds"], memory.peak / 1e6, cpu)
@@ -111,7 +111,7 @@ def _mysql_cpu(sandbox: Sandbox) -> float:
     return sum(sandbox.processes.find("mysql").cpu_times()[:2])
 
 
-def _count_and_remove(sandbox: Sandbox, prefix: str) -> int:
+def count_and_remove(sandbox: Sandbox, prefix: str) -> int:
     rows = 0
     for stored in boto3.resource("s3").Bucket(sandbox.bucket).objects.filter(Prefix=prefix):
         if stored.key.endswith(".csv"):

@@ -27,7 +27,7 @@ def report(bench: Workbench) -> Iterator[str]:
     bench.forget()
     yield "| Work | Rows | Seconds | Times the reload's | rowferry's CPU seconds |\n|---|--:|--:|--:|--:|"
     few = "`verify --repair` of a changed, a missing and an extra row", _FEW_FAULTS, 3
-    yield from _beside_a_reload(bench, _Calls(bench, tables.ORDERS), [("`verify`", (), 0), few])
+    yield from _beside_a_reload(bench, _Commands(bench, tables.ORDERS), [("`verify`", (), 0), few])
     some = tables.orders(500_000, "some_orders")
     every = (
         "`verify --repair` when every row differs",

@@ -13,11 +13,7 @@ from rowferry.sandbox.instance import Sandbox
 OURS = Contender("rowferry", "with_rowferry", Path(sys.executable))
 IN_PIECES = Contender("rowferry, in pieces", "with_rowferry:pieces", OURS.python)
 FLOORS = [Contender(f"Floor, {each} protocol", f"floor:{each}", OURS.python) for each in ("binary", "text")]
-IN_FRESH_TASKS = [
-    Contender("rowferry, in a fresh task", "in_a_fresh_task:rowferry.airflow.factory,with_rowferry", OURS.python),
-    Contender("Stock operator, in a fresh task", "in_a_fresh_task:with_stock_operator", OURS.python),
-]
-_NOT_IN_THE_CHART = ("Floor", "readers", "pieces", "fresh task")
+_NOT_IN_THE_CHART = ("Floor", "readers", "pieces")
 
 
 def install_peers(peers_folder: Path) -> Path:
@@ -32,13 +28,16 @@ def install_peers(peers_folder: Path) -> Path:
     return python
 
 
-def contenders(python: Path) -> list[Contender]:
+def contenders(python: Path, *, is_mariadb: bool) -> list[Contender]:
+    """rivet sets a variable that MariaDB lacks."""
     return [
         *FLOORS,
         OURS,
         Contender("rowferry, `readers: 2`", "with_rowferry:readers", OURS.python),
         IN_PIECES,
         Contender("ConnectorX to Parquet", "with_connectorx", python),
+        Contender("chdb", "with_chdb", python),
+        *[Contender("rivet", "with_rivet", python)] * (not is_mariadb),
         Contender("dlt with ConnectorX", "with_dlt:connectorx", python),
         Contender("dlt with pyarrow", "with_dlt:pyarrow", python),
         Contender("Stock `SqlToS3Operator`", "with_stock_operator", OURS.python),

@@ -1,4 +1,4 @@
-"""The benchmark's tables. They are deterministic, and built on MariaDB's sequence engine."""
+"""The benchmark's tables. They are deterministic."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,14 +26,23 @@ class BenchTable:
         if cursor.execute("SHOW TABLES LIKE %s", [self.name.replace("_", r"\_")]):
             return
         definitions = [f"{name} {type}" for name, (type, _) in self.columns.items()]
-        cursor.execute(f"CREATE OR REPLACE TABLE building ({', '.join(definitions)})")
+        cursor.execute("DROP TABLE IF EXISTS building")
+        cursor.execute(f"CREATE TABLE building ({', '.join(definitions)})")
         if self.rows:
-            cursor.execute(f"INSERT INTO building SELECT {self.values} FROM seq_1_to_{self.rows}")
+            cursor.execute(f"INSERT INTO building SELECT {self.values} FROM {_numbers(connection, self.rows)}")
         connection.commit()
         if self.index:
             cursor.execute(f"ALTER TABLE building ADD KEY ({self.index})")
         cursor.execute(f"RENAME TABLE building TO {self.name}")
         cursor.execute(f"ANALYZE TABLE {self.name}")
+
+
+def _numbers(connection: Any, count: int) -> str:
+    """Returns SQL for a table whose column `seq` counts from 1."""
+    if "MariaDB" in connection.get_server_info():
+        return f"seq_1_to_{count}"
+    connection.cursor().execute(f"SET cte_max_recursion_depth = {count}")
+    return f"(WITH RECURSIVE n (seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM n LIMIT {count}) TABLE n) AS numbers"
 
 
 _ID = {"id": ("BIGINT PRIMARY KEY", "seq")}

@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rowferry.replication import Check, Erasure, Preview, Replication, Report, Result, Status, TableStatus
+    from rowferry.doctor.checks import Check
+    from rowferry.erase.erasure import Erasure
+    from rowferry.load.result import Result
+    from rowferry.preview.preview import Preview
+    from rowferry.replication import Replication
+    from rowferry.status.status import Status, TableStatus
+    from rowferry.verify.report import Report
 
 from rowferry.errors import RowferryError, TablesFailedError
 
@@ -20,13 +26,23 @@ __all__ = [
     "TableStatus",
     "TablesFailedError",
 ]
+_MODULES = {
+    "Check": "doctor.checks",
+    "Erasure": "erase.erasure",
+    "Preview": "preview.preview",
+    "Replication": "replication",
+    "Report": "verify.report",
+    "Result": "load.result",
+    "Status": "status.status",
+    "TableStatus": "status.status",
+}
 
 
 def __getattr__(name: str) -> Any:
     """The engine is imported on first use, since Airflow imports this package in every process."""
     if name not in __all__:
         raise AttributeError(f"module 'rowferry' has no attribute '{name}'")
-    return getattr(import_module("rowferry.replication"), name)
+    return getattr(import_module(f"rowferry.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

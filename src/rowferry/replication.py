@@ -1,4 +1,9 @@
-"""The Python API. The command line is built on it."""
+"""The Python API. The command line is built on it.
+
+Each method imports what only it needs, since a run of every minute would pay for all of that.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +11,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rowferry import waiting
 from rowferry.airflow_client.internals.process import connections_of_this_process
@@ -16,30 +21,23 @@ from rowferry.connections import Connections
 from rowferry.discover.absences import in_words
 from rowferry.discover.catalog import Absence, Catalog
 from rowferry.discover.discovery import discover
-from rowferry.doctor.checks import Check, Findings
-from rowferry.doctor.doctor import examine
-from rowferry.erase.eraser import erase
-from rowferry.erase.erasure import Erasure
-from rowferry.erase.naming import find_named
 from rowferry.errors import ConfigError, RowferryError, TablesFailedError
 from rowferry.load.result import Result
 from rowferry.model.window import Interval
 from rowferry.outcomes import Outcomes, Value, errors_among
-from rowferry.preview.preview import Preview, preview
 from rowferry.run.failures import record_failures
-from rowferry.run.follow import Following, follow
 from rowferry.run.pace import Pace
 from rowferry.run.request import Display, Request, no_display
 from rowferry.run.results import result_of, results_of_waiting
 from rowferry.run.runner import extract_and_load, run
 from rowferry.servers import Servers
-from rowferry.status.copies import stale_copies, with_loaded_tables
-from rowferry.status.status import Status, TableStatus, read_statuses
-from rowferry.verify.report import Report
-from rowferry.verify.table import Options
-from rowferry.verify.verifier import verify
 
-__all__ = ["Check", "Erasure", "Preview", "Replication", "Report", "Result", "Status", "TableStatus"]
+if TYPE_CHECKING:
+    from rowferry.doctor.checks import Check
+    from rowferry.erase.erasure import Erasure
+    from rowferry.preview.preview import Preview
+    from rowferry.status.status import Status
+    from rowferry.verify.report import Report
 
 Day = date | str
 
@@ -89,6 +87,7 @@ class Replication:
         check_all: bool = False,
     ) -> list[Preview]:
         """What `run` would read, change and execute. It changes nothing, and fails where `run` would."""
+        from rowferry.preview.preview import Preview, preview
 
         def missed(table: Table, why: Absence) -> Preview | None:
             failed = Preview(table.source, self._target(table), table.mode, error=str(why))
@@ -128,6 +127,8 @@ class Replication:
         A table that cannot go on raises nothing: see its result's `error`. `interval` is the least time between loads.
         By default that is a second, and on Redshift Serverless as much as the config's `max_lag` allows.
         """
+        from rowferry.run.follow import Following, follow
+
         pace = Pace(self.config.max_lag, self._servers.connections.is_serverless(self.config.target.conn_id), interval)
         yield from follow(self._discover(records=True), Following(tables, sources, pace, self._timeout, is_stopped))
 
@@ -148,6 +149,9 @@ class Replication:
         next_slice: bool = False,
     ) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
+        from rowferry.verify.report import Report
+        from rowferry.verify.table import Options
+        from rowferry.verify.verifier import verify
 
         def missed(table: Table, why: Absence) -> Report | None:
             report = Report(source=table.source, target=self._target(table))
@@ -177,6 +181,9 @@ class Replication:
 
         `keys` gives values for any columns, or is the path of a CSV file. With `past`, MySQL may still have the rows.
         """
+        from rowferry.erase.eraser import erase
+        from rowferry.erase.naming import find_named
+
         given = Path(keys) if isinstance(keys, PathLike | str) else keys
         catalog = self._discover()
         with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
@@ -185,6 +192,8 @@ class Replication:
     def status(self, *, tables: Names = None, sources: Names = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""
         from rowferry.airflow_client.internals.stuck_runs import with_dag_states
+        from rowferry.status.copies import stale_copies, with_loaded_tables
+        from rowferry.status.status import read_statuses
 
         with waiting.deadline(self._timeout):
             catalog = with_loaded_tables(self._servers)
@@ -197,6 +206,8 @@ class Replication:
     ) -> list[Check]:
         """Tries each connection and permission. A fault raises nothing: see each check's `result`."""
         from rowferry.airflow_client.addresses import address_of
+        from rowferry.doctor.checks import Findings
+        from rowferry.doctor.doctor import examine
 
         findings = Findings(on_check)
         with waiting.deadline(self._timeout):

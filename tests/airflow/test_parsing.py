@@ -71,13 +71,13 @@ def test_binlog_tables_share_one_dag_whose_runs_never_wait_for_each_other(tmp_pa
     dags = load_dags(tmp_path, default_args={"depends_on_past": True})
     assert {dag_id: dag.task_ids for dag_id, dag in dags.items()} == {
         "shop.binlog": ["extract", "load"],
-        "shop-binlog": ["extract", "load"],
+        "shop-binlog": ["extract", "find_shards", "extract_shard", "load"],
         "shop-verify": ["a", "c"],
     }
     dag = dags["shop-binlog"]
     assert (dag.catchup, dag.max_active_runs) == (False, 1)
     assert not any(task.depends_on_past or task.max_retry_delay > timedelta(minutes=1) for task in dag.tasks)
-    assert [each.uri for each in dag.tasks[1].outlets[:-1]] == [f"rowferry://redshift_default/s/{n}" for n in "ac"]
+    assert [each.uri for each in dag.tasks[-1].outlets[:-1]] == [f"rowferry://redshift_default/s/{n}" for n in "ac"]
 
 
 def test_a_table_may_have_its_own_schedule(tmp_path):

@@ -97,3 +97,15 @@ def test_the_load_takes_back_the_range_of_a_worker_that_has_gone(dags, replica, 
     pieces.after(2, lambda: crash(None))
     dags.run(sharded, expect="failed")
     assert (pieces.saved, replica.ids()) == (12, list(range(200)))
+
+
+def test_a_reload_says_so_only_if_its_pieces_are_an_earlier_runs(dags, replica, pieces, sharded):
+    dags.run(sharded)
+    in_order(pieces, "find_shards", "extract_shard")
+    notes = f"SELECT COUNT(*) FROM {replica.warehouse.schema}._rowferry_ledger WHERE note LIKE '%earlier attempt%'"
+    dags.run(sharded, reload="t")
+    assert replica.warehouse.rows(notes) == [(0,)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rowferry.airflow.pipeline.load", lambda *_: crash(None))
+        dags.run(sharded, expect="failed", reload="t")
+    assert "earlier attempt" in " ".join(replica.run(reload=True).warnings)

@@ -1,5 +1,7 @@
 """The first load or the reload of a large polled table is read in pieces, and any later run goes on with them."""
 
+import json
+import os
 import re
 import threading
 import time
@@ -119,6 +121,24 @@ def test_a_lost_connection_costs_no_piece(replica, big, pieces, relay):
     pieces.after(4, relay("mysql").cut)
     assert pieces.counted(replica.run) == 11
     assert_equal(replica)
+
+
+def test_no_piece_is_read_from_another_server(replica, big, pieces, start_server):
+    big()
+    database, other = replica.mysql.name, start_server()
+    other.mysql.run(f"CREATE DATABASE {database}; USE {database}; {replica.mysql.rows('SHOW CREATE TABLE t')[0][1]}")
+    sessions = "SELECT id FROM information_schema.processlist WHERE user = %s AND db IS NULL"
+
+    def fail_over():
+        connection = json.loads(os.environ["AIRFLOW_CONN_MYSQL_DEFAULT"]) | {"port": other.login["port"]}
+        pieces.monkeypatch.setenv("AIRFLOW_CONN_MYSQL_DEFAULT", json.dumps(connection))
+        replica.connections.forget()
+        for (id,) in replica.mysql.rows(sessions, [replica.sandbox.user]):
+            replica.mysql.run(f"KILL {id}")
+
+    pieces.after(4, fail_over)
+    replica.run()
+    assert replica.ids() == []  # all that the other server has
 
 
 def test_the_pieces_outlast_a_load_that_fails(replica, big, pieces, relay):

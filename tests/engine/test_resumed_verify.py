@@ -1,5 +1,6 @@
 """The verification of a large table goes on from the sums of an earlier attempt."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -71,3 +72,24 @@ def test_an_erasure_removes_the_saved_key(replica, t, interrupted, staged_keys):
     with Replication(replica.config, connections=replica.connections) as other:
         other.erase("t", [{"id": 119}], yes=True)
     assert staged_keys() == []
+
+
+SWAP = "CREATE TABLE u LIKE t; INSERT u SELECT id, 'other', upd FROM t; ANALYZE TABLE u; RENAME TABLE t TO w, u TO t"
+REFILL = "CREATE TABLE u SELECT * FROM t; TRUNCATE t; INSERT INTO t SELECT id, 'other', upd FROM u; ANALYZE TABLE t"
+
+
+@pytest.mark.server_matters
+@pytest.mark.parametrize(("options", "sql"), [({}, SWAP), ({"mode": "binlog", "cursor": None}, REFILL)])
+def test_the_sums_of_a_table_that_was_replaced_are_not_used(replica, t, pieces, options, sql):
+    t.create(**options).put_many(200)
+    replica.run()
+    pieces.kill_after(RANGES, replica.verify)
+    time.sleep(0 if options else 1)  # MySQL has a table's age in seconds
+    replica.mysql.run(sql)
+    assert replica.verify().outcome == ("behind" if options else "differs")
+
+
+def test_other_slices_start_it_again(replica, pieces, interrupted):
+    interrupted()
+    replica.configure(cursor="upd", verify_slices=4)
+    assert pieces.counted(replica.verify) == RANGES

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rowferry import Replication
 from rowferry.errors import DataError
 from tests.log.writers import churn, writing
 from tests.support.hidden import hashed
@@ -156,3 +157,16 @@ def test_a_load_in_between_starts_it_again(replica, logged, lost, pieces, staged
     pieces.kill_after(SUMMED + 2, replica.capture)
     replica.mysql.run("UPDATE t SET v = 'new' WHERE id = 1")
     assert (logged.sync(reload=True), logged.sync(), staged_keys()) == ("", "", [])
+
+
+def test_two_processes_that_find_different_rows_to_differ_lose_none(replica, logged, lost, pieces):
+    lost("UPDATE t SET v = 'unseen' WHERE id = 0")
+
+    def get_ahead():
+        with Replication(replica.config, connections=replica.connections) as other:
+            pieces.kill_after(SUMMED + 3, other.run)
+        replica.mysql.run("UPDATE t SET v = 'new' WHERE id = 190")
+
+    pieces.after(2, get_ahead)
+    logged.sync()
+    assert replica.ids(deleted=True) == []

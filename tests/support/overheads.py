@@ -46,26 +46,26 @@ def statements_scanned_once():
 
 @pytest.fixture(scope="session", autouse=True)
 def s3_clients_made_once():
-    """Yields the real hook. A test that changes a connection or AWS's settings gets a client of its own."""
+    """Yields the real maker. A test that changes a connection or AWS's settings gets a client of its own."""
     from rowferry.airflow_client import connections
 
-    made, hook = {}, connections.S3Hook
+    made, make = {}, connections.s3_client
 
-    def shared_hook(conn_id, **options):
-        settings = sorted(each for each in os.environ.items() if each[0].startswith(("AIRFLOW_CONN_AWS", "AWS_")))
+    def shared_client(conn_id, **options):
+        settings = tuple(sorted(e for e in os.environ.items() if e[0].startswith(("AIRFLOW_CONN_AWS", "AWS_"))))
         if options or conn_id != "aws_default":
-            return hook(conn_id, **options)
-        return made.setdefault(tuple(settings), hook(conn_id))
+            return make(conn_id, **options)
+        return made.get(settings) or made.setdefault(settings, make(conn_id))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(connections, "S3Hook", shared_hook)
-        yield hook
+        patch.setattr(connections, "s3_client", shared_client)
+        yield make
 
 
 @pytest.fixture
 def own_s3_clients(s3_clients_made_once, monkeypatch):
     """For a test that tampers with them."""
-    monkeypatch.setattr("rowferry.airflow_client.connections.S3Hook", s3_clients_made_once)
+    monkeypatch.setattr("rowferry.airflow_client.connections.s3_client", s3_clients_made_once)
 
 
 def pytest_configure(config):

@@ -220,14 +220,17 @@ def _extract_tasks(configured: Configured, shared: Mapping[str, Any]) -> tuple[B
         return split, [_shard_tasks(configured, split)]
     extract = SqlToS3Operator(**arguments)
     if not configured.config.consistent and any(each.follows_log and each.shards > 1 for each in configured.entries):
+        find = FindShardsOperator(task_id="find_shards", configured=configured, depends_on_past=False)
         # The load runs beside these, since it stages the log and keeps the other tables current.
-        _shard_tasks(configured, extract >> FindShardsOperator(task_id="find_shards", configured=configured))
+        _shard_tasks(configured, extract >> find)
     return extract, []
 
 
 def _shard_tasks(configured: Configured, listing: Any) -> Any:
     at_once = configured.config.source.max_connections
-    shards = ShardOperator.partial(task_id="extract_shard", configured=configured, max_active_tis_per_dag=at_once)
+    shards = ShardOperator.partial(
+        task_id="extract_shard", configured=configured, depends_on_past=False, max_active_tis_per_dag=at_once
+    )
     return shards.expand(shard=listing.output)
 
 

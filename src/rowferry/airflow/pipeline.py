@@ -139,7 +139,9 @@ def load(
         return {**dict.fromkeys(job.group.by_id, done), **unchanged}
 
     staged = merged(each.outcomes(servers, tables) for each in listings)
-    request = replace(_request(configured, tables, context), handed_over=staged, counts_effects=True)
+    request = replace(
+        _request(configured, tables, context), handed_over=staged, counts_effects=True, is_after_handover=True
+    )
     outcomes = run(catalog, request, commit)
     for table in (each for each in tables if each.id not in outcomes):
         if isinstance(why := catalog.absences[table.id], RowferryError):

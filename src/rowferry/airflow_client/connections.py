@@ -1,7 +1,9 @@
 """Opens Airflow connections through the providers' hooks, in a task or on the command line."""
 
+import gc
 import json
 import threading
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -76,7 +78,7 @@ class AirflowConnections:
             if conn_id not in self._s3_clients:
                 if conn_id not in (None, DEFAULT_AWS_CONN_ID):
                     self._connection(str(conn_id))  # the hook would fall back to the machine's own credentials
-                self._s3_clients[conn_id] = S3Hook(conn_id, **self._s3_options).get_conn()
+                self._s3_clients[conn_id] = s3_client(conn_id, **self._s3_options)
             return self._s3_clients[conn_id]
 
     def forget(self) -> None:
@@ -116,6 +118,18 @@ class _MySqlHookOn(MySqlHook):
 
     def get_connection(self, conn_id: str) -> Any:
         return self._given
+
+
+def s3_client(conn_id: str | None, **options: Any) -> Any:
+    """The hook's `get_conn` gives the same in four times as long, since it walks the stack to name its caller."""
+    hook = S3Hook(conn_id, **options)
+    endpoint = hook.conn_config.get_service_endpoint_url("s3")
+    session = hook.get_session(hook.region_name)
+    with ExitStack() as stack:
+        if gc.isenabled():  # botocore's many new objects would set off a search of all of Airflow's
+            gc.disable()
+            stack.callback(gc.enable)
+        return session.client("s3", endpoint_url=endpoint, config=hook.config, verify=hook.verify)
 
 
 def _look_up(conn_id: str) -> Connection:

@@ -1,5 +1,7 @@
 """The `rowferry` command. The modules in `commands` import heavy libraries only when run."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -17,6 +19,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Replicate": [erase.erase, follow.follow, run.run, run.backfill, verify.verify],
     "Watch": [status.status, status.restart],
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _SHOWN_LOGS = ("waiting", "link", "mysql.throttle", "run.pieces", "run.log")  # about waiting, and a copy's progress
 
 
@@ -52,6 +55,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    # Airflow's modules make a million objects that never die. Searching those for cycles took a third of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for name in _SHOWN_LOGS:
         show_log(f"rowferry.{name}", logging.INFO, style="dim")
     try:

@@ -21,8 +21,8 @@ from rowferry.errors import TablesFailedError
 from rowferry.folding import by_target, counted, notes_on
 
 if TYPE_CHECKING:
+    from rowferry import Preview, Replication, Result
     from rowferry.config import Table
-    from rowferry.replication import Preview, Replication, Result
 
 _UNREAD = ("failed", "vanished", "absent", "waiting")
 Outcome = TypeVar("Outcome")

@@ -179,6 +179,10 @@ class Comparison:
         found.excuse_all(lost[1] or self.now)
         return lost[0].text
 
+    def awaits_resync(self, connections: Connections) -> bool:
+        with closing(self.differences({})) as nothing:
+            return bool(excuse_changed_rows(connections, self._mysql, self._plan, nothing))
+
     def _written_by(self, cursor_values: Sequence[Any]) -> datetime | None:
         """An id tells only that its row came after the last run."""
         return self._clock.written_by(cursor_values) if self._clock else self._plan.state.recorded.latest_read_at

@@ -32,6 +32,8 @@ FROM information_schema.TABLES LEFT JOIN information_schema.ENGINES USING (ENGIN
 WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 _ROW_LENGTH = """
 SELECT TABLE_NAME, AVG_ROW_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
+_CREATED_AT = """
+SELECT TABLE_NAME, CREATE_TIME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"""
 _STORED_COLUMNS = """
 SELECT TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION - 1, COLUMN_TYPE, CHARACTER_OCTET_LENGTH, GENERATION_EXPRESSION,
        EXTRA LIKE '%%VIRTUAL%%', RIGHT(COLLATION_NAME, 3) = '_ci', COLLATION_NAME
@@ -113,6 +115,10 @@ def bytes_in_a_row(source: Source, database: str, name: str) -> int | None:
 
 def has_rows(source: Source, database: str, name: str) -> bool:
     return bool(source.rows(f"SELECT 1 FROM {quote(database, name)} LIMIT 1"))
+
+
+def created_at(source: Source, database: str, name: str) -> object:
+    return catalog_rows(source, _CREATED_AT, database, name)
 
 
 def is_missing(source: Source, database: str, name: str) -> bool:

@@ -52,6 +52,7 @@ class Request:
     counts_effects: bool = False  # loads also count the new, changed and deleted rows
     leaves_large_copies: bool = False  # a `binlog` table that is large or locked, and is to be read whole, is set aside
     is_for_handover: bool = False  # it stages only, so what it sets aside is left to the load
+    is_after_handover: bool = False  # it is that load
     outdated_copies: Counter[str] = field(default_factory=Counter)  # how often pieces were read in vain
     records_failures: bool = True  # in the ledger; otherwise the caller does
     is_dry_run: bool = False

@@ -11,7 +11,9 @@ from rowferry.compare.sums import Bookmark, SavedSums
 from rowferry.errors import RowferryError
 from rowferry.extract.pieces import Size
 from rowferry.model.state import Frozen
+from rowferry.mysql import catalog
 from rowferry.mysql.identity import whereabouts_of
+from rowferry.mysql.session import Source
 from rowferry.names import digest
 from rowferry.planning.plan import Plan
 from rowferry.servers import Servers
@@ -35,8 +37,7 @@ class _Attempt(Frozen):
 def bookmark_of(servers: Servers, plan: Plan, slice: Slice | None) -> Iterator[Bookmark | None]:
     """Removes the sums if the block ends well."""
     with servers.source(plan.table.conn_id) as source:
-        is_large = Size.of(source, plan.described).is_large
-        occasion = digest(whereabouts_of(source), str(slice), plan.state.recorded.erased_at) if is_large else None
+        occasion = _occasion(source, plan, slice) if Size.of(source, plan.described).is_large else None
     if not occasion:
         yield None
         return
@@ -45,11 +46,17 @@ def bookmark_of(servers: Servers, plan: Plan, slice: Slice | None) -> Iterator[B
     shelf.clear()
 
 
+def _occasion(source: Source, plan: Plan, slice: Slice | None) -> str:
+    table = plan.table
+    read = whereabouts_of(source), catalog.created_at(source, table.database, table.name)
+    return digest(read, plan.owner, str(slice), table.verify_slices, plan.state.recorded.erased_at)
+
+
 class _Shelf:
     """A verification needs no bucket. Without one, it just cannot be resumed."""
 
     def __init__(self, servers: Servers, plan: Plan, occasion: str) -> None:
-        self._area, self._table, self._occasion = servers.area(plan.table), plan.table, digest(occasion, plan.owner)
+        self._area, self._table, self._occasion = servers.area(plan.table), plan.table, occasion
         self._folder: str | None = None
         self._is_reachable = True
 

@@ -90,6 +90,8 @@ def compare(
         bookmark_of(servers, plan, slice) as bookmark,
         _comparing(servers, plan, slice, bookmark.buckets if bookmark else None) as comparison,
     ):
+        if bookmark and bookmark.saved and comparison.awaits_resync(servers.connections):
+            bookmark.saved = None
         totals = comparison.totals(progress, bookmark=bookmark)
         scanned_at = plan.read_time(comparison.warehouse_clock())
         found = comparison.differences(totals.differing)

@@ -12,7 +12,7 @@ from rowferry.console import out, print_json
 from rowferry.errors import ConfigError
 
 if TYPE_CHECKING:
-    from rowferry.replication import Erasure
+    from rowferry import Erasure
 
 _KEYS_SHOWN = 10
 _TABLES_SHOWN = 20

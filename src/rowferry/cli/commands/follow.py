@@ -17,7 +17,7 @@ from rowferry.console import err, out, print_error, show_log
 from rowferry.folding import by_target, notes_on
 
 if TYPE_CHECKING:
-    from rowferry.replication import Result
+    from rowferry import Result
 
 _SECONDS_TO_SAVE_A_FILE = 1
 

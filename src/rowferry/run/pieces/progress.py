@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from rowferry.compare.sums import SavedSums
-from rowferry.run.pieces.record import BUCKETS, SUMS, Differing, Partition, Record
+from rowferry.run.pieces.record import SUMS, Partition, Record
 from rowferry.waiting import in_words
 
 log = logging.getLogger(__name__)
@@ -29,11 +29,9 @@ class CopyProgress:
 
     @classmethod
     def stored_in(cls, record: Record) -> Self:
-        if record.is_resync and (differing := record.read(BUCKETS, Differing)):
-            record = record.narrowed_to(differing)
-        elif record.is_resync:
-            return cls.of_sums(record, record.read(SUMS, SavedSums))
-        return cls.of(record, record.partitions())
+        if narrowed := record.as_narrowed():
+            return cls.of(narrowed, narrowed.partitions())
+        return cls.of_sums(record, record.read(SUMS, SavedSums))
 
     @classmethod
     def of(cls, record: Record, partitions: Sequence[Partition]) -> Self:

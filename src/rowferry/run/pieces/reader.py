@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from rowferry import waiting
-from rowferry.errors import AlteredError, RowferryError
+from rowferry.errors import AlteredError, RowferryError, StaleError
 from rowferry.extract.convert import Converter
 from rowferry.extract.pieces import KeyOrder, KeyRange, Piece
 from rowferry.extract.pipeline import WORKERS, Progress, write_parts
 from rowferry.extract.table import DescribedTable
+from rowferry.mysql.identity import whereabouts_of
 from rowferry.mysql.ranges import Literals
 from rowferry.mysql.throttle import LONGEST_PAUSE_SECONDS, Throttle
+from rowferry.names import digest
 from rowferry.retries import with_retries
 from rowferry.run.pieces.progress import Reporter
 from rowferry.run.pieces.record import Partition, Record
@@ -93,6 +95,8 @@ class PieceReader:
         )
         try:
             with servers.source(described.table.conn_id) as source:
+                if digest(whereabouts_of(source)) != self.record.pieces.server:  # it may be behind the first
+                    raise StaleError(f"MySQL connection '{source.conn_id}' now reaches another server. Run it again.")
                 return range.read_piece(source, after, rows, write)
         except RowferryError as error:
             if not error.retryable:

@@ -5,6 +5,7 @@ shard-N.json   what one range has staged, and the key up to which it has
 log.json       the changes that were logged meanwhile, for a `binlog` table
 sums.json      the source's checksums so far, for a resync
 buckets.json   those whose checksums differ; only their rows are then copied
+resumed.json   is there once a later process has gone on with it
 """
 
 from collections.abc import Iterator
@@ -27,12 +28,13 @@ from rowferry.names import digest
 from rowferry.staging.area import JOB, Document, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, Extraction
 
-LOG, SUMS, BUCKETS = "log", "sums", "buckets"
+LOG, SUMS, BUCKETS, RESUMED = "log", "sums", "buckets", "resumed"
 
 
 class Pieces(Frozen):
     occasion: str  # a digest of all that has to be the same for a later run to go on with it
     order: str  # `KeyOrder.name`
+    server: str  # a digest of `whereabouts_of`
     window: str | None = None  # a MySQL condition
     estimated_rows: int
     first_rows: int  # in the first piece
@@ -106,14 +108,20 @@ class Record:
         window = None if differing.condition == "TRUE" else differing.condition
         return replace(self, job=self.job.but(pieces=self.pieces.but(window=window, estimated_rows=differing.rows)))
 
+    def as_narrowed(self) -> Self | None:
+        """Returns None for a resync that has yet to learn which rows it copies."""
+        if not self.is_resync:
+            return self
+        return self.narrowed_to(differing) if (differing := self.read(BUCKETS, Differing)) else None
+
     def partition(self, number: int) -> Partition:
-        return self.read(f"shard-{number}", Partition) or Partition(is_complete=False)
+        return self.read(self._name_of(number), Partition) or Partition(is_complete=False)
 
     def partitions(self) -> list[Partition]:
         return [self.partition(number) for number in range(len(self.job.conditions))]
 
     def save_partition(self, number: int, partition: Partition) -> None:
-        self.save(f"shard-{number}", partition)
+        self.save(self._name_of(number), partition)
 
     def read(self, name: str, model: type[Document]) -> Document | None:
         with suppress(BatchGoneError):
@@ -134,6 +142,10 @@ class Record:
 
     def remove(self) -> list[str]:
         return self.area.discard(self.folder)
+
+    def _name_of(self, number: int) -> str:
+        """Two processes may find different buckets to differ. Neither's pieces then have all the other's rows."""
+        return f"shard-{number}-{digest(self.pieces.window, length=32)}" if self.is_resync else f"shard-{number}"
 
 
 def description_of(described: DescribedTable) -> str:

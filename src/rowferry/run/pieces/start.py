@@ -24,14 +24,14 @@ class Candidate:
     plan: Plan
     size: Size
     order: KeyOrder
-    server: tuple[object, ...]
+    server: str
 
     @classmethod
     def of(cls, servers: Servers, plan: Plan) -> Self | None:
         with servers.source(plan.table.conn_id) as source:
             size = Size.of(source, plan.described, plan.among)
             order = KeyOrder.of(source, plan.described) if size.is_worth_pieces else None
-            return cls(servers, plan, size, order, whereabouts_of(source)) if order else None
+            return cls(servers, plan, size, order, digest(whereabouts_of(source))) if order else None
 
     def find(self, may_go_on: Callable[[Record], bool] = lambda record: True) -> Record | None:
         """Returns an earlier copy that can be finished, and removes those that none could finish."""
@@ -40,7 +40,7 @@ class Candidate:
             if not (coverage and coverage.signature == self.plan.signature and record.pieces.order == self.order.name):
                 record.remove()
             elif is_alike and may_go_on(record):
-                if record.has_files_of(*record.partitions()):
+                if record.has_files_of(*(record.as_narrowed() or record).partitions()):
                     return record
                 record.remove()
         return None
@@ -56,6 +56,7 @@ class Candidate:
         pieces = Pieces(
             occasion=self._occasion,
             order=order.name,
+            server=self.server,
             window=plan.condition,
             estimated_rows=size.rows,
             first_rows=size.rows_in_first_piece,

@@ -18,7 +18,7 @@ from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import no_progress
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
-from rowferry.model.state import Checkpoint
+from rowferry.model.state import Checkpoint, Frozen
 from rowferry.retries import with_retries
 from rowferry.run.job import Job
 from rowferry.run.log.files import piece_writer
@@ -29,7 +29,7 @@ from rowferry.run.log.reading import Reading
 from rowferry.run.log.requests import log_server
 from rowferry.run.log.table import CapturedTable
 from rowferry.run.pieces.reader import PieceReader
-from rowferry.run.pieces.record import LOG, Record
+from rowferry.run.pieces.record import LOG, RESUMED, Record
 from rowferry.run.pieces.start import Candidate
 from rowferry.staging.area import StagingArea
 
@@ -104,7 +104,9 @@ class Copy:
     def _go_on(self, record: Record, opening: Batch, logged: LoggedMeanwhile) -> None:
         self._record, self._is_behind, write = record, True, _write_of(opening)
         self._staged = Staged(opening.but(folder=record.folder) if write.stands_alone else record.job.batch, logged)
-        if (write.reload or write.repairs) and (logged.reads or not record.pieces.is_shared):
+        is_own = self._job.request.is_after_handover and record.pieces.is_shared and not record.read(RESUMED, Frozen)
+        record.save(RESUMED, Frozen())
+        if (write.reload or write.repairs) and not is_own:
             plan = self._followed.plan
             warned = replace(plan.described, warnings=(*plan.described.warnings, _RESUMED))
             self._followed = replace(self._followed, plan=replace(plan, described=warned))
