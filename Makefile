@@ -6,7 +6,7 @@ MYSQL84_INSTALLER := ../shared/tools/mysql84
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large test-copy soak chaos fuzz up down bench wheel lint
+.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large test-copy test-service soak chaos fuzz up down bench wheel lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -69,6 +69,9 @@ chaos: install ## Kill `run` and `follow` at many points
 
 test-copy: install ## Kill the copy of a table of 100 million rows five times, while its log is purged; ROWS=... sets the size
 	ROWFERRY_COPY_ROWS=$(or $(ROWS),100000000) $(BIN)/pytest -s tests/faults/test_large_copy.py
+
+test-service: install ## Run `follow` for an hour through outages, edits and migrations; MINUTES=... sets the time
+	ROWFERRY_SOAK_MINUTES=$(or $(MINUTES),60) $(BIN)/pytest -s tests/service/test_soak.py
 
 fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... fixes the seed
 	ROWFERRY_LONG=1 ROWFERRY_FUZZ_SEED=$(SEED) $(BIN)/pytest -s tests/binlog/test_fuzz.py

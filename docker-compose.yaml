@@ -87,6 +87,16 @@ services:
         - CMD-SHELL
         - celery --app airflow.providers.celery.executors.celery_executor.app inspect ping -d "celery@$$(hostname)"
 
+  follow:
+    <<: *airflow
+    profiles: [follow]
+    command: [rowferry, follow, dags/config/live.yaml, --listen, "0.0.0.0:9464"]
+    ports: ["127.0.0.1:9464:9464"]
+    stop_grace_period: 90s
+    healthcheck:
+      <<: *checked
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9464/livez"]
+
   redis:
     image: redis:7.2.7-bookworm
     profiles: [celery]

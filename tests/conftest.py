@@ -32,6 +32,8 @@ pytest_plugins = [
         "hidden",
         "overheads",
         "pieces",
+        "service",
+        "page",
     )
 ]
 

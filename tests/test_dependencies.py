@@ -54,7 +54,7 @@ main()
 
 
 def test_the_core_takes_the_versions_that_mwaa_has_and_no_extras():
-    assert CORE.keys() - ON_MWAA.keys() == {"pytimeparse", "sqlglot"}  # for which no constraint of MWAA's is known
+    assert CORE.keys() - ON_MWAA.keys() == {"prometheus-client", "pytimeparse", "sqlglot"}  # no constraint is known
     assert [name for name, version in ON_MWAA.items() if version not in CORE[name].specifier] == []
     assert [name for name, each in CORE.items() if each.extras] == []
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rowferry.load.result import Result
     from rowferry.preview.preview import Preview
     from rowferry.replication import Replication
+    from rowferry.retire import Retirement
     from rowferry.status.status import Status, TableStatus
     from rowferry.verify.report import Report
 
@@ -21,6 +22,7 @@ __all__ = [
     "Replication",
     "Report",
     "Result",
+    "Retirement",
     "RowferryError",
     "Status",
     "TableStatus",
@@ -33,6 +35,7 @@ _MODULES = {
     "Replication": "replication",
     "Report": "verify.report",
     "Result": "load.result",
+    "Retirement": "retire",
     "Status": "status.status",
     "TableStatus": "status.status",
 }

@@ -76,7 +76,11 @@ class AccessError(RowferryError):
 
 
 class LoginRefusedError(AccessError):
-    """Redshift rejected the user or password. Each rejection counts towards locking the user."""
+    """A server rejected the user or password. Each rejection may count towards locking the user."""
+
+
+class WarehouseLoginError(LoginRefusedError):
+    """Redshift always counts, and locks a user after five."""
 
 
 class StaleError(RowferryError):

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from rowferry.doctor.checks import Check
     from rowferry.erase.erasure import Erasure
     from rowferry.preview.preview import Preview
+    from rowferry.retire import Retirement
     from rowferry.status.status import Status
     from rowferry.verify.report import Report
 
@@ -185,9 +186,16 @@ class Replication:
         from rowferry.erase.naming import find_named
 
         given = Path(keys) if isinstance(keys, PathLike | str) else keys
-        catalog = self._discover()
+        catalog = self._discover().with_paused_among_tables()
         with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
             return erase(catalog, find_named(catalog, table, source), given, yes=yes, past=past)
+
+    def retire(self, table: str, *, yes: bool = False) -> Retirement:
+        """Shows all that belongs to a copy, which the config need no longer list. With `yes`, drops it."""
+        from rowferry.retire import retire
+
+        with waiting.deadline(self._timeout, f"the retirement of '{table}'"):
+            return retire(self._servers, table, yes=yes)
 
     def status(self, *, tables: Names = None, sources: Names = None) -> Status:
         """Returns how fresh each table is, and the state of its DAG in Airflow."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from datetime import datetime
 from functools import partial
@@ -48,6 +48,13 @@ class Pool(Generic[Session]):
         for session in self._all:
             session.close()
 
+    def close_idle(self) -> None:
+        with ExitStack() as taken:
+            while self._free.acquire(blocking=False):
+                taken.callback(self._free.release)
+                taken.callback(self._idle.append, session := self._idle.pop())
+                session.close()
+
 
 class Servers:
     """Threads may share it. Each MySQL server has `source.max_connections`, and as many to Redshift."""
@@ -67,6 +74,12 @@ class Servers:
         self.warehouse.close()
         for pool in self._sources.values():
             pool.close()
+
+    def reconnect(self, conn_id: str) -> None:
+        """After a fault, the connection may lead to another server than its idle sessions have."""
+        self.connections.forget()
+        for purpose in ("queries", "snapshots"):
+            self._pool(conn_id, purpose).close_idle()
 
     def source(self, conn_id: str) -> AbstractContextManager[Source]:
         return self._pool(conn_id, "queries")()
@@ -113,7 +126,10 @@ class Servers:
         return Target(self.config.target.schema_name, table.target)
 
     def area(self, table: Table) -> StagingArea:
-        return StagingArea(self.bucket, f"{self.root('staging')}/{slug(table.target)}")
+        return self.area_of(table.target)
+
+    def area_of(self, target: str) -> StagingArea:
+        return StagingArea(self.bucket, f"{self.root('staging')}/{slug(target)}")
 
     @property
     def packs(self) -> StagingArea:
@@ -121,7 +137,10 @@ class Servers:
         return StagingArea(self.bucket, f"{self.root('staging')}/{OWN_PREFIX}_packs")
 
     def originals(self, table: Table) -> Originals:
-        return Originals(self.bucket, f"{self.root('set-aside')}/{slug(table.target)}")
+        return self.originals_of(table.target)
+
+    def originals_of(self, target: str) -> Originals:
+        return Originals(self.bucket, f"{self.root('set-aside')}/{slug(target)}")
 
     def root(self, purpose: str) -> str:
         return f"{self.config.staging.prefix}/{purpose}/{slug(self.config.target.schema_name)}"

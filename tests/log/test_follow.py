@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -23,6 +24,11 @@ def follower(logged, replica):
     return follower
 
 
+def let_pass(monkeypatch, seconds):
+    later = following.time.monotonic() + seconds
+    monkeypatch.setattr(following, "time", type("Later", (), {"monotonic": staticmethod(lambda: later)}))
+
+
 def test_redshift_is_left_alone_while_nothing_changes_and_unchanged_tables_always(follower, logged, replica, sql_log):
     replica.mysql.run("CREATE TABLE other (id INT); INSERT INTO other VALUES (1); FLUSH BINARY LOGS")
     sql_log.clear()
@@ -34,11 +40,12 @@ def test_redshift_is_left_alone_while_nothing_changes_and_unchanged_tables_alway
     assert not logged.sync("INSERT INTO u VALUES (1, 'a')")
 
 
-def test_the_position_of_an_unchanged_table_is_stored_when_its_file_is_purged(follower, logged, replica):
+def test_the_position_of_an_unchanged_table_is_stored_when_its_file_is_purged(follower, logged, replica, monkeypatch):
     replica.mysql.run("FLUSH BINARY LOGS")
     follower.advance()
     while len(files := replica.mysql.rows("SHOW BINARY LOGS")) > 1:
         replica.mysql.run("PURGE BINARY LOGS TO %s", [files[-1][0]])
+    let_pass(monkeypatch, following.SECONDS_BETWEEN_LISTINGS)
     assert [(each.rows_read, each.warnings) for each in follower.advance().values()] == [(0, ())] * 2
     assert not logged.sync()
 
@@ -58,8 +65,7 @@ def test_a_table_that_cannot_go_on_is_tried_again_after_a_pause(follower, logged
     assert "NUL" in str(follower.advance()["u"])
     replica.mysql.run("INSERT INTO t VALUES (2, 'b'); UPDATE u SET v = 'fit'")
     assert list(follower.advance()) == ["t"]
-    later = following.time.monotonic() + following.FIRST_PAUSE_SECONDS
-    monkeypatch.setattr(following, "time", type("Later", (), {"monotonic": staticmethod(lambda: later)}))
+    let_pass(monkeypatch, following.FIRST_PAUSE_SECONDS)
     assert list(follower.advance()) == ["u"]
     logged.assert_equal("u")
 
@@ -74,6 +80,43 @@ def test_a_fault_that_has_passed_leaves_the_status_although_nothing_changed(foll
     assert states() == ["failed", "ok"]
     follower.advance()
     assert states() == ["ok", "ok"]
+
+
+def test_so_it_does_after_a_restart(follower, replica):
+    follower.follower.record_failures(follower.catalog, follower.catalog.tables, {"t": TransientError("It was down.")})
+    replica.follower().advance()
+    assert [each.state for each in replica.replication.status().tables] == ["ok", "ok"]
+
+
+def test_and_for_one_of_many_sources_though_another_has_loaded_since(tenants, replica):
+    tenants.add("ab").configure("binlog").sync()
+    before = replica.follower()
+    failed, other = (each for each in before.catalog.tables if each.target == "orders")
+    before.follower.record_failures(before.catalog, [failed], {failed.id: TransientError("It was down.")})
+    replica.capture("orders", sources=other.origin, reload=True)
+    assert not replica.replication.status().ok
+    replica.follower().advance()
+    assert replica.replication.status().ok
+
+
+def test_seconds_are_those_of_each_load(follower, replica):
+    time.sleep(1)
+    replica.mysql.run("DELETE FROM t")
+    began = time.monotonic()
+    seconds = follower.advance()["t"].seconds
+    assert replica.replication.status().tables[0].runs[-1].seconds == seconds <= time.monotonic() - began
+
+
+@pytest.mark.parametrize("options", [{}, {"deletes": "remove"}, {"deletes": "flag"}, {"where": "id < 50"}], ids=str)
+def test_the_ledger_has_the_new_changed_and_deleted_rows_of_each_load(logged, replica, options):
+    logged.start(**options)
+    follower = replica.follower()
+    replica.mysql.run(
+        "INSERT INTO t VALUES (10, 'a'); UPDATE t SET v = 'new' WHERE id < 3; DELETE FROM t WHERE id % 3 = 0"
+    )
+    follower.advance()
+    runs = replica.replication.status().tables[0].runs
+    assert [(each.rows_new, each.rows_changed, each.rows_deleted) for each in runs] == [(9, 0, 0), (1, 2, 3)]
 
 
 @pytest.mark.parametrize("server", ["mysql", "redshift", "s3"])

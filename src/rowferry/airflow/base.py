@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 from airflow.sdk import BaseOperator, Context
+from airflow.sdk.exceptions import AirflowSkipException
 
 from rowferry.airflow import metrics, templating
 from rowferry.airflow.execution import task_connections
@@ -86,6 +87,8 @@ class RowferryOperator(BaseOperator):
     def discovered(self, find: Callable[["Servers"], "Catalog"] | None = None) -> Iterator["Catalog"]:
         """Yields the config's tables: as `find` gives them, or else as a run sees them."""
         assert self.configured
+        if all(each.paused for each in self.configured.entries):
+            raise AirflowSkipException("The config says `paused: true`.")
         with self.connected() as connections:
             from rowferry.discover.discovery import as_configured
             from rowferry.run.failures import record_failures

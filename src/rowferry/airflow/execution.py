@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow.sdk.exceptions import AirflowFailException
 
-from rowferry import waiting
+from rowferry import garbage, waiting
 from rowferry.airflow_client.internals.task_log import in_full, without_traceback
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
@@ -37,7 +37,7 @@ def task_connections(
 ) -> Iterator[Connections]:
     """Yields a task's connections. Our deadline precedes Airflow's, so the error can say what was being awaited."""
     try:
-        with waiting.deadline(timeout, is_stopped=is_killed, renews=renews):
+        with waiting.deadline(timeout, is_stopped=is_killed, renews=renews), garbage.collected_rarely():
             # Imported here, since parsing a DAG must not load the drivers, and Airflow's timer is already running.
             from rowferry.airflow_client.refused_logins import TaskConnections
 

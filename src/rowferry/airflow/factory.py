@@ -59,7 +59,7 @@ def load_dags(
     if mistakes and not skip_broken:
         raise ConfigError("\n".join(mistakes))
     only = get_parsing_context().dag_id  # a worker needs just the DAG of its task
-    dags = {dag.dag_id: dag for config in configs for dag in build_dags(config, default_args, only)}
+    dags = {dag.dag_id: dag for file, config in configs.items() for dag in build_dags(config, default_args, only, file)}
     if mistakes and only not in dags:
         log.error("%s", "\n".join(mistakes))
     return dags
@@ -71,7 +71,9 @@ def check_configs(path: Path | str) -> None:
         raise ConfigError("\n".join(mistakes))
 
 
-def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, only: str | None = None) -> list[DAG]:
+def build_dags(
+    config: Config, default_args: Mapping[str, Any] | None = None, only: str | None = None, file: Path | None = None
+) -> list[DAG]:
     to_load = map_reduce(config.entries, partial(ids.dag_id, config))
     to_verify = map_reduce(
         (each for each in config.entries if each.repair_schedule), lambda each: str(each.repair_schedule)
@@ -81,21 +83,21 @@ def build_dags(config: Config, default_args: Mapping[str, Any] | None = None, on
         if only in (None, dag_id):
             dags.append(_loading_dag(dag_id, Configured(config, entries, schedules), given))
     if only is None:
-        _keep_for_the_page(config, min(dags, key=lambda dag: dag.dag_id))
+        _keep_for_the_page(config, file, min(dags, key=lambda dag: dag.dag_id))
     for schedule, tables in to_verify.items():
         if only in (None, ids.verify_dag_id(config, schedule)):
             dags.append(_verify_dag(config, schedule, tables, _task_args(config) | given))
     return dags
 
 
-def _keep_for_the_page(config: Config, dag: DAG) -> None:
+def _keep_for_the_page(config: Config, file: Path | None, dag: DAG) -> None:
     """The API server sees no DAG files, so the config travels to it in one serialized task."""
     load: Any = dag.task_dict["load"]
-    load.doc_json = config.to_json()
+    load.doc_json, load.doc_rst = config.to_json(), file and file.name  # an import error names only the file
     load.doc_md = "Commits the staged rows in Redshift."  # or OpenLineage would publish the config as the task's text
 
 
-def _read(path: Path) -> tuple[list[Config], list[str]]:
+def _read(path: Path) -> tuple[dict[Path, Config], list[str]]:
     files = [path]
     if path.is_dir():
         files = sorted(
@@ -115,7 +117,7 @@ def _read(path: Path) -> tuple[list[Config], list[str]]:
             mistakes.append(f"{file}: name: '{config.name}' is taken by {rival}, so neither is used. Change one.")
             read.pop(rival, None)
             read.pop(file, None)
-    return list(read.values()), mistakes
+    return read, mistakes
 
 
 def _fit_for_airflow(file: Path, config: Config) -> Config:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
 
 from rowferry.airflow import assets
-from rowferry.airflow.alerts import Alerter
 from rowferry.airflow.base import ConfiguredOperator
 from rowferry.airflow.execution import GroupFailedError
+from rowferry.airflow_client import notifications
+from rowferry.config import Table
 from rowferry.errors import RowferryError
 from rowferry.folding import by_target
 from rowferry.outcomes import Outcomes, errors_among
@@ -67,29 +69,42 @@ class VerifyOperator(ConfiguredOperator):
         from rowferry.verify.verifier import verify
 
         states = inspected(catalog, tables := catalog.present(self.configured.tables_in(catalog)))
-        loaded = [table for table in tables if _may_have_run(states.get(table.id))]
-        outcomes = verify(catalog, Request(loaded), Options(repair=True, next_slice=True))
+        done = _verified_since_its_tick(context, catalog, tables)
+        if done and len(done) == len(tables):
+            raise AirflowSkipException("It has been verified since this run's time.")
+        loaded = [table for table in tables if _may_have_run(states.get(table.id)) and table.id not in done]
+        options = Options(repair=True, next_slice=True, day=context["dag_run"].run_after.date())
+        outcomes = verify(catalog, Request(loaded), options)
         self._announce(context, [each for each in outcomes.values() if not isinstance(each, RowferryError)])
         return outcomes
 
     def _announce(self, context: Context, reports: Sequence["Report"]) -> None:
+        from rowferry.verify.report import repairs_in_words, summary_of
+
         config, has_many = self.configured.config, self.configured.config.source.has_many
         for own in by_target(each for each in reports if each.repair and (each.missing or each.changed or each.extra)):
             kinds = {"rows_new": "missing", "rows_changed": "changed", "rows_deleted": "extra"}
             counts = {name: sum(getattr(each, kind) for each in own) for name, kind in kinds.items()}
             assets.announce_repair(context, config, own[0].target.removeprefix(f"{config.target.schema_name}."), counts)
-        repaired = []
         for report in reports:
-            summary = f"{report.source} in {report.summary}" if has_many else report.summary
-            self.log.info("%s", summary)
+            self.log.info("%s", summary_of(report, has_many=has_many))
             for warning in report.warnings:
                 self.log.warning("%s: %s", report.target, warning)
-            if report.outcome == "repaired":
-                repaired.append(summary)
-        if repaired:
+        if repaired := repairs_in_words(reports, has_many=has_many):
             title = f"{context['ti'].dag_id}: differences found and repaired"
-            text = ". ".join([f"{len(repaired):,} tables", *repaired] if repaired[1:] else repaired)
-            Alerter(config.alerts).send(context, title, text)
+            notifications.send(config.alerts, title, repaired, context)
+
+
+def _verified_since_its_tick(context: Context, catalog: "Catalog", tables: Sequence[Table]) -> set[str]:
+    """Returns the ids of those that `follow` or a person has verified in place of this scheduled run."""
+    from rowferry.redshift.turns import read_turns
+
+    run, schema = context["dag_run"], catalog.config.target.schema_name
+    if run.run_type != "scheduled" or context["ti"].try_number > 1:
+        return set()
+    ask = partial(read_turns, schema=schema, work="verification", tables={table.target for table in tables})
+    turns = catalog.servers.in_warehouse(ask)
+    return {t.id for t in tables if (at := turns[t.target, t.origin].done_at) and at >= run.run_after}
 
 
 def _may_have_run(state: "TargetState | RowferryError | None") -> bool:

@@ -1,10 +1,8 @@
 """Opens Airflow connections through the providers' hooks, in a task or on the command line."""
 
-import gc
 import json
 import threading
-from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from airflow.providers.amazon.aws.hooks.redshift_sql import RedshiftSQLHook
@@ -13,6 +11,8 @@ from airflow.providers.mysql.hooks.mysql import MySqlHook
 from airflow.sdk import BaseHook, Connection, Variable
 from airflow.sdk.exceptions import AirflowNotFoundException, AirflowRuntimeError
 
+from rowferry import garbage
+from rowferry.airflow_client.login_guard import LoginGuard
 from rowferry.errors import ConfigError
 from rowferry.mysql.tls import Tls
 from rowferry.redshift import login
@@ -28,26 +28,15 @@ class AirflowConnections:
         self._s3_options = s3_options
         # A task has only one channel to its supervisor, and threads cannot share a boto3 session.
         self.airflow_lock = threading.RLock()
-        self._logins = login.LoginGuard()
+        self._guards: dict[str, LoginGuard] = {}
         self._look_up = cache(_look_up)
         self._s3_clients: dict[str | None, Any] = {}
 
     def mysql(self, conn_id: str) -> Any:
-        connection = self._connection(conn_id)
-        if connection.conn_type != "mysql":
-            raise ConfigError(
-                f"Connection '{conn_id}' has the type '{connection.conn_type}', and rowferry reads only MySQL and "
-                "MariaDB. Name a connection of type 'mysql'."
-            )
-        extra = connection.extra_dejson
-        tls = Tls.of(conn_id, extra)
-        is_local = (connection.host or "localhost") == "localhost"  # MySQL's client then uses a Unix socket
-        address = None if is_local else (str(connection.host), int(connection.port or 3306))
-        return tls.connect(conn_id, address, lambda mode: _MySqlHookOn(connection, tls, mode).get_conn())
+        return self._guard(conn_id).attempt(_log_in_to_mysql)
 
     def redshift(self, conn_id: str, aws_conn_id: str | None = DEFAULT_AWS_CONN_ID) -> Any:
-        connection = self._connection(conn_id)
-        return self._logins.attempt(conn_id, lambda: self.log_in_to_redshift(connection, aws_conn_id))
+        return self._guard(conn_id).attempt(lambda connection: self.log_in_to_redshift(connection, aws_conn_id))
 
     def log_in_to_redshift(self, connection: Connection, aws_conn_id: str | None) -> Any:
         """Logs in as RedshiftSQLHook does, but only once: the hook would try a wrong password five times."""
@@ -82,7 +71,12 @@ class AirflowConnections:
             return self._s3_clients[conn_id]
 
     def forget(self) -> None:
-        self._look_up.cache_clear()
+        with self.airflow_lock:
+            self._look_up.cache_clear()
+            self._s3_clients.clear()  # its keys may have rotated too
+
+    def forget_refusals(self) -> None:
+        self._guards = {}
 
     def secret(self, name: str) -> str:
         try:
@@ -94,9 +88,25 @@ class AirflowConnections:
                 f"environment variable AIRFLOW_VAR_{name.upper()}."
             ) from None
 
+    def _guard(self, conn_id: str) -> LoginGuard:
+        return self._guards.setdefault(conn_id, LoginGuard(partial(self._connection, conn_id), self.forget))
+
     def _connection(self, conn_id: str) -> Connection:
         with self.airflow_lock:
             return self._look_up(conn_id)
+
+
+def _log_in_to_mysql(connection: Connection) -> Any:
+    conn_id = connection.conn_id
+    if connection.conn_type != "mysql":
+        raise ConfigError(
+            f"Connection '{conn_id}' has the type '{connection.conn_type}', and rowferry reads only MySQL and "
+            "MariaDB. Name a connection of type 'mysql'."
+        )
+    tls = Tls.of(conn_id, connection.extra_dejson)
+    is_local = (connection.host or "localhost") == "localhost"  # MySQL's client then uses a Unix socket
+    address = None if is_local else (str(connection.host), int(connection.port or 3306))
+    return tls.connect(conn_id, address, lambda mode: _MySqlHookOn(connection, tls, mode).get_conn())
 
 
 class _MySqlHookOn(MySqlHook):
@@ -120,16 +130,12 @@ class _MySqlHookOn(MySqlHook):
         return self._given
 
 
+@garbage.collected_rarely()
 def s3_client(conn_id: str | None, **options: Any) -> Any:
     """The hook's `get_conn` gives the same in four times as long, since it walks the stack to name its caller."""
     hook = S3Hook(conn_id, **options)
-    endpoint = hook.conn_config.get_service_endpoint_url("s3")
-    session = hook.get_session(hook.region_name)
-    with ExitStack() as stack:
-        if gc.isenabled():  # botocore's many new objects would set off a search of all of Airflow's
-            gc.disable()
-            stack.callback(gc.enable)
-        return session.client("s3", endpoint_url=endpoint, config=hook.config, verify=hook.verify)
+    session, endpoint = hook.get_session(hook.region_name), hook.conn_config.get_service_endpoint_url("s3")
+    return session.client("s3", endpoint_url=endpoint, config=hook.config, verify=hook.verify)
 
 
 def _look_up(conn_id: str) -> Connection:

@@ -15,8 +15,8 @@ from airflow.sdk import Connection, Variable
 from airflow.sdk.exceptions import AirflowRuntimeError
 
 from rowferry.airflow_client.connections import AirflowConnections
+from rowferry.airflow_client.login_guard import SECONDS_FOR_A_TURN, details_of
 from rowferry.errors import LoginRefusedError
-from rowferry.redshift.login import SECONDS_FOR_A_TURN
 
 
 class TaskConnections(AirflowConnections):
@@ -51,8 +51,7 @@ class TaskConnections(AirflowConnections):
 
 def _fingerprint(connection: Connection) -> str:
     """Returns a hash of the login that is long enough to detect a change, and too short to reveal the password."""
-    details = (connection.host, connection.port, connection.login, connection.password, connection.extra)
-    return "refused-" + hashlib.sha256(repr(details).encode()).hexdigest()[:4]
+    return "refused-" + hashlib.sha256(repr(details_of(connection)).encode()).hexdigest()[:4]
 
 
 @contextmanager

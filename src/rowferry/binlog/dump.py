@@ -10,7 +10,7 @@ from rowferry.errors import AccessError, ConfigError, DamagedLogError, LogGapErr
 from rowferry.model import advice
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.window import MAX_SKEW
-from rowferry.mysql.errors import translate
+from rowferry.mysql.errors import MISSING_LOG_FILE, translate
 from rowferry.mysql.identity import identity_of, is_mariadb
 from rowferry.mysql.link import native
 from rowferry.mysql.session import CHUNK_BYTES, Source
@@ -122,6 +122,8 @@ class Dump:
                 f"MySQL connection '{self._source.conn_id}' may not read the binary log: {said}. Grant REPLICATION "
                 "SLAVE, REPLICATION CLIENT ON *.* to the connection's user."
             )
+        if code in MISSING_LOG_FILE:
+            return self.gap(said)
         if code != _CANNOT_SEND_LOG:
             return translate(self._source.conn_id, code, text)
         return self.damage(report, f"The server says: {said}.") if report.has_read_transaction else self.gap(said)

@@ -29,7 +29,7 @@ def _once_for_each_version(probe: Callable[..., bytes]) -> Callable[..., bytes]:
 
     @wraps(probe)
     def cached(source: Source, *arguments: str) -> bytes:
-        key = source.call(lambda connection: connection.get_server_info()), *arguments
+        key = source.version, *arguments
         if key not in answers:
             answers[key] = probe(source, *arguments)
         return answers[key]

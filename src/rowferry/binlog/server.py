@@ -24,11 +24,19 @@ _SECONDS_BETWEEN_LOOKS = 0.005
 _SETTINGS = (
     *("log_bin", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only", "wsrep_on", "wsrep_provider"),
     *("rpl_semi_sync_master_enabled", "rpl_semi_sync_master_wait_point", "binlog_format"),
+    *("aurora_version", "innodb_read_only", "binlog_storage_engine"),
 )
+_OLDEST_MYSQL, _OLDEST_MARIADB = (8, 0), (10, 2)  # the first that know WITH
 
 
 class IncompleteLogError(ConfigError):
     """The server is changing rows, or may be, that its log will never show."""
+
+
+class AuroraReaderError(ConfigError):
+    """During a failover, the writer's endpoint too leads to a reader. The writer's log misses nothing meanwhile."""
+
+    retryable = True
 
 
 def variables(source: Source, *names: str) -> dict[str, str]:
@@ -53,6 +61,7 @@ class LogServer:
         """Refuses a server whose log would lack changes."""
         settings, mariadb = variables(source, *_SETTINGS), is_mariadb(source)
         who = f"The server of MySQL connection '{source.conn_id}'"
+        _check_kind(source, settings, who)
         if settings["log_bin"] != "ON":
             raise IncompleteLogError(
                 f"{who} writes no binary log. Turn on `log_bin` (on RDS, automated backups; on Aurora, set "
@@ -203,6 +212,24 @@ class LogServer:
 
     def _semi_sync(self, counter: str) -> int:
         return sum(int(n) for _, n in self.source.rows("SHOW GLOBAL STATUS LIKE %s", [f"Rpl_semi_sync_%_{counter}"]))
+
+
+def _check_kind(source: Source, settings: dict[str, str], who: str) -> None:
+    if release_of(source) < (_OLDEST_MARIADB if is_mariadb(source) else _OLDEST_MYSQL):
+        raise IncompleteLogError(
+            f"{who} has version {source.version}, and mode `binlog` needs MySQL 8.0, Aurora 3 or MariaDB 10.2. "
+            "Upgrade it, or choose another `mode`."
+        )
+    if "aurora_version" in settings and settings["innodb_read_only"] == "ON":
+        raise AuroraReaderError(
+            f"MySQL connection '{source.conn_id}' leads to an Aurora reader, and only the writer has the binary log. "
+            "Unless the cluster is failing over, give the connection its writer endpoint as the host."
+        )
+    if settings.get("binlog_storage_engine"):
+        raise IncompleteLogError(
+            f"{who} keeps its binary log in InnoDB's .ibb files, which rowferry cannot read. Take "
+            "`binlog_storage_engine` out of its settings, or choose another `mode`."
+        )
 
 
 def _check_receives_nothing(source: Source, settings: dict[str, str], who: str) -> None:

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from croniter import croniter
 
 from rowferry.binlog.reader import LogReader
-from rowferry.binlog.server import FIRST_OFFSET, IncompleteLogError, LogServer, variables
+from rowferry.binlog.server import FIRST_OFFSET, LogServer, variables
 from rowferry.connections import Connections
 from rowferry.errors import RowferryError
 from rowferry.model.log_position import LogPosition, Place
@@ -21,7 +21,7 @@ _ADVISED_RETENTION = _MOST_ON_RDS = 7 * _DAY
 _MOST_ON_AURORA = 90 * _DAY
 _RUNS_SAMPLED = 200  # so that an hourly schedule's weekend is among them
 _VARIABLES = (
-    *("basedir", "aurora_version", "innodb_read_only"),
+    *("basedir", "aurora_version"),
     *("binlog_format", "binlog_row_image", "binlog_row_value_options"),
     *("binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge", "binlog_space_limit"),
 )
@@ -81,15 +81,6 @@ class LogSettings:
                 return "in the DB parameter group"
             case None:
                 return "in the server's option file"
-
-    def server(self) -> LogServer:
-        """Refuses a server whose log would lack changes."""
-        if self.service == "Aurora" and self.values["innodb_read_only"] == "ON":
-            raise IncompleteLogError(
-                f"MySQL connection '{self.source.conn_id}' leads to an Aurora reader, and only the writer has the "
-                "binary log. Give it the cluster's writer endpoint as its host."
-            )
-        return LogServer.of(self.source)
 
     def on_rows(self, *names: str) -> Iterator[Advice]:
         """Yields advice on each of these settings, by default all, that keeps whole rows out of the log."""

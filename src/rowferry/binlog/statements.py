@@ -35,7 +35,8 @@ _CLAUSES_THAT_KEEP_ROWS = (
 _CLAUSES_THAT_DROP_KEYS = ("drop primary", "drop index", "drop key", "drop constraint")
 # RDS and pt-table-checksum write here, in statement format. No trigger or foreign key leads on from these tables.
 _TOOLS_DATABASES = ("mysql", "percona")
-_TOOLS_DATABASE = re.compile("|".join(_TOOLS_DATABASES), re.IGNORECASE)
+_TOOLS_TABLES = ("rds_heartbeat2", "rds_sysinfo", "rds_monitor")  # RDS also logs these with no database
+_TOOLS_NAME = re.compile("|".join(_TOOLS_DATABASES + _TOOLS_TABLES), re.IGNORECASE)
 _PLAIN_WRITE = re.compile(rf"\s*({'|'.join(_WRITES)})\s", re.IGNORECASE)
 _LONGEST_LONE_WRITE = 100_000  # characters
 _QUERY = re.compile(r"(?<![a-z_])(select|table)\b", re.IGNORECASE)
@@ -105,7 +106,7 @@ class Statement:
         if ignores_case:
             decoded, database = decoded.lower(), database.lower()
         # A busy server may log millions of these, and the tokenizer takes a millisecond for each.
-        if _PLAIN_WRITE.match(decoded) and not _TOOLS_DATABASE.search(f"{database} {decoded[:_HEAD]}"):
+        if _PLAIN_WRITE.match(decoded) and not _TOOLS_NAME.search(f"{database} {decoded[:_HEAD]}"):
             return cls(writes_rows=True)
         try:
             head = Words.of(decoded[:_HEAD], is_cut=True) if len(decoded) > _HEAD else None
@@ -164,7 +165,7 @@ def _read(words: Words, database: str) -> Statement:
 
 def _write(verb: str, words: Words, database: str) -> Statement:
     table, is_alone = _written_table(verb, words, database)
-    is_by_a_tool = is_alone and table[0] in _TOOLS_DATABASES
+    is_by_a_tool = is_alone and (table[0] in _TOOLS_DATABASES or table[1] in _TOOLS_TABLES)
     return Statement((TableChange(*table, kind=verb.upper()),)) if is_by_a_tool else Statement(writes_rows=True)
 
 

@@ -10,17 +10,31 @@ from typing import Annotated
 
 import typer
 
-from rowferry.cli.commands import demo, doctor, erase, follow, init, plan, produce, run, sandbox, schema, status, verify
+from rowferry import garbage
+from rowferry.cli.commands import (
+    demo,
+    doctor,
+    erase,
+    follow,
+    init,
+    plan,
+    produce,
+    retire,
+    run,
+    sandbox,
+    schema,
+    status,
+    verify,
+)
+from rowferry.cli.log_lines import SHOWN_LOGS
 from rowferry.console import print_error, show_log
 from rowferry.errors import RowferryError
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Set up": [doctor.doctor, init.init, plan.plan, schema.schema],
-    "Replicate": [erase.erase, follow.follow, run.run, run.backfill, verify.verify],
+    "Replicate": [erase.erase, follow.follow, retire.retire, run.run, run.backfill, verify.verify],
     "Watch": [status.status, status.restart],
 }
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_SHOWN_LOGS = ("waiting", "link", "mysql.throttle", "run.pieces", "run.log")  # about waiting, and a copy's progress
 
 
 def build_app() -> typer.Typer:
@@ -54,11 +68,10 @@ def _before_any_command(
     pass
 
 
+@garbage.collected_rarely()
 def main() -> None:
-    # Airflow's modules make a million objects that never die. Searching those for cycles took a third of a short run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    for name in _SHOWN_LOGS:
+    atexit.register(gc.freeze)  # spares the search for garbage as it exits
+    for name in SHOWN_LOGS:
         show_log(f"rowferry.{name}", logging.INFO, style="dim")
     try:
         build_app()(prog_name="rowferry")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rowferry import Preview, Replication, Result
     from rowferry.config import Table
 
-_UNREAD = ("failed", "vanished", "absent", "waiting")
+_UNREAD = ("failed", "vanished", "absent", "waiting", "paused")
 Outcome = TypeVar("Outcome")
 
 

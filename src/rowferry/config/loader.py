@@ -68,9 +68,13 @@ def load_config(path: str | Path) -> Config:
 
 
 def load_model(path: str | Path, model: type[Model]) -> Model:
+    return parse_model(read_file(path), str(path), model)
+
+
+def read_file(path: str | Path) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            return parse_model(file.read(MAX_BYTES + 1), str(path), model)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path of the config.") from None
 

@@ -186,6 +186,8 @@ class Config(Section):
                 f"tables '{first.label}' and '{other.label}' have different schedules, and `consistent` loads them "
                 "together. Set `schedule` only at the top level, or move one of them to another config"
             )
+        if self.consistent and any(each.paused != first.paused for each in others):
+            raise ValueError("`consistent` moves all tables or none. Set `paused` under `defaults`, or for no table")
         return self
 
     @model_validator(mode="after")

@@ -53,6 +53,7 @@ class TableOptions(Section):
     wait_for: fields.Names = Field((), description="DAGs whose run of the same day must succeed first.")
     verify_schedule: fields.Schedule = Field("0 0 * * 0", description="When verify-and-repair runs; null for never.")
     verify_slices: int = Field(1, ge=1, le=1000, description="Each scheduled verify takes the next of so many slices.")
+    paused: bool = Field(False, description="Stop loading the table. Its copy keeps its rows and its place.")
 
     @field_validator("keep_history")
     @classmethod

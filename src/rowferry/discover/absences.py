@@ -33,9 +33,10 @@ def with_missed_tables(found: Catalog, outages: Mapping[str, RowferryError]) -> 
             missed += _missed_on(found, conn_id, known)
     if not outages:
         missed += _named_in_vain(found, [table for table, why in missed if why == "vanished"])
+    missed = [(table, why) for table, why in missed if not (table.paused and why == "absent")]
     tables = {table.id: table for table in (*found.tables, *(table for table, _ in missed))}
     absences = {table.id: why for table, why in missed} | told_apart_only_by_case(found.tables)
-    return replace(found, tables=list(tables.values()), absences=absences)
+    return replace(found, tables=list(tables.values()), absences=absences).with_paused_apart()
 
 
 def is_stand_in(config: Config, table: Table) -> bool:

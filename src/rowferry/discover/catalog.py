@@ -1,7 +1,7 @@
 """What discovery has found."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -21,13 +21,17 @@ Listing = Mapping[str, Sequence[str]]  # the tables of each database
 Waiting = tuple[Table, str]  # with the cause and the cure
 
 
+def why_paused(table: Table) -> str:
+    return f"{table.source} is paused, and its copy stays as it is. To go on from there, take `paused` off the config."
+
+
 @dataclass(frozen=True)
 class Catalog:
     servers: Servers
     memory: Callable[[], Memory]  # asks the ledger once, when it is first needed
     source_columns: SourceColumns
     tables: Sequence[Table]  # those with `absences` too
-    waiting: Sequence[Waiting] = ()  # matched, and not to be read yet; they are not among `tables`
+    waiting: Sequence[Waiting] = ()  # matched, and paused or not to be read yet; they are not among `tables`
     absences: Mapping[str, Absence] = field(default_factory=dict)  # by the table's id
     listings: Mapping[str, Listing] = field(default_factory=dict)  # by the server's connection
 
@@ -37,6 +41,15 @@ class Catalog:
 
     def present(self, tables: Iterable[Table]) -> list[Table]:
         return [table for table in tables if table.id not in self.absences]
+
+    def with_paused_apart(self) -> "Catalog":
+        paused = [(table, why_paused(table)) for table in self.tables if table.paused]
+        return replace(self, tables=[t for t in self.tables if not t.paused], waiting=[*self.waiting, *paused])
+
+    def with_paused_among_tables(self) -> "Catalog":
+        """For the work that has to reach them all the same."""
+        others = [each for each in self.waiting if each[0].id not in self._paused]
+        return replace(self, tables=[*self.tables, *self._paused.values()], waiting=others)
 
     def lacks(self, table: Table) -> bool:
         """Whether the table is not in MySQL, as opposed to being out of reach."""
@@ -59,6 +72,8 @@ class Catalog:
 
     def select(self, names: Names = None, sources: Names = None) -> Sequence[Table]:
         """The tables that `--table` names, by label, source, target or shell pattern, in the sources of `--source`."""
+        if self._paused:
+            return [table for table in self.with_paused_among_tables().select(names, sources) if not table.paused]
         if not self.tables and self.waiting:
             raise ConfigError(self.waiting[0][1])
         if not self.tables:
@@ -93,6 +108,11 @@ class Catalog:
         if others:
             raise ConfigError(f"Several sources have '{name}'. Name one, as in --source {first.origin}.")
         return first
+
+    @cached_property
+    def _paused(self) -> Mapping[str, Table]:
+        """Leaves out those that would wait anyway."""
+        return {table.id: table for table, why in self.waiting if why == why_paused(table)}
 
     @cached_property
     def _by_server(self) -> Mapping[str, Sequence[Table]]:

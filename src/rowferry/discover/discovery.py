@@ -32,7 +32,7 @@ def as_configured(servers: Servers, memory: Memory | None = None) -> Catalog:
         "another table's look at the ledger", lambda: memory or servers.in_warehouse(partial(recall, config=config))
     )
     named = () if config.source.has_many else config.named_tables
-    return Catalog(servers, remembered, SourceColumns(config, servers.connections), named)
+    return Catalog(servers, remembered, SourceColumns(config, servers.connections), named).with_paused_apart()
 
 
 def discover(servers: Servers, *, records: bool = False, memory: Memory | None = None) -> Catalog:
@@ -124,13 +124,13 @@ def _list_sources(source: Source, config: Config, only: Collection[str] | None) 
 def _screened(known: Catalog, conn_id: str, listing: Listing) -> _Found:
     config, memory = known.config, known.memory()
     present = [(database, name) for database, names in listing.items() for name in names]
-    tables = [*known.tables, *matching_tables(config, conn_id, present, memory.targets)]
+    tables = [*known.with_paused_among_tables().tables, *matching_tables(config, conn_id, present, memory.targets)]
     with known.servers.source(conn_id) as source:
         skipped, look_up = skipped_tables(config, conn_id, present), partial(column_names, source)
         unread, findings = with_retries(partial(screen, config, tables, skipped, memory, look_up))
     held = {table.source for table, _ in unread}
     readable = [table for table in tables if table.source not in held or not (table.pattern or table.origin)]
-    return replace(known, tables=readable, waiting=unread, listings={conn_id: listing}), findings
+    return replace(known, tables=readable, waiting=unread, listings={conn_id: listing}).with_paused_apart(), findings
 
 
 def _recorded(catalog: Catalog, findings: Sequence[Finding]) -> Catalog:

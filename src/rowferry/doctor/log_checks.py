@@ -23,7 +23,7 @@ def examine_log(findings: Findings, catalog: Catalog, described: Sequence[Descri
     with catalog.servers.source(conn_id) as source:
         with findings.trying("Binary log"), noting_incomplete_log(catalog, conn_id):
             settings = LogSettings.of(source)
-            server = settings.server()
+            server = LogServer.of(settings.source)
             _try_reading(findings, catalog.servers.connections, server)
         if not findings.passed("Binary log"):
             return findings.skip("Log settings", "Log retention", "Log tables", needs="the binary log")

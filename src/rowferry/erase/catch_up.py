@@ -48,7 +48,9 @@ def copy_again(catalog: Catalog, scope: Scope, copies: Iterable[Copy]) -> None:
 
 def _errors_of_load(catalog: Catalog, scope: Scope, copies: Iterable[Copy]) -> Iterator[tuple[Copy, RowferryError]]:
     catalog = replace(catalog, absences={**catalog.absences, **{table.id: "absent" for table in scope.missing}})
-    outcomes = run(catalog, Request(scope.loaded_together, spares_unchanged=False), extract_and_load)
+    reached = {copy.described.table.id for copy in scope.copies if copy.described}
+    tables = [table for table in scope.loaded_together if table.id in reached or not table.paused]
+    outcomes = run(catalog, Request(tables, spares_unchanged=False), extract_and_load)
     for copy in copies:
         if copy.described and isinstance(outcome := outcomes.get(copy.described.table.id), RowferryError):
             yield copy, outcome

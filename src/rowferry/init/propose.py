@@ -140,7 +140,7 @@ def _usable_log(connections: Connections, source: Source) -> tuple[LogServer | N
     """Returns the server if its log will do, and otherwise why not."""
     try:
         settings = LogSettings.of(source)
-        server = settings.server()
+        server = LogServer.of(settings.source)
         try_dump(connections, server)
         server.check_has_no_filter()
     except RowferryError as error:

@@ -28,6 +28,7 @@ from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.model.window import TICK
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.redshift import ddl
+from rowferry.redshift.ledger import Effect
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import RowCounts, Statement
@@ -65,6 +66,7 @@ class ApplyChanges(Write):
     replayed_up_to: int = 0  # the target may already show the changes up to this number
     has_logged_rows: bool = False
     has_logged_deletes: bool = False
+    logged_deletes: int | None = None  # their number; None before format version 8
     has_partial_rows: bool = False  # these have only a key, and NULL for whether they are a delete
     has_inferred_deletes: bool = False  # a cascade's, for each key that is inserted after it; their numbers are odd
     is_dated: bool = True  # the files have commit times, as all do since format version 6
@@ -173,6 +175,21 @@ class ApplyChanges(Write):
             deleted = merge.on("deleted")
             statements += merge.retire(deleted.same_key_in_bounds(), at, using=deleted.table)
         return statements + filling.after_writes()
+
+    def needs_measuring(self, rows: StagedRows) -> bool:
+        """To compare a whole table once more would cost too much."""
+        is_whole = self.is_complete or self.deleted or self.mended
+        return bool(rows.statistics.rows) and not (is_whole or self._is_only_the_log(rows))
+
+    def effect_by(self, rows: StagedRows, counts: RowCounts) -> Effect | None:
+        """Returns the logged inserts, updates and deletes. The table's growth tells the first two apart."""
+        if self.is_idle(rows):
+            return Effect()
+        if "replaced" not in counts or self.logged_deletes is None or not self._is_only_the_log(rows):
+            return None
+        inserts = counts["written"] - counts["replaced"] + self.logged_deletes
+        effect = Effect(inserts, rows.statistics.rows - inserts - self.logged_deletes, self.logged_deletes)
+        return effect if min(effect) >= 0 else None  # someone may have changed the target by hand
 
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         numbers = self.discarded, self.outdated, self.redated, self.emptied, self.replayed_up_to
@@ -316,6 +333,11 @@ class ApplyChanges(Write):
         has_same_columns = not (self.former or self.former_key or merge.keeps_own_values)
         leave = merge.rows.deletes in ("archive", "remove") or not self.has_logged_deletes
         return is_logged and has_same_columns and leave and not merge.has_later_load
+
+    def _is_only_the_log(self, rows: StagedRows) -> bool:
+        is_partly_void = self.discarded or self.emptied or self.has_partial_rows or self.has_inferred_deletes
+        leave = rows.deletes in ("archive", "remove") or not self.has_logged_deletes
+        return bool(rows.key) and leave and not (is_partly_void or self._has_selected or self.replayed_up_to)
 
     def _counts_unlogged_deletes(self, rows: StagedRows) -> bool:
         is_guarded = self.guarded_rows and rows.deletes != "keep"

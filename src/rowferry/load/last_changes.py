@@ -6,7 +6,7 @@ Every key that the batch names leaves the target, and comes back with its last c
 from rowferry.load import effect
 from rowferry.load.archive import Departures
 from rowferry.load.history import History
-from rowferry.load.merge import Merge
+from rowferry.load.merge import Merge, counting
 from rowferry.load.temporary import Copied
 from rowferry.names import IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.redshift.session import quote
@@ -32,8 +32,13 @@ def statements(merge: Merge, copied: Copied, *, has_deletes: bool) -> list[State
     if has_deletes and rows.deletes == "archive":
         found.append(Departures(changes, 0, 0, {}).in_one_statement())
     is_named = merge.own(merge.in_bounds(f"{copied.condition} AND {merge.same_key(rows.key, copied.column)}"))
+    named = counting(target.sql, f", {merge.on('last', last).table} WHERE {matched}")
     return [
         *found,
-        Statement(f"DELETE FROM {target.sql} USING {quote(copied.table)} WHERE {is_named}"),
+        Statement(
+            f"DELETE FROM {target.sql} USING {quote(copied.table)} WHERE {is_named}",
+            "replaced",
+            None if rows.counts_effect else named,
+        ),
         staying.insert(),
     ]

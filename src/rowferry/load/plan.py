@@ -91,7 +91,12 @@ def plan_rows(
             part.batch.write.check_counts(part.batch, counts)
             # Where a write measures it, the guard counts only the rows whose deletes the log did not show.
             check_removals(part, counts.get("unlogged", counts["gone"]))
-            return entry_of(part.batch, "loaded", counts)
+            return entry_of(
+                part.batch,
+                "loaded",
+                counts,
+                is_first=not part.state.recorded.latest_read_at and not part.state.has_rows,
+            )
 
         recorded = part.batch.write.recorded_after(part.state.recorded, part.batch)
         return Record(part.state, companions.recorded_after(recorded, part.batch).but(**shared), conclude)
@@ -195,7 +200,8 @@ def _plan_rebuilds(warehouse: Warehouse, state: TargetState, batch: Batch, rebui
     return alter.plan_alteration(warehouse, state.target, state.columns, rebuilds)
 
 
-def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
+def entry_of(batch: Batch, outcome: str, counts: RowCounts, *, is_first: bool = False) -> Entry:
+    is_measured = batch.counts_effect or is_first
     return Entry(
         kind=batch.kind,
         outcome=outcome,
@@ -206,7 +212,9 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         read_from=batch.span.lower,
         read_until=batch.span.upper,
         read_at=batch.read_at,
-        seconds=round((datetime.now(UTC) - batch.started_at).total_seconds(), 3),
+        seconds=round(
+            (datetime.now(UTC) - max(batch.started_at, batch.asked_at or batch.started_at)).total_seconds(), 3
+        ),
         rows_read=batch.statistics.rows,
         rows_written=counts["written"],
         rows_gone=max(counts["archived"], counts["gone"]) + counts["withdrawn"],
@@ -214,5 +222,5 @@ def entry_of(batch: Batch, outcome: str, counts: RowCounts) -> Entry:
         zero_dates=batch.statistics.zero_dates,
         values_set_aside=batch.statistics.set_aside,
         note=batch.write.remark,
-        effect=effect.of_counts(counts) if batch.counts_effect else None,
+        effect=effect.of_counts(counts) if is_measured else batch.write.effect_by(batch, counts),
     )

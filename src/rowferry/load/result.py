@@ -18,7 +18,7 @@ class Result(Frozen):
     source: str
     target: str
     mode: str
-    outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent", "waiting"]
+    outcome: Literal["loaded", "superseded", "already loaded", "failed", "vanished", "absent", "waiting", "paused"]
     is_unchanged: bool = False  # the target had all that was read, so there was no batch
     read_from: datetime | None = None
     read_until: datetime | None = None

@@ -40,6 +40,14 @@ class Write(Frozen, ABC):
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
 
+    def needs_measuring(self, rows: StagedRows) -> bool:
+        """Whether to count its new, changed and deleted rows by further queries, though the run has not asked."""
+        return False
+
+    def effect_by(self, rows: StagedRows, counts: RowCounts) -> ledger.Effect | None:
+        """Returns those counts if the load's own statements tell them."""
+        return None
+
     def likeness(self, state: TargetState, rows: StagedRows) -> Hashable:
         """What sources must agree on for the same statements to write the rows of all. None if these must go alone."""
         return ()

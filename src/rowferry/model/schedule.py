@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from croniter import croniter
 
-from rowferry.config import Config, Table
+from rowferry.config import Config
 from rowferry.model.window import MAX_SKEW, start_of
 
 
@@ -17,11 +17,16 @@ def latest_tick(schedule: str, zone: ZoneInfo, moment: datetime) -> datetime:
     return croniter(schedule, just_after.astimezone(zone)).get_prev(datetime).astimezone(UTC)
 
 
-def due_at(config: Config, table: Table, now: datetime) -> datetime | None:
+def next_tick(schedule: str, zone: ZoneInfo, moment: datetime) -> datetime:
+    """The first scheduled time after `moment`."""
+    return croniter(schedule, moment.astimezone(zone)).get_next(datetime).astimezone(UTC)
+
+
+def due_at(config: Config, schedule: str | None, now: datetime) -> datetime | None:
     """The latest scheduled time whose load should have arrived by now."""
-    if table.schedule is None:
+    if schedule is None:
         return None
-    due = latest_tick(table.schedule, config.zone, now - config.overdue_after)
+    due = latest_tick(schedule, config.zone, now - config.overdue_after)
     return due if due > start_of(config.start_date, config.zone) else None  # not due until the first interval ends
 
 

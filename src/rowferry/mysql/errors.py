@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import MySQLdb
 
-from rowferry.errors import AccessError, AlteredError, RowferryError, TransientError, private
+from rowferry.errors import AccessError, AlteredError, LoginRefusedError, RowferryError, TransientError, private
 
 _GRANT = "Grant SELECT on it to the connection's user."
 _NAME = "Check the name, and its letter case, in the config."
@@ -41,12 +41,15 @@ _TRANSIENT = {
     *(1213, 1317),  # a deadlock, a killed query
 }
 _ALTERED_SINCE_SNAPSHOT = 1412
+_UNKNOWN = 1105  # Aurora gives it during a restart without downtime
+MISSING_LOG_FILE = (29, 1373)  # as RDS reports it
+_REFUSED_LOGIN = (1045, 1698)
 
 
 def translate(conn_id: str, code: int, text: str) -> RowferryError:
     said = f"MySQL connection '{conn_id}': {text.rstrip('.')} (error {code})."
     if code in _ACCESS_CURES:
-        return AccessError(f"{said} {_ACCESS_CURES[code]}")
+        return (LoginRefusedError if code in _REFUSED_LOGIN else AccessError)(f"{said} {_ACCESS_CURES[code]}")
     if code in _LIMIT_CURES:
         return TransientError(f"{said} {_LIMIT_CURES[code]}")
     if code == _TLS and NO_TLS in text:
@@ -55,10 +58,11 @@ def translate(conn_id: str, code: int, text: str) -> RowferryError:
         return AccessError(f"{said} Check the CA file and the host name in the connection, and its `ssl_mode`.")
     if code in _UNREACHABLE:
         return TransientError(f"{said} Check that the server is up, and the connection's host and port.")
-    if code in (*_TRANSIENT, _TLS, _ALTERED_SINCE_SNAPSHOT):
-        kind = AlteredError if code == _ALTERED_SINCE_SNAPSHOT else TransientError
-        return kind(f"{said} Nothing was published; run it again.")
-    return RowferryError(f"MySQL connection '{conn_id}': {private(text.rstrip('.'))} (error {code}).")
+    if code in (*_TRANSIENT, *MISSING_LOG_FILE, _TLS, _ALTERED_SINCE_SNAPSHOT):
+        passing = AlteredError if code == _ALTERED_SINCE_SNAPSHOT else TransientError
+        return passing(f"{said} Nothing was published; run it again.")
+    kind = TransientError if code == _UNKNOWN else RowferryError
+    return kind(f"MySQL connection '{conn_id}': {private(text.rstrip('.'))} (error {code}).")
 
 
 @contextmanager

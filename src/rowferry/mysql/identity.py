@@ -5,16 +5,12 @@ import re
 from rowferry.mysql.session import Source
 
 
-def _version_of(source: Source) -> str:
-    return source.call(lambda connection: connection.get_server_info())
-
-
 def release_of(source: Source) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", _version_of(source))[:3]))
+    return tuple(map(int, re.findall(r"\d+", source.version)[:3]))
 
 
 def is_mariadb(source: Source) -> bool:
-    return "mariadb" in _version_of(source).lower()
+    return "mariadb" in source.version.lower()
 
 
 def identity_of(source: Source) -> str:

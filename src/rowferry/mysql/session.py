@@ -65,8 +65,14 @@ class RawColumn:
 
 class Source(MySqlLink):
     def __init__(self, connections: Connections, conn_id: str) -> None:
-        super().__init__(connections, conn_id, _set_up)
+        super().__init__(connections, conn_id, self._prepare_session)
         self._probed: tuple[Any, bool] | None = None
+        self._version = ""
+
+    @property
+    def version(self) -> str:
+        """The server's own. ProxySQL gives another in the handshake, and to a plain SELECT VERSION()."""
+        return self.call(lambda _: self._version)
 
     def rows(self, sql: str, parameters: Sequence[Any] | None = None) -> list[tuple[Any, ...]]:
         def fetch(cursor: Any) -> list[tuple[Any, ...]]:
@@ -116,6 +122,15 @@ class Source(MySqlLink):
         """
         return self._chunks(queries, formats)
 
+    def _prepare_session(self, connection: Any) -> None:
+        connection.autocommit(True)
+        connection.set_server_option(_MULTI_STATEMENTS_OFF)
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT @@session.sql_mode, @@global.version LIMIT 1")
+            modes, self._version = cursor.fetchone()
+            cursor.execute(_SETTINGS, [",".join(sorted(set(modes.split(",")) - _UNWANTED_MODES))])
+            cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
     def _chunks(self, queries: Iterable[str], formats: Sequence[Format]) -> Generator[list[RawColumn], None, None]:
         begin, fetch = (self._begin_typed, self._fetch_typed) if formats else (self._begin_text, self._fetch_text)
         for query in queries:
@@ -160,16 +175,6 @@ class Source(MySqlLink):
                 f"MySQL connection '{self.conn_id}' sent a value that is not of its column's type, as after an ALTER "
                 "TABLE. Nothing was published; run it again."
             ) from None
-
-
-def _set_up(connection: Any) -> None:
-    connection.autocommit(True)
-    connection.set_server_option(_MULTI_STATEMENTS_OFF)
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT @@session.sql_mode LIMIT 1")
-        modes = set(cursor.fetchone()[0].split(",")) - _UNWANTED_MODES
-        cursor.execute(_SETTINGS, [",".join(sorted(modes))])
-        cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
 
 def _execute(query: str, formats: Sequence[Format], connection: Any) -> object:

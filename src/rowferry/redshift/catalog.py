@@ -60,8 +60,8 @@ JOIN pg_class AS dependent ON dependent.oid = rewrite_rule.ev_class
 JOIN pg_namespace AS view_schema ON view_schema.oid = dependent.relnamespace
 JOIN pg_class AS base ON base.oid = link.refobjid
 JOIN pg_namespace AS base_schema ON base_schema.oid = base.relnamespace
-JOIN pg_attribute AS used ON used.attrelid = base.oid AND used.attnum = link.refobjsubid
-WHERE base_schema.nspname = %s AND base.relname = %s AND used.attname = %s"""
+LEFT JOIN pg_attribute AS used ON used.attrelid = base.oid AND used.attnum = link.refobjsubid
+WHERE base_schema.nspname = %s AND base.relname = %s"""
 _MATERIALIZED_VIEWS = """
 SELECT schemaname, viewname, definition FROM pg_views WHERE definition ILIKE '%create materialized view%'"""
 _COMPOSITE_KEYS = """
@@ -221,8 +221,12 @@ def keys_of(warehouse: Warehouse, target: Target) -> Keys:
     )
 
 
-def views_on(warehouse: Warehouse, target: Target, column: str) -> list[str]:
-    return [f"{schema}.{view}" for schema, view in warehouse.rows(_VIEWS, [target.schema, target.table, column])]
+def views_on(warehouse: Warehouse, target: Target, column: str | None = None) -> list[str]:
+    sql = _VIEWS + " AND used.attname = %s" * bool(column)
+    return [
+        f"{schema}.{view}"
+        for schema, view in warehouse.rows(sql, [target.schema, target.table, *filter(None, [column])])
+    ]
 
 
 def materialized_views_on(warehouse: Warehouse, target: Target) -> list[str]:

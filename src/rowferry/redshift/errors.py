@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import redshift_connector
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowferry.errors import AccessError, ConflictError, LoginRefusedError, RowferryError, TransientError, private
+from rowferry.errors import AccessError, ConflictError, RowferryError, TransientError, WarehouseLoginError, private
 
 _QUERY_STRING = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]*")
 # Redshift reports its conflicts (errors 1023 and 1018) under the catch-all SQLSTATE, so the text decides.
@@ -74,7 +74,7 @@ def _from_server(who: str, fields: dict[str, str]) -> RowferryError:
     if state.startswith(_TRANSIENT_CLASSES):
         return TransientError(f"{who}: {text}. Run it again.")
     if state.startswith("28"):
-        return LoginRefusedError(
+        return WarehouseLoginError(
             f"{who}: {text}. Check the connection's login, password and host: five failures lock a user."
         )
     if state == "3D000":

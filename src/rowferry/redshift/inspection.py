@@ -14,7 +14,7 @@ from rowferry.model.state import Owner, RecordedState, SourceState
 from rowferry.names import COMPANIONS, READ_AT, SOURCE, companion_name, without_ours
 from rowferry.redshift import catalog, ledger
 from rowferry.redshift.errors import StatementError
-from rowferry.redshift.ledger_format import LEDGER, version_in
+from rowferry.redshift.ledger_format import EFFECT_COLUMNS, LEDGER, version_in
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState, control_of, is_companion, of_sources
 
@@ -175,6 +175,7 @@ def _states(
             has_our_rows=held.get(origin, False),
             has_ledger=LEDGER in tables,
             ledger_version=version_in(described.comments.get(LEDGER, "")),
+            ledger_takes_effects=LEDGER not in tables or EFFECT_COLUMNS[-1] in tables[LEDGER],
             has_control=control_of(target).table in tables,
             clock=probe.clock,
             now=now,

@@ -15,7 +15,15 @@ from rowferry.model.types import MAX_STATEMENT_BYTES
 from rowferry.model.window import Span, joined
 from rowferry.redshift import state_text, stretches
 from rowferry.redshift.errors import StatementError
-from rowferry.redshift.ledger_format import FORMAT_VERSION, LEDGER, MIGRATIONS, has_origin, lacks_origin, migrate
+from rowferry.redshift.ledger_format import (
+    EFFECT_COLUMNS,
+    FORMAT_VERSION,
+    LEDGER,
+    MIGRATIONS,
+    has_origin,
+    lacks_origin,
+    migrate,
+)
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
 
 _LONGEST_NOTE = 1000  # characters
@@ -25,7 +33,7 @@ _LATEST = files(__package__).joinpath("latest.sql").read_text()
 
 
 class Effect(NamedTuple):
-    """The rows that a load has added, changed and deleted. The ledger does not store them."""
+    """The rows that a load has added, changed and deleted."""
 
     new: int = 0
     changed: int = 0
@@ -211,6 +219,7 @@ def _values(table: str, row: Row) -> dict[str, str]:
     values |= {"mark": row.mark, "state": row.document}
     if state:
         values |= {"mark": state.mark, "origin": state.origin, "state": state_text.text_of(state)}
+    values |= dict(zip(EFFECT_COLUMNS, entry.effect or (), strict=False))
     values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
     return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
 

@@ -23,5 +23,8 @@ CREATE TABLE IF NOT EXISTS {ledger} (
     mark TIMESTAMP,
     note VARCHAR(4096) ENCODE ZSTD,
     state VARCHAR(65535) ENCODE ZSTD,
-    origin VARCHAR(1024) ENCODE ZSTD
+    origin VARCHAR(1024) ENCODE ZSTD,
+    rows_new BIGINT,
+    rows_changed BIGINT,
+    rows_deleted BIGINT
 ) SORTKEY (table_name, sequence)

@@ -18,6 +18,7 @@ from rowferry.retries import with_retries
 
 LEDGER = "_rowferry_ledger"
 STATUS_VIEW = "_rowferry_status"
+EFFECT_COLUMNS = ("rows_new", "rows_changed", "rows_deleted")
 _FIRST_COLUMNS = (
     "format_version, table_name, sequence, batch_id, kind, mode, outcome, source, logical_date, read_from, read_until, "
     "read_at, finished_at, seconds, rows_read, rows_written, rows_gone, bytes_staged, zero_dates, values_set_aside, "
@@ -133,6 +134,11 @@ def _adding_origin(warehouse: Warehouse, ledger: Target) -> list[str]:
     return [] if has_origin(warehouse, ledger.schema) else [adding]
 
 
+def _adding_effects(warehouse: Warehouse, ledger: Target) -> list[str]:
+    held = catalog.columns(warehouse, ledger)
+    return [f"ALTER TABLE {ledger.sql} ADD COLUMN {name} BIGINT" for name in EFFECT_COLUMNS if name not in held]
+
+
 MIGRATIONS = {  # by the version that each leads to
     2: Migration(_with_owner),
     3: Migration(lambda _, __, state: state | {"signature": state["shape"]}),
@@ -140,6 +146,6 @@ MIGRATIONS = {  # by the version that each leads to
     5: Migration(lambda _, __, state: state | {"is_empty": (state.get("checkpoint") or {}).get("is_empty", False)}),
     6: Migration(),  # the state has new fields, with defaults
     7: Migration(),  # the view has a row for each source
-    8: Migration(_with_withheld),  # and the view drops verdicts from before a reload
+    8: Migration(_with_withheld, _adding_effects),  # and the view drops retired tables, and verdicts before a reload
 }
 FORMAT_VERSION = max(MIGRATIONS)

@@ -1,16 +1,14 @@
-"""Logs in to Redshift, and never retries a password that it has refused."""
+"""Logs in to Redshift."""
 
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import redshift_connector
 
 from rowferry import link
-from rowferry.errors import ConfigError, LoginRefusedError
+from rowferry.errors import ConfigError
 from rowferry.redshift.errors import redshift_errors
 
-SECONDS_FOR_A_TURN = 10  # the wait for another login; one that takes longer is stalled, not refused
 _KEEPALIVE = {
     "tcp_keepalive_idle": link.KEEPALIVE_IDLE_SECONDS,
     "tcp_keepalive_interval": link.KEEPALIVE_INTERVAL_SECONDS,
@@ -43,24 +41,3 @@ def connect(conn_id: str, login: Mapping[str, Any], extra: Mapping[str, Any]) ->
         raise ConfigError(
             f"Redshift connection '{conn_id}' has an extra that its driver does not take ({error}). Remove it."
         ) from None
-
-
-class LoginGuard:
-    """Runs logins one at a time and remembers refusals, as Redshift locks a user after five wrong passwords."""
-
-    def __init__(self) -> None:
-        self._turn = threading.Lock()
-        self._refusals: dict[str, str] = {}
-
-    def attempt(self, conn_id: str, log_in: Callable[[], Any]) -> Any:
-        has_turn = self._turn.acquire(timeout=SECONDS_FOR_A_TURN)
-        try:
-            if conn_id in self._refusals:
-                raise LoginRefusedError(self._refusals[conn_id])
-            return log_in()
-        except LoginRefusedError as refusal:
-            self._refusals[conn_id] = refusal.marked
-            raise
-        finally:
-            if has_turn:
-                self._turn.release()

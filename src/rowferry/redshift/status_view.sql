@@ -3,7 +3,11 @@ WITH loads AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC, finished_at DESC) AS age,
            MAX(CASE WHEN origin IS NULL THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS last_alone,
            MAX(sequence) OVER (PARTITION BY table_name) AS last_of_all
-    FROM {ledger} WHERE kind IN ('run', 'reload', 'query')
+    FROM (
+        SELECT *, MAX(CASE WHEN kind = 'retire' THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS retired_in
+        FROM {ledger}
+    ) AS entries
+    WHERE kind IN ('run', 'reload', 'query') AND sequence >= retired_in
 ), checks AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY finished_at DESC) AS age
     FROM (

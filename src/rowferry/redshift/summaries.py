@@ -12,6 +12,7 @@ from more_itertools import chunked
 
 from rowferry.model.state import RecordedState
 from rowferry.names import DELETED_AT, SET_ASIDE, SOURCE
+from rowferry.redshift import catalog
 from rowferry.redshift.ledger import read_state
 from rowferry.redshift.ledger_format import LEDGER, entries, has_origin, sql
 from rowferry.redshift.session import Target, Warehouse, placeholders, quote
@@ -36,6 +37,10 @@ class Run:
     rows_gone: int
     values_set_aside: int
     seconds: float
+    rows_written: int | None = None
+    rows_new: int | None = None  # these three are None where the load did not count them
+    rows_changed: int | None = None
+    rows_deleted: int | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,13 @@ class Summary:
     failure: Failure | None = None  # if no run has succeeded since
     verification: Verification | None = None
 
+    @property
+    def differences_left(self) -> int:
+        check = self.verification
+        if not check or check.outcome != "differs" or self.recorded.replaced_after(check.finished_at):
+            return 0
+        return max(check.differences, 1)
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -76,7 +88,8 @@ def read_summaries(
     warehouse: Warehouse, schema: str, runs_each: int, tables: Collection[str] = ()
 ) -> dict[Place, Summary]:
     """Returns a summary for each source of these targets, or of all, using six queries however many there are."""
-    is_migrated = has_origin(warehouse, schema)
+    held = catalog.columns(warehouse, Target(schema, LEDGER))
+    is_migrated, of_a_run = "origin" in held, [name for name in Run.__dataclass_fields__ if name in held]
     ledger, chosen = entries(schema, is_migrated), f"table_name IN ({placeholders(tables)})" if tables else "TRUE"
 
     def newest(
@@ -96,7 +109,7 @@ def read_summaries(
     owners = {place[0]: summaries[place].recorded.owner for place, *_ in sorted(states, key=itemgetter(1))}
     for (table, _), summary in summaries.items():
         summary.recorded = summary.recorded.but(owner=owners[table])
-    runs = newest(["sequence", *Run.__dataclass_fields__], "kind IN ('run', 'reload')", in_order, runs_each)
+    runs = newest(["sequence", *of_a_run], "kind IN ('run', 'reload')", in_order, runs_each)
     freshness = f"SELECT * FROM ({sql('freshness', schema, is_migrated)}) AS freshness WHERE {chosen}"
     fresh = {row[:2]: _in_utc(row[2]) for row in warehouse.rows(freshness, [*tables] or None)}
     for place, sequence, *values in runs:
@@ -111,6 +124,18 @@ def read_summaries(
     for place, *values in newest(Verification.__dataclass_fields__, "kind = 'verify'", "finished_at", among=checks):
         summaries[place].verification = Verification(*values)
     return dict(summaries)
+
+
+def failing_sources(warehouse: Warehouse, schema: str, tables: Collection[str]) -> set[Place]:
+    """Returns those of these shared targets' sources that have had no run since a failure."""
+    last_failure, last_run = (
+        f"MAX(CASE WHEN kind IN ({kinds}) THEN sequence END)" for kinds in ("'failure'", "'run', 'reload'")
+    )
+    query = (
+        f"SELECT table_name, origin FROM {entries(schema)} WHERE table_name IN ({placeholders(tables)}) "
+        f"GROUP BY 1, 2 HAVING {last_failure} >= COALESCE({last_run}, 0)"
+    )
+    return set(warehouse.rows(query, list(tables)))
 
 
 def freshness_of(warehouse: Warehouse, target: Target, origin: str | None) -> datetime | None:

@@ -31,6 +31,7 @@ class TargetState:
     has_our_rows: bool
     has_ledger: bool
     ledger_version: int  # up to which its table and view have been migrated
+    ledger_takes_effects: bool  # only its owner may add those columns
     has_control: bool
     clock: datetime  # the warehouse's
     now: datetime  # the later of the warehouse's clock and ours, so one slow clock cannot make reads look future

@@ -23,7 +23,9 @@ RowCounts = Counter[str | None]
 @dataclass(frozen=True)
 class Statement:
     sql: str
-    counts: Literal["written", "taken", "gone", "withdrawn", "archived"] | None = None  # where its rows are counted
+    counts: Literal["written", "replaced", "taken", "gone", "withdrawn", "archived"] | None = (
+        None  # where its rows are counted
+    )
     counting: str | None = None  # a query that counts those rows for each origin, where several are written at once
     measures: tuple[str, ...] = ()  # set for a query that changes nothing, and gives an origin and these counters
     creates: str | None = None  # a temporary table, which is dropped before the commit
@@ -154,8 +156,9 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
             elif len(counts) == 1:
                 counts[transaction.before.origin][statement.counts] += warehouse.execute(statement.sql)
             else:
-                for origin, rows in warehouse.rows(statement.counting) if statement.counting else ():
-                    counts[origin][statement.counts] += rows
+                found = dict(warehouse.rows(statement.counting)) if statement.counting else {}
+                for origin, own in counts.items():
+                    own[statement.counts] += found.get(origin, 0)
                 warehouse.execute(statement.sql)
         entries = []
         with refusing_sources() as refusing:
@@ -184,7 +187,7 @@ def _record(
             elif _settles_rows(transaction, entry):
                 recorded = recorded.but(is_empty=not (entry.rows_written or before.has_rows))
             own += [(ledger.Entry("schema", "emptied"), before.recorded)] if before.was_emptied else []
-            own.append((entry, recorded))
+            own.append((entry if before.ledger_takes_effects else replace(entry, effect=None), recorded))
         for number, (entry, recorded) in enumerate(own, state.sequence + 1):
             rows.append((state.target, ledger.Row(entry, number, recorded)))
         if transaction.ends_stretch:

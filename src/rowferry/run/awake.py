@@ -70,7 +70,7 @@ def awake_hours(config: Config, tables: Sequence[Table], followed: Sequence[Tabl
     """`tables` are all that the config has found, and `followed` those that `follow` is to load."""
     runs = {
         schedule: _load_seconds([table for table in tables if table.schedule == schedule])
-        for schedule in {each.schedule for each in config.entries}
+        for schedule in {each.schedule for each in config.entries if not each.paused}
         if schedule
     }
     counts = Counter(table.repair_schedule for table in tables)

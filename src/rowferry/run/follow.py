@@ -3,11 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import product
 from queue import Empty, SimpleQueue
@@ -17,8 +17,9 @@ from rowferry.config import Table
 from rowferry.config.models import Names
 from rowferry.discover.catalog import Catalog
 from rowferry.discover.discovery import discover_on
-from rowferry.errors import ConfigError, RowferryError
+from rowferry.errors import AccessError, ConfigError, RowferryError
 from rowferry.load.result import Result
+from rowferry.model.state import Checkpoint
 from rowferry.outcomes import Outcomes, among
 from rowferry.retries import with_retries
 from rowferry.run.awake import awake_hours
@@ -41,19 +42,35 @@ _TIME_FOR_A_LAST_SAVE = timedelta(seconds=20)
 
 
 @dataclass(frozen=True)
+class Cycle:
+    """How one try at a server's tables has ended."""
+
+    catalog: Catalog
+    conn_id: str
+    tables: Sequence[Table]  # all that were chosen there, the absent ones too
+    outcomes: Outcomes[Result]
+    began_at: datetime
+    level: Collection[str]  # the ids of those that have all that was logged until then
+    copying: Collection[str]  # the ids of those that are being read whole, beside the cycles
+    checkpoints: Mapping[str, Checkpoint | None]
+    has_failed: bool  # as a whole
+
+
+@dataclass(frozen=True)
 class Following:
     tables: Names
     sources: Names
     pace: Pace
     timeout: timedelta
     is_stopped: Callable[[], bool]
+    on_cycle: Callable[[Cycle], None] | None = None  # whoever asks for these also waits for tables to come
 
 
 def follow(catalog: Catalog, asked: Following) -> Iterator[list[Result]]:
     """Yields the results of each load. Outlasts any fault that may pass, and raises for one of a whole lone source."""
     chosen = catalog.select(asked.tables, asked.sources)
     missed = [table for table in chosen if table.follows_log and table.id in catalog.absences]
-    if not ((followed := _followed(catalog, chosen)) or missed):
+    if not ((followed := _followed(catalog, chosen)) or missed or asked.on_cycle):
         raise ConfigError("No table to follow is in mode `binlog`. Set that mode, or use `rowferry run`.")
     _announce(catalog, followed or missed, asked.pace)
     if lacking := [result_of(catalog.servers, t, catalog.absences[t.id]) for t in missed if catalog.lacks(t)]:
@@ -67,12 +84,16 @@ def follow(catalog: Catalog, asked: Following) -> Iterator[list[Result]]:
 def _followed(catalog: Catalog, chosen: Sequence[Table]) -> list[Table]:
     groups = commit_groups(catalog, Request(chosen))
     tables = [table for group in groups for table in group.tables if table.follows_log or group.at_one_instant]
-    if polled := [table for table in tables if not table.follows_log]:
+    check_can_follow(tables)
+    return tables
+
+
+def check_can_follow(loaded_together: Sequence[Table]) -> None:
+    if polled := [table for table in loaded_together if not table.follows_log]:
         raise ConfigError(
             f"Under `consistent`, `follow` would have to read '{polled[0].label}' for every load. Set its mode to "
             "`binlog`, or use `rowferry run`."
         )
-    return tables
 
 
 def _announce(catalog: Catalog, followed: Sequence[Table], pace: Pace) -> None:
@@ -95,6 +116,7 @@ class _Server:
         self._catalog, self._servers, self._conn_id, self._asked = catalog, catalog.servers, conn_id, asked
         own = (table for table in self._chosen(catalog) if table.conn_id == conn_id and table.follows_log)
         self._tables = [table for table in own if not catalog.lacks(table)]
+        self._refused: Sequence[Table] = ()
         self._reported: set[str] = set()  # the tables that cannot be read
         self._presence = Presence(self._servers, has_all_tables=asked.tables is None and asked.sources is None)
 
@@ -107,7 +129,7 @@ class _Server:
         pause: float = _FIRST_RECONNECT_SECONDS
         search_at, is_first = 0.0, True
         while not asked.is_stopped():
-            began, news, is_billed = time.monotonic(), [], False
+            began, began_at, news, is_billed = time.monotonic(), datetime.now(UTC), [], False
             try:
                 with waiting.deadline(asked.timeout, "the binary log", asked.is_stopped, renews=True):
                     if asked.pace.is_serverless:
@@ -120,6 +142,9 @@ class _Server:
                     outcomes = follower.advance(self._catalog, self._tables, next_at=due_at)
                     if outcomes or is_first:
                         self._presence.renew(self._tables, among(outcomes, Result).values())
+                self._report(follower, outcomes, began_at)
+                if among(outcomes, AccessError):  # a key may have rotated
+                    self._servers.connections.forget()
                 pause, is_first = _FIRST_RECONNECT_SECONDS, False
                 next_at = max(asked.pace.next_load_at(began), began + _POLL_SECONDS)
             except RowferryError as error:
@@ -129,9 +154,10 @@ class _Server:
                 if pause == _LONGEST_RECONNECT_SECONDS // 2 or not error.retryable:  # once, and not for a hiccup
                     with waiting.deadline(asked.timeout, "the ledger", asked.is_stopped):
                         follower.record_failures(self._catalog, self._tables, outcomes)
+                self._report(follower, outcomes, began_at, has_failed=True)
+                self._servers.reconnect(self._conn_id)
                 if not error.retryable:
                     raise
-                self._servers.connections.forget()
                 next_at, pause = self._retry(pause, is_billed=is_billed)
                 search_at = 0
             yield from filter(None, [self._results(outcomes) + news])
@@ -149,11 +175,28 @@ class _Server:
                     report(results)
             except RowferryError as error:
                 report(self._results({table.id: error for table in self._tables}))
-                self._servers.connections.forget()
                 now, sleeps = time.monotonic(), pace.is_serverless and pace.period() > pause
                 with waiting.deadline(None, is_stopped=self._asked.is_stopped):
                     waiting.sleep(pace.next_load_at(now) - now if sleeps else pause)  # each try records its failure
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _report(
+        self, follower: Follower, outcomes: Outcomes[Result], began_at: datetime, *, has_failed: bool = False
+    ) -> None:
+        if not self._asked.on_cycle:
+            return
+        cycle = Cycle(
+            self._catalog,
+            self._conn_id,
+            [*self._tables, *self._refused],
+            outcomes,
+            began_at,
+            level=() if has_failed else follower.level,
+            copying={table.id for table in self._tables if follower.is_copying(table)},
+            checkpoints={table.id: follower.checkpoint_of(table) for table in self._tables},
+            has_failed=has_failed,
+        )
+        self._asked.on_cycle(cycle)
 
     def _reach_mysql(self) -> None:
         """A load asks the warehouse first, so its retries would keep that awake for as long as MySQL is down."""
@@ -175,7 +218,9 @@ class _Server:
         gone = [table for table in earlier.present(self._tables) if table.origin and table.id not in found]
         chosen = self._chosen(catalog)
         self._tables = _followed(catalog, chosen)
-        refused = [t for t in chosen if t.follows_log and t.id in catalog.absences and not catalog.lacks(t)]
+        self._refused = refused = [
+            t for t in chosen if t.follows_log and t.id in catalog.absences and not catalog.lacks(t)
+        ]
         unread = [result_of(self._servers, table, catalog.absences[table.id]) for table in refused]
         unread += results_of_waiting(self._servers, catalog.waiting_among(asked.tables, asked.sources))
         news = [each for each in unread if each.source not in self._reported]

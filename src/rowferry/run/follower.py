@@ -1,10 +1,11 @@
 """Runs `binlog` tables again and again. It remembers their plans, so an unchanged table costs the warehouse nothing."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
+from itertools import starmap
 
 from rowferry import waiting
 from rowferry.binlog.server import LogServer
@@ -15,7 +16,11 @@ from rowferry.errors import ConfigError, RowferryError, StaleError
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.load.result import Result
+from rowferry.model.state import Checkpoint
+from rowferry.names import table_id
 from rowferry.outcomes import Outcomes, among, errors_among
+from rowferry.planning.plan import Plan
+from rowferry.redshift import summaries
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import placeholders, quote
 from rowferry.redshift.target import TargetState
@@ -33,9 +38,11 @@ from rowferry.run.planner import plan
 from rowferry.run.reads import extract_all
 from rowferry.run.request import Request
 from rowferry.run.runner import extract_and_load, run, until_fresh
+from rowferry.servers import Servers
 
 SECONDS_BETWEEN_SAVES = 3600  # of the position of a table that does not change
 SECONDS_BETWEEN_PLANS = 600  # of a table that does, to notice what the log does not show
+SECONDS_BETWEEN_LISTINGS = 60  # of the log's files, which takes Aurora seconds and holds up its commits
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300  # before a table that has failed is tried again
 
 
@@ -46,7 +53,7 @@ class _Memory:
     left_as: TargetState | None = None  # by the last load, if the plan is only too old: the next needs no look
     loaded_at: float = 0  # when that load began
     saved_at: float = field(default_factory=time.monotonic)
-    has_failed: bool = False  # `status` says so until its next load
+    has_failed: bool | None = None  # `status` says so until its next load; None before the ledger has been asked
     paused_until: float = 0
     pause: float = FIRST_PAUSE_SECONDS
 
@@ -58,11 +65,25 @@ class _Memory:
         return replace(state, clock=state.clock + passed, now=state.now + passed)
 
 
+class _LogFiles:
+    """A server purges mostly as it begins a new file."""
+
+    def __init__(self) -> None:
+        self._names, self._until = list[str](), 0.0
+
+    def has(self, server: LogServer, file: str) -> bool:
+        if time.monotonic() >= self._until or server.newest_file not in self._names:
+            self._names, self._until = server.files(), time.monotonic() + SECONDS_BETWEEN_LISTINGS
+        return file in self._names
+
+
 class Follower:
     """Takes the tables of one server."""
 
     def __init__(self, timeout: timedelta | None = None) -> None:
         self._timeout, self._asides = timeout, Asides()
+        self._files = _LogFiles()
+        self.level: Collection[str] = ()  # the ids of those that have all that was logged before the last `advance`
         self._memories: dict[tuple[str, str], _Memory] = {}
         self._ahead: dict[frozenset[str], Job] = {}  # what was staged during the last load, by its tables' ids
 
@@ -100,10 +121,17 @@ class Follower:
                     self._asides.start(catalog.servers, table, partial(self._run_alone, catalog))
         results: Outcomes[Result] = {**among(outcomes, Result), **errors_among(outcomes), **self._asides.ended()}
         self.record_failures(catalog, tables, results)
+        self.level = {table.id for table in due if table not in self._asides} - errors_among(results).keys()
         for memory in (self._of(table) for table in tables if isinstance(results.get(table.id), RowferryError)):
             memory.paused_until = time.monotonic() + memory.pause
             memory.pause = min(2 * memory.pause, LONGEST_PAUSE_SECONDS)
         return results
+
+    def is_copying(self, table: Table) -> bool:
+        return table in self._asides
+
+    def checkpoint_of(self, table: Table) -> Checkpoint | None:
+        return followed.stored if (followed := self._of(table).followed) else None
 
     def record_failures(self, catalog: Catalog, tables: Sequence[Table], outcomes: Mapping[str, object]) -> None:
         record_failures(catalog.servers, tables, outcomes)
@@ -136,7 +164,9 @@ class Follower:
         known = _known(memories)
         if ids in earlier and all(known.get(id) is each for id, each in earlier[ids].planned.items()):
             job = earlier.pop(ids)
-        elif due := with_retries(partial(_if_behind, _planned(group, request, memories), memories, is_last)):
+        elif due := with_retries(
+            partial(_if_behind, _planned(group, request, memories), memories, self._files, is_last)
+        ):
             job = _with_positions_only(extract_all(due)) if is_last else extract_all(due)
         else:
             return {}
@@ -165,13 +195,13 @@ class Follower:
         return loaded
 
 
-def _if_behind(job: Job, memories: Mapping[str, _Memory], is_last: bool) -> Job | None:
+def _if_behind(job: Job, memories: Mapping[str, _Memory], files: _LogFiles, is_last: bool) -> Job | None:
     """Returns the job with the tables as they are remembered, or None if there is nothing to read or to report."""
     with log_server(job.group.catalog, job.group.tables[0].conn_id) as server:
         server.check_has_no_filter()  # it may have restarted since the plan was made
         for cost in cost_of_format(server):
             raise ConfigError(f"`follow` would compare whole tables without pause; `rowferry run` works. {cost}")
-        is_due = partial(_is_due, server, cache(server.files), is_last)
+        is_due = partial(_is_due, server, files, is_last)
         planned = {
             id: replace(memory.followed, is_due=is_due(memory))
             for id, memory in memories.items()
@@ -196,7 +226,20 @@ def _planned(group: CommitGroup, request: Request, memories: Mapping[str, _Memor
             old = memories[id].followed
             memories[id].followed = replace(new, reached=old.reached) if old and old.stored == new.stored else new
             memories[id].plan_until = time.monotonic() + SECONDS_BETWEEN_PLANS
+    unasked = {id: each for id, each in among(job.planned, Followed).items() if memories[id].has_failed is None}
+    failed = _failed_earlier(job.servers, [each.plan for each in unasked.values()])
+    for id in unasked:
+        memories[id].has_failed = id in failed
     return job
+
+
+def _failed_earlier(servers: Servers, plans: Sequence[Plan]) -> set[str]:
+    """A shared target's state tells only of its latest source."""
+    failed = {each.table.id for each in plans if each.state.has_failed and not each.table.origin}
+    if shared := {each.table.target for each in plans if each.table.origin and each.state.recorded.checkpoint}:
+        ask = partial(summaries.failing_sources, schema=servers.config.target.schema_name, tables=shared)
+        failed.update(starmap(table_id, servers.in_warehouse(ask)))
+    return failed
 
 
 def _is_current(server: LogServer, followed: Followed) -> bool:
@@ -206,7 +249,7 @@ def _is_current(server: LogServer, followed: Followed) -> bool:
     return bool(is_there) and not has_work and followed.server == server.fingerprint
 
 
-def _is_due(server: LogServer, files: Callable[[], list[str]], is_last: bool, memory: _Memory) -> bool:
+def _is_due(server: LogServer, files: _LogFiles, is_last: bool, memory: _Memory) -> bool:
     """Whether to load an unchanged table: to put news on record, or lest a restart need a purged file."""
     assert memory.followed
     stored = memory.followed.stored
@@ -214,7 +257,7 @@ def _is_due(server: LogServer, files: Callable[[], list[str]], is_last: bool, me
     if memory.followed.plan.hidden_now or memory.has_failed or not place:
         return True
     is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
-    return place.file != server.newest_file and (is_last or is_old or place.file not in files())
+    return place.file != server.newest_file and (is_last or is_old or not files.has(server, place.file))
 
 
 def _with_positions_only(job: Job) -> Job:

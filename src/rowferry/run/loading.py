@@ -59,7 +59,8 @@ def _commit(job: Job, batches: dict[str, Batch]) -> Outcomes[Result]:
         return {}
     servers, by_id = job.servers, job.group.by_id
     waiting.note_progress(timedelta(seconds=sum(each.size for each in batches.values()) / _SLOWEST_BYTES_A_SECOND))
-    wanted = {id: batch.but(counts_effect=job.request.counts_effects) for id, batch in batches.items()}
+    is_asked = job.request.counts_effects
+    wanted = {id: each.but(counts_effect=is_asked or each.write.needs_measuring(each)) for id, each in batches.items()}
     by_target = map_reduce(wanted, lambda id: servers.target(by_id[id]), wanted.__getitem__)
     copier = partial(Copier, bucket=servers.bucket, source=servers.copy_source, packs=servers.packs)
     # The servers of one command take turns at their shared targets, or each would keep planning again.

@@ -66,13 +66,12 @@ class Sightings:
 
     def max_lag_of(self, table: Table) -> timedelta | None:
         """None for a table that goes by its schedule."""
-        if not table.follows_log:
-            return None
-        if table.schedule is None and "max_lag" in self.config.model_fields_set:
-            return self.config.max_lag
+        is_unscheduled = table.follows_log and table.schedule is None and "max_lag" in self.config.model_fields_set
+        return self.config.max_lag if is_unscheduled or self.is_followed(table) else None
+
+    def is_followed(self, table: Table) -> bool:
         seen_at = max((self.seen_at[id] for id in (_ALL_TABLES, table.id) if id in self.seen_at), default=None)
-        if seen_at is None:
-            return None
+        if not (table.follows_log and seen_at):
+            return False
         # `follow` would have renewed its entry with so late a load, so something else has taken the table over.
-        is_taken_over = self.changed_at.get((table.target, table.source), seen_at) > seen_at + 2 * RENEWED_AFTER
-        return None if is_taken_over else self.config.max_lag
+        return self.changed_at.get((table.target, table.source), seen_at) <= seen_at + 2 * RENEWED_AFTER

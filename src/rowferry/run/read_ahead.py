@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial, reduce
 
 from rowferry import waiting
@@ -83,6 +84,7 @@ def _read(job: Job, has_ended: Callable[[float], bool], due_at: float) -> Job | 
     """Leaves any fault for the next cycle to meet and report."""
     if has_ended(due_at - time.monotonic()):
         return None
+    job = replace(job, request=replace(job.request, made_at=datetime.now(UTC)))
     if isinstance(ahead := outcome_of(partial(extract_all, job), RowferryError), RowferryError):
         return None
     if among(ahead.staged, Batch) and not errors_among(ahead.staged):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from rowferry.config import Table
 from rowferry.extract.pipeline import Progress, no_progress
@@ -58,6 +58,7 @@ class Request:
     is_dry_run: bool = False
     most_rows_resynced: int | None = None  # a dry run does not read a larger `binlog` table whole
     is_loading: Callable[[], bool] | None = None  # while an earlier load is, the log is read on; it may wait a moment
+    made_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     timeout: timedelta | None = None  # for each group of tables
     display: Display = no_display
     progress: Mapping[str, Progress] = field(default_factory=dict)  # by target, while those are on the display

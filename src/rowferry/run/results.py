@@ -20,7 +20,10 @@ def result_of(servers: Servers, table: Table, outcome: Result | Absence) -> Resu
 
 
 def results_of_waiting(servers: Servers, waiting: Iterable[Waiting]) -> list[Result]:
-    return [without_rows(servers, table, outcome="waiting", warnings=(why,)) for table, why in waiting]
+    return [
+        without_rows(servers, table, outcome="paused" if table.paused else "waiting", warnings=(why,))
+        for table, why in waiting
+    ]
 
 
 def without_rows(servers: Servers, table: Table, **fields: Any) -> Result:

@@ -113,7 +113,9 @@ def record(servers: Servers, unchanged: Mapping[str, Unchanged]) -> dict[str, Re
     results, rows = {}, []
     for id, each in unchanged.items():
         state, batch = each.plan.state, each.plan.batch("")
-        entry = replace(entry_of(batch, "loaded", Counter()), batch_id=None, rows_read=each.rows, read_at=state.clock)
+        entry = replace(
+            entry_of(batch, "loaded", Counter()), batch_id=None, effect=None, rows_read=each.rows, read_at=state.clock
+        )
         warnings = servers.in_warehouse(partial(readers.restrict, state=state))
         warnings += servers.area(each.plan.table).clean_up(None, servers.config.staging.abandon_after)
         leftovers.remove_late_ones(servers, each.plan)

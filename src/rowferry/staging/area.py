@@ -113,6 +113,9 @@ class StagingArea:
                 if is_unwanted(folder) if f"{folder}/{DESCRIPTION}" in written else not is_spared:
                     self._remove(written)
 
+    def remove_all(self) -> None:
+        self._remove(key for written in self._folders().values() for key in written)
+
     def _folders(self) -> dict[str, dict[str, datetime]]:
         below = folders_under(self.bucket, self.root)
         return {folder: written for folder, written in below.items() if folder.rpartition("/")[0] == self.root}

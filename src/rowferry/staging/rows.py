@@ -71,7 +71,8 @@ class StagedRows(Extraction):
     owner: Owner
     kind: Kind
     day: date | None = None  # the run's logical date
-    started_at: datetime  # by the worker's clock
+    started_at: datetime  # of its plan, by the worker's clock
+    asked_at: datetime | None = None  # of its run, if that may have reused an older plan
     read_at: datetime  # just before the snapshot, by the warehouse's clock; for a free-form query, by MySQL's
     source_clock: datetime | None = None  # MySQL's time at `read_at`
     coverage: Coverage | None = None

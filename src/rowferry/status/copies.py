@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+from rowferry import waiting
 from rowferry.config import Table
 from rowferry.discover.catalog import Absence, Catalog
 from rowferry.discover.discovery import as_configured, discover
 from rowferry.discover.matching import matching_tables
-from rowferry.errors import TransientError
+from rowferry.errors import RowferryError
 from rowferry.names import READ_AT
 from rowferry.redshift import catalog, summaries
 from rowferry.redshift.session import Target
@@ -23,6 +24,7 @@ class StaleCopy:
     source: str
     target: str
     rows: int
+    origin: str | None = None  # if it is one of many sources
 
 
 def with_loaded_tables(servers: Servers) -> Catalog:
@@ -33,7 +35,8 @@ def with_loaded_tables(servers: Servers) -> Catalog:
     memory, why = as_configured(servers).memory(), cast(Absence, "vanished")
     try:
         found = discover(servers, memory=memory)
-    except TransientError as error:
+    except RowferryError as error:
+        waiting.check("the list of tables")
         found, why = as_configured(servers, memory), error
     databases = {each.database for each in config.patterns}
     names = ((each, source, source.removeprefix(f"{each}.")) for each in databases for source in memory.targets)
@@ -41,9 +44,12 @@ def with_loaded_tables(servers: Servers) -> Catalog:
     present = {table.source for table in (*found.tables, *(table for table, _ in found.waiting))}
     matched = matching_tables(config, config.source.conn_ids[0], loaded, memory.targets)
     missing = [table for table in matched if table.source not in present]
+    if why != "vanished":  # a pattern that has loaded nothing stands for its tables
+        missing += (each for each in config.patterns if not any(table.pattern == each.label for table in missing))
     of_patterns = sorted((table for table in (*found.tables, *missing) if table.pattern), key=lambda t: t.source)
-    tables = [*config.named_tables, *of_patterns]
-    return replace(found, tables=tables, absences={t.id: why for t in (missing if why == "vanished" else tables)})
+    tables = [*(table for table in config.named_tables if not table.paused), *of_patterns]
+    absences = {table.id: why for table in (missing if why == "vanished" else tables)}
+    return replace(found, tables=tables, absences=absences).with_paused_apart()
 
 
 def stale_copies(found: Catalog) -> list[StaleCopy]:
@@ -62,7 +68,12 @@ def stale_copies(found: Catalog) -> list[StaleCopy]:
         ours = {name: held for name, held in columns.items() if READ_AT in held}
         counts = with_retries(lambda: summaries.count_rows(warehouse, schema, ours))
     return [
-        StaleCopy(origin + copies[name].source[1:] if origin else copies[name].source, str(Target(schema, name)), rows)
+        StaleCopy(
+            origin + copies[name].source[1:] if origin else copies[name].source,
+            str(Target(schema, name)),
+            count.rows + count.flagged_rows,
+            origin,
+        )
         for (name, origin), count in counts.items()
-        if (name, origin) not in current and (rows := count.rows + count.flagged_rows)
+        if (name, origin) not in current
     ]

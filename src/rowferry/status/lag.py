@@ -7,13 +7,11 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.binlog.changes import Changes
 from rowferry.binlog.doubts import RESTARTED, doubt_about
 from rowferry.binlog.server import IncompleteLogError, LogServer
-from rowferry.binlog.settings import LogSettings, Retention, created_at
 from rowferry.binlog.stream import read_from_checkpoints
 from rowferry.binlog.subscriber import Cause, Subscriber
 from rowferry.discover.catalog import Catalog
@@ -23,6 +21,7 @@ from rowferry.model.state import Checkpoint, RecordedState
 from rowferry.mysql.session import Source
 from rowferry.planning.past import describe_table
 from rowferry.run.log.requests import noting_incomplete_log
+from rowferry.status.expiry import expiries
 
 LONGEST_STEP = timedelta(seconds=20)
 
@@ -77,10 +76,11 @@ def log_statuses(catalog: Catalog, conn_id: str, recorded: Mapping[str, Recorded
     try:
         with noting_incomplete_log(catalog, conn_id), Source(catalog.servers.connections, conn_id) as source:
             with _briefly():
-                settings = LogSettings.of(source)
-                server = settings.server()
+                server = LogServer.of(source)
                 server.check_has_no_filter()
-                _note_expiries(catalog, server, settings.retention(), checkpoints, statuses)
+                for name, each in expiries(catalog.servers.connections, server, checkpoints).items():
+                    warning = None if each.is_purged else each.warning  # that shows as a gap
+                    statuses[name] = replace(statuses[name], expires_at=each.expires_at, warning=warning)
                 doubts = {name: doubt_about(server, recorded[name], datetime.now(UTC)) for name in checkpoints}
             statuses |= {name: _in_doubt(checkpoints[name], doubt) for name, doubt in doubts.items() if doubt}
             trusted = {name: each for name, each in checkpoints.items() if not doubts[name]}
@@ -145,32 +145,3 @@ def _gap(server: LogServer, checkpoint: Checkpoint) -> LogStatus:
     cause = "was purged or reset" if position.server == server.identity else "is another server's"
     problem = f"The log does not go on from {position}, which {cause}. The next run resyncs the table by checksum."
     return LogStatus(str(position), problem=problem, has_gap=True)
-
-
-def _note_expiries(
-    catalog: Catalog,
-    server: LogServer,
-    retention: Retention,
-    checkpoints: Mapping[str, Checkpoint],
-    statuses: dict[str, LogStatus],
-) -> None:
-    """Warns once half of the retention is used. The file that is being written is never purged."""
-    sizes = {file: size for file, size, *_ in server.source.rows("SHOW BINARY LOGS")}
-    files, now = list(sizes), server.source.clock()
-    created = cache(partial(created_at, catalog.servers.connections, server))
-    for name, checkpoint in checkpoints.items():
-        place = checkpoint.position.place
-        if not (place and checkpoint.position.server == server.identity and place.file in files[:-1]):
-            continue
-        needed, expires_at, danger = files[files.index(place.file) :], None, None
-        if retention.age is not None:
-            expires_at = created(needed[1]) + retention.age  # a file's last write is when the next one begins
-            if (left := expires_at - now) <= retention.age / 2:
-                danger = f"in {waiting.in_words(left)}" if left > timedelta(0) else "at any time"
-        if retention.size and 2 * sum(map(sizes.__getitem__, needed)) > retention.size:
-            danger = danger or "soon"
-        warning = danger and (
-            f"The server may purge {place.file} {danger}, since {retention}. Run before then, or the next run has to "
-            "resync the table by checksum."
-        )
-        statuses[name] = replace(statuses[name], expires_at=expires_at, warning=warning)

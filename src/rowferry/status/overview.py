@@ -8,11 +8,14 @@ from itertools import zip_longest
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from rowferry.folding import by_target, notes_on
+from rowferry.folding import by_target, notes_on, some_of
 from rowferry.load.result import no_longer_copied
+from rowferry.model.schedule import Due
+from rowferry.redshift.summaries import Run
+from rowferry.status.copies import StaleCopy
 from rowferry.status.lag import LogStatus
+from rowferry.status.state import in_zone, why_overdue
 from rowferry.status.status import DagState, Status, TableStatus
-from rowferry.waiting import in_words
 
 _SOUND_VERDICTS = ("match", "repaired")
 
@@ -62,6 +65,18 @@ class Overview:
         return [*map(sum, zip_longest(*newest_first, fillvalue=0))][::-1]
 
     @property
+    def loads(self) -> list[str]:
+        """Says what each of those did."""
+        newest_first = zip_longest(*(reversed(each.runs) for each in self._present))
+        return [_effect_of([run for run in runs if run]) for runs in newest_first][::-1]
+
+    @property
+    def unpause_command(self) -> str | None:
+        """A followed table needs no DAG."""
+        is_needed = not (self.stalest.is_followed or self.stalest.state == "paused")
+        return self.dag.unpause_command if self.dag and is_needed else None
+
+    @property
     def rows(self) -> int | None:
         return sum(each.rows for each in self.sources) if any(each.fresh_as_of for each in self.sources) else None
 
@@ -95,23 +110,43 @@ class Overview:
         return [each for each in self.sources if each.state != "vanished"] or self.sources
 
 
-def log_troubles(log: LogStatus) -> list[str]:
-    problem = None if log.lacks_changes else log.problem  # that one is shown as the table's failure
+def log_troubles(status: TableStatus) -> list[str]:
+    if not (log := status.log):
+        return []
+    problem = None if status.failure and status.failure.cause == log.problem else log.problem
     return [*filter(None, (problem and f"lag unknown. {problem}", log.warning))]
 
 
 def paused_verifiers(status: Status) -> list[Note]:
-    paused = (dag for dag in status.verify_dags if dag.unpause_command)
-    return [Note(f"{dag.dag_id} is paused, so deleted rows are not found; ", dag.unpause_command) for dag in paused]
+    """`follow` verifies too."""
+    is_followed = any(each.is_followed for each in status.tables)
+    effects = {True: "deleted rows are not found", False: "Airflow verifies nothing"}
+    return [
+        Note(f"{dag.dag_id} is paused, so {effects[dag.finds_deletes and not is_followed]}; ", dag.unpause_command)
+        for dag in status.verify_dags
+        if dag.unpause_command
+    ]
 
 
-def in_zone(moment: datetime, zone: ZoneInfo) -> str:
-    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+def notes_on_stale(copies: Sequence[StaleCopy]) -> Iterator[Note]:
+    for own in by_target(copies):
+        sources, rows = some_of([each.source for each in own]), sum(each.rows for each in own)
+        note = f"{rows:,} rows of {sources} are not kept current, since the config no longer copies them."
+        yield Note(f"{own[0].target}: {note}" + ("" if own[0].origin else " `rowferry retire` drops the copy."))
 
 
 def in_short(age: timedelta) -> str:
     minutes = max(age // timedelta(minutes=1), 0)
     return f"{minutes}m" if minutes < 100 else f"{minutes // 60}h" if minutes < 48 * 60 else f"{age.days}d"
+
+
+def _effect_of(runs: Sequence[Run]) -> str:
+    def total(name: str) -> int:
+        return sum(getattr(run, name) or 0 for run in runs)
+
+    if any(run.rows_new is None and (run.rows_written or run.rows_gone) for run in runs):
+        return f"{total('rows_written'):,} written, {total('rows_gone'):,} deleted"
+    return f"{total('rows_new'):,} new, {total('rows_changed'):,} changed, {total('rows_deleted'):,} deleted"
 
 
 def _lag(log: LogStatus) -> str:
@@ -125,11 +160,12 @@ def _notes(each: TableStatus, zone: ZoneInfo) -> Iterator[str]:
         yield f"failed at {in_zone(each.failure.failed_at, zone)}. {each.failure.cause}"
     elif each.state == "never loaded" and not each.copy:
         yield "never loaded. A run of its DAG loads it, and so does `rowferry run`."
-    elif each.state == "overdue" and each.max_lag_seconds:
-        max_lag = in_words(timedelta(seconds=each.max_lag_seconds))
-        yield f"overdue; it is further behind than its `max_lag` of {max_lag}. Check that `rowferry follow` is running."
-    elif each.state == "overdue" and each.due_at:
-        yield f"overdue; the load of {in_zone(each.due_at, zone)} has not arrived."
+    elif each.state == "overdue":
+        max_lag = timedelta(seconds=each.max_lag_seconds) if each.max_lag_seconds else None
+        cure = " Check that `rowferry follow` is running." if max_lag else ""
+        yield f"overdue; {why_overdue(Due(each.due_at), max_lag, zone)}{cure}"
+    elif each.state == "unknown":
+        yield "unknown, since the last reading is too old to show that it is current."
     elif each.reason:
         yield each.reason
     if each.copy and each.copy.updated_at:

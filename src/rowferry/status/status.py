@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Literal
+from functools import cache, partial
 
 from more_itertools import map_reduce
 
@@ -12,12 +11,12 @@ from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.config.models import Names
 from rowferry.discover.absences import in_words
-from rowferry.discover.catalog import Absence, Catalog
+from rowferry.discover.catalog import Absence, Catalog, why_paused
 from rowferry.errors import OwnershipError, RowferryError
 from rowferry.model import ownership
 from rowferry.model.conditions import check_where
 from rowferry.model.ownership import owner_of
-from rowferry.model.schedule import Due, due_at
+from rowferry.model.schedule import Due
 from rowferry.names import READ_AT, without_ours
 from rowferry.outcomes import merged
 from rowferry.redshift import catalog, ledger, summaries
@@ -30,10 +29,9 @@ from rowferry.servers import SERVERS_AT_ONCE
 from rowferry.status.copies import StaleCopy
 from rowferry.status.copying import UnfinishedCopy, copies_in_progress
 from rowferry.status.lag import LogStatus, log_statuses
+from rowferry.status.state import State, due_of, is_sound, state_of
 
 RECENT_RUNS = 8
-
-State = Literal["ok", "failed", "never loaded", "overdue", "differs", "vanished", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -48,10 +46,23 @@ class FailedRun:
 
 
 @dataclass(frozen=True)
+class LastFailure:
+    """Of a DAG's latest run to end."""
+
+    run_id: str
+    task_id: str | None  # None if the run was failed as a whole
+    began_at: datetime
+    ended_at: datetime
+    log_path: str  # in Airflow's web UI
+
+
+@dataclass(frozen=True)
 class DagState:
     dag_id: str
     unpause_command: str | None = None  # if it is paused
     stuck_behind: FailedRun | None = None
+    last_failure: LastFailure | None = None
+    finds_deletes: bool = False  # it verifies a polled table, which nothing else does
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,10 @@ class TableStatus:
     verification: Verification | None = None
     log: LogStatus | None = None  # if it has a position in the binary log
     dag: DagState | None = None
-    reason: str | None = None  # why it is `vanished` or `waiting`, and what to do
+    reason: str | None = None  # why it is `vanished`, `waiting` or `paused`, and what to do
     max_lag_seconds: float | None = None  # if it is followed, and so goes by that and not by its schedule
+    origin: str | None = None  # its server and database, if the config has many sources
+    is_followed: bool = False  # `follow` was at work on it, and nothing else has taken over
     copy: CopyProgress | None = None  # if one in pieces is under way, or was left unfinished
 
 
@@ -87,11 +100,12 @@ class Status:
 
     @property
     def ok(self) -> bool:
-        return all(table.state == "ok" for table in self.tables)
+        return all(is_sound(table.state) for table in self.tables)
 
 
 def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -> list[tuple[Table, TableStatus]]:
     """Returns the chosen tables with their statuses, which have no `dag` yet."""
+    found = found.with_paused_among_tables()
     unread = found.waiting_among(tables, sources)
     selected = found.select(tables, sources) if found.tables or not unread else ()
     chosen = [each for each in selected if found.absences.get(each.id) != "absent"]
@@ -99,7 +113,9 @@ def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -
     statuses = list(zip(chosen, table_statuses(found, chosen, datetime.now(UTC), copies), strict=True))
     for table, reason in unread:
         target = str(found.servers.target(table))
-        statuses.append((table, TableStatus(table.source, target, table.mode, "waiting", reason=reason)))
+        statuses.append(
+            (table, TableStatus(table.source, target, table.mode, "waiting", reason=reason, origin=table.origin))
+        )
     return statuses
 
 
@@ -125,7 +141,9 @@ def table_statuses(
         counts = {t.id: Counts() if refusals.get(t.id) else counted.get(_place(t), Counts()) for t in tables}
         for name, own in by_target.items():
             for table in own:
-                past = _past(table, found.get(_place(table), Summary()), refusals, counts[table.id], now)
+                past = found.get(_place(table), Summary())
+                past = replace(past, failure=None) if table.paused else past  # that may be why it is paused
+                past = _past(table, past, refusals, counts[table.id], now)
                 pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now)
             dropped |= _dropped_columns(warehouse, Target(schema, name), own, columns.get(name, {}), pasts)
 
@@ -135,18 +153,19 @@ def table_statuses(
         for conn_id, own in map_reduce(followed, lambda table: table.conn_id).items()
     ]
     logs = merged(waiting.together(calls, SERVERS_AT_ONCE))
-    dues = {name: Due(due_at(config, own[0], now)) for name, own in by_target.items()}
+    due_by = cache(partial(due_of, config, now=now))
 
     def status_of(table: Table) -> TableStatus:
         log, count, copy = logs.get(table.id), counts[table.id], unfinished.get(table.id)
         max_lag = sightings.max_lag_of(table)
-        due = Due.within(max_lag, now) if max_lag else dues[table.target]
-        past = _with_log(pasts[table.id], log, due, now) if log else pasts[table.id]
+        due = due_by(None, None) if table.paused else due_by(table.schedule, max_lag)
+        past = _with_log(pasts[table.id], log, due, now) if log and not table.paused else pasts[table.id]
         return TableStatus(
             source=table.source,
             target=str(Target(schema, table.target)),
             mode=table.mode,
-            state=_state(past, due),
+            state="paused" if table.paused and not past.failure else _state(past, due),
+            reason=why_paused(table) if table.paused else None,
             failure=past.failure,
             fresh_as_of=past.fresh_as_of,
             due_at=due.at,
@@ -159,6 +178,8 @@ def table_statuses(
             verification=past.verification,
             log=log,
             max_lag_seconds=max_lag.total_seconds() if max_lag else None,
+            origin=table.origin,
+            is_followed=sightings.is_followed(table),
             copy=copy.progress if copy and copy.can_go_on_from(past.recorded) else None,
         )
 
@@ -166,6 +187,8 @@ def table_statuses(
 
 
 def _with_absence(table: Table, status: TableStatus, absence: Absence | None, now: datetime) -> TableStatus:
+    if table.paused:
+        return status
     if isinstance(absence, RowferryError):
         return replace(status, state="failed", failure=Failure(now, absence.shareable))
     return replace(status, state="vanished", failure=None, reason=in_words(table, absence)) if absence else status
@@ -247,12 +270,4 @@ def _refusal(config: Config, table: Table, columns: Collection[str], past: Summa
 
 
 def _state(past: Summary, due: Due) -> State:
-    if past.failure:
-        return "failed"
-    if past.fresh_as_of is None:
-        return "never loaded"
-    if due.is_missed_by(past.fresh_as_of):
-        return "overdue"
-    check = past.verification
-    still_differs = check and check.outcome == "differs" and not past.recorded.replaced_after(check.finished_at)
-    return "differs" if still_differs else "ok"
+    return state_of(past.fresh_as_of, due, has_failed=bool(past.failure), differs=bool(past.differences_left))

@@ -5,7 +5,7 @@ For each slice, the latest check that covered it counts. A verification of the w
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -48,7 +48,7 @@ def next_slice(warehouse: Warehouse, plan: Plan) -> Slice | None:
 
 
 def record(
-    warehouse: Warehouse, plan: Plan, report: Report, slice: Slice | None, equal: Collection[Slice] = ()
+    warehouse: Warehouse, plan: Plan, report: Report, slice: Slice | None, equal: Collection[Slice], day: date | None
 ) -> None:
     """`equal` are the slices in which a verification of the whole table found nothing."""
     entry = ledger.Entry(
@@ -56,6 +56,7 @@ def record(
         outcome=report.outcome,
         mode=plan.described.table.mode,
         source=report.source,
+        logical_date=day,
         finished_at=warehouse.clock(),
         seconds=report.seconds,
         rows_read=report.rows_compared,

@@ -1,5 +1,6 @@
 """What a verification found."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal
 
@@ -100,3 +101,13 @@ class Report(Frozen):
         name = f"{self.target}, slice {self.slice}" if self.slice else self.target
         summary = f"{name}: {self.outcome} ({self.rows_compared:,} rows compared; {counts})"
         return "; ".join(filter(None, (summary, self.history_fault, self.lag, self.omitted)))
+
+
+def summary_of(report: Report, *, has_many: bool) -> str:
+    return f"{report.source} in {report.summary}" if has_many else report.summary
+
+
+def repairs_in_words(reports: Iterable[Report], *, has_many: bool) -> str:
+    """For an alert. Empty if nothing was repaired."""
+    repaired = [summary_of(each, has_many=has_many) for each in reports if each.outcome == "repaired"]
+    return ". ".join([f"{len(repaired):,} tables", *repaired] if repaired[1:] else repaired)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 
 from rowferry import waiting
@@ -45,6 +45,7 @@ class Options:
     repair: bool = False
     allow_mass_delete: bool = False
     next_slice: bool = False
+    day: date | None = None  # of a DAG's run; by it, `follow` sees that Airflow does this work
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,9 @@ def conclude(
         is_located = not (slice or compared.withdrawn or report.history_fault or report.is_behind)  # each in a bucket
         equal = compared.comparison.equal_slices(compared.totals) if is_located else []
         with waiting.tidying_up():
-            servers.in_warehouse(partial(record.record, plan=plan, report=report, slice=slice, equal=equal))
+            servers.in_warehouse(
+                partial(record.record, plan=plan, report=report, slice=slice, equal=equal, day=options.day)
+            )
     return report
 
 
@@ -234,7 +237,7 @@ def _is_overdue(servers: Servers, plan: Plan, pending: Pending, now: datetime) -
         sightings = servers.in_warehouse(partial(Sightings.read, config=servers.config))
         if max_lag := sightings.max_lag_of(table):
             return Due.within(max_lag, now).is_missed_by(pending.oldest)
-    if not (due := due_at(servers.config, table, now)):
+    if not (due := due_at(servers.config, table.schedule, now)):
         return False
     if table.follows_log:
         return pending.oldest < due

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 from rowferry import waiting
 from rowferry.airflow_client import ids
@@ -15,7 +15,8 @@ from rowferry.airflow_client.internals.api_server import ParsedConfig, ServerCon
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
 from rowferry.servers import Servers
-from rowferry.status.copies import with_loaded_tables
+from rowferry.status.copies import StaleCopy, stale_copies, with_loaded_tables
+from rowferry.status.state import due_of, state_of
 from rowferry.status.status import TableStatus, read_statuses
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,21 @@ class Reading:
     config: Config | None = None
     statuses: Sequence[tuple[Table, TableStatus]] = ()
     problem: str | None = None  # why it has neither
+    stale_copies: Sequence[StaleCopy] = ()
     ended_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def statuses_at(self, now: datetime) -> Sequence[tuple[Table, TableStatus]]:
+        """A table is "ok" only for as long as this reading alone shows that."""
+        if not self.config or now - self.ended_at <= _YOUNGEST:
+            return self.statuses
+        due = cache(partial(due_of, self.config, now=now))
+
+        def aged(table: Table, status: TableStatus) -> TableStatus:
+            max_lag = timedelta(seconds=status.max_lag_seconds or 0)
+            has_lapsed = status.state == "ok" and state_of(status.fresh_as_of, due(table.schedule, max_lag)) != "ok"
+            return replace(status, state="unknown") if has_lapsed else status
+
+        return [(table, aged(table, status)) for table, status in self.statuses]
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,8 @@ def _is_due(kept: Kept, parsed: ParsedConfig, afresh: bool) -> bool:
     reading = kept.latest.result()
     if afresh or kept.document != parsed.document or (age := datetime.now(UTC) - reading.ended_at) > _OLDEST:
         return True
+    if any(status.state == "unknown" for _, status in reading.statuses_at(datetime.now(UTC))):
+        return True
     verifiers = ids.verify_dag_ids(reading.config, reading.config.entries) if reading.config else ()
     return age > _YOUNGEST and has_run_since(parsed.dag_ids.union(verifiers), reading.read_at)
 
@@ -79,7 +96,8 @@ def _read(document: str) -> Reading:
     try:
         config = Config.model_validate_json(document)
         with closing(Servers(config, ServerConnections())) as servers, waiting.deadline(_LONGEST_READ):
-            return Reading(now, config, read_statuses(with_loaded_tables(servers)))
+            catalog = with_loaded_tables(servers)
+            return Reading(now, config, read_statuses(catalog), stale_copies=stale_copies(catalog))
     except RowferryError as error:
         return Reading(now, problem=error.shareable)
     except Exception as error:  # one config must not take the whole page down

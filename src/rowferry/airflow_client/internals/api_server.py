@@ -1,12 +1,16 @@
 """What the page needs of Airflow's API server: who is logged in, and which configs the factory has parsed."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from urllib.parse import unquote
+from datetime import UTC, datetime, timedelta
+from operator import itemgetter
+from typing import Any
+from urllib.parse import unquote, urlencode, urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.configuration import conf
 from airflow.models import DagModel, DagRun, Variable
 from airflow.models.asset import AssetModel, TaskInletAssetReference
 from airflow.models.errors import ParseImportError
@@ -18,6 +22,9 @@ from sqlalchemy.orm import Session
 
 from rowferry.airflow_client.ids import CONFIG_ASSETS
 from rowferry.airflow_client.refused_logins import TaskConnections
+
+_ONE_PARSE = timedelta(seconds=10)  # the DAGs of one file are stored within so long of each other
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class ServerConnections(TaskConnections):
@@ -36,26 +43,54 @@ def readable_dags(user: GetUserDep) -> set[str]:
     return get_auth_manager().get_authorized_dag_ids(user=user)
 
 
+def login_url(next_path: str) -> str:
+    """`next_path` is relative to Airflow's own address."""
+    base = (conf.get("api", "base_url", fallback="") or "/").rstrip("/")
+    return f"{urlsplit(base).path}/api/v2/auth/login?{urlencode({'next': f'{base}/{next_path}'})}"
+
+
 def parsed_configs(readable: Collection[str]) -> list[ParsedConfig]:
     """Returns those of which some DAG is readable. A config's loads all have its asset as an inlet."""
     loaders = (
-        select(AssetModel.name, DagModel.dag_id, DagModel.is_stale)
+        select(AssetModel.name, DagModel)
         .join(TaskInletAssetReference, TaskInletAssetReference.asset_id == AssetModel.id)
         .join(DagModel, DagModel.dag_id == TaskInletAssetReference.dag_id)
         .where(AssetModel.name.startswith(CONFIG_ASSETS), TaskInletAssetReference.task_id == "load")
-        .order_by(AssetModel.name)
+        .order_by(AssetModel.name, DagModel.dag_id)
     )
+    parses = select(DagModel.fileloc, func.max(DagModel.last_parsed_time)).group_by(DagModel.fileloc)
     found = []
     with create_session() as session:
-        has_import_error = bool(session.scalar(select(func.count(ParseImportError.id))))
-        for asset, dags in map_reduce(session.execute(loaders), lambda row: row.name).items():
-            if not any(row.dag_id in readable for row in dags):
-                continue
-            dag_ids = frozenset(row.dag_id for row in dags if not row.is_stale)
-            document = next(filter(None, (_document_in(session, dag_id) for dag_id in sorted(dag_ids))), None)
-            if document or has_import_error:
-                found.append(ParsedConfig(unquote(asset.removeprefix(CONFIG_ASSETS)), dag_ids, document))
-    return found
+        errors, parsed_at = (
+            session.scalars(select(ParseImportError)).all(),
+            dict(session.execute(parses).tuples().all()),
+        )
+        for asset, dags in map_reduce(session.execute(loaders), itemgetter(0), itemgetter(1)).items():
+            if any(dag.dag_id in readable for dag in dags):
+                name = unquote(asset.removeprefix(CONFIG_ASSETS))
+                found.append(_parsed(session, name, dags, errors, parsed_at))
+    return list(filter(None, found))
+
+
+def _parsed(
+    session: Session,
+    name: str,
+    dags: Sequence[DagModel],
+    errors: Sequence[ParseImportError],
+    parsed_at: Mapping[str | None, Any],
+) -> ParsedConfig | None:
+    """Returns None for one that was removed. Airflow takes minutes to mark the DAGs that a file no longer makes."""
+    made = [dag for dag in dags if dag.last_parsed_time and parsed_at[dag.fileloc] - dag.last_parsed_time < _ONE_PARSE]
+    newest_first = made or sorted(dags, key=lambda dag: dag.last_parsed_time or _NEVER, reverse=True)
+    load = next(filter(None, (_load_with_config(session, dag.dag_id) for dag in newest_first)), {})
+    naming = rf"(^|[\s/\\]){re.escape(load.get('doc_rst') or '')}(:|,|$)"
+    is_broken = load.get("doc_rst") and any(re.search(naming, each.stacktrace or "", re.M) for each in errors)
+    dag_ids = frozenset(dag.dag_id for dag in made if not dag.is_stale)
+    if dag_ids and load and not is_broken:
+        return ParsedConfig(name, dag_ids, load["doc_json"])
+    files = {(each.bundle_name, each.filename) for each in errors}
+    is_broken = is_broken or any((dag.bundle_name, dag.relative_fileloc) in files for dag in made)
+    return ParsedConfig(name, dag_ids, None) if is_broken else None
 
 
 def has_run_since(dag_ids: Collection[str], moment: datetime) -> bool:
@@ -64,9 +99,7 @@ def has_run_since(dag_ids: Collection[str], moment: datetime) -> bool:
         return session.scalar(ended) is not None
 
 
-def _document_in(session: Session, dag_id: str) -> str | None:
+def _load_with_config(session: Session, dag_id: str) -> dict[str, Any] | None:
     stored = SerializedDagModel.get(dag_id, session=session)
-    tasks = stored.data["dag"]["tasks"] if stored and stored.data else ()
-    return next(
-        filter(None, (task["__var"].get("doc_json") for task in tasks if task["__var"]["task_id"] == "load")), None
-    )
+    tasks = (each["__var"] for each in (stored.data["dag"]["tasks"] if stored and stored.data else ()))
+    return next((task for task in tasks if task["task_id"] == "load" and task.get("doc_json")), None)

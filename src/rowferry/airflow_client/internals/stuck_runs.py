@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 from airflow import settings
 from airflow.models import DagModel, DagRun, TaskInstance
@@ -23,7 +24,8 @@ from sqlalchemy.orm import Session
 from rowferry.airflow_client import ids
 from rowferry.config import Config, Table
 from rowferry.errors import AccessError
-from rowferry.status.status import DagState, FailedRun, Status, TableStatus
+from rowferry.status.failed_runs import with_failed_runs
+from rowferry.status.status import DagState, FailedRun, LastFailure, Status, TableStatus
 
 _UNFINISHED = ("queued", "running")
 _CURE = "Run this where the `airflow` command works."
@@ -36,9 +38,11 @@ def with_dag_states(config: Config, statuses: Sequence[tuple[Table, TableStatus]
         dags, problem = dag_states(config, {*loaders, *verifiers}), None
     except AccessError as error:
         dags, problem = {}, f"Stuck runs are not shown. {error}"
+    polled = ids.verify_dag_ids(config, (table for table, _ in statuses if not table.follows_log))
+    tables = [replace(each, dag=dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)]
     return Status(
-        tables=[replace(each, dag=dags.get(id)) for (_, each), id in zip(statuses, loaders, strict=True)],
-        verify_dags=[dags[id] for id in verifiers if id in dags],
+        tables=with_failed_runs(tables),
+        verify_dags=[replace(dags[id], finds_deletes=id in polled) for id in verifiers if id in dags],
         airflow_problem=problem,
         unknown_dags=[id for id in dict.fromkeys(loaders) if id not in dags],
     )
@@ -50,9 +54,15 @@ def dag_states(config: Config, dag_ids: Collection[str]) -> dict[str, DagState]:
     with _metadata() as session:
         suspects = _suspects(session, in_order.intersection(dag_ids), config.catchup)
         stuck = {run.dag_id: found for run in suspects if (found := _hold(session, run))}
+        failures = _last_failures(session, dag_ids)
         dags = session.execute(select(DagModel.dag_id, DagModel.is_paused).where(DagModel.dag_id.in_(dag_ids))).all()
     return {
-        dag_id: DagState(dag_id, f"airflow dags unpause {shlex.quote(dag_id)}" if paused else None, stuck.get(dag_id))
+        dag_id: DagState(
+            dag_id,
+            f"airflow dags unpause {shlex.quote(dag_id)}" if paused else None,
+            stuck.get(dag_id),
+            failures.get(dag_id),
+        )
         for dag_id, paused in dags
     }
 
@@ -84,6 +94,23 @@ def _metadata() -> Iterator[Session]:
     except (SQLAlchemyError, RuntimeError) as error:  # a task is barred from the database with a RuntimeError
         # The driver's own text can quote the database's address and login.
         raise AccessError(f"Airflow's database cannot be read ({type(error).__name__}). {_CURE}") from None
+
+
+def _last_failures(session: Session, dag_ids: Collection[str]) -> dict[str, LastFailure]:
+    ends = select(DagRun.dag_id, func.max(DagRun.end_date).label("at")).where(DagRun.dag_id.in_(dag_ids))
+    last = ends.where(DagRun.state.in_(("success", "failed"))).group_by(DagRun.dag_id).subquery()
+    is_last = and_(last.c.dag_id == DagRun.dag_id, last.c.at == DagRun.end_date)
+    found = {}
+    for run in session.scalars(select(DagRun).join(last, is_last).where(DagRun.state == "failed")).all():
+        in_run = TaskInstance.dag_id == run.dag_id, TaskInstance.run_id == run.run_id, TaskInstance.state == "failed"
+        tasks = select(TaskInstance.task_id, TaskInstance.map_index).where(*in_run).order_by(TaskInstance.end_date)
+        task_id, index = session.execute(tasks.limit(1)).first() or (None, -1)
+        path = ["dags", run.dag_id, "runs", run.run_id, *(["tasks", task_id] if task_id else ())]
+        path += ["mapped", str(index)] if index >= 0 else []
+        assert run.end_date
+        log_path = "/".join(quote(each, safe="") for each in path)
+        found[run.dag_id] = LastFailure(run.run_id, task_id, run.start_date or run.end_date, run.end_date, log_path)
+    return found
 
 
 def _suspects(session: Session, dag_ids: Collection[str], catchup: bool) -> list[DagRun]:

@@ -20,7 +20,7 @@ from rowferry.cli.options import (
 )
 from rowferry.console import out, print_json, verdict_style
 from rowferry.errors import ConfigError
-from rowferry.folding import by_target, counted, some_of
+from rowferry.folding import counted, some_of
 
 if TYPE_CHECKING:
     from rowferry.config import Config
@@ -34,7 +34,7 @@ _PLAIN_BARS = "_.-=+*%#"  # for a terminal that can show only ASCII
 def status(
     config_path: ConfigArgument, names: TablesOption = None, sources: SourcesOption = None, as_json: JsonOption = False
 ) -> None:
-    """Show how fresh each table is. Exits 1 unless all are ok."""
+    """Show how fresh each table is. Exits 1 unless all are ok or paused."""
     with open_replication(config_path) as replication:
         found = replication.status(tables=names, sources=sources)
     if as_json:
@@ -45,7 +45,7 @@ def status(
 
 
 def _print_status(found: "Status", config: "Config") -> None:
-    from rowferry.status.overview import Note, Overview, paused_verifiers
+    from rowferry.status.overview import Note, Overview, notes_on_stale, paused_verifiers
 
     schema, now = config.target.schema_name, datetime.now(UTC)
     overviews = Overview.of_all(found.tables, config.zone, now)
@@ -54,14 +54,12 @@ def _print_status(found: "Status", config: "Config") -> None:
     notes = list[Note]()
     for each in overviews:
         notes += each.notes()
-        if each.dag and each.dag.unpause_command:
-            notes.append(Note(f"{each.target}: paused; ", each.dag.unpause_command))
+        if each.unpause_command:
+            notes.append(Note(f"{each.target}: paused; ", each.unpause_command))
     for text, command in (*notes, *map(Note, _log_notes(found.tables, schema)), *paused_verifiers(found)):
         out.print(Text.assemble(text, (command or "", "cyan")), soft_wrap=True)
-    for own in by_target(found.stale_copies):
-        sources, rows = some_of([each.source for each in own]), sum(each.rows for each in own)
-        note = f"{rows:,} rows of {sources} are not kept current, since the config no longer copies them."
-        out.print(f"{own[0].target}: {note}", style="yellow", soft_wrap=True)
+    for note in notes_on_stale(found.stale_copies):
+        out.print(note.text, style="yellow", soft_wrap=True)
     if found.airflow_problem:
         out.print(found.airflow_problem, style="dim")
     elif unknown := some_of(found.unknown_dags, shown=1):
@@ -106,7 +104,10 @@ def _print_grid(overviews: Sequence["Overview"], schema: str) -> None:
         mark = (mark := each.stalest.mark) and mark.astimezone(each.zone)
         grid.add_row(
             each.target.removeprefix(f"{schema}."),
-            Text(counted(states), "green" if set(states) == {"ok"} else "bold red"),
+            Text(
+                counted(states),
+                "green" if set(states) == {"ok"} else "yellow" if set(states) <= {"ok", "paused"} else "bold red",
+            ),
             each.age,
             format(mark, "%b %d %H:%M" if mark.year == each.now.year else "%Y-%m-%d") if mark else "",
             Text(chart(each.rows_read, _PLAIN_BARS if out.options.ascii_only else _BARS), "cyan"),
@@ -125,7 +126,7 @@ def _log_notes(statuses: Sequence["TableStatus"], schema: str) -> Iterator[str]:
     targets: dict[str, list[str]] = defaultdict(list)
     for each in statuses:
         if log := each.log:
-            for note in (f"at {log.position} in the binary log.", *log_troubles(log)):
+            for note in (f"at {log.position} in the binary log.", *log_troubles(each)):
                 targets[note].append(each.target.removeprefix(f"{schema}."))
     return (f"{some_of(names, shown=2)}: {note}" for note, names in targets.items())
 

@@ -86,7 +86,7 @@ class ChangeFiles:
         numbers = pc.add(sequence, sequence)  # as in `number_of`
         self._writer.write(self.shaped(rows, pc.add(numbers, 1) if is_unlogged else numbers, is_delete, committed_at))
         self._statistics += statistics
-        self.has_deletes |= bool(is_delete.true_count)
+        self.deletes += is_delete.true_count
         self._progress(len(rows))
 
     def write_logged(
@@ -134,6 +134,10 @@ class ChangeFiles:
     def has_logged_rows(self) -> bool:
         return bool(self._statistics.rows)
 
+    @property
+    def has_deletes(self) -> bool:
+        return bool(self.deletes)
+
     def finish(self) -> list[Extraction]:
         self._writer.finish()
         return [Extraction(files=tuple(self._writer.files), statistics=self._statistics), *self._selected]
@@ -149,7 +153,7 @@ class ChangeFiles:
         self.columns = {name: type for name, type in staged.items() if name not in former}
         self._former = {name: staged[name] for name in former}
         self._writer = PartWriter(self.area.bucket, self.folder)
-        self.has_deletes = self.has_partial_rows = False
+        self.deletes, self.has_partial_rows = 0, False
         self._statistics = Statistics()
         self._selected: list[Extraction] = []
 

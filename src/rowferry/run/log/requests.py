@@ -80,7 +80,8 @@ def noting_incomplete_log(catalog: Catalog, conn_id: str) -> Iterator[None]:
     try:
         yield
     except IncompleteLogError:
-        servers, followed = catalog.servers, [table for table in catalog.present_on(conn_id) if table.follows_log]
+        tables = (*catalog.present_on(conn_id), *(table for table, _ in catalog.waiting if table.conn_id == conn_id))
+        servers, followed = catalog.servers, [table for table in tables if table.follows_log]
         with suppress(RowferryError), waiting.tidying_up():  # the refusal is what the caller has to report
             states = targets.inspected(catalog, followed)
             unnoted = (table for table in followed if not _needs_no_note(states.get(table.id)))

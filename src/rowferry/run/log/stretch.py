@@ -134,7 +134,8 @@ class _Stretch:
         def sealed(table: Table) -> Batch:
             own, may_delete = self._tables[table.id], table.id in self._request.allow_mass_delete
             end = ends[own].but(unlogged=self._server.unlogged)
-            return own.files.area.seal(own.batch(end, read_at, allow_mass_delete=may_delete))
+            batch = own.batch(end, read_at, allow_mass_delete=may_delete)
+            return own.files.area.seal(batch.but(asked_at=self._request.made_at))
 
         for id in self._copies.keys() & self._tables.keys():
             drop_if_outdated(self._job, self._tables[id].table, self._tables[id].error)

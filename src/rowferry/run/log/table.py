@@ -452,6 +452,7 @@ class CapturedTable(Subscriber):
             undecoded=tuple(sorted(self._undecoded)) if keeps_past else (),
             has_logged_rows=self.files.has_logged_rows,
             has_logged_deletes=self.files.has_deletes,
+            logged_deletes=self.files.deletes,
             has_inferred_deletes=self._has_inferred_deletes,
             has_partial_rows=self.files.has_partial_rows,
             is_complete=self._needs_copy,

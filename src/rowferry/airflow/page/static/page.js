@@ -18,10 +18,36 @@ function filter() {
   const words = search.value.toLowerCase().split(/\s+/);
   const state = document.querySelector("[name=state]:checked").value;
   for (const table of document.querySelectorAll("tbody")) {
-    const names = table.dataset.names.toLowerCase();
-    table.hidden = !words.every((word) => names.includes(word)) || !["", table.dataset.state].includes(state);
+    const others = words.filter((word) => !table.dataset.names.toLowerCase().includes(word));
+    const isOpen = others.length > 0 || table.querySelector(".sources")?.ariaExpanded === "true";
+    for (const source of table.querySelectorAll(".source, .more")) {
+      const name = source.dataset.name?.toLowerCase();
+      source.hidden = !(isOpen && (name === undefined || others.every((word) => name.includes(word))));
+    }
+    const isFound = others.length === 0 || table.querySelector(":is(.source, .more):not([hidden])");
+    table.hidden = !isFound || !["", table.dataset.state].includes(state);
   }
-  sessionStorage.setItem("rowferry-search", search.value); // so that a refresh keeps it
+  sessionStorage.setItem("rowferry-search", search.value); // so that a refresh keeps them
+  sessionStorage.setItem("rowferry-state", state);
+}
+
+function toggleSources(event) {
+  if (event.target.matches(".sources")) {
+    event.target.ariaExpanded = event.target.ariaExpanded !== "true";
+    filter();
+  }
+}
+
+// By the server's clock, since the browser's may be wrong.
+function markOldLags() {
+  const now = Date.parse(document.body.dataset.now) + Date.now() - openedAt;
+  for (const lag of document.querySelectorAll(".lag")) {
+    const seconds = Math.round((now - Date.parse(lag.dataset.readAt)) / 1000);
+    if (seconds > 10) {
+      lag.classList.add("old");
+      lag.querySelector(".when").textContent = `, as of ${seconds < 100 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`} ago`;
+    }
+  }
 }
 
 if (airflow) {
@@ -31,10 +57,16 @@ if (airflow) {
 }
 const search = document.getElementById("search");
 if (search) {
-  search.value = sessionStorage.getItem("rowferry-search") ?? "";
+  search.value = sessionStorage.getItem("rowferry-search") ?? search.value;
+  for (const choice of document.querySelectorAll("[name=state]")) {
+    choice.checked ||= choice.value === sessionStorage.getItem("rowferry-state");
+  }
   document.addEventListener("input", filter);
+  document.addEventListener("click", toggleSources);
   filter();
 }
+const openedAt = Date.now();
+setInterval(markOldLags, 5000);
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleTimeString();
 }
