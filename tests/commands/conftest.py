@@ -1,5 +1,6 @@
 import pytest
 
+from rowferry.binlog import server
 from rowferry.binlog import settings as log_settings
 from tests.support.databases import unique_name
 
@@ -47,7 +48,8 @@ def followed(orders):
 def reported(monkeypatch):
     """Variables that the server is made to report to `init`, `doctor` and `status`, and that it cannot be given."""
     added, real = {}, log_settings.variables
-    monkeypatch.setattr(log_settings, "variables", lambda *arguments: real(*arguments) | added)
+    for module in (log_settings, server):
+        monkeypatch.setattr(module, "variables", lambda *arguments: real(*arguments) | added)
     return added
 
 

@@ -72,7 +72,7 @@ def test_a_backfill_of_an_old_day_does_not_make_a_table_fresh(orders, mode):
     ],
 )
 def test_when_a_load_is_due(orders, top, now, due):
-    found = due_at(orders.configure(top=top).config, orders.table(), datetime.fromisoformat(now))
+    found = due_at(orders.configure(top=top).config, orders.table().schedule, datetime.fromisoformat(now))
     assert found == (due and datetime.fromisoformat(due))
 
 

@@ -155,7 +155,7 @@ def test_only_a_load_migrates_the_ledger_and_it_changes_no_entry(stored, sql_log
     assert planned and [sql for sql in sql_log.redshift if sql.startswith(("COMMENT", "CREATE OR", "ALTER"))] == planned
     version, now = ledger_of(stored)
     assert (version, view_is_current(stored)) == ("rowferry format 8", True)
-    assert [entry for entry in now if entry[0] == 1] == [(*entry, None) for entry in entries]  # with no origin
+    assert [entry for entry in now if entry[0] == 1] == [(*entry, *[None] * 4) for entry in entries]  # new columns
     sql_log.clear()
     stored.run(table="events")
     assert not any(sql.startswith("COMMENT") for sql in sql_log.redshift)

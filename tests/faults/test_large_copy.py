@@ -131,9 +131,12 @@ def test_it_ends_equal_having_read_the_table_once(replica):
                 follow.until(lambda share=share: follow.rows_staged() >= share * ROWS)
                 follow.kill()
                 follow.start()
-            follow.until(lambda: replica.warehouse.columns("big"))
-            read_seconds = time.monotonic() - began
-            follow.until(lambda: replica.warehouse.rows(f"SELECT 1 FROM {ledger} WHERE table_name = 'big'")[5:])
+            loads = f"SELECT 1 FROM {ledger} WHERE table_name = 'big'"
+            follow.until(lambda: replica.warehouse.rows(loads))
+            copy_seconds = time.monotonic() - began
+            # The copy has ended. In each later load the stand-in scans the table for longer than the log is kept here.
+            stop.set()
+            follow.until(lambda: replica.warehouse.rows(loads)[3:])
         finally:
             stop.set()
             follow.kill()
@@ -143,7 +146,7 @@ def test_it_ends_equal_having_read_the_table_once(replica):
         f"\n{ROWS:,} rows, {len(commits):,} writes, {purged.result()} log files purged. "
         f"MySQL read {rows_read / ROWS:.3f} times the table. Longest snapshot {snapshots.result()} s, "
         f"longest lag of the small table {lag.result():.1f} s, peak memory {follow.peak_bytes / 1e6:.0f} MB, "
-        f"{read_seconds:.0f} s until the load."
+        f"{copy_seconds:.0f} s until the copy was loaded."
     )
     assert sums(replica.warehouse, replica.target("big"), "LENGTH") == sums(mysql, "big", "LENGTH")
     assert not replica.warehouse.rows(f"SELECT note FROM {ledger} WHERE note LIKE '%because%' OR outcome = 'failed'")

@@ -177,9 +177,9 @@ class ApplyChanges(Write):
         return statements + filling.after_writes()
 
     def needs_measuring(self, rows: StagedRows) -> bool:
-        """To compare a whole table once more would cost too much."""
+        """To compare a whole table once more would cost too much, and with no key each query scans it."""
         is_whole = self.is_complete or self.deleted or self.mended
-        return bool(rows.statistics.rows) and not (is_whole or self._is_only_the_log(rows))
+        return bool(rows.statistics.rows and rows.key) and not (is_whole or self._is_only_the_log(rows))
 
     def effect_by(self, rows: StagedRows, counts: RowCounts) -> Effect | None:
         """Returns the logged inserts, updates and deletes. The table's growth tells the first two apart."""

@@ -30,7 +30,7 @@ INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_
 DELETE FROM "raw"."_rowferry_lock_t" WHERE claim IN ('/3c59862000', 'e307515437b000/e3076f80fac000', 'undated') AND read_at <= <time>;
 INSERT INTO "raw"."_rowferry_lock_t" (claim, read_at) VALUES ('/3c59862000', <time>), ('e307515437b000/e3076f80fac000', <time>), ('undated', <time>);
 DROP TABLE IF EXISTS "_rowferry_rows";
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "logical_date", "read_until", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state", "rows_new", "rows_changed", "rows_deleted") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
 
 -- next day: MySQL

@@ -29,14 +29,21 @@ CREATE TABLE IF NOT EXISTS "raw"."_rowferry_ledger" (
     mark TIMESTAMP,
     note VARCHAR(4096) ENCODE ZSTD,
     state VARCHAR(65535) ENCODE ZSTD,
-    origin VARCHAR(1024) ENCODE ZSTD
+    origin VARCHAR(1024) ENCODE ZSTD,
+    rows_new BIGINT,
+    rows_changed BIGINT,
+    rows_deleted BIGINT
 ) SORTKEY (table_name, sequence);
 CREATE OR REPLACE VIEW "raw"."_rowferry_status" AS
 WITH loads AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY sequence DESC, finished_at DESC) AS age,
            MAX(CASE WHEN origin IS NULL THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS last_alone,
            MAX(sequence) OVER (PARTITION BY table_name) AS last_of_all
-    FROM "raw"."_rowferry_ledger" WHERE kind IN ('run', 'reload', 'query')
+    FROM (
+        SELECT *, MAX(CASE WHEN kind = 'retire' THEN sequence ELSE 0 END) OVER (PARTITION BY table_name) AS retired_in
+        FROM "raw"."_rowferry_ledger"
+    ) AS entries
+    WHERE kind IN ('run', 'reload', 'query') AND sequence >= retired_in
 ), checks AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY table_name, origin ORDER BY finished_at DESC) AS age
     FROM (
@@ -101,5 +108,5 @@ CREATE TABLE IF NOT EXISTS "raw"."t_deleted" (
 ) DISTKEY ("id") SORTKEY ("_rowferry_deleted_at");
 INSERT INTO "raw"."t" ("id", "v", "upd", "_rowferry_read_at") SELECT "_rowferry_rows"."id", "_rowferry_rows"."v", "_rowferry_rows"."upd", <time> FROM "_rowferry_rows";
 DROP TABLE IF EXISTS "_rowferry_rows";
-INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
+INSERT INTO "raw"."_rowferry_ledger" ("format_version", "table_name", "kind", "outcome", "batch_id", "mode", "source", "read_at", "finished_at", "seconds", "rows_read", "rows_written", "rows_gone", "bytes_staged", "zero_dates", "values_set_aside", "sequence", "mark", "state", "rows_new", "rows_changed", "rows_deleted") VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);
 COMMIT;
