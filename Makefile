@@ -6,7 +6,7 @@ MYSQL84_INSTALLER := ../shared/tools/mysql84
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large test-copy test-service soak chaos fuzz up down bench wheel lint
+.PHONY: help install system demo test test-slow test-mysql84 test-lowest test-install test-celery test-large test-copy test-service test-takeover soak chaos fuzz up down bench wheel lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -72,6 +72,11 @@ test-copy: install ## Kill the copy of a table of 100 million rows five times, w
 
 test-service: install ## Run `follow` for an hour through outages, edits and migrations; MINUTES=... sets the time
 	ROWFERRY_SOAK_MINUTES=$(or $(MINUTES),60) $(BIN)/pytest -s tests/service/test_soak.py
+
+test-takeover: install ## Build a project with real dbt after a takeover, and count the statements for 500 tables
+	$(BIN)/uv venv --quiet --allow-existing .venv/dbt
+	$(BIN)/uv pip install --quiet --python .venv/dbt dbt-core==1.11.17 dbt-redshift==1.11.2
+	ROWFERRY_LONG=1 ROWFERRY_DBT=$(CURDIR)/.venv/dbt/bin/dbt $(BIN)/pytest tests/takeover
 
 fuzz: install ## Feed the log decoder damaged events for about half an hour; SEED=... fixes the seed
 	ROWFERRY_LONG=1 ROWFERRY_FUZZ_SEED=$(SEED) $(BIN)/pytest -s tests/binlog/test_fuzz.py

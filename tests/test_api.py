@@ -44,7 +44,7 @@ def test_each_method_gives_what_its_command_prints(replica, t):
         alike(shop.run("2026-01-02"), "run", "--date", "2026-01-02", varying=["seconds"])
         alike(shop.status(), "status")
         t.delete(2)
-        alike(shop.verify(), "verify", varying=["seconds"])
+        alike(shop.verify(), "verify", varying=["seconds", "compared_at"])
         assert [each.passes for each in shop.verify()] == [False] and not shop.status().ok
         assert [each.outcome for each in shop.verify(repair=True)] == ["repaired"]
         assert shop.status().ok

@@ -92,7 +92,7 @@ def test_only_one_package_imports_the_insides_of_airflow():
         ("pandas", {"producers"}),
         ("MySQLdb", {"mysql", "sandbox"}),
         ("redshift_connector", {"redshift", "sandbox"}),
-        ("sqlglot", {"binlog", "model", "sandbox"}),
+        ("sqlglot", {"binlog", "model", "sandbox", "takeover"}),
         ("botocore", {"staging", "redshift", "airflow", "sandbox"}),
     ],
 )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rowferry.replication import Replication
     from rowferry.retire import Retirement
     from rowferry.status.status import Status, TableStatus
+    from rowferry.takeover.result import Takeover, TakeoverRefusedError
     from rowferry.verify.report import Report
 
 from rowferry.errors import RowferryError, TablesFailedError
@@ -27,6 +28,8 @@ __all__ = [
     "Status",
     "TableStatus",
     "TablesFailedError",
+    "Takeover",
+    "TakeoverRefusedError",
 ]
 _MODULES = {
     "Check": "doctor.checks",
@@ -38,6 +41,8 @@ _MODULES = {
     "Retirement": "retire",
     "Status": "status.status",
     "TableStatus": "status.status",
+    "Takeover": "takeover.result",
+    "TakeoverRefusedError": "takeover.result",
 }
 
 

@@ -74,6 +74,11 @@ def companion_name(table: str, companion: Companion) -> str:
     return f"{_shortened(table, MAX_NAME_BYTES - len(companion) - 1)}_{companion}"
 
 
+def set_aside_name(table: str) -> str:
+    """Where `takeover` keeps another tool's table."""
+    return _shortened(f"{OWN_PREFIX}_old_{table}", MAX_NAME_BYTES)
+
+
 def origin_name(conn_id: str, database: str) -> str:
     """Names one of a config's many sources. Two servers may each have a database of one name."""
     return f"{conn_id}/{database}"

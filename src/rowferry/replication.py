@@ -6,6 +6,7 @@ Each method imports what only it needs, since a run of every minute would pay fo
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
@@ -38,9 +39,11 @@ if TYPE_CHECKING:
     from rowferry.preview.preview import Preview
     from rowferry.retire import Retirement
     from rowferry.status.status import Status
+    from rowferry.takeover.result import Takeover
     from rowferry.verify.report import Report
 
 Day = date | str
+File = PathLike[str] | str
 
 
 class Replication:
@@ -148,26 +151,15 @@ class Replication:
         sources: Names = None,
         allow_mass_delete: bool = False,
         next_slice: bool = False,
+        report: File | None = None,
     ) -> list[Report]:
         """Compares source and warehouse. A difference raises nothing: see each report's `passes`."""
-        from rowferry.verify.report import Report
-        from rowferry.verify.table import Options
-        from rowferry.verify.verifier import verify
-
-        def missed(table: Table, why: Absence) -> Report | None:
-            report = Report(source=table.source, target=self._target(table))
-            if isinstance(why, RowferryError):
-                return report.but(error=str(why))
-            return report.but(has_vanished=True, warnings=(in_words(table, why),)) if why == "vanished" else None
-
-        catalog = self._discover()
-        request = self._request(catalog.select(tables, sources))
-        unread = [
-            Report(source=table.source, target=self._target(table), is_waiting=True, warnings=(reason,))
-            for table, reason in catalog.waiting_among(tables, sources)
-        ]
-        reports = verify(catalog, request, Options(repair, allow_mass_delete, next_slice))
-        return _listed(catalog, request, reports, missed, unread)
+        with self._filing(report, "verify --repair" if repair else "verify") as file:
+            try:
+                return file(self._verify(tables, sources, repair, allow_mass_delete, next_slice))
+            except TablesFailedError as failure:
+                file(failure.results)
+                raise
 
     def erase(
         self,
@@ -177,6 +169,7 @@ class Replication:
         source: str | None = None,
         yes: bool = False,
         past: bool = False,
+        report: File | None = None,
     ) -> Erasure:
         """Shows every trace of these rows, and of those that refer to them. With `yes`, removes them.
 
@@ -186,9 +179,45 @@ class Replication:
         from rowferry.erase.naming import find_named
 
         given = Path(keys) if isinstance(keys, PathLike | str) else keys
+        with self._filing(report, "erase --past" if past else "erase") as file:
+            catalog = self._discover().with_paused_among_tables()
+            with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
+                return file(erase(catalog, find_named(catalog, table, source), given, yes=yes, past=past))
+
+    def takeover(
+        self,
+        old_schema: str,
+        *,
+        tables: Names = None,
+        yes: bool = False,
+        undo: bool = False,
+        erased_there_too: bool = False,
+        report: File | None = None,
+    ) -> Takeover:
+        """Compares another tool's tables with our copies. With `yes`, puts views of ours in their place.
+
+        If it may not, it raises TakeoverRefusedError, whose `takeover` has all that it found.
+        """
+        from rowferry.takeover.result import TakeoverRefusedError
+        from rowferry.takeover.takeover import Taker
+
+        with self._filing(report, "takeover") as file:
+            catalog = self._discover(records=yes and not undo)
+            catalog = catalog.with_paused_among_tables() if undo else catalog
+            taker = Taker.of(catalog, self._request(catalog.select(tables)), old_schema)
+            try:
+                return file(taker.undo() if undo else taker.take_over(yes=yes, erased_there_too=erased_there_too))
+            except TakeoverRefusedError as refusal:
+                file(refusal.takeover)
+                raise
+
+    def dbt_sources(self, *, tables: Names = None) -> str:
+        """Returns the text of a dbt `sources.yml`."""
+        from rowferry.init.dbt_sources import copies_in, sources_text
+
         catalog = self._discover().with_paused_among_tables()
-        with waiting.deadline(self._timeout, f"the erasure from '{table}'"):
-            return erase(catalog, find_named(catalog, table, source), given, yes=yes, past=past)
+        with waiting.deadline(self._timeout):
+            return sources_text(self.config, copies_in(catalog, catalog.select(tables)))
 
     def retire(self, table: str, *, yes: bool = False) -> Retirement:
         """Shows all that belongs to a copy, which the config need no longer list. With `yes`, drops it."""
@@ -221,6 +250,22 @@ class Replication:
         with waiting.deadline(self._timeout):
             examine(self._servers, tables, sources, address_of, findings)
         return findings.checks
+
+    @contextmanager
+    def _filing(self, path: File | None, command: str) -> Iterator[Callable[[Value], Value]]:
+        """Yields a function that puts the command's result into the report, and returns it."""
+        if path is None:
+            yield lambda result: result
+            return
+        from rowferry.evidence import document, findings
+
+        with document.writing(path, command, self.config) as written:
+
+            def file(result: Value) -> Value:
+                written.findings = findings.of(result)
+                return result
+
+            yield file
 
     def _discover(self, *, records: bool = False) -> Catalog:
         with waiting.deadline(self._timeout, "the list of tables"):
@@ -258,6 +303,28 @@ class Replication:
             record_failures(servers, request.tables, catalog.absences)
         unread = results_of_waiting(servers, catalog.waiting_among(tables, sources))
         return _listed(catalog, request, run(catalog, request, extract_and_load), partial(result_of, servers), unread)
+
+    def _verify(
+        self, tables: Names, sources: Names, repair: bool, allow_mass_delete: bool, next_slice: bool
+    ) -> list[Report]:
+        from rowferry.verify.report import Report
+        from rowferry.verify.table import Options
+        from rowferry.verify.verifier import verify
+
+        def missed(table: Table, why: Absence) -> Report | None:
+            report = Report(source=table.source, target=self._target(table))
+            if isinstance(why, RowferryError):
+                return report.but(error=str(why))
+            return report.but(has_vanished=True, warnings=(in_words(table, why),)) if why == "vanished" else None
+
+        catalog = self._discover()
+        request = self._request(catalog.select(tables, sources))
+        unread = [
+            Report(source=table.source, target=self._target(table), is_waiting=True, warnings=(reason,))
+            for table, reason in catalog.waiting_among(tables, sources)
+        ]
+        reports = verify(catalog, request, Options(repair, allow_mass_delete, next_slice))
+        return _listed(catalog, request, reports, missed, unread)
 
     def _target(self, table: Table) -> str:
         return str(self._servers.target(table))

@@ -73,8 +73,8 @@ def test_the_dbt_sources_ask_the_status_view(init, mysql, warehouse, tmp_path):
     file = tmp_path / "sources.yml"
     rowferry("run", init("--dbt-sources", file))
     (source,) = yaml.safe_load(written := file.read_text())["sources"]
-    (table,) = source["tables"]
-    assert (source["schema"], table["name"]) == (warehouse.schema, "ann's")
+    table, archive = source["tables"]
+    assert (source["schema"], table["name"], archive["name"]) == (warehouse.schema, "ann's", "ann's_deleted")
     assert isinstance(warehouse.rows(table["config"]["loaded_at_query"])[0][0], datetime)
     again = rowferry("init", "--database", mysql.name, "--bucket", "bucket", "--schema", "s", "--dbt-sources", file)
     assert (again.status, again.out, file.read_text()) == (2, "", written)

@@ -83,3 +83,20 @@ def test_a_shared_copy_goes_with_all_its_sources(tenants, replica):
     assert "orders" not in held(replica)[1] and not replica.warehouse.columns("orders")
     tenants.sync()
     assert held(replica)[1].count("orders") == 2
+
+
+def test_a_pattern_does_not_make_another_configs_copy_its_own(replica, loaded):
+    replica.configure({"*": {}}, top={"name": "other", "skip": ["t"]})
+    assert "rowferry retire" not in replica.call("status").out
+    assert (replica.call("retire", "-t", "t", "--yes").status, held(replica)[0]) == (1, OF_T)
+
+
+def test_it_removes_the_pieces_of_a_first_copy_that_never_ended(replica, t, pieces, everything):
+    t.create()
+    replica.mysql.run("INSERT INTO t SELECT seq, 'secret', '2026-01-01' FROM seq_1_to_200")
+    replica.mysql.run("CREATE TABLE u (id INT PRIMARY KEY)")
+    replica.configure({"t": {"cursor": "upd"}, "u": {}}).capture("u")
+    pieces.kill_after(2, lambda: replica.capture("t"))
+    replica.configure({"u": {}})
+    assert "secret" in everything()
+    assert (replica.call("retire", "-t", "t", "--yes").status, "secret" in everything()) == (0, False)

@@ -1,8 +1,6 @@
 import time
-from collections import Counter
 
 import pytest
-from redshift_connector import Cursor
 
 from tests.support.replica import quoted
 
@@ -77,16 +75,3 @@ def big(replica, logged, pieces):
         replica.configure({"t": options, **(more or {})}, top={"defaults": {"mode": "binlog"}, **(top or {})})
 
     return create
-
-
-@pytest.fixture
-def sent(monkeypatch):
-    """The first word of each statement to Redshift."""
-    words, execute = Counter(), Cursor.execute
-
-    def counting(cursor, sql, *arguments, **options):
-        words[sql.split()[0]] += 1
-        return execute(cursor, sql, *arguments, **options)
-
-    monkeypatch.setattr(Cursor, "execute", counting)
-    return words

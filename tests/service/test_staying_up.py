@@ -23,6 +23,7 @@ def test_a_bad_config_leaves_the_last_good_one_running(replica, shop, follow, he
         lambda path: path.write_text(good.replace("tables:", "tabels:")),
         lambda path: path.write_text(""),
         lambda path: path.unlink(),
+        lambda path: path.write_text(good + 'tags: "\\U00110000"'),
         lambda path: path.write_text(good[: good.index("tables:") + 4]),
     ]
     for number, spoil in enumerate(spoilers, 1):

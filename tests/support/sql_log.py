@@ -1,9 +1,10 @@
 """The `sql_log` fixture: the statements that rowferry sends, with what differs from run to run made constant."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
+from redshift_connector import Cursor
 
 from rowferry.mysql.session import Source
 from rowferry.redshift.session import Warehouse
@@ -51,3 +52,16 @@ def sql_log(monkeypatch):
     tap(Source, "each_row", in_mysql)
     tap(Source, "stream", lambda session, queries: (in_mysql(session, sql) for sql in queries))
     return log
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The first word of each statement to Redshift."""
+    words, execute = Counter(), Cursor.execute
+
+    def counting(cursor, sql, *arguments, **options):
+        words[sql.split()[0]] += 1
+        return execute(cursor, sql, *arguments, **options)
+
+    monkeypatch.setattr(Cursor, "execute", counting)
+    return words

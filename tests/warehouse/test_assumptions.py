@@ -126,3 +126,24 @@ def test_a_temporary_table_made_inside_a_transaction_drives_an_update_by_hash(wa
         "UPDATE t SET n = 1 WHERE MD5(v) IN (SELECT digest FROM gone) AND v !~ '^[0-9a-f]{64}$'; COMMIT"
     )
     assert warehouse.rows("SELECT n FROM t ORDER BY OCTET_LENGTH(v)") == [(0,), (1,)]
+
+
+def test_an_ordinary_view_follows_a_renamed_table_until_it_is_replaced_by_a_late_binding_one(warehouse):
+    table, view = (f"{warehouse.schema}.{name}" for name in "tv")
+    warehouse.run(f"CREATE TABLE t (n INT); INSERT INTO t VALUES (1); CREATE VIEW v AS SELECT n FROM {table}")
+    warehouse.run(
+        f"BEGIN; ALTER TABLE t RENAME TO aside; CREATE VIEW t AS SELECT n + 1 AS n FROM {warehouse.schema}.aside "
+        "WITH NO SCHEMA BINDING; COMMIT"
+    )
+    assert warehouse.rows("SELECT n FROM v") == [(1,)]
+    warehouse.run(f"CREATE OR REPLACE VIEW {view} AS SELECT n FROM {table} WITH NO SCHEMA BINDING")
+    assert warehouse.rows("SELECT n FROM v") == [(2,)]
+
+
+def test_an_ordinary_view_may_read_a_late_binding_one(warehouse):
+    """If not, dbt needs `+bind: false` after a takeover."""
+    warehouse.run(
+        f"CREATE TABLE t (n INT); CREATE VIEW late AS SELECT n FROM {warehouse.schema}.t WITH NO SCHEMA BINDING"
+    )
+    warehouse.run("CREATE VIEW bound AS SELECT COUNT(*) AS n FROM late")
+    assert warehouse.rows("SELECT n FROM bound") == [(0,)]

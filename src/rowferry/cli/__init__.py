@@ -12,6 +12,7 @@ import typer
 
 from rowferry import garbage
 from rowferry.cli.commands import (
+    dbt_sources,
     demo,
     doctor,
     erase,
@@ -24,6 +25,7 @@ from rowferry.cli.commands import (
     sandbox,
     schema,
     status,
+    takeover,
     verify,
 )
 from rowferry.cli.log_lines import SHOWN_LOGS
@@ -31,7 +33,7 @@ from rowferry.console import print_error, show_log
 from rowferry.errors import RowferryError
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Set up": [doctor.doctor, init.init, plan.plan, schema.schema],
+    "Set up": [dbt_sources.dbt_sources, doctor.doctor, init.init, plan.plan, schema.schema, takeover.takeover],
     "Replicate": [erase.erase, follow.follow, retire.retire, run.run, run.backfill, verify.verify],
     "Watch": [status.status, status.restart],
 }

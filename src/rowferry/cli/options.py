@@ -35,6 +35,9 @@ SourcesOption = Annotated[
 AdoptOption = Annotated[
     bool, typer.Option("--adopt", help="Take over a table that is no copy of this source. Its rows follow the mode.")
 ]
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a report for an auditor to this new HTML file.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

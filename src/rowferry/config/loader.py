@@ -107,6 +107,8 @@ def _parse(text: bytes | str, path: str) -> Any:
         raise ConfigError(f"{path}: cannot be read as text ({error.reason}). Save it as UTF-8.") from None
     except RecursionError:
         raise ConfigError(f"{path}: is nested too deeply to be a config.") from None
+    except (ValueError, OverflowError):
+        raise ConfigError(f"{path}: a backslash begins no valid escape. Put that value in single quotes.") from None
 
 
 def _expanded(value: Any, keys: tuple[Any, ...], counter: Iterator[int]) -> Any:

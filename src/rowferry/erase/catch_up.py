@@ -75,7 +75,7 @@ def read_again(catalog: Catalog, table: Table, family: Family, finding: Finding)
 def _conditions(family: Family, finding: Finding) -> Iterator[str]:
     for columns in dict.fromkeys(each.columns for each in finding.kept):
         values = set().union(*(each.values for each in finding.kept if each.columns == columns))
-        yield from conditions_for(family, columns, values)
+        yield from conditions_for([family.source_columns[name] for name in columns], values)
     for columns in finding.has_detached:
         yield f"{quote(family.source_columns[columns[0]].source.name)} IS NULL"
 

@@ -11,9 +11,12 @@ from more_itertools import chunked, map_reduce
 from rowferry.config import Config
 from rowferry.erase.lineage import Lineage, Place, read_shapes
 from rowferry.extract.table import DescribedTable
+from rowferry.model.old_table import OldTable
 from rowferry.model.schema import Columns
 from rowferry.names import SOURCE, TableName, former_names
 from rowferry.redshift import catalog, ledger_format
+from rowferry.redshift.in_place import records
+from rowferry.redshift.in_place.view import set_aside_of
 from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse
@@ -43,12 +46,26 @@ class Loaded:
         return self.origin and self.origin.partition("/")[0]
 
 
+@dataclass(frozen=True)
+class SetAside:
+    """The table of another tool that this copy has taken over from."""
+
+    old: OldTable
+    columns: Columns
+
+    @classmethod
+    def of(cls, warehouse: Warehouse, state: TargetState) -> "SetAside | None":
+        old = records.old_table_of(warehouse, state)
+        return cls(old, columns) if old and (columns := catalog.columns(warehouse, set_aside_of(old))) else None
+
+
 @dataclass(eq=False)
 class Copy:
     loaded: Loaded
     lineage: Lineage
     described: DescribedTable | None = None  # set if runs still keep it current
     is_anothers: bool = False  # another config loads it, so it loses only rows that MySQL lacks
+    set_aside: SetAside | None = None
     _names: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
 
     @property
@@ -67,7 +84,8 @@ class Copy:
     def tables(self) -> dict[Target, Columns]:
         """The target and its companions. One that has no room for this source's name has none of its rows."""
         is_shared = bool(self.loaded.origin)
-        return {table: held for table, held in self.state.tables.items() if held and (SOURCE in held) == is_shared}
+        own = {table: held for table, held in self.state.tables.items() if held and (SOURCE in held) == is_shared}
+        return own | ({set_aside_of(self.set_aside.old): self.set_aside.columns} if self.set_aside else {})
 
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
         """Returns the column's name, and then those that it had before."""
@@ -83,6 +101,9 @@ class Copy:
         """Returns each column of the table that may have the value, with the name under which it was loaded."""
         held = self.tables[table]
         names = self.names_of(warehouse, column)
+        if self.set_aside and table == set_aside_of(self.set_aside.old):
+            old = self.set_aside.old
+            return [(each.name, name) for name in names for each in old.holders_of(name) if each.name in held]
         return [(each, name) for name in names for each in (name, *former_names(name, held)) if each in held]
 
     def may_be_hashed(self, name: str) -> bool:
@@ -124,7 +145,9 @@ class Ledger:
         places = [each.place for each in some]
         shapes = read_shapes(self._warehouse, places, "origin" in self._columns) if some else {}
         states = states_of(self._warehouse, places)
-        return (Copy(each, Lineage(states[each.place], shapes.get(each.place, []))) for each in some)
+        for each in some:
+            state = states[each.place]
+            yield Copy(each, Lineage(state, shapes.get(each.place, [])), set_aside=SetAside.of(self._warehouse, state))
 
     def _table_of(self, source: str, origin: str | None) -> TableName:
         if origin:

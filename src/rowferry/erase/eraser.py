@@ -173,7 +173,7 @@ def _lacking_rows(trace: Trace) -> list[Copy]:
 def _has_changed(copy: Copy, now: TargetState) -> bool:
     """A copy that has caught up with the log gains nothing more of the person. Another may, from a late batch."""
     if copy.is_anothers or copy.follows_log:
-        return now.tables != copy.state.tables
+        return now.tables != copy.state.tables or now.recorded.view_shape != copy.state.recorded.view_shape
     return now.sequence != copy.state.sequence
 
 

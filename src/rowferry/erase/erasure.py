@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass, field
 
+OUT_OF_REACH = (
+    "Out of reach: rows that nothing ties to these any more, since a key was updated or a reference set to NULL "
+    "(name their own keys too), "
+    "Redshift's snapshots and query log, tables built from the copy, exports, old versions in a versioned bucket, "
+    "and MySQL's own logs and backups."
+)
+
 
 @dataclass(frozen=True)
 class KeptRows:
@@ -29,4 +36,5 @@ class Erasure:
     still_in_mysql: tuple[KeptRows, ...] = ()
     not_searched: tuple[str, ...] = ()  # each says where rows may be left, and how to reach them
     not_linked: tuple[str, ...] = ()  # the source's other copies, to which no foreign key leads
+    positions: dict[str, str] = field(default_factory=dict)  # in the binary log, of each such copy
     complete: bool = False  # it is `erased`, and nothing is `not_searched`

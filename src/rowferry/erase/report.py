@@ -37,6 +37,9 @@ def report(named: Named, trace: Trace, removals: Sequence[Removal], storage: Sto
         still_in_mysql=tuple(_kept(trace)),
         not_searched=(*trace.not_searched(), *map(_left_in_s3, storage.originals_elsewhere(removals))),
         not_linked=trace.scope.not_linked,
+        positions={
+            str(c.state.target): str(at.position) for c in trace.scope.copies if (at := c.state.recorded.checkpoint)
+        },
     )
     return erasure, by_copy
 

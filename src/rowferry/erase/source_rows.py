@@ -1,6 +1,6 @@
 """Asks MySQL which of the sought rows it has."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from rowferry.erase.keys import as_printed
 from rowferry.erase.values import Hashed, Hasher, KeyText, Names, Row, Selection, keys_of
 from rowferry.errors import ConfigError
 from rowferry.extract.keys import literal_of
+from rowferry.model.layout import Column
 from rowferry.mysql.catalog import stored_columns
 from rowferry.mysql.session import Source, all_of, quote
 from rowferry.names import column_name
@@ -40,7 +41,8 @@ class SourceRows:
                     yield Row({name: [family.printed(name, each.decode(errors="replace"))] for name, each in texts})
 
         hashed = {each for each in sought.values if any(isinstance(text, Hashed) for text in each)}
-        found = [row for condition in conditions_for(family, by, sought.values - hashed) for row in read(condition)]
+        conditions = conditions_for([known[name] for name in by], sought.values - hashed)
+        found = [row for condition in conditions for row in read(condition)]
         if hashed:  # MySQL must not see the secret, so its values are hashed here
             masks = {tuple(isinstance(text, Hashed) for text in each) for each in hashed}
             for row in read("TRUE"):
@@ -66,8 +68,8 @@ class SourceRows:
         return tuple(self.hasher.hash(text) if is_hashed else text for text, is_hashed in zip(texts, mask, strict=True))
 
 
-def conditions_for(family: Family, by: Names, values: Collection[KeyText]) -> Iterator[str]:
-    columns, rows = [family.source_columns[name] for name in by], []
+def conditions_for(columns: Sequence[Column], values: Collection[KeyText]) -> Iterator[str]:
+    rows = []
     for texts in sorted(values):
         with suppress(ConfigError):  # it is from before a column changed its type
             printed = (as_printed(*each).encode() for each in zip(columns, texts, strict=True))

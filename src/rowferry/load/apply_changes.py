@@ -19,7 +19,7 @@ from rowferry.load.former_key import FormerKey
 from rowferry.load.history import History
 from rowferry.load.merge import Merge
 from rowferry.load.outdated import Outdated
-from rowferry.load.temporary import Copied, Copy, TemporaryNames, exact_terms, exactly_equal
+from rowferry.load.temporary import Copied, Copy, TemporaryNames
 from rowferry.load.writes import Append, ReplaceAll, UpsertKeys, Write, after_load
 from rowferry.model import advice
 from rowferry.model.schema import Columns
@@ -28,6 +28,7 @@ from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.model.window import TICK
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.redshift import ddl
+from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.ledger import Effect
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState

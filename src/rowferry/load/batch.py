@@ -21,6 +21,7 @@ class Batch(StagedRows):
     adopts: bool = False  # the user has said that the target is this source's
     hidden_now: tuple[str, ...] = ()  # descriptions of what was hidden in the target just before this read
     pieces_folder: str | None = None  # where its files are, if it was copied in pieces
+    spellings: dict[str, str] = Field(default_factory=dict)  # MySQL's name for each column that has another here
     is_resumed: bool = False  # an earlier run began to read it, so it may lack what has changed since
 
     @property

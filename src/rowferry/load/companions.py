@@ -52,13 +52,18 @@ def plan_columns(
     blocked = {(each.table, each.change.name) for each in blocked_widenings(warehouse, state, batch, target, values)}
     plans = {}
     for each in batch.companions:
-        if each in state.companions:
-            table = companion_of(state.target, each)
-            columns = {name: type for name, type in wanted[each].items() if (table, name) not in blocked}
-            plans[each] = _following(warehouse, table, state.companions[each], columns)
-        else:
-            plans[each] = _creating(warehouse, state, batch, each, wanted[each])
+        table = companion_of(state.target, each)
+        columns = {name: type for name, type in wanted[each].items() if (table, name) not in blocked}
+        plans[each] = plan_holding(warehouse, state, batch, each, columns)
     return plans
+
+
+def plan_holding(
+    warehouse: Warehouse, state: TargetState, batch: Batch, companion: Companion, columns: Columns
+) -> Alteration:
+    if companion in state.companions:
+        return _following(warehouse, companion_of(state.target, companion), state.companions[companion], columns)
+    return _creating(warehouse, state, batch, companion, columns)
 
 
 class Blocked(NamedTuple):

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from more_itertools import map_reduce
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import Copy, TemporaryNames, exactly_equal
+from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.model.state import Frozen
 from rowferry.model.types import BIGINT, WarehouseType
 from rowferry.names import SEQUENCE, digest
+from rowferry.redshift.keys import exactly_equal
 from rowferry.redshift.transaction import Statement
 from rowferry.staging.upload import StagedFile
 

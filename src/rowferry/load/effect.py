@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import exact_terms
 from rowferry.model.types import MAX_COLUMNS
 from rowferry.names import SOURCE, Refer, without_ours
+from rowferry.redshift.keys import exact_terms
 from rowferry.redshift.ledger import Effect
 from rowferry.redshift.session import quote
 from rowferry.redshift.transaction import RowCounts, Statement

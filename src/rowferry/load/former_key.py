@@ -1,9 +1,9 @@
 """Logged changes from before the table got its present key."""
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import exact_terms, exactly_equal
 from rowferry.model.state import Frozen
 from rowferry.names import COMMITTED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.transaction import Statement
 
 _RETURNS_AT, _ENDED_BY = f"{OWN_PREFIX}_returns_at", f"{OWN_PREFIX}_ended_by"

@@ -140,6 +140,17 @@ class Replacement:
             f"AND {self._text} = {old}.content AND MD5({self._text}) = {old}.exact"
         )
 
+    @property
+    def joining(self) -> str:
+        """The SQL after the table's name in a query that selects the `value`."""
+        new, old = map(quote, self.temporary_tables)
+        is_same = f"{self._text} = {old}.content AND MD5({self._text}) = {old}.exact"
+        return f" LEFT JOIN {old} ON {is_same} LEFT JOIN {new} ON {old}.number = {new}.number"
+
+    @property
+    def value(self) -> str:
+        return quote(self.names("rows"), "replacement")
+
     def stage(self, warehouse: Warehouse, area: StagingArea, source: CopySource) -> None:
         warehouse.execute(self._numbering)
         folder, count, schema = area.new_folder(), 0, pa.schema({name: type.arrow for name, type in _COLUMNS.items()})

@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import exact_terms, exactly_equal
 from rowferry.model.schema import Columns
 from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP
 from rowferry.names import (
@@ -24,6 +23,7 @@ from rowferry.names import (
     Refer,
 )
 from rowferry.redshift import checksum, ddl
+from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import Target, literal, quote
 from rowferry.redshift.target import companion_of
 from rowferry.redshift.transaction import Statement

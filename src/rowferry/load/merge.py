@@ -8,12 +8,13 @@ from typing import Protocol
 
 from more_itertools import map_reduce
 
-from rowferry.load.temporary import Copied, TemporaryNames, exact_terms, exactly_equal
+from rowferry.load.temporary import Copied, TemporaryNames
 from rowferry.model.schema import Columns
 from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.model.window import TICK, Span
 from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
 from rowferry.redshift import checksum, ddl, ledger
+from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, control_of, of_sources
 from rowferry.redshift.transaction import Statement

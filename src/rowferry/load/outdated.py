@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from rowferry.load.merge import Merge
-from rowferry.load.temporary import exactly_equal
 from rowferry.names import IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.redshift.keys import exactly_equal
 from rowferry.redshift.session import literal, quote
 from rowferry.redshift.transaction import Statement
 

@@ -102,7 +102,7 @@ def plan_rows(
         return Record(part.state, companions.recorded_after(recorded, part.batch).but(**shared), conclude)
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
-    rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected)
+    rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected, batch.spellings)
     return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts})
 
 
@@ -145,7 +145,9 @@ def plan_schema(warehouse: Warehouse, state: TargetState, batch: Batch, values: 
         if name in batch.as_super and super_name(name) not in state.columns
     ]
     record = Record(state, recorded, lambda _: Entry("schema", "altered", note=note))
-    return Transaction(state, alteration, parsing, [record], corrected=_corrected(warehouse, state))
+    return Transaction(
+        state, alteration, parsing, [record], corrected=_corrected(warehouse, state), spellings=batch.spellings
+    )
 
 
 def _with_own_table(merge: Merge, batch: Batch, statements: list[Statement]) -> list[Statement]:

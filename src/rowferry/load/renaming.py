@@ -36,7 +36,7 @@ def in_words(renames: Mapping[str, str]) -> list[str]:
     return [f"rename column {old} to {new}" for old, new in renames.items()]
 
 
-def plan_renames(state: TargetState, renames: Mapping[str, str]) -> Transaction:
+def plan_renames(state: TargetState, renames: Mapping[str, str], spellings: Mapping[str, str] = {}) -> Transaction:
     def alteration(table: Target) -> Alteration:
         held = state.tables[table]
         own = _with_derived(renames, held)
@@ -46,7 +46,7 @@ def plan_renames(state: TargetState, renames: Mapping[str, str]) -> Transaction:
     entry = Entry("schema", "renamed", note="; ".join(in_words(renames)))
     record = Record(state, state.recorded.renamed(renames, state.sequence + 1), lambda _: entry)
     companions = {each: alteration(companion_of(state.target, each)) for each in state.companions}
-    return Transaction(state, alteration(state.target), (), [record], companions)
+    return Transaction(state, alteration(state.target), (), [record], companions, spellings=spellings)
 
 
 def renamed(state: TargetState, renames: Mapping[str, str]) -> TargetState:

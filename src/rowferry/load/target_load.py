@@ -132,7 +132,7 @@ class TargetLoad:
         """This commits by itself, so that every later step finds the columns under the batch's names."""
         if not (renames := renaming.pending(*part)):
             return part
-        self._commit(transaction := renaming.plan_renames(part.state, renames))
+        self._commit(transaction := renaming.plan_renames(part.state, renames, part.batch.spellings))
         self.changes[self._id(part.batch.origin)] += renaming.in_words(renames)
         return Part(transaction.after, part.batch)
 

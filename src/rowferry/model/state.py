@@ -264,6 +264,7 @@ class RecordedState(SourceState):
     erased_at: datetime | None = None  # a batch that was planned before this may hold erased rows
     comments: str = ""  # digests of the source's comments, as last carried over
     renames: tuple[Rename, ...] = ()  # of columns, by loads
+    view_shape: str | None = None  # set while a view of it stands for another tool's table; a digest of what that reads
     renames_before_checkpoint: int = 0  # the later ones were made for a batch whose rows have not been loaded
 
     def name_at_checkpoint(self, column: str) -> str:

@@ -199,7 +199,7 @@ def _hashing(
             f"The key column '{name}' of {table} holds floats, which cannot be hashed in place. Nothing was "
             f"changed. To rebuild the table from the source, {advice.RELOAD}"
         )
-    replacement = Replacement(table, name, type, exposure.rows, partial(_hash, described, name, type))
+    replacement = Replacement(table, name, type, exposure.rows, partial(hash_loaded, described, name, type))
     if not exposure.needs_other_type:
         return replacement, None
     rebuild = RebuildColumn(name, type, HASH_TYPE, replacement.assignment)
@@ -254,7 +254,7 @@ def _unmasked(state: TargetState, described: DescribedTable, batch: Batch) -> li
     return known_hashes.columns_of(state, is_unmasked)
 
 
-def _hash(described: DescribedTable, name: str, held_as: WarehouseType, text: str) -> str | None:
+def hash_loaded(described: DescribedTable, name: str, held_as: WarehouseType, text: str) -> str | None:
     """Hashes a loaded value in the form that MySQL prints it, so that old rows and newly read ones hash alike."""
     column = next((each for each in described.layout.columns if each.name == name), None)
     scale = column.source.scale if column else held_as.scale

@@ -155,6 +155,7 @@ class Plan:
             sweeps_withdrawn=self.sweeps_withdrawn,
             as_super=tuple(column.name for column in layout.columns if column.has_super),
             comments=self.described.comments,
+            spellings={each.name: each.source.name for each in layout.columns if each.name != each.source.name},
             write=self.write,
             adopts=self.adopts,
             hidden_now=self.hidden_now,

@@ -61,7 +61,7 @@ JOIN pg_namespace AS view_schema ON view_schema.oid = dependent.relnamespace
 JOIN pg_class AS base ON base.oid = link.refobjid
 JOIN pg_namespace AS base_schema ON base_schema.oid = base.relnamespace
 LEFT JOIN pg_attribute AS used ON used.attrelid = base.oid AND used.attnum = link.refobjsubid
-WHERE base_schema.nspname = %s AND base.relname = %s"""
+WHERE base.oid <> dependent.oid AND base_schema.nspname = %s AND base.relname = %s"""
 _MATERIALIZED_VIEWS = """
 SELECT schemaname, viewname, definition FROM pg_views WHERE definition ILIKE '%create materialized view%'"""
 _COMPOSITE_KEYS = """
@@ -230,16 +230,17 @@ def views_on(warehouse: Warehouse, target: Target, column: str | None = None) ->
 
 
 def materialized_views_on(warehouse: Warehouse, target: Target) -> list[str]:
-    """Searches view definitions, as Serverless has no catalog of these. An unqualified table name also matches."""
+    """Searches view definitions, as Serverless has no catalog of these."""
+    return [f"{schema}.{view}" for schema, view, sql in warehouse.rows(_MATERIALIZED_VIEWS) if is_read_by(sql, target)]
+
+
+def is_read_by(definition: str, target: Target) -> bool:
+    """An unqualified table name also matches."""
     schema, table = (f'"?{re.escape(name)}"?' for name in (target.schema, target.table))
     reads_table = re.compile(
         rf'(?:\bfrom\b|\bjoin\b|,)[\s(]*(?:(?:[\w"$]+\s*\.\s*)?{schema}\s*\.\s*)?{table}(?![\w$."(])', re.IGNORECASE
     )
-    return [
-        f"{view_schema}.{view}"
-        for view_schema, view, definition in warehouse.rows(_MATERIALIZED_VIEWS)
-        if reads_table.search(definition, max(definition.lower().find("from"), 0))
-    ]
+    return bool(reads_table.search(definition, max(definition.lower().find("from"), 0)))
 
 
 def composite_keys_on(warehouse: Warehouse, target: Target, column: str) -> list[str]:

@@ -15,14 +15,20 @@ WITH loads AS (
     ) AS since_reload WHERE kind = 'verify'
 ), freshness AS (
 {freshness}
+), heartbeats AS (
+    SELECT source AS table_name, MAX(LEAST(read_at, finished_at)) AS current_at FROM {ledger}
+    WHERE table_name = '_rowferry_follow' AND outcome = 'current' AND finished_at <= SYSDATE GROUP BY source
 )
 SELECT loads.table_name, loads.source, loads.mode, loads.mark,
-       freshness.fresh_as_of, loads.finished_at AS loaded_at, loads.logical_date,
+       CASE WHEN heartbeats.current_at > freshness.fresh_as_of THEN heartbeats.current_at
+            ELSE freshness.fresh_as_of END AS fresh_as_of,
+       loads.finished_at AS loaded_at, loads.logical_date,
        loads.rows_read, loads.zero_dates, loads.values_set_aside,
        checks.finished_at AS verified_at, checks.outcome AS verification, checks.differences
 FROM loads
 LEFT JOIN freshness
        ON freshness.table_name = loads.table_name AND COALESCE(freshness.origin, '') = COALESCE(loads.origin, '')
+LEFT JOIN heartbeats ON heartbeats.table_name = loads.table_name
 LEFT JOIN checks
        ON checks.table_name = loads.table_name AND COALESCE(checks.origin, '') = COALESCE(loads.origin, '')
       AND checks.age = 1

@@ -13,6 +13,8 @@ from rowferry.model.state import RecordedState, SourceState
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
 from rowferry.redshift import alter, ledger, locks, stretches
 from rowferry.redshift.alter import Alteration
+from rowferry.redshift.in_place.upkeep import Step, plan_view
+from rowferry.redshift.in_place.view import shape_of
 from rowferry.redshift.inspection import with_rows
 from rowferry.redshift.session import Target, Warehouse, literal, quote
 from rowferry.redshift.target import TargetState, companion_of, control_of
@@ -48,6 +50,8 @@ class Transaction:
     records: Sequence[Record]
     companions: Mapping[Companion, Alteration] = field(default_factory=dict)
     corrected: Sequence[SourceState] = ()  # of other sources, whose rows it changes or whose columns it adds again
+    spellings: Mapping[str, str] = field(default_factory=dict)  # MySQL's, of the columns that it adds or renames
+    then: Step | None = None  # its last work before the commit
 
     @classmethod
     def of_one_source(
@@ -66,7 +70,13 @@ class Transaction:
     def after_for(self, record: Record) -> TargetState:
         """The target's state after the commit, except that `has_rows` and `has_our_rows` are not updated."""
         state = replace(altered(record.before, self.alteration, self.companions), recorded=record.recorded)
-        return replace(state, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
+        recorded = record.recorded.but(view_shape=shape_of(state)) if record.recorded.view_shape else record.recorded
+        return replace(state, recorded=recorded, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
+
+    @property
+    def outdates_view(self) -> bool:
+        shape = self.records[-1].recorded.view_shape
+        return bool(shape) and shape != self.after.recorded.view_shape
 
     @property
     def adds_to_tables(self) -> bool:
@@ -126,6 +136,7 @@ def commit(
     Those of one target must each begin in the state that the one before leaves. The `copied` temporary tables are
     dropped with them, which spares Redshift another commit.
     """
+    transactions = [_with_view(warehouse, each) if each.outdates_view else each for each in transactions]
     for each in transactions:
         with blaming(each.before.target.table):
             for table, alteration in each.alterations.items():
@@ -140,6 +151,14 @@ def commit(
         for table, alteration in each.alterations.items():
             alter.run_after(warehouse, each.before.target, table, alteration)
     return entries
+
+
+def _with_view(warehouse: Warehouse, transaction: Transaction) -> Transaction:
+    records = [replace(each, recorded=transaction.after_for(each).recorded) for each in transaction.records]
+    with blaming(transaction.before.target.table):
+        return replace(
+            transaction, records=records, then=plan_view(warehouse, transaction.after, transaction.spellings)
+        )
 
 
 def _dropping(transactions: Sequence[Transaction], copied: Sequence[str]) -> list[str]:
@@ -160,6 +179,8 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
                 for origin, own in counts.items():
                     own[statement.counts] += found.get(origin, 0)
                 warehouse.execute(statement.sql)
+        if transaction.then:
+            transaction.then(warehouse)
         entries = []
         with refusing_sources() as refusing:
             for record in transaction.records:

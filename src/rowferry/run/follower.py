@@ -269,13 +269,17 @@ def _with_positions_only(job: Job) -> Job:
 
 
 def _with_lost_loads_stale(job: Job, known: Mapping[str, Followed]) -> Job:
-    """A warehouse that is restored from a snapshot forgets loads. Only its own next load would tell a table so."""
+    """A restore of the warehouse undoes loads, and so does `retire`. Only its own next load would tell a table so."""
     quiet = {id: known[id].stored for id in among(job.staged, Unchanged) if id in known}
     last_loads = sorted({stored.batch_id for stored in quiet.values() if stored and stored.batch_id})
     if not (last_loads and among(job.staged, Batch)):
         return job
     ledger = quote(job.servers.config.target.schema_name, LEDGER)
-    sql = f"SELECT COUNT(DISTINCT batch_id) FROM {ledger} WHERE batch_id IN ({placeholders(last_loads)})"
+    retired = f"SELECT table_name AS name, MAX(sequence) AS retired_in FROM {ledger} WHERE kind = 'retire' GROUP BY 1"
+    sql = (
+        f"SELECT COUNT(DISTINCT batch_id) FROM {ledger} LEFT JOIN ({retired}) AS retired ON name = table_name "
+        f"WHERE batch_id IN ({placeholders(last_loads)}) AND sequence > COALESCE(retired_in, 0)"
+    )
     with job.discarding_on_failure(job.staged):
         found = outcome_of(partial(job.servers.in_warehouse, lambda warehouse: warehouse.rows(sql, last_loads)))
     if found == [(len(last_loads),)]:  # the ledger itself may be gone

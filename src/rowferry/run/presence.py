@@ -20,6 +20,21 @@ _ENTRIES = "_rowferry_follow"  # in place of a table's name in the ledger
 _ALL_TABLES = None  # in place of a table's id
 
 
+def time_between_heartbeats(*, is_serverless: bool) -> timedelta:
+    """On Serverless each is billed as a minute, which comes to an hour a month."""
+    return timedelta(hours=12 if is_serverless else 1)
+
+
+def note_current(warehouse: Warehouse, config: Config, lags: Mapping[str, timedelta]) -> None:
+    """Takes targets. The status view then shows them as fresh."""
+    clock = warehouse.clock()
+    entries = (
+        ledger.Entry("follow", "current", source=target, read_at=clock - lag, finished_at=clock)
+        for target, lag in lags.items()
+    )
+    ledger.record(warehouse, Target(config.target.schema_name, _ENTRIES), [*map(ledger.Row, entries)])
+
+
 class Presence:
     def __init__(self, servers: Servers, *, has_all_tables: bool) -> None:
         self._servers, self._has_all_tables = servers, has_all_tables

@@ -32,14 +32,21 @@ class _Episode:
 class Alarms:
     def __init__(self) -> None:
         self._episodes: list[_Episode] = []
+        self._told = set[tuple[object, str]]()  # the troubles that need a person, each as its subject and kind
         self._unsent: deque[tuple[Config, str, str]] = deque(maxlen=_MOST_UNSENT)
         self._has_news, self._is_closed = threading.Event(), threading.Event()
         self._sending = waiting.start(self._keep_sending)
 
     def note(self, config: Config, troubles: Mapping[object, Trouble]) -> None:
         """Takes all that there are now. One that has the cause of an earlier alert joins that in silence."""
+        self._told = {(subject, kind) for subject, kind in self._told if subject in troubles}
+        news = {(subject, each.kind) for subject, each in troubles.items() if each.is_alarming and each.needs_a_person}
+        moving = {subject for subject, _ in news - self._told}  # to an alert of their own
+        self._told |= news
         for episode in self._episodes:
-            episode.lasting &= troubles.keys()
+            episode.lasting = (episode.lasting & troubles.keys()) - moving
+            episode.troubles = {subject: each for subject, each in episode.troubles.items() if subject not in moving}
+        self._episodes = [each for each in self._episodes if each.troubles]
         for episode in [each for each in self._episodes if not each.lasting]:
             self._episodes.remove(episode)
             names, kinds = _names(list(episode.troubles.values())), (each.kind for each in episode.troubles.values())
@@ -60,6 +67,7 @@ class Alarms:
     def forget(self) -> None:
         """Another follower speaks from now on."""
         self._episodes.clear()
+        self._told.clear()
 
     def tell(self, config: Config, title: str, text: str, level: int = logging.ERROR) -> None:
         log.log(level, "%s: %s", title, text)

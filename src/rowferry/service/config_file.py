@@ -33,6 +33,8 @@ class ConfigFile:
             self.config, self.mistake = self._parsed(content), None
         except ConfigError as error:
             self.mistake = error
+        except Exception as error:  # no edit may end the service
+            self.mistake = ConfigError(f"{self.path}: cannot be read as a config ({type(error).__name__}).")
         return True
 
     def _content(self) -> bytes | str:

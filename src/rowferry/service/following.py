@@ -44,9 +44,10 @@ class FollowingJob(LoadingJob):
         table = known.table
         if table.conn_id != cycle.conn_id:
             return known
-        if is_stand_in(self.config, table) or not (
-            known.checkpoint or (known.unread and known.unread[0] == "vanished")
-        ):
+        if is_stand_in(self.config, table):  # it stays if no source has a table that the config names
+            targets = {each.target for each in (*cycle.tables, *(e.table for e in self.known.values() if e.checkpoint))}
+            return known if known.fault and not (table.pattern or table.target in targets) else None
+        if not (known.checkpoint or known.has_vanished):
             return None
         return replace(known, unread=("vanished", in_words(table, "vanished")))
 

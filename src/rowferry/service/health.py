@@ -1,6 +1,6 @@
 """What the service knows of each table. The jobs write it, and the alerts and the endpoints read it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -41,6 +41,10 @@ class Known:
     checkpoint: Checkpoint | None = None
     loading_since: datetime | None = None  # of a scheduled load, which may yet put it right
 
+    @property
+    def has_vanished(self) -> bool:
+        return self.unread is not None and self.unread[0] == "vanished"
+
     def current_as_of(self, moment: datetime | None) -> Self:
         return replace(self, fresh_as_of=moment, unknown_since=None, fault=None, unread=None)
 
@@ -53,6 +57,7 @@ class Trouble(NamedTuple):
     kind: str
     cause: str
     is_alarming: bool = True  # if not, it only keeps an earlier alert from ending
+    needs_a_person: bool = False  # that is news, even while an outage's alert lasts
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,11 @@ class Condition:
     lag_seconds: float | None  # at most; that is the age of the last moment at which it was known to be current
     is_alarming: bool
 
+    @property
+    def needs_a_person(self) -> bool:
+        fault = self.known.fault
+        return self.state == "differs" or (self.state == "failed" and fault is not None and not fault.may_pass)
+
 
 class Health:
     """Each job replaces its own entries whole, so that readers need no lock."""
@@ -74,6 +84,7 @@ class Health:
         self.differences: dict[str, Mapping[str, int]] = {}
         self.warnings: dict[str, Mapping[str, Trouble]] = {}  # these leave a table's state as it is
         self.log_expiries: Mapping[str, datetime] = {}
+        self.retired: Collection[str] = ()  # the ids of vanished tables whose copies have been dropped
 
     def hand_over(self, config: Config, jobs: Iterable[str]) -> None:
         """Keeps what it knows for those jobs that go on under the config."""
@@ -83,6 +94,9 @@ class Health:
         self.warnings = {name: each for name, each in self.warnings.items() if name in names}
         self.log_expiries = self.log_expiries if names else {}
 
+    def vanished(self) -> set[str]:
+        return {id for own in list(self.tables.values()) for id, each in own.items() if each.has_vanished}
+
     def name_of(self, table: Table) -> str:
         target = f"{self.config.target.schema_name}.{table.target}"
         return f"{target} from {table.origin}" if table.origin else target
@@ -90,18 +104,25 @@ class Health:
     def conditions(self) -> list[Condition]:
         config, now, differences = self.config, _now(), merged(list(self.differences.values()))
 
+        # Where two jobs know of a table, a fault counts, and else the one that reads it.
+        entries = (entry for own in list(self.tables.values()) for entry in own.items())
+        known = dict(sorted(entries, key=lambda entry: (bool(entry[1].fault), not entry[1].unread)))
+
         @cache
         def due(schedule: str | None, follows_log: bool) -> Due:
             return due_of(config, schedule, config.max_lag if follows_log else None, now)
 
         return [
             self._condition(each, due(each.table.schedule, each.table.follows_log), differences.get(id, 0), now)
-            for id, each in merged(list(self.tables.values())).items()
+            for id, each in known.items()
+            if not (each.has_vanished and id in self.retired)
         ]
 
     def troubles(self) -> dict[object, Trouble]:
         found: dict[object, Trouble] = {
-            each.known.table.id: Trouble(each.name, each.state, each.reason or "", each.is_alarming)
+            each.known.table.id: Trouble(
+                each.name, each.state, each.reason or "", each.is_alarming, each.needs_a_person
+            )
             for each in self.conditions()
             if not is_sound(each.state)
         }

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from threading import Event
 
+from more_itertools import map_reduce
+
 from rowferry import waiting
 from rowferry.config import Config, Table
 from rowferry.config.models import Names
@@ -129,8 +131,12 @@ class LoadingJob(Job):
 
     def __init__(self, shift: Shift) -> None:
         super().__init__(shift)
-        if self.name not in self.health.tables:  # the entries stand in for the tables until MySQL has listed those
-            self.known = {each.id: Known(each) for each in self.config.entries if self.takes(each) and not each.paused}
+        earlier = map_reduce(
+            self.health.tables.get(self.name, {}).values(), lambda e: (e.table.pattern or e.table.label, e.table.paused)
+        )
+        # An entry stands in for its tables until MySQL has listed those.
+        entries = (each for each in self.config.entries if self.takes(each) and not each.paused)
+        self.known = {e.table.id: e for each in entries for e in earlier.get((each.label, False), [Known(each)])}
 
     @abstractmethod
     def takes(self, table: Table) -> bool: ...

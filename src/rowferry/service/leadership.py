@@ -4,13 +4,13 @@ This only saves work: loads are safe beside each other. So a follower that canno
 """
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 
 from rowferry import waiting
 from rowferry.connections import Connections
-from rowferry.errors import RowferryError
 from rowferry.mysql.session import Source
 
 SECONDS_BETWEEN_LOOKS = 1
@@ -43,8 +43,12 @@ class Leadership:
         self.conn_ids, self.name = conn_ids, name
         self.is_leading: bool | None = None  # until it has asked once
         self._locks = [_Lock(Source(connections, each), name) for each in conn_ids]
-        self._is_closed = threading.Event()
+        self._is_closed, self._answered_at = threading.Event(), time.monotonic()
         self._asking = waiting.start(self._keep_asking)
+
+    @property
+    def is_blind(self) -> bool:
+        return time.monotonic() - self._answered_at > _LONGEST_LOOK.total_seconds() + HEAD_START_SECONDS
 
     def close(self) -> None:
         self._is_closed.set()
@@ -81,6 +85,8 @@ class Leadership:
     def _briefly(self, ask: Callable[[], waiting.Result]) -> waiting.Result | None:
         try:
             with waiting.deadline(_LONGEST_LOOK, is_stopped=self._is_closed.is_set):
-                return ask()
-        except RowferryError:
+                answer = ask()
+        except Exception:  # the jobs meet it too, and tell of it
             return None
+        self._answered_at = time.monotonic()
+        return answer

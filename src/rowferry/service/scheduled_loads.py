@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from rowferry.config import Table
+from rowferry.discover.absences import in_words
 from rowferry.discover.catalog import Catalog
 from rowferry.errors import RowferryError
 from rowferry.model.window import BEGINNING
@@ -24,6 +25,7 @@ class ScheduledLoads(LoadingJob):
         self.name, self._schedule = f"the loads at '{schedule}'", schedule
         super().__init__(shift)
         self._timetable, self._examined = Timetable(self.config, "load", schedule), set[str]()
+        self._own_faults: dict[str, Fault | None] | None = None  # while one of the whole job covers them
 
     def takes(self, table: Table) -> bool:
         return not table.follows_log and table.schedule == self._schedule
@@ -31,12 +33,26 @@ class ScheduledLoads(LoadingJob):
     def is_due(self) -> bool:
         return self._timetable.is_time_to_look()
 
+    def note_fault(self, error: RowferryError) -> None:
+        self._own_faults = self._own_faults or {id: each.fault for id, each in self.known.items()}
+        super().note_fault(error)
+
     def work(self, servers: Servers) -> None:
         catalog, timetable = self.discovered(servers), self._timetable
         tables = catalog.present(chosen := list(filter(self.takes, self.chosen_in(catalog))))
         with self.stoppably(self.config.timeout):
             timetable.look(servers, tables)
+            if own := self._own_faults:
+                self.known, self._own_faults = {id: replace(e, fault=own.get(id)) for id, e in self.known.items()}, None
             known = self._with_ledger(catalog, tables, self.as_found(catalog, chosen))
+        gone = (
+            each for id, each in self.known.items() if id not in known and each.fresh_as_of and not each.table.origin
+        )
+        known |= {
+            each.table.id: replace(each, unread=("vanished", in_words(each.table, "vanished")))
+            for each in gone
+            if each.table.pattern
+        }
 
         def is_wanted(table: Table) -> bool:
             """Only a DAG can tell when the DAGs in `wait_for` have ended."""

@@ -27,11 +27,13 @@ from rowferry.service.endpoints import Address, serving
 from rowferry.service.expiry import ExpiryJob
 from rowferry.service.following import FollowingJob
 from rowferry.service.health import Health, Trouble
+from rowferry.service.heartbeat import HeartbeatJob
 from rowferry.service.job import Asked, Job, Shift
 from rowferry.service.leadership import Leadership
 from rowferry.service.metrics import Metrics
 from rowferry.service.scheduled_loads import ScheduledLoads
 from rowferry.service.scheduled_verifications import ScheduledVerifications
+from rowferry.service.unread import UnreadTables
 from rowferry.status.state import is_sound
 
 log = logging.getLogger(__name__)
@@ -102,6 +104,8 @@ class Service:
             return
         log.info("Reloading %s.", "the connections" if self._file.mistake else self._file.path)
         self._end_shift()
+        if self.config.target != self._health.config.target:
+            self._health.hand_over(self.config, ())
         self._is_starting, self._health.config = False, self.config
         self._connections.forget()
         if afresh:
@@ -179,15 +183,19 @@ class Service:
             if not is_sound(each.state)
         ]
         role = "standby" if self._is_standby else "active" if self._shift or conditions else "starting"
-        is_well = role != "starting" and not reasons and self._is_alive()[0]
+        if self._is_standby and self._leadership and self._leadership.is_blind:
+            role = "standby, and cannot reach MySQL to see whether another is at work"
+        is_well = role in ("active", "standby") and not reasons and self._is_alive()[0]
         details = {"role": role, "tables": Counter(each.state for each in conditions), "config": self._mistake()}
         return is_well, {"ok": is_well, **details, "reasons": reasons[:_MOST_REASONS]}
 
 
 def _jobs_of(shift: Shift) -> Iterator[Job]:
-    entries = shift.config.entries
-    if any(each.follows_log for each in entries):
-        yield from (FollowingJob(shift), ExpiryJob(shift))
+    entries = [each for each in shift.config.entries if not each.paused]
+    if shift.config.patterns or len(entries) < len(shift.config.entries):
+        yield UnreadTables(shift)
+    if any(each.follows_log for each in shift.config.entries):
+        yield from (FollowingJob(shift), ExpiryJob(shift), HeartbeatJob(shift))
     for schedule in dict.fromkeys(each.schedule for each in entries if not each.follows_log):
         yield from [ScheduledLoads(shift, schedule)] if schedule else ()
     for schedule in dict.fromkeys(each.repair_schedule for each in entries):

@@ -1,8 +1,11 @@
 """Decides whose turn it is under one schedule. The ledger says what has been done, by whatever process."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
+from typing import NamedTuple
 
 from rowferry.config import Config, Table
 from rowferry.errors import RowferryError
@@ -11,6 +14,14 @@ from rowferry.model.window import MAX_SKEW, TICK, start_of
 from rowferry.redshift.turns import Turn, Work, read_turns
 from rowferry.servers import Servers
 
+FIRST_PAUSE_SECONDS: Mapping[Work, float] = {"load": 5, "verification": math.inf}
+
+
+class _Try(NamedTuple):
+    tick: datetime
+    at: float
+    pause: float
+
 
 class Timetable:
     def __init__(self, config: Config, work: Work, schedule: str) -> None:
@@ -18,7 +29,7 @@ class Timetable:
         self._looked_at = self._next_look_at = datetime.now(UTC)
         self.turns: Mapping[str, Turn] = {}  # by the table's id, like the next two
         self._ticks: Mapping[str, datetime] = {}
-        self._tried: dict[str, datetime] = {}
+        self._tried: dict[str, _Try] = {}
 
     def is_time_to_look(self) -> bool:
         """So it is too once the clock has been set back."""
@@ -48,9 +59,12 @@ class Timetable:
         )
 
     def may_try(self, table: Table) -> bool:
-        """Not before `start_date`, and once for each tick unless the fault may pass."""
+        """Not before `start_date`. After a lasting fault, the pauses double until the next tick."""
         has_begun = self._looked_at >= start_of(self._config.start_date, self._config.zone)
-        return has_begun and self._tried.get(table.id) != self._ticks[table.id]
+        last = self._tried.get(table.id)
+        return has_begun and not (
+            last and last.tick == self._ticks[table.id] and time.monotonic() < last.at + last.pause
+        )
 
     def is_due(self, table: Table) -> bool:
         turn, tick = self.turns[table.id], self._ticks[table.id]
@@ -58,7 +72,9 @@ class Timetable:
         return bool(was_there) and not (turn.done_at and turn.done_at >= tick)
 
     def note(self, outcomes: Mapping[str, object]) -> None:
-        self._tried = {id: tick for id, tick in self._tried.items() if id in self._ticks}
+        self._tried = {id: each for id, each in self._tried.items() if id in self._ticks}
         for id in outcomes.keys() & self._ticks.keys():
             if not (isinstance(error := outcomes[id], RowferryError) and (error.retryable or error.is_outage)):
-                self._tried[id] = self._ticks[id]
+                last, tick = self._tried.get(id), self._ticks[id]
+                pause = 2 * last.pause if last and last.tick == tick else FIRST_PAUSE_SECONDS[self._work]
+                self._tried[id] = _Try(tick, time.monotonic(), pause if isinstance(error, RowferryError) else math.inf)

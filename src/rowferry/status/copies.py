@@ -60,6 +60,7 @@ def stale_copies(found: Catalog) -> list[StaleCopy]:
         copy.target: copy.owner
         for copy in found.memory().copies
         if copy.exists and (copy.owner.origin or (copy.target, None) not in current)
+        if copy.owner.writer in (None, found.config.writer)  # another config may well keep it current
     }
     if not copies:
         return []

@@ -227,7 +227,8 @@ def _with_faults(config: Config, table: Table, columns: Collection[str], past: S
     if refusal := outcome_of(partial(check_where, table)):
         cause = refusal.shareable
     elif shown := [name for name in hidden if name in columns and signature.has_in_clear(name)]:
-        cause = f"It holds values of the hidden column '{shown[0]}'. `rowferry run` hides them."
+        cause = f"It holds values of the hidden column '{shown[0]}'. `rowferry run` hides them"
+        cause += ", once it is no longer paused." if table.paused else "."
     elif table.filters_rows and owner and owner.where not in (None, owner_of(config, table).where):
         cause = "It was loaded under another `where`, and may hold rows that this one leaves out. Run `rowferry run`."
     else:

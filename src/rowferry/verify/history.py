@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from rowferry.load.temporary import exact_terms
 from rowferry.names import DELETED_AT, VALID_FROM, VALID_TO, VERSION
 from rowferry.planning.plan import Plan
 from rowferry.redshift.checksum import digest_as_in_source
+from rowferry.redshift.keys import exact_terms
 from rowferry.redshift.session import Warehouse, literal
 from rowferry.redshift.target import companion_of
 

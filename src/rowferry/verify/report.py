@@ -1,7 +1,7 @@
 """What a verification found."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import computed_field
@@ -19,6 +19,8 @@ class Report(Frozen):
     source: str
     target: str
     slice: str | None = None  # such as "3/7", if only those rows were compared
+    position: str | None = None  # of a `binlog` copy
+    compared_at: datetime | None = None
     rows_compared: int = 0
     pending: int = 0  # source rows written since the last run, which a later run will load
     seconds_behind: int = 0  # the age of the oldest of them

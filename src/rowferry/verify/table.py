@@ -110,6 +110,8 @@ def compare(
         source=table.source,
         target=str(plan.state.target),
         slice=str(slice) if slice else None,
+        position=str(checkpoint.position) if (checkpoint := plan.state.recorded.checkpoint) else None,
+        compared_at=comparison.now,
         rows_compared=totals.source_rows - pending.rows,
         pending=pending.rows + pending.deletes,
         awaited_mend=awaited_resync if pending.oldest else None,

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rowferry.cli.options import ConfigArgument, JsonOption, open_replication
+from rowferry.cli.options import ConfigArgument, JsonOption, ReportOption, open_replication
 from rowferry.console import out, print_json
+from rowferry.erase.erasure import OUT_OF_REACH
 from rowferry.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def erase(
         bool, typer.Option("--past", help="MySQL may still have them: erase their earlier values.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Remove them. Without this, nothing is changed.")] = False,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Remove every trace of rows that MySQL no longer has, and of those that refer to them."""
@@ -38,7 +40,7 @@ def erase(
         raise ConfigError("Name the rows either with --key, as in --key id=5, or with --keys-file.")
     keys = path or list(_keys(pairs or ()))
     with open_replication(config_path) as replication:
-        erasure = replication.erase(table, keys, source=source, yes=yes, past=past)
+        erasure = replication.erase(table, keys, source=source, yes=yes, past=past, report=report)
     if as_json:
         print_json(erasure)
     else:
@@ -89,12 +91,7 @@ def _lines(erasure: "Erasure") -> Iterator[str]:
         more = f" and {len(others) - _TABLES_SHOWN:,} more, which --json lists" if others[_TABLES_SHOWN:] else ""
         yield f"No foreign key leads to {', '.join(others[:_TABLES_SHOWN])}{more}."
         yield "  If the person is in one of those, erase there too, with --table and --key."
-    yield (
-        "Out of reach: rows that nothing ties to these any more, since a key was updated or a reference set to NULL "
-        "(name their own keys too), "
-        "Redshift's snapshots and query log, tables built from the copy, exports, old versions in a versioned bucket, "
-        "and MySQL's own logs and backups."
-    )
+    yield OUT_OF_REACH
     if not erasure.erased:
         yield "Nothing was changed. To erase, add --yes."
 

@@ -33,8 +33,9 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Print a commented config for a live database."""
+    from rowferry.config import Config, parse_model
     from rowferry.init.config_text import Settings, config_text
-    from rowferry.init.dbt_sources import write_dbt_sources
+    from rowferry.init.dbt_sources import proposed_copies, sources_text, write_new_file
     from rowferry.init.propose import database_to_survey, propose
     from rowferry.mysql.session import Source
     from rowferry.names import slug
@@ -55,8 +56,9 @@ def init(
         surveyed = database_to_survey(source, config)
         proposal = propose(connections, source, surveyed, wanted or (), unwanted or (), use_log=not no_binlog)
     text = config_text(settings, proposal, surveyed)
-    for target in write_dbt_sources(dbt_sources, config, proposal) if dbt_sources else ():
-        err.print(f"Left out of {dbt_sources}, since dbt cannot name it: {target}")
+    if dbt_sources:
+        copies = proposed_copies(parse_model(text, "the new config", Config), proposal)
+        write_new_file(dbt_sources, sources_text(config, copies))
     if as_json:
         tables = [asdict(table) | {"mode": table.mode} for table in proposal.tables]
         whole = {name: getattr(proposal, name) for name in ("timezone", "left_out", "no_binlog_because")}

@@ -7,7 +7,7 @@ import typer
 from rich.table import Column
 from rich.text import Text
 
-from rowferry.cli.options import ConfigArgument, JsonOption, SourcesOption, TablesOption
+from rowferry.cli.options import ConfigArgument, JsonOption, ReportOption, SourcesOption, TablesOption
 from rowferry.cli.tables import call_and_report, results_grid
 from rowferry.console import out, verdict_style
 from rowferry.folding import by_target, counted, notes_on
@@ -27,13 +27,19 @@ def verify(
         bool, typer.Option("--allow-mass-delete", help="Let a repair delete or overwrite most of a table.")
     ] = False,
     next_slice: Annotated[bool, typer.Option("--next-slice", help="Take one of a table's `verify_slices`.")] = False,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare source and warehouse, row for row. Exits 1 if differences remain, or rows are overdue."""
     reports = call_and_report(
         config_path,
         lambda it: it.verify(
-            repair, tables=names, sources=sources, allow_mass_delete=allow_mass_delete, next_slice=next_slice
+            repair,
+            tables=names,
+            sources=sources,
+            allow_mass_delete=allow_mass_delete,
+            next_slice=next_slice,
+            report=report,
         ),
         lambda reports, _: _print_reports(reports),
         as_json=as_json,

@@ -100,12 +100,81 @@ BEGIN
   ) AS checked WHERE reason IS NOT NULL;
 END $$;
 
--- A late-binding view holds nothing in place, so PostgreSQL forgets what it reads.
-CREATE OR REPLACE FUNCTION standin.unbind(target regclass) RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = '' AS $$
-  DELETE FROM pg_catalog.pg_depend d USING pg_catalog.pg_rewrite r, pg_catalog.pg_class c
-  WHERE classid = r.tableoid AND objid = r.oid AND ev_class = target AND deptype = 'n'
-    AND c.oid = target AND pg_has_role(session_user, relowner, 'MEMBER')
-$$;
+-- A late-binding view holds nothing in place, so PostgreSQL forgets what it reads. A comment on its rule says that.
+CREATE OR REPLACE VIEW standin.late_views AS
+SELECT ev_class AS view, description::jsonb AS definition
+FROM pg_description JOIN pg_rewrite r ON r.oid = objoid WHERE classoid = 'pg_rewrite'::regclass;
+
+DROP FUNCTION IF EXISTS standin.unbind(regclass);
+CREATE OR REPLACE FUNCTION standin.forget_tables(target regclass, definition jsonb) RETURNS void LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = '' AS $$
+BEGIN
+  DELETE FROM pg_catalog.pg_depend d USING pg_catalog.pg_rewrite r
+  WHERE classid = r.tableoid AND objid = r.oid AND ev_class = target AND deptype = 'n';
+  EXECUTE format('COMMENT ON RULE "_RETURN" ON %s IS %L', target, definition);
+END $$;
+
+CREATE OR REPLACE FUNCTION standin.unbind(target regclass, body text, shown text, reads text[]) RETURNS void
+RETURN standin.forget_tables(target, jsonb_build_object('body', body, 'shown', shown, 'reads', reads));
+
+CREATE OR REPLACE FUNCTION standin.note_bound(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  EXECUTE format('COMMENT ON RULE "_RETURN" ON %s IS NULL', target);
+  PERFORM standin.fail(format('the materialized view %s cannot read the late-binding view %s', target, view::regclass))
+  FROM pg_depend d JOIN pg_rewrite r ON r.oid = objid JOIN pg_class c ON c.oid = ev_class
+  JOIN standin.late_views ON view = refobjid WHERE ev_class = target AND relkind = 'm';
+END $$;
+
+CREATE OR REPLACE FUNCTION standin.hold(names text[]) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = '' AS $$
+DECLARE found record;
+BEGIN
+  FOR found IN
+    SELECT view, nspname || '.' || relname AS name, pg_get_userbyid(relowner) AS owner
+    FROM standin.late_views JOIN pg_class c ON c.oid = view JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE definition -> 'reads' ?| names ORDER BY view
+  LOOP
+    PERFORM standin.hold(ARRAY[found.name]) WHERE found.name <> ALL (names);
+    -- LOCK would reach its tables too.
+    EXECUTE format('ALTER VIEW %s OWNER TO %I', found.view::regclass, found.owner);
+  END LOOP;
+END $$;
+
+-- One whose query no longer works fails when it is read.
+CREATE OR REPLACE FUNCTION standin.rebind(names text[]) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = '' AS $$
+DECLARE found record; columns text;
+BEGIN
+  FOR found IN
+    SELECT format('%I.%I', nspname, relname) AS sql, nspname || '.' || relname AS name, definition, relowner, relacl
+    FROM standin.late_views JOIN pg_class c ON c.oid = view JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE definition -> 'reads' ?| names ORDER BY view
+  LOOP
+    BEGIN
+      BEGIN
+        EXECUTE format('CREATE OR REPLACE VIEW %s %s', found.sql, found.definition ->> 'body');
+      EXCEPTION WHEN invalid_table_definition THEN  -- its columns have changed
+        EXECUTE format('DROP VIEW %1$s; CREATE VIEW %1$s %2$s', found.sql, found.definition ->> 'body');
+        EXECUTE format('ALTER VIEW %s OWNER TO %I', found.sql, pg_get_userbyid(found.relowner));
+        UPDATE pg_class SET relacl = found.relacl WHERE oid = found.sql::regclass;
+      END;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR dependent_objects_still_exist THEN
+      SELECT string_agg(format('NULL::%s AS %I', format_type(atttypid, atttypmod), attname), ', ' ORDER BY attnum)
+      INTO columns FROM pg_catalog.pg_attribute WHERE attrelid = found.sql::regclass AND attnum > 0;
+      EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s WHERE standin.fail(%L, %L) IS NULL',
+                     found.sql, columns, SQLERRM, SQLSTATE);
+    END;
+    PERFORM standin.forget_tables(found.sql::regclass, found.definition);
+    PERFORM standin.rebind(ARRAY[found.name]) WHERE found.name <> ALL (names);
+  END LOOP;
+END $$;
+
+CREATE TABLE IF NOT EXISTS standin.policies (kind text, name text, relation regclass);
+CREATE OR REPLACE VIEW pg_catalog.svv_rls_attached_policy AS
+SELECT nspname::text AS relschema, relname::text, name AS polname
+FROM standin.policies JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace WHERE kind = 'rls policy';
+CREATE OR REPLACE VIEW pg_catalog.svv_attached_masking_policy AS
+SELECT name AS policy_name, nspname::text AS schema_name, relname::text AS table_name
+FROM standin.policies JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace WHERE kind = 'masking policy';
 
 CREATE OR REPLACE VIEW standin.columns AS
 SELECT c.oid AS relation, a.attnum, standin.shown(nspname) AS schema_name, standin.shown(relname) AS table_name,
@@ -186,8 +255,13 @@ FROM standin.marks JOIN pg_class c ON c.oid = relation WHERE kind IN ('primary k
 GROUP BY 1, 2, 3, 4;
 CREATE OR REPLACE VIEW standin.pg_views AS
 -- The system's own definitions are slow to print. OFFSET keeps a query's conditions from printing them all the same.
-(SELECT schemaname, viewname, viewowner, definition FROM pg_catalog.pg_views
- WHERE schemaname NOT IN ('pg_catalog', 'information_schema', 'standin') OFFSET 0)
+-- Redshift prints a list after IN without an array.
+(SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS viewowner,
+        coalesce(definition ->> 'shown', replace(replace(
+          regexp_replace(pg_get_viewdef(c.oid), '(= ANY|<> ALL) \((?:\(ARRAY\[([^]]*)\]\)::\w+\[\]|ARRAY\[([^]]*)\])\)', '\1! (\2\3)', 'g'),
+          '= ANY!', 'IN'), '<> ALL!', 'NOT IN')) AS definition
+ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN standin.late_views ON view = c.oid
+ WHERE relkind = 'v' AND nspname NOT IN ('pg_catalog', 'information_schema', 'standin') OFFSET 0)
 UNION ALL
 SELECT schemaname, matviewname, matviewowner, format('CREATE MATERIALIZED VIEW %I AS %s', matviewname, definition)
 FROM pg_matviews;
@@ -254,6 +328,6 @@ SELECT standin.shown(nspname)::text AS namespace_name, standin.shown(relname)::t
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, standin.privileges(c.oid, NULL, true);
 
 GRANT SELECT ON svv_relation_privileges, svv_column_privileges, pg_attribute_info TO PUBLIC;
-GRANT SELECT ON standin.marks, standin.columns, standin.key_column_usage, standin.table_constraints,
+GRANT SELECT ON standin.late_views, standin.marks, standin.columns, standin.key_column_usage, standin.table_constraints,
   standin.pg_attribute, standin.pg_constraint, standin.pg_views,
   svv_columns, svv_redshift_columns, svv_tables, sys_load_error_detail TO PUBLIC;

@@ -70,3 +70,8 @@ CREATE OR REPLACE FUNCTION pg_last_copy_count() RETURNS bigint STABLE
 RETURN coalesce(nullif(current_setting('standin.copy_count', true), ''), '0')::bigint;
 CREATE OR REPLACE FUNCTION pg_last_copy_id() RETURNS bigint STABLE
 RETURN coalesce(nullif(current_setting('standin.copy_id', true), ''), '-1')::bigint;
+
+CREATE OR REPLACE FUNCTION json_size(super) RETURNS integer IMMUTABLE PARALLEL SAFE RETURN octet_length($1::text);
+CREATE OR REPLACE FUNCTION from_varbyte(bytea, text) RETURNS varchar IMMUTABLE PARALLEL SAFE
+RETURN replace(encode($1, $2), chr(10), '');
+CREATE OR REPLACE FUNCTION to_varbyte(text, text) RETURNS bytea IMMUTABLE PARALLEL SAFE RETURN decode($1, $2);

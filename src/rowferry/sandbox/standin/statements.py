@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 
-from rowferry.sandbox.standin import rules
+from rowferry.sandbox.standin import rules, views
 from rowferry.sandbox.standin.copy_options import parse_copy
 from rowferry.sandbox.standin.expressions import to_postgres
 from rowferry.sandbox.standin.names import quote_text
@@ -15,7 +15,7 @@ from rowferry.sandbox.standin.tokens import Reader, Token, render, split, tokeni
 from rowferry.sandbox.standin.wire import SqlError, unsupported
 
 _QUERIES = {"select", "with", "insert", "update", "delete", "merge", "values", "explain", "declare", "prepare", "("}
-_AS_WRITTEN = {"commit", "end", "abort", "show", "reset", "analyze", "comment", "fetch", "close", "refresh", "drop"}
+_AS_WRITTEN = {"commit", "end", "abort", "show", "reset", "analyze", "comment", "fetch", "close", "refresh"}
 _ISOLATION_LEVELS = {"serializable": "serializable", "snapshot": "repeatable read"}
 _STRONG_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^'\"\\/@ ]{8,64}|md5[0-9a-f]{32}")
 _USER_OPTIONS = {"createuser": "superuser", "nocreateuser": "nosuperuser"}
@@ -61,9 +61,9 @@ def _delete(reader: Reader, tokens: list[Token]) -> Step:
 
 def _create(reader: Reader) -> Step:
     if kind := reader.accept("table", "temp table", "temporary table", "local temp table", "local temporary table"):
-        return create_table(reader, temporary=kind != "table")
+        return views.rebinding(reader, partial(create_table, temporary=kind != "table"), "CREATE TABLE")
     if kind := reader.accept("view", "or replace view", "materialized view"):
-        return _create_view(kind, reader)
+        return views.create(kind, reader)
     if reader.accept("role"):
         role = reader.name().sql
         reader.finish()
@@ -75,23 +75,9 @@ def _create(reader: Reader) -> Step:
     raise SqlError(f"CREATE {reader.peek().key.upper()} is not supported by Redshift, or not by its stand-in")
 
 
-def _create_view(kind: str, reader: Reader) -> Step:
-    view, rest = reader.table(), reader.rest()
-    late_binding = [token.key for token in rest[-4:]] == ["with", "no", "schema", "binding"]
-    query = rest[:-4] if late_binding else rest
-    rules.check(query)
-    create = f"CREATE {kind} {view} {to_postgres(query)}"
-    if not late_binding:
-        return Passed(create)
-    usage = rules.survey(query)
-    if any(len(path) == 1 and path[0] in usage.user_tables for path in usage.tables):
-        raise SqlError("All the relation names inside should be qualified when creating VIEW WITH NO SCHEMA BINDING.")
-    return Script([create, f"SELECT standin.unbind({quote_text(view)})"], "CREATE VIEW")
-
-
 def _alter(reader: Reader) -> Step:
     if reader.accept("table"):
-        return alter_table(reader)
+        return views.rebinding(reader, alter_table, "ALTER TABLE")
     if reader.accept("user"):
         return _user("ALTER", reader)
     if reader.accept("database"):
@@ -127,6 +113,18 @@ def _privileges(verb: str, reader: Reader) -> Step:
     if reader.accept("assumerole"):
         return Script([], verb)
     return Passed(f"{verb} {render(token for token in reader.rest() if token.key != 'role' or verb == 'ALTER role')}")
+
+
+def _attach(reader: Reader) -> Step:
+    """Only lists the policy."""
+    kind, policy, _, table = (
+        reader.expect("rls policy", "masking policy"),
+        reader.name(),
+        reader.expect("on"),
+        reader.table(),
+    )
+    values = ", ".join(map(quote_text, (kind, str(policy.name), table)))
+    return Script([f"INSERT INTO standin.policies VALUES ({values})"], "ATTACH")
 
 
 def _begin(reader: Reader) -> Step:
@@ -172,6 +170,8 @@ def _vacuum(reader: Reader) -> Step:
 _HANDLERS: dict[str, Callable[[Reader], Step]] = {
     "create": _create,
     "alter": _alter,
+    "drop": views.drop,
+    "attach": _attach,
     "copy": parse_copy,
     "grant": lambda reader: _privileges("GRANT", reader),
     "revoke": lambda reader: _privileges("REVOKE", reader),

@@ -1,0 +1,1 @@
+"""Checks another tool's tables against our copies, and puts views of ours in their place."""

@@ -1,0 +1,99 @@
+"""Pairs MySQL's tables and columns with the old tool's by its naming rules. It never chooses between two."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from more_itertools import map_reduce
+
+from rowferry.config import Table
+from rowferry.model.old_table import OldColumn, OldTable
+from rowferry.model.schema import Columns
+from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Tool, letters_of, tool_with
+from rowferry.model.types import WarehouseType
+from rowferry.names import column_name, without_ours
+from rowferry.planning.plan import Plan
+from rowferry.redshift.session import Target
+from rowferry.takeover.old_schema import OldSchema
+
+
+@dataclass
+class Pairs:
+    partners: dict[str, str] = field(default_factory=dict)  # the old name for each of ours
+    doubts: dict[str, list[str]] = field(default_factory=dict)  # ours that have several, or share one
+
+
+def pair_tables(tables: Sequence[Table], schema: OldSchema) -> Pairs:
+    """By the tables' ids."""
+    by_id, tools = {table.id: table for table in tables}, {n: tool_with(own) for n, own in schema.tables.items()}
+
+    def spelled(id: str) -> set[str]:
+        names = ((tool, name) for tool in TOOLS.values() for name in tool.spellings(by_id[id].name))
+        return {name for tool, name in names if tools.get(name) is tool}
+
+    return _pair({id: table.name for id, table in by_id.items()}, tools, spelled)
+
+
+def pair_columns(plan: Plan, schema: OldSchema, name: str) -> tuple[OldTable, Pairs]:
+    """Hidden columns are paired too, and those that only our copy still has."""
+    table, held, layout = Target(schema.name, name), schema.tables[name], plan.described.layout
+    tool, in_source = tool_with(held), {column_name(each.name): each.name for each in plan.described.catalog.columns}
+    ours = {each: each for each in without_ours(plan.state.columns)} | in_source
+    exact = set[str]().union(*map(tool.spellings, ours.values()), ours)
+    roles = {each: role for each, type in held.items() if each not in exact and (role := tool.role_of(each, type))}
+    holders = map_reduce(
+        (e for e in held if e not in roles), lambda each: each if each in exact else tool.unsplit(each)
+    )
+    pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
+    columns = {each: OldColumn(name=each, type=type, role=roles.get(each)) for each, type in held.items()}
+    for our_name, theirs in pairs.partners.items():
+        main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
+        columns |= {each: columns[each].but(ours=our_name, is_spare=each != main) for each in holders[theirs]}
+    old = OldTable(
+        schema_name=schema.name,
+        name=name,
+        tool_name=tool.name,
+        naming=_naming(tool, {plan.table.name: name} | {ours[own]: each for own, each in pairs.partners.items()}),
+        owner=schema.owners[table],
+        loader_could_read=any(
+            each.name == schema.owners.get(plan.state.target) for each in schema.grants.get(table, ())
+        ),
+        columns=tuple(columns.values()),
+        has_key=bool(layout.key) and all(each.name in pairs.partners for each in layout.identity),
+        left_out=tuple(sorted(ours.keys() - pairs.partners.keys())),
+        known=tuple(sorted(pairs.partners)),
+    )
+    return old, pairs
+
+
+def _pair(ours: Mapping[str, str], theirs: Collection[str], spelled: Callable[[str], set[str]]) -> Pairs:
+    """`ours` gives their names in MySQL. What the rules leave over is paired by its letters and digits."""
+    pairs = Pairs()
+    _settle({each: spelled(each) for each in ours}, pairs)
+    taken = {*pairs.partners.values(), *(name for names in pairs.doubts.values() for name in names)}
+    free = map_reduce((name for name in theirs if name not in taken), letters_of)
+    left = (each for each in ours if each not in pairs.partners and each not in pairs.doubts)
+    _settle({each: set(free.get(letters_of(ours[each]) or "?", ())) for each in left}, pairs)
+    return pairs
+
+
+def _settle(candidates: dict[str, set[str]], pairs: Pairs) -> None:
+    """A name that has one candidate gets it, unless that is another's only one too. Then others no longer have it."""
+    while True:
+        only = {each: next(iter(names)) for each, names in candidates.items() if len(names) == 1}
+        claims = Counter(only.values())
+        if not (certain := {each: name for each, name in only.items() if claims[name] == 1}):
+            break
+        pairs.partners |= certain
+        taken = set(certain.values())
+        candidates = {each: names - taken for each, names in candidates.items() if each not in certain}
+    pairs.doubts |= {each: sorted(names) for each, names in candidates.items() if names}
+
+
+def _main_of(names: Iterable[str], held: Columns, ours: WarehouseType | None) -> str:
+    return min(names, key=lambda name: (held[name] != ours, not ours or held[name].form is not ours.form))
+
+
+def _naming(tool: Tool, partners: Mapping[str, str]) -> Naming:
+    """The rule that explains most of these, for the columns to come."""
+    return max(tool.namings, key=lambda rule: sum(NAMINGS[rule](ours) == old for ours, old in partners.items()))

@@ -1,0 +1,92 @@
+"""Puts a view in an old table's place, or the table back. Each is one transaction, so a reader sees either."""
+
+from dataclasses import replace
+from functools import partial
+
+from rowferry.errors import AccessError, RowferryError
+from rowferry.model.old_table import OldTable
+from rowferry.redshift import catalog
+from rowferry.redshift.alter import Alteration
+from rowferry.redshift.catalog import Grant
+from rowferry.redshift.in_place import handover, records
+from rowferry.redshift.in_place.upkeep import owner_of_view
+from rowferry.redshift.in_place.view import View, name_of, set_aside_of, shape_of
+from rowferry.redshift.inspection import inspect
+from rowferry.redshift.ledger import Entry
+from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.transaction import Record, Transaction, altered, commit
+from rowferry.servers import Servers
+from rowferry.takeover.carrying import carrying, carrying_out
+from rowferry.takeover.examination import Examined
+from rowferry.takeover.old_schema import OldSchema
+
+
+def switch(servers: Servers, schema: OldSchema, examined: Examined, old: OldTable, warehouse: Warehouse) -> None:
+    plan, name, aside = examined.sides.plan, name_of(old), set_aside_of(old)
+    state, loader = inspect(warehouse, plan.state.target), schema.owners[plan.state.target]
+    if state.recorded.view_shape:  # an earlier attempt has committed
+        return
+    now, then = ((e.columns, e.recorded.hiding, e.recorded.erased_at, e.recorded.key) for e in (state, plan.state))
+    if now != then:
+        raise RowferryError(f"{state.target} was altered or erased from meanwhile. Run it again.")
+    sides = replace(examined.sides, plan=replace(plan, state=state))
+    with (
+        sides.with_hashed_key(servers, warehouse) as joinable,
+        carrying(servers, warehouse, joinable, examined.tally) as (companions, statements),
+    ):
+        after, old = altered(state, Alteration(state.columns), companions), old.but(sequence=state.sequence + 1)
+
+        def put_view(warehouse: Warehouse) -> None:
+            grants = [*catalog.grants_on(warehouse, [name]).get(name, ()), Grant("user", old.owner)]
+            handover.rename(warehouse, name, aside)
+            warehouse.execute(View(old, after).sql)
+            handover.revoke_reading(warehouse, name, schema.default_readers)
+            if schema.user != loader:
+                handover.give(warehouse, name, loader)
+            handover.pass_readers(warehouse, aside, name, grants, loader)
+            if old.owner != loader:  # so that `erase` reaches it
+                handover.give(warehouse, aside, loader)
+            # It may hold what the config hides, and it goes stale.
+            readers = {each.grantee for each in grants} - {Grant("user", loader).grantee}
+            handover.revoke_reading(warehouse, aside, readers)
+            records.record_table(warehouse, state.target, old)
+
+        entry = Entry("takeover", "switched", source=plan.table.source, note=f"in place of {name}")
+        record = Record(state, state.recorded.but(view_shape=shape_of(after)), lambda _: entry)
+        commit(
+            warehouse, [Transaction(state, Alteration(state.columns), statements, [record], companions, then=put_view)]
+        )
+
+
+def check_can_put_back(schema: OldSchema, old: OldTable) -> None:
+    name, aside = name_of(old), set_aside_of(old)
+    if aside not in schema.owners:
+        raise RowferryError(f"{aside} has been dropped, so {name} cannot be put back.")
+    if not schema.may_alter(old.owner):
+        raise AccessError(f"Only a superuser can give {name} back to {old.owner}. Undo it as one.")
+
+
+def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Warehouse) -> None:
+    """The table gets the readers that the view has now, so that nobody regains what was revoked meanwhile."""
+    name, aside, state = name_of(old), set_aside_of(old), inspect(warehouse, target)
+    if not state.recorded.view_shape:
+        return
+    loader = schema.owners[aside]
+
+    def put_table(has_view: bool, warehouse: Warehouse) -> None:
+        if has_view:
+            handover.pass_readers(warehouse, name, aside, catalog.grants_on(warehouse, [name]).get(name, ()), loader)
+            warehouse.execute(f"DROP VIEW {name.sql}")
+        handover.rename(warehouse, aside, name)
+        if old.owner != loader:
+            handover.give(warehouse, name, old.owner)
+            if old.loader_could_read:
+                warehouse.execute(f"GRANT SELECT ON {name.sql} TO {Grant('user', loader).grantee}")
+
+    entry = Entry("takeover", "undone", note=f"{name} is back")
+    record, then = Record(state, state.recorded.but(view_shape=None), lambda _: entry), owner_of_view(warehouse, old)
+    changes = list(carrying_out(state))
+    commit(
+        warehouse,
+        [Transaction(state, Alteration(state.columns), changes, [record], then=partial(put_table, bool(then)))],
+    )

@@ -1,0 +1,232 @@
+"""One takeover, from the look at the old schema to the last commit."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rowferry import waiting
+from rowferry.config import Table
+from rowferry.discover.catalog import Catalog
+from rowferry.errors import AccessError, ConfigError, RowferryError
+from rowferry.model.old_table import OldTable
+from rowferry.outcomes import Outcomes, Value, among, errors_among, for_each
+from rowferry.planning import targets
+from rowferry.redshift.in_place import records
+from rowferry.redshift.in_place.view import name_of
+from rowferry.redshift.session import Target, quote
+from rowferry.redshift.summaries import has_ledger
+from rowferry.redshift.target import TargetState
+from rowferry.retries import outcome_of
+from rowferry.run.request import Request
+from rowferry.run.runner import extract_and_load, run
+from rowferry.takeover import dependents, switching
+from rowferry.takeover.dependents import Dependents
+from rowferry.takeover.examination import Examined, examine
+from rowferry.takeover.old_schema import OldSchema
+from rowferry.takeover.pairing import pair_tables
+from rowferry.takeover.quiet import Watch
+from rowferry.takeover.result import TakenTable, Takeover, TakeoverRefusedError
+from rowferry.verify.table import Options, compare
+
+
+@dataclass
+class Taker:
+    catalog: Catalog
+    request: Request
+    schema: OldSchema
+    switched: Mapping[str, OldTable]  # by the table's id; those of all the config's tables, from whatever schema
+
+    @classmethod
+    def of(cls, catalog: Catalog, request: Request, old_schema: str) -> "Taker":
+        servers, ours = catalog.servers, catalog.config.target.schema_name
+        if catalog.config.source.has_many:
+            raise ConfigError(
+                "`takeover` takes a config with one source. Write one for each of the old tool's schemas."
+            )
+        with waiting.deadline(request.timeout, "the old schema"):
+            schema = servers.in_warehouse(partial(OldSchema.read, name=old_schema.lower(), ours=ours))
+            known = servers.in_warehouse(lambda each: records.old_tables(each, ours) if has_ledger(each, ours) else {})
+            states = among(targets.inspected(catalog, [t for t in catalog.tables if t.target in known]), TargetState)
+        switched = {id: known[each.target.table] for id, each in states.items() if each.recorded.view_shape}
+        return cls(catalog, request, schema, switched)
+
+    def take_over(self, *, yes: bool, erased_there_too: bool) -> Takeover:
+        servers, (takeover, partners, left) = self.catalog.servers, self._paired()
+        tables = [table for table in self.request.tables if table.id in partners]
+        names = [Target(self.schema.name, name) for name in partners.values()]
+        with waiting.deadline(self.request.timeout, "the old schema"):
+            watch = Watch(servers, self.schema, partners.values())
+            found = servers.in_warehouse(partial(Dependents.read, schema=self.schema))
+        failed = self._catch_up(tables) if yes and tables else {}
+        outcomes = self._examined(tables, partners) | failed
+        examined = among(outcomes, Examined)
+        refusals = [error.shareable for error in errors_among(outcomes).values()]
+        for each in examined.values():
+            refusals += each.refusals(self.schema, erased_there_too=erased_there_too)
+        with waiting.deadline(self.request.timeout, "the old schema"):
+            refusals += [*found.refusals(self.schema, names), *watch.refusals(looks_again=yes)]
+        if not (tables or self._own_switched):
+            refusals.append("No old table has a partner. Check --from.")
+        takeover = takeover.but(
+            tables=self._in_order({t.id: _result(outcomes[t.id], self._bare(t, partners[t.id], "")) for t in tables}),
+            dependents=tuple(found.listed(self.schema, names, left)),
+            refusals=tuple(dict.fromkeys(refusals)),
+        )
+        if yes and refusals:
+            raise TakeoverRefusedError(takeover.but(outcome="refused"))
+        return self._switch(takeover, tables, examined) if yes else takeover
+
+    def undo(self) -> Takeover:
+        servers, own = self.catalog.servers, self._own_switched
+        tables = [table for table in self.request.tables if table.id in own]
+        for table in tables:
+            switching.check_can_put_back(self.schema, own[table.id])
+
+        self._unbind(Takeover(old_schema=self.schema.name), [own[table.id] for table in tables])
+
+        def put_back(table: Table) -> TakenTable:
+            old = own[table.id]
+            servers.committing(partial(switching.put_back, self.schema, servers.target(table), old))
+            return self._bare(table, old.name, old.tool_name).but(state="put back")
+
+        outcomes = self._for_each(tables, put_back)
+        takeover = Takeover(
+            old_schema=self.schema.name, outcome="undone", tables=tuple(among(outcomes, TakenTable).values())
+        )
+        _check_all_went(takeover, outcomes)
+        if len(tables) < len(own):
+            return takeover
+        with waiting.deadline(self.request.timeout, "the views"):
+            views = servers.in_warehouse(
+                lambda each: (
+                    [*dependents.bind_again(each, self._our_schema, self.schema.name)]
+                    if has_ledger(each, self._our_schema)
+                    else []
+                )
+            )
+        return takeover.but(dependents=tuple(views))
+
+    @property
+    def _our_schema(self) -> str:
+        return self.catalog.config.target.schema_name
+
+    @property
+    def _own_switched(self) -> dict[str, OldTable]:
+        return {id: old for id, old in self.switched.items() if old.schema_name == self.schema.name}
+
+    def _paired(self) -> tuple[Takeover, dict[str, str], list[Target]]:
+        """Also returns each chosen table's partner, and the old tables that have none.
+
+        A table that was not chosen still counts as a rival, if it is in the same database.
+        """
+        chosen, schema = {table.id: table for table in self.request.tables}, self.schema
+        databases = {table.database for table in chosen.values()}
+        known = [*self.catalog.tables, *(table for table, _ in self.catalog.waiting)]
+        rivals = {t.id: t for t in known if t.database in databases and t.id not in self.switched}
+        pairs, unread = pair_tables(list(rivals.values()), schema), {table.id for table, _ in self.catalog.waiting}
+        partners = {id: name for id, name in pairs.partners.items() if id not in unread}
+        doubts = (f"{rivals[id].source} may be {' or '.join(names)}" for id, names in pairs.doubts.items())
+        left = [Target(schema.name, name) for name in sorted(schema.tables.keys() - partners.values())]
+        takeover = Takeover(
+            old_schema=schema.name,
+            only_in_old=tuple(map(str, left)),
+            only_in_ours=tuple(
+                t.source for id, t in chosen.items() if id not in partners and id not in self._own_switched
+            ),
+            ambiguous=tuple(doubts),
+        )
+        return takeover, {id: name for id, name in partners.items() if id in chosen}, left
+
+    def _catch_up(self, tables: Sequence[Table]) -> dict[str, RowferryError]:
+        """With the old tool at rest, this leaves no row that it has and that we only lack for now."""
+        catalog, ids, has_log = self.catalog, {t.id for t in tables}, any(table.follows_log for table in tables)
+        together = [t for t in catalog.present(catalog.tables) if t.id in ids or (has_log and t.follows_log)]
+        outcomes = run(catalog, replace(self.request, tables=together), extract_and_load)
+        with waiting.deadline(self.request.timeout, "the old schema"):  # for the owners of new copies
+            self.schema = catalog.servers.in_warehouse(
+                partial(OldSchema.read, name=self.schema.name, ours=self._our_schema)
+            )
+        return {id: error for id, error in errors_among(outcomes).items() if id in ids}
+
+    def _examined(self, tables: Sequence[Table], partners: Mapping[str, str]) -> Outcomes[Examined]:
+        catalog, schema = self.catalog, self.schema
+        with waiting.deadline(self.request.timeout, "the targets"):
+            states = targets.inspected(catalog, tables)
+
+        def one(table: Table) -> Examined:
+            if not schema.tables.get(name := partners[table.id]):
+                grant = f"GRANT USAGE ON SCHEMA {quote(schema.name)} TO {quote(schema.user)}"
+                grant += f"; GRANT SELECT ON ALL TABLES IN SCHEMA {quote(schema.name)} TO {quote(schema.user)};"
+                raise AccessError(
+                    f"The connection's user may not read all of {schema.name}. Have its owner run: {grant}"
+                )
+            with self.request.display(table) as progress:
+                compared = compare(catalog, table, states.get(table.id), Options(), progress)
+            compared.found.close()
+            return examine(catalog.servers, schema, name, compared.plan, compared.report)
+
+        return self._for_each(tables, one)
+
+    def _switch(self, takeover: Takeover, tables: Sequence[Table], examined: Mapping[str, Examined]) -> Takeover:
+        servers, schema = self.catalog.servers, self.schema
+        keeps_deleted = any(e.tally.flagged for e in examined.values()) or any(
+            o.shows_deleted for o in self._own_switched.values()
+        )
+        views = {id: each.as_view(tool_keeps_deleted=keeps_deleted) for id, each in examined.items()}
+        self._unbind(takeover, views.values())
+
+        def switch(table: Table) -> TakenTable:
+            servers.committing(partial(switching.switch, servers, schema, examined[table.id], views[table.id]))
+            return examined[table.id].result.but(state="switched")
+
+        outcomes = self._for_each(tables, switch)
+        failed = {id: examined[id].result.but(error=str(error)) for id, error in errors_among(outcomes).items()}
+        results = among(outcomes, TakenTable) | failed
+        takeover = takeover.but(outcome="switched", tables=self._in_order(results))
+        _check_all_went(takeover, outcomes)
+        return takeover
+
+    def _unbind(self, takeover: Takeover, tables: Iterable[OldTable]) -> None:
+        names = list(map(name_of, tables))
+        unbinding = partial(dependents.unbind, schema=self.schema, our_schema=self._our_schema, tables=names)
+        with waiting.deadline(self.request.timeout, "the views"):
+            outcome = outcome_of(partial(self.catalog.servers.in_warehouse, unbinding), RowferryError)
+        _check_all_went(takeover, {"": outcome})
+
+    def _for_each(self, tables: Sequence[Table], step: Callable[[Table], Value]) -> Outcomes[Value]:
+        servers = self.catalog.servers
+
+        def in_time(table: Table) -> Value:
+            with waiting.deadline(self.request.timeout, str(servers.target(table)), renews=True):
+                return step(table)
+
+        return for_each(
+            tables, lambda table: outcome_of(partial(in_time, table), RowferryError), servers.max_connections
+        )
+
+    def _bare(self, table: Table, name: str, tool: str) -> TakenTable:
+        target, old = self.catalog.servers.target(table), Target(self.schema.name, name)
+        return TakenTable(source=table.source, target=str(target), old_table=str(old), tool=tool)
+
+    def _in_order(self, results: Mapping[str, TakenTable]) -> tuple[TakenTable, ...]:
+        """With those that were switched earlier."""
+
+        def listed() -> Iterator[TakenTable]:
+            for table in self.request.tables:
+                if table.id in results:
+                    yield results[table.id]
+                elif old := earlier.get(table.id):
+                    yield self._bare(table, old.name, old.tool_name).but(state="switched")
+
+        earlier = self._own_switched
+        return tuple(listed())
+
+
+def _result(outcome: Examined | RowferryError, bare: TakenTable) -> TakenTable:
+    return outcome.result if isinstance(outcome, Examined) else bare.but(error=str(outcome))
+
+
+def _check_all_went(takeover: Takeover, outcomes: Mapping[str, object]) -> None:
+    if errors := errors_among(outcomes):
+        refusals = tuple(dict.fromkeys(error.shareable for error in errors.values()))
+        raise TakeoverRefusedError(takeover.but(outcome="refused", refusals=refusals))

@@ -1,0 +1,144 @@
+"""Counts, inside Redshift, how an old table and our copy differ. It takes two statements for each 250 columns."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from more_itertools import chunked
+
+from rowferry.model.layout import Column
+from rowferry.model.types import Form
+from rowferry.names import DELETED_AT, READ_AT
+from rowferry.redshift.in_place.view import shown_type
+from rowferry.redshift.session import Warehouse, quote
+from rowferry.takeover.sides import AGE, IS_GONE, SYNCED, Sides, ours, theirs
+
+COLUMNS_IN_A_QUERY = 250  # each takes several of a result's 1,600
+_SHORTEST_HASH = 32
+
+gone = partial(quote, "gone")
+
+
+@dataclass
+class Tally:
+    rows: int = 0  # ours
+    missing: int = 0  # from the old table
+    changed: int = 0  # of a very wide table, at least so many
+    first_read_at: datetime | None = None
+    agreed_until: datetime | None = None  # the last read of ours, or delete, that the old table has too
+    extra: int = 0  # live there, and not here
+    extra_unseen: int = 0  # of those, the ones that our copy never had
+    repeated: int = 0
+    flagged: int = 0
+    only_there: int = 0  # deleted or extra, and in neither our table nor its archive
+    synced_until: datetime | None = None
+    newest: dict[str, Any] = field(default_factory=dict)  # the old table's highest value of each rising column
+    by_column: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def columns_with(self, what: str) -> dict[str, int]:
+        return {name: counts[what] for name, counts in self.by_column.items() if counts[what]}
+
+    @property
+    def seemingly_hashed(self) -> list[str]:
+        """No value agrees, and all have the one length of a hash."""
+        counts = self.by_column.items()
+        return [
+            n for n, c in counts if c["!"] and not c["agreeing"] and c["longest"] == c["shortest"] >= _SHORTEST_HASH
+        ]
+
+
+def rising_columns(sides: Sides) -> list[Column]:
+    """MySQL gives a row that it has just written a higher value there than any before."""
+    return [
+        each
+        for each in sides.compared
+        if ("on update" in each.source.extra and each.type.form is Form.TIME) or "auto_increment" in each.source.extra
+    ]
+
+
+def only_there(sides: Sides) -> str:
+    """A condition on `with_ours`. With no key, a row that seems extra may only have a wrong value."""
+    has_key = " AND ".join(f"{theirs(name)} IS NOT NULL" for name in sides.key)
+    is_unknown = f"{ours(sides.first_key)} IS NULL AND {gone(sides.first_key)} IS NULL"
+    return f"{theirs(AGE)} = 1 AND {has_key} AND {is_unknown}" + ("" if sides.identity else f" AND {theirs(IS_GONE)}")
+
+
+def with_ours(sides: Sides, names: Sequence[str]) -> str:
+    """All of the old rows, each with our live row and our deleted one."""
+    is_live = "" if sides.identity else f" AND NOT {theirs(IS_GONE)}"
+    return (
+        f"{sides.their_rows(names)} AS theirs LEFT JOIN {sides.our_rows([])} AS ours ON {sides.same_key}{is_live} "
+        f"LEFT JOIN {sides.our_deleted_keys} AS gone ON {sides.joined(theirs, gone)}"
+    )
+
+
+def tally(warehouse: Warehouse, sides: Sides) -> Tally:
+    found = Tally(by_column={name: Counter() for name in sides.types})
+    by_name, rising = {each.name: each for each in sides.compared}, [each.name for each in rising_columns(sides)]
+    for names in list(chunked((name for name in sides.types if name not in sides.hashed), COLUMNS_IN_A_QUERY)) or [[]]:
+        columns = [by_name[name] for name in names if name in by_name]
+        live = f"{sides.our_rows(names)} AS ours LEFT JOIN {sides.their_live_rows(names)} AS theirs ON {sides.same_key}"
+        for relation, terms in (
+            (live, _of_our_rows(sides, columns)),
+            (with_ours(sides, [*names, *rising]), _of_their_rows(sides, names, rising)),
+        ):
+            _add(found, warehouse, relation, dict(terms))
+    return found
+
+
+_Term = tuple[tuple[str, str | None], str]  # what it counts, for which column, and its SQL
+
+
+def _add(found: Tally, warehouse: Warehouse, relation: str, terms: Mapping[tuple[str, str | None], str]) -> None:
+    (values,) = warehouse.rows(f"SELECT {', '.join(terms.values())} FROM {relation}")
+    for (what, column), value in (
+        (term, value) for term, value in zip(terms, values, strict=True) if value is not None
+    ):
+        if what == "newest":
+            found.newest[str(column)] = value
+        elif column:
+            found.by_column[column][what] = int(value)
+        else:
+            setattr(found, what, max(filter(None, (value, getattr(found, what))), default=value))
+
+
+def _count(condition: str) -> str:
+    return f"COUNT(CASE WHEN {condition} THEN 1 END)"
+
+
+def _of_our_rows(sides: Sides, columns: Sequence[Column]) -> Iterator[_Term]:
+    is_there, differs = f"{theirs(sides.first_key)} IS NOT NULL", sides.has_verdict("!", columns)
+    yield ("rows", None), "COUNT(*)"
+    yield ("missing", None), _count(f"NOT ({is_there})")
+    yield ("changed", None), _count(f"{is_there} AND {differs}")
+    yield ("first_read_at", None), f"MIN({ours(READ_AT)})"
+    yield ("agreed_until", None), f"MAX(CASE WHEN {is_there} AND NOT {differs} THEN {ours(READ_AT)} END)"
+    for column in columns:
+        name, verdict = column.name, sides.verdict(column)
+        their_type, our_type = sides.types[name]
+        shown = sides.casts(ours(name), our_type, shown_type(their_type, our_type))
+        yield from (((each, name), _count(f"{is_there} AND {verdict} = '{each}'")) for each in "~!")
+        yield ("agreeing", name), _count(f"{theirs(name)} IS NOT NULL AND {verdict} <> '!'")
+        yield ("unshown", name), _count(f"{ours(name)} IS NOT NULL AND {shown} IS NULL")
+
+
+def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) -> Iterator[_Term]:
+    is_latest, is_gone = f"{theirs(AGE)} = 1", theirs(IS_GONE)
+    is_extra, is_only_there = f"{is_latest} AND NOT {is_gone} AND {ours(sides.first_key)} IS NULL", only_there(sides)
+    yield ("extra", None), _count(is_extra)
+    yield ("extra_unseen", None), _count(f"{is_extra} AND {gone(sides.first_key)} IS NULL")
+    yield ("repeated", None), _count(f"NOT {is_latest}" + f" AND NOT {is_gone}" * sides.old.has_versions)
+    yield ("flagged", None), _count(f"{is_latest} AND {is_gone}")
+    yield ("only_there", None), _count(is_only_there)
+    yield ("synced_until", None), f"MAX({theirs(SYNCED)})"
+    yield ("agreed_until", None), f"MAX(CASE WHEN {is_latest} AND {is_gone} THEN {gone(DELETED_AT)} END)"
+    yield from ((("newest", name), f"MAX({sides.held(name)})") for name in rising)
+    is_carried = "TRUE" if sides.old.has_versions else is_only_there
+    for name in names:
+        yield ("unfit", name), _count(f"{is_carried} AND {theirs(name)} IS NOT NULL AND {sides.held(name)} IS NULL")
+        if sides.types[name][0].form is Form.TEXT:
+            yield ("shortest", name), f"MIN(OCTET_LENGTH({theirs(name)}))"
+            yield ("longest", name), f"MAX(OCTET_LENGTH({theirs(name)}))"

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.takeover.old_tools import TOOLS, OldCopy
+
+ORDER_LINES = """
+CREATE TABLE OrderLines (id INT PRIMARY KEY, buyerMail VARCHAR(40), unitPrice DECIMAL(10,2), isGift TINYINT(1));
+INSERT INTO OrderLines VALUES (1, 'ada@x.org', 1.10, 0), (2, 'bob@x.org', 2.20, 1),
+    (3, 'cyd@x.org', 3.30, 0), (4, 'dee@x.org', 4.40, 0)
+"""
+
+
+@pytest.fixture
+def old(replica, s3, monkeypatch):
+    monkeypatch.setattr("rowferry.takeover.quiet.SECONDS_BETWEEN_LOOKS", 0)
+    copy = OldCopy(replica, s3)
+    yield copy
+    copy.run(f"DROP SCHEMA {copy.schema} CASCADE")
+
+
+@pytest.fixture
+def lines(replica, old):
+    """Fivetran has marked line 3 as deleted, and missed that line 4 was. Then rowferry copies the other two."""
+
+    def start(top=None, **options):
+        replica.configure({"OrderLines": {"mode": "binlog"} | options}, top=top).capture()
+        return old
+
+    replica.mysql.run(ORDER_LINES)
+    old.load(TOOLS["fivetran"], "OrderLines").run("UPDATE old.order_lines SET _fivetran_deleted = TRUE WHERE id = 3")
+    replica.mysql.run("DELETE FROM OrderLines WHERE id > 2")
+    return start
