@@ -67,6 +67,10 @@ class SchemaError(RowferryError):
     """The target's columns cannot be changed to match the source's without losing data."""
 
 
+class ColumnsBehindError(RowferryError):
+    """The source's columns have changed since the last load, and the next brings the target up to date."""
+
+
 class OwnershipError(RowferryError):
     """The target belongs to another source, or does not look like a copy of this one."""
 

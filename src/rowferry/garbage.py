@@ -15,3 +15,11 @@ def collected_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def release() -> None:
+    """For a process that stays. A dropped S3 client is full of cycles, and Arrow keeps the pages of ended threads."""
+    import pyarrow as pa  # slow to import, and most commands never get here
+
+    gc.collect()
+    pa.default_memory_pool().release_unused()

@@ -206,7 +206,9 @@ class Replication:
             catalog = catalog.with_paused_among_tables() if undo else catalog
             taker = Taker.of(catalog, self._request(catalog.select(tables)), old_schema)
             try:
-                return file(taker.undo() if undo else taker.take_over(yes=yes, erased_there_too=erased_there_too))
+                if undo:
+                    return file(taker.undo(is_whole=tables is None))
+                return file(taker.take_over(yes=yes, erased_there_too=erased_there_too))
             except TakeoverRefusedError as refusal:
                 file(refusal.takeover)
                 raise

@@ -221,8 +221,12 @@ def test_status_is_not_ok_over_known_differences_or_an_emptied_table(replica, t)
     assert fresh == [(datetime(2026, 1, 2),)]
 
 
-def test_staged_files_that_s3_will_not_delete_are_a_warning(replica, t, monkeypatch, own_s3_clients):
+def test_staged_files_that_s3_will_not_delete_are_a_warning_and_are_tried_again(
+    replica, t, monkeypatch, own_s3_clients, s3
+):
     def deny(**_):
+        if is_allowed:
+            return
         raise ClientError({"Error": {"Code": "AccessDenied"}, "ResponseMetadata": {"HTTPStatusCode": 403}}, "Delete")
 
     def denying(self, conn_id, s3=AirflowConnections.s3):
@@ -231,11 +235,16 @@ def test_staged_files_that_s3_will_not_delete_are_a_warning(replica, t, monkeypa
         return client
 
     monkeypatch.setattr(AirflowConnections, "s3", denying)
+    is_allowed, prefix = False, f"rowferry/staging/{replica.warehouse.schema}/"
     t.create(mode="replace").put_days(1, 2)
     done = replica.call("run")
     assert done.status == 0 and re.search("warning: Staged files.*left behind.*AccessDenied", done.out)
     failed = replica.configure(key="v").call("run")
     assert failed.status == 1 and "Warning: Staged files" in failed.err
+    is_allowed = True
+    t.put_days(3)
+    assert replica.configure(mode="replace").call("run").status == 0
+    assert s3.list_objects_v2(Bucket=replica.sandbox.bucket, Prefix=prefix)["KeyCount"] == 0
 
 
 def test_the_readmes_config_brings_an_update(replica, mysql):

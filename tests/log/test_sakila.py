@@ -1,5 +1,6 @@
 """Oracle's Sakila sample database, with its triggers and cascading keys, stays equal under random writes."""
 
+import MySQLdb
 import pytest
 
 from tests.log.writers import writing
@@ -47,12 +48,23 @@ MIGRATIONS = [
 ]
 
 
+def alter(mysql, statement):
+    """MariaDB may pick it as the victim of a deadlock with the writers, and then undoes it."""
+    try:
+        mysql.run(statement)
+    except MySQLdb.OperationalError as error:
+        if "deadlock" not in str(error).lower():
+            raise
+        mysql.run(statement)
+
+
 @pytest.mark.slow
 def test_sakila_is_migrated_under_writes_with_no_resync(logged, replica, sakila):
     replica.configure(dict.fromkeys(sakila), top={"defaults": {"mode": "binlog"}}).capture()
     with writing(replica.mysql, business):
         for migration in MIGRATIONS:
-            replica.mysql.run(migration)
+            for statement in migration.split("; "):
+                alter(replica.mysql, statement)
             resynced = {each.target: each.warnings for each in replica.capture() if "because" in str(each.warnings)}
             assert (migration, resynced) == (migration, {})
     assert "because" not in logged.sync()

@@ -70,6 +70,14 @@ def test_a_due_verification_repairs_and_tells_once(replica, shop, follow, heard,
     assert (entries(replica, ledger, "verify"), len(heard.mail)) == ({"t": 1, "u": 1}, 1)
 
 
+def test_a_migration_just_before_a_verification_alerts_nobody(replica, shop, follow, heard, ledger):
+    shop({"t": {}, "u": POLLED | {"schedule": None}}).capture()
+    age(replica, ledger, 8)
+    replica.mysql.run("ALTER TABLE u ADD later INT")
+    service = follow().until_said("verified next time").until_said(": match")
+    assert (service.end(), titles(heard)) == (0, [])
+
+
 def test_differences_that_a_repair_may_not_touch_last_until_someone_mends_them(replica, shop, follow, heard, ledger):
     shop({"u": POLLED}).capture()
     age(replica, ledger, 8)

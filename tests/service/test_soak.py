@@ -68,6 +68,8 @@ class Soak:
         self.service.until(lambda: time.sleep(0.5) or time.monotonic() > end, seconds + 10)
 
     def restart_mysql(self):
+        self.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 1")  # or a crash loses commits that the log has
+        self.wait(2)
         self.server.kill(grace_seconds=60 * (self.round % 2))
         self.server.start()
         return 0

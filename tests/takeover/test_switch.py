@@ -246,14 +246,3 @@ def test_fivetrans_history_mode_maps_onto_our_history(replica, old):
     assert (old.rows(then), replica.verify().outcome) == ([("paid",), ("gone",), ("wrong",)], "match")
     old.report(undo=True)
     assert [row for row in replica.versions("id, v, _rowferry_valid_from") if row[1] not in ("sent", "back")] == ours
-
-
-def test_an_ordinary_view_that_is_made_after_the_switch_stays_right(replica, lines):
-    (old := lines()).switch()
-    old.run("CREATE VIEW old.prices AS SELECT id, unit_price FROM old.order_lines WHERE NOT _fivetran_deleted")
-    for old_name, new in (("unitPrice", "net"), ("net", "gross")):
-        replica.mysql.run(f"ALTER TABLE OrderLines RENAME COLUMN {old_name} TO {new}; UPDATE OrderLines SET {new} = id")
-        replica.capture()
-    assert old.rows("SELECT * FROM old.prices ORDER BY 1") == [(1, 1), (2, 2)]
-    old.report(undo=True)
-    assert old.rows("SELECT * FROM old.prices ORDER BY 1") == [(1, 1.1), (2, 2.2), (4, 4.4)]

@@ -15,7 +15,7 @@ from rowferry.compare.source_scan import SourceScan
 from rowferry.compare.sums import Bookmark, Sums
 from rowferry.compare.target_scan import TargetScan
 from rowferry.connections import Connections
-from rowferry.errors import RowferryError
+from rowferry.errors import ColumnsBehindError
 from rowferry.extract.pipeline import Progress, no_progress
 from rowferry.load.deleted_keys import CopiedBuckets
 from rowferry.model.checksum import Subtotal
@@ -56,7 +56,7 @@ class Comparison:
         self._layout = described.layout
         for column in self._layout.columns:
             if column.name not in state.columns or state.columns[column.name].form is not column.type.form:
-                raise RowferryError(
+                raise ColumnsBehindError(
                     f"{state.target} has no column '{column.name}' of the source's type. Update it with `rowferry run`."
                 )
         described.check_cursor()

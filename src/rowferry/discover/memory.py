@@ -46,6 +46,7 @@ class Copy:
     columns: frozenset[str]  # digests of its source's
     withheld: Withheld
     exists: bool
+    has_view: bool = False  # in place of another tool's table
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def recall(warehouse: Warehouse, config: Config) -> Memory:
         if state.owner and _is_copy_of(config, target, state.owner):
             withheld = state.withheld or Withheld()
             columns = frozenset({*state.signature.columns, *state.signature.hidden})
-            copies.append(Copy(target, state.owner, sequence, columns, withheld, target in tables))
+            facts = target in tables, bool(state.view_shape)
+            copies.append(Copy(target, state.owner, sequence, columns, withheld, *facts))
     writers = dict.fromkeys([*(copy.owner.writer or config.writer for copy in copies), config.writer])
     known = [finding for writer in writers for finding in by_writer.get(writer, ())]
     return Memory(copies, known, by_writer.get(config.writer, ()), has_ledger=True)

@@ -13,9 +13,11 @@ from rowferry.erase.lineage import Lineage, Place, read_shapes
 from rowferry.extract.table import DescribedTable
 from rowferry.model.old_table import OldTable
 from rowferry.model.schema import Columns
+from rowferry.model.types import MAX_TEXT_BYTES, Form
 from rowferry.names import SOURCE, TableName, former_names
 from rowferry.redshift import catalog, ledger_format
 from rowferry.redshift.in_place import records
+from rowferry.redshift.in_place.casts import Casts, HexText
 from rowferry.redshift.in_place.view import set_aside_of
 from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.ledger_format import LEDGER
@@ -57,6 +59,13 @@ class SetAside:
     def of(cls, warehouse: Warehouse, state: TargetState) -> "SetAside | None":
         old = records.old_table_of(warehouse, state)
         return cls(old, columns) if old and (columns := catalog.columns(warehouse, set_aside_of(old))) else None
+
+    def as_hex(self, table: Target, name: str) -> str | None:
+        """Returns SQL for a column in which the old tool wrote bytes as text."""
+        is_binary = table == set_aside_of(self.old) and any(e.is_binary and e.name == name for e in self.old.columns)
+        if not (is_binary and self.columns[name].form is Form.TEXT):
+            return None
+        return Casts(self.old.tool)(table.column(name), self.columns[name], HexText("VARCHAR", MAX_TEXT_BYTES))
 
 
 @dataclass(eq=False)

@@ -113,7 +113,9 @@ class Searcher:
     def _holders(self, copy: Copy, table: Target, column: str) -> Iterator[_Holder]:
         for name, loaded_as in copy.holders_of(self.warehouse, table, column):
             value, type = table.column(name), copy.tables[table][name]
-            if type.form is Form.BINARY:
+            if copy.set_aside and (as_hex := copy.set_aside.as_hex(table, name)):
+                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
+            elif type.form is Form.BINARY:
                 as_hex = f"CASE WHEN OCTET_LENGTH({value}) <= {BINARY_SLICE} THEN TO_HEX({value}) END"
                 yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
             elif type.form is not Form.OTHER:

@@ -1,10 +1,14 @@
 """Another tool's table, and how the view that takes its name shows our copy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Self
 
+from more_itertools import map_reduce
+from pydantic import Field
+
 from rowferry.model.schema import Columns
-from rowferry.model.state import Frozen, Rename
+from rowferry.model.state import Frozen, RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
 from rowferry.names import column_name, without_ours
@@ -14,10 +18,22 @@ class OldColumn(Frozen):
     name: str
     type: WarehouseType
     ours: str | None = None  # its partner, which our copy lacks while it is hidden
+    our_type: WarehouseType | None = None  # the partner's at the switch, unmasked
     role: Role | None = None  # if it is the tool's own
     is_spare: bool = False  # it holds the partner's values of another type, and the view shows NULL
+    is_binary: bool = False  # in MySQL, so as text it is hex or base64
+    is_lower_case: bool = False  # its hex
     takes_our_type: bool = False  # its own cannot show all of our values
     is_new: bool = False  # only the view has it
+    namesake: str | None = None  # a column that MySQL has since given this name, and which the view shows instead
+
+    @property
+    def shown(self) -> str | None:
+        return self.namesake or (None if self.is_spare else self.ours)
+
+    def renamed(self, renames: Mapping[str, str]) -> Self:
+        ours, namesake = (name and renames.get(name, name) for name in (self.ours, self.namesake))
+        return self.but(ours=ours, namesake=namesake)
 
 
 class OldTable(Frozen):
@@ -28,10 +44,13 @@ class OldTable(Frozen):
     owner: str
     columns: tuple[OldColumn, ...]
     has_key: bool = False  # it has all columns of ours
+    key: tuple[str, ...] = ()  # ours at the switch
     loader_could_read: bool = False  # by a grant of its own, which it loses as it becomes the owner
     shows_deleted: bool = False
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
+    # In a polled table, the rows from before each time have the column under that name.
+    earlier_names: dict[str, tuple[tuple[str, datetime], ...]] = Field(default_factory=dict)
     sequence: int = 0  # of the target's last ledger entry that this takes into account
 
     @property
@@ -50,26 +69,47 @@ class OldTable(Frozen):
         """The main one comes first."""
         return sorted((c for c in self.columns if c.ours == ours and not c.is_new), key=lambda each: each.is_spare)
 
-    def following(self, renames: Sequence[Rename], held: Columns, spellings: Mapping[str, str], sequence: int) -> Self:
-        """A renamed column keeps its old name in the view, and also comes at the end under its new one."""
-        columns, left_out, known = list(self.columns), set(self.left_out), set(self.known)
-        for old, new, _ in (each for each in renames if each.sequence > self.sequence):
-            columns = [each.but(ours=new) if each.ours == old else each for each in columns]
-            left_out, known = {new if each == old else each for each in left_out}, known - {old}
-        for ours in (name for name in without_ours(held) if name not in known | left_out):
+    def following(self, recorded: RecordedState) -> Self:
+        old, unseen = self, (each for each in recorded.renames if each.sequence > self.sequence)
+        for together in map_reduce(unseen, lambda each: each.sequence).values():
+            old = old.renamed({each.old: each.new for each in together})
+        return old
+
+    def renamed(self, renames: Mapping[str, str]) -> Self:
+        """A renamed column keeps its old name in the view, and `with_arrivals` adds the new one."""
+
+        def anew(names: Iterable[str]) -> tuple[str, ...]:
+            return tuple(renames.get(each, each) for each in names)
+
+        return self.but(
+            columns=tuple(each.renamed(renames) for each in self.columns),
+            key=anew(self.key),
+            left_out=anew(self.left_out),
+            known=tuple(each for each in self.known if each not in renames),
+            earlier_names={renames.get(name, name): own for name, own in self.earlier_names.items()},
+        )
+
+    def succeeded(self, name: str, successor: str, at: datetime) -> Self:
+        """A polled table keeps the column of the old name beside the new one."""
+        old = self.renamed({name: successor})
+        names = (name, at), *old.earlier_names.get(successor, ())
+        return old.but(earlier_names=old.earlier_names | {successor: names})
+
+    def with_arrivals(self, filled: Columns, spellings: Mapping[str, str]) -> Self:
+        columns, known = list(self.columns), set(self.known)
+        for ours in (name for name in without_ours(filled) if name not in (*self.known, *self.left_out)):
             name = column_name(NAMINGS[self.naming](spellings.get(ours, ours)))
-            columns = _with_column(columns, OldColumn(name=name, type=held[ours], ours=ours, is_new=True), known)
+            columns = _with_column(columns, OldColumn(name=name, type=filled[ours], ours=ours, is_new=True), known)
             known.add(ours)
-        changes = {"left_out": tuple(sorted(left_out)), "known": tuple(sorted(known))}
-        return self.but(columns=tuple(columns), sequence=sequence, **changes)
+        return self.but(columns=tuple(columns), known=tuple(sorted(known)))
 
 
 def _with_column(columns: Sequence[OldColumn], new: OldColumn, known: Collection[str]) -> list[OldColumn]:
     """A column of that name shows the new one from now on, unless another of MySQL's has the same spelling."""
     if not (taken := next((each for each in columns if each.name == new.name), None)):
         return [*columns, new]
-    if taken.ours == new.ours:
+    if taken.shown == new.ours:
         return list(columns)
-    if taken.role or (taken.ours in known and sum(each.ours == taken.ours for each in columns) == 1):
+    if taken.role or (taken.shown in known and sum(each.shown == taken.shown for each in columns) == 1):
         return _with_column(columns, new.but(name=column_name(f"{new.name}_")), known)
-    return [each.but(ours=new.ours, is_new=True, is_spare=False) if each is taken else each for each in columns]
+    return [each.but(namesake=new.ours) if each is taken else each for each in columns]

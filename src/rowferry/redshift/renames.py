@@ -5,27 +5,16 @@ MySQL does not say so. But a renamed column keeps its place, or at least leaves 
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from difflib import SequenceMatcher
-from enum import IntEnum
 
 from rowferry.model.mysql_types import SourceColumn, rule_for
 from rowferry.model.state import Signature
+from rowferry.model.succession import Arrival, Kinds, successors_of
 from rowferry.model.withheld import Withheld, where_digest
 from rowferry.names import column_digest
 from rowferry.redshift import ledger
 from rowferry.redshift.ledger_format import LEDGER, entries, has_origin
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
-
-_Kinds = Mapping[str, str | None]  # the kind of each column's values, if known, by the digest of its name
-
-
-class Arrival(IntEnum):
-    """Where a column appeared as another left."""
-
-    ELSEWHERE = 0
-    NEARBY = 1  # a neighbour came or went in the same load, so it may have the other's place
-    IN_PLACE = 2
 
 
 def later_names(
@@ -37,9 +26,9 @@ def later_names(
     relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
     changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
 
-    def successors(name: str, sequence: int, before: Signature, after: _Kinds) -> dict[str, Arrival]:
+    def successors(name: str, sequence: int, before: Signature, after: Kinds) -> dict[str, Arrival]:
         """With the names that loads have given them since. Redshift no longer has those in between."""
-        found = _successors(column_digest(name), before, after)
+        found = successors_of(column_digest(name), before, after)
         for old, new, _ in (each for each in state.recorded.renames if each.sequence > sequence):
             if column_digest(old) in found:
                 found[column_digest(new)] = found.pop(column_digest(old))
@@ -74,8 +63,8 @@ def withheld_earlier(warehouse: Warehouse, state: TargetState) -> Withheld:
 
 
 def _last_change(
-    warehouse: Warehouse, state: TargetState, relation: str, column: str, present: _Kinds
-) -> tuple[int, Signature, _Kinds] | None:
+    warehouse: Warehouse, state: TargetState, relation: str, column: str, present: Kinds
+) -> tuple[int, Signature, Kinds] | None:
     """Returns the last entry that had the column, with its signature, and the columns that the source had next."""
     loads = (
         f"SELECT sequence, origin, format_version, state FROM {relation} WHERE table_name = %s "
@@ -95,20 +84,3 @@ def _last_change(
             after = {name: kind for name, kind in after.items() if name not in excluded}
         return sequence, before, after
     return None
-
-
-def _successors(column: str, before: Signature, after: _Kinds) -> dict[str, Arrival]:
-    old = list(before.columns)
-    new = [each for each in after if each in before.columns or each not in before.hidden]
-    if column in new:
-        return {}
-    candidates = {each: Arrival.ELSEWHERE for each in new if each not in before.columns}
-    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        arrived, is_own = new[new_start:new_end], column in old[start:end]
-        if tag == "replace" and end - start == len(arrived):
-            if is_own:
-                return {arrived[old.index(column) - start]: Arrival.IN_PLACE}
-            candidates = {each: arrival for each, arrival in candidates.items() if each not in arrived}
-        elif is_own:
-            candidates |= dict.fromkeys(candidates.keys() & arrived, Arrival.NEARBY)
-    return {each: arrival for each, arrival in candidates.items() if after[each] in (None, before.columns[column][0])}

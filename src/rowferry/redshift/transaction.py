@@ -156,9 +156,8 @@ def commit(
 def _with_view(warehouse: Warehouse, transaction: Transaction) -> Transaction:
     records = [replace(each, recorded=transaction.after_for(each).recorded) for each in transaction.records]
     with blaming(transaction.before.target.table):
-        return replace(
-            transaction, records=records, then=plan_view(warehouse, transaction.after, transaction.spellings)
-        )
+        then = plan_view(warehouse, transaction.before, transaction.after, transaction.spellings)
+        return replace(transaction, records=records, then=then)
 
 
 def _dropping(transactions: Sequence[Transaction], copied: Sequence[str]) -> list[str]:

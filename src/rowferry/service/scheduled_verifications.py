@@ -8,7 +8,7 @@ from functools import partial
 from rowferry import waiting
 from rowferry.config import Table
 from rowferry.discover.catalog import Catalog
-from rowferry.errors import RowferryError
+from rowferry.errors import ColumnsBehindError, RowferryError
 from rowferry.outcomes import among, errors_among
 from rowferry.redshift.summaries import Summary, read_summaries
 from rowferry.run.request import Request
@@ -70,7 +70,10 @@ class ScheduledVerifications(Job):
         self._timetable.note(outcomes)
         errors, reports = errors_among(outcomes), list(among(outcomes, Report).values())
         for table in tables:
-            if error := errors.get(table.id):
+            if isinstance(error := errors.get(table.id), ColumnsBehindError):
+                log.info("%s was altered after its last load, so it is verified next time.", table.source)
+                self._faults.pop(table.id, None)
+            elif error:
                 log.error("%s", error)
                 name = f"the verification of {self.health.name_of(table)}"
                 self._fail(table.id, name, error, may_pass=error.retryable or error.is_outage)

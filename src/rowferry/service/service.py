@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rowferry import extras, waiting
+from rowferry import extras, garbage, waiting
 from rowferry.airflow_client.addresses import address_of
 from rowferry.airflow_client.connections import AirflowConnections
 from rowferry.config import Config
@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_SILENCE_SECONDS = 120  # of the main loop, which waits for the jobs to stop after an edit
 _SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_RELEASES = 20
 _MOST_REASONS = 100
 
 
@@ -74,9 +75,13 @@ class Service:
             log.info("Following %s with rowferry %s. Stop with Ctrl-C.", self._file.path, version("rowferry"))
             stack.callback(self._resign)
             stack.callback(self._end_shift)
+            released_at = time.monotonic()
             while not self.is_stopped:
                 self._look()
                 self._seen_at = time.monotonic()
+                if self._seen_at - released_at > _SECONDS_BETWEEN_RELEASES:
+                    released_at = self._seen_at
+                    garbage.release()
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
         log.info("Stopped.")
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 DESCRIPTION, JOB = "batch.json", "job.json"
 BATCH_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}")
 _BATCH_FOLDER = re.compile(rf"/{BATCH_ID.pattern}(?=/)")
+_left_behind: set[str] = set()  # the URLs of batches that this process could not remove, and tries again
 
 Document = TypeVar("Document", bound=BaseModel)
 Rows = TypeVar("Rows", bound=StagedRows)
@@ -69,12 +70,13 @@ class StagingArea:
 
     def discard(self, folder: str) -> list[str]:
         """Removes one batch without listing the others. Returns a warning if its files had to be left."""
-        with suppress(RowferryError):  # S3 itself may be what has failed
-            keys = [key for key, _ in self.bucket.listing(f"{folder}/")]
-            try:
-                self._remove(keys)
-            except RowferryError as error:
-                return [_warn_of_leftovers(error)]
+        keys: list[str] = []
+        try:
+            keys += (key for key, _ in self.bucket.listing(f"{folder}/"))
+            self._remove(keys)
+        except RowferryError as error:  # S3 itself may be what has failed
+            _left_behind.add(self.bucket.url(folder))
+            return [_warn_of_leftovers(error)] if keys else []
         return []
 
     def clean_up(
@@ -91,11 +93,14 @@ class StagingArea:
 
         def is_over(folder: str, written: dict[str, datetime]) -> bool:
             is_abandoned = abandon_after and now - max(written.values()) > abandon_after
-            return bool(folder in finished or is_abandoned or (f"{folder}/{JOB}" in written and is_job_over(folder)))
+            if folder in finished or is_abandoned:
+                return True
+            return is_job_over(folder) if f"{folder}/{JOB}" in written else self.bucket.url(folder) in _left_behind
 
         try:
             self._remove(key for folder, own in self._folders().items() if is_over(folder, own) for key in own)
         except RowferryError as error:
+            _left_behind.update(map(self.bucket.url, finished))
             return [_warn_of_leftovers(error)]
         return []
 

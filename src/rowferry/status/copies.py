@@ -12,6 +12,7 @@ from rowferry.discover.matching import matching_tables
 from rowferry.errors import RowferryError
 from rowferry.names import READ_AT
 from rowferry.redshift import catalog, summaries
+from rowferry.redshift.in_place.upkeep import views_of
 from rowferry.redshift.session import Target
 from rowferry.retries import with_retries
 from rowferry.servers import Servers
@@ -25,6 +26,7 @@ class StaleCopy:
     target: str
     rows: int
     origin: str | None = None  # if it is one of many sources
+    view: str | None = None  # one that a takeover made of it, and that so shows outdated rows
 
 
 def with_loaded_tables(servers: Servers) -> Catalog:
@@ -68,12 +70,15 @@ def stale_copies(found: Catalog) -> list[StaleCopy]:
         columns = with_retries(lambda: catalog.columns_of(warehouse, schema, *copies))
         ours = {name: held for name, held in columns.items() if READ_AT in held}
         counts = with_retries(lambda: summaries.count_rows(warehouse, schema, ours))
+        switched = [copy.target for copy in found.memory().copies if copy.has_view and copy.target in ours]
+        views = with_retries(lambda: views_of(warehouse, schema, switched))
     return [
         StaleCopy(
             origin + copies[name].source[1:] if origin else copies[name].source,
             str(Target(schema, name)),
             count.rows + count.flagged_rows,
             origin,
+            views.get(name),
         )
         for (name, origin), count in counts.items()
         if (name, origin) not in current

@@ -132,7 +132,11 @@ def notes_on_stale(copies: Sequence[StaleCopy]) -> Iterator[Note]:
     for own in by_target(copies):
         sources, rows = some_of([each.source for each in own]), sum(each.rows for each in own)
         note = f"{rows:,} rows of {sources} are not kept current, since the config no longer copies them."
-        yield Note(f"{own[0].target}: {note}" + ("" if own[0].origin else " `rowferry retire` drops the copy."))
+        if view := own[0].view:
+            note += f" The view {view} still shows them. Run `rowferry takeover --undo`, and switch again."
+        elif not own[0].origin:
+            note += " `rowferry retire` drops the copy."
+        yield Note(f"{own[0].target}: {note}")
 
 
 def in_short(age: timedelta) -> str:

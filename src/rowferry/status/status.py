@@ -100,7 +100,7 @@ class Status:
 
     @property
     def ok(self) -> bool:
-        return all(is_sound(table.state) for table in self.tables)
+        return all(is_sound(table.state) for table in self.tables) and not any(each.view for each in self.stale_copies)
 
 
 def read_statuses(found: Catalog, tables: Names = None, sources: Names = None) -> list[tuple[Table, TableStatus]]:

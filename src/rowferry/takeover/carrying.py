@@ -68,9 +68,9 @@ def count_versions(warehouse: Warehouse, sides: Sides) -> int:
 
 def widened(sides: Sides, tally: Tally) -> Columns:
     """Our type for each column, or a wider one where an old value needs it."""
-    types = {name: ours for name, (_, ours) in sides.types.items()}
+    types = {name: sides.plan.state.columns[name] for name in sides.types}
     for name in tally.columns_with("unfit"):
-        old, new = sides.types[name]
+        old, new = sides.types[name][0], types[name]
         types[name] = (holding_both(new, old) if old.form is new.form else None) or new
     return types
 
@@ -88,7 +88,8 @@ def carrying(
         held, values = alterations[companion].columns, {**own, CARRIED: "TRUE"}
         hashes = stack.enter_context(sides.hashing(servers, warehouse, rows, {name: name for name in sides.hashed}))
         for name, (old, _) in sides.types.items():
-            values[name] = hashes[name].value if name in hashes else sides.casts(rows.column(name), old, held[name])
+            own_type = sides.marked(name, held[name])
+            values[name] = hashes[name].value if name in hashes else sides.casts(rows.column(name), old, own_type)
         joins = "".join(each.joining for each in hashes.values())
         statements.append(inserting(companion_of(state.target, companion), values, rows.sql + joins))
 

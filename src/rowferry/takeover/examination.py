@@ -20,6 +20,8 @@ from rowferry.takeover.sides import Sides
 from rowferry.takeover.tally import Tally, tally
 from rowferry.verify.report import Report
 
+_ROWS_THAT_MAY_ALL_HAVE_CHANGED = 10
+
 
 @dataclass(frozen=True)
 class Examined:
@@ -30,10 +32,12 @@ class Examined:
 
     def as_view(self, *, tool_keeps_deleted: bool) -> OldTable:
         """`tool_keeps_deleted` says whether any of the old schema's tables has shown that."""
-        old, unshown = self.sides.old, self.tally.columns_with("unshown")
+        old, (unshown, lower) = self.sides.old, map(self.tally.columns_with, ("unshown", "lower case"))
         has_sign = not old.roles.isdisjoint({"deleted", "deleted_at", "operation"})
         return old.but(
-            columns=tuple(each.but(takes_our_type=each.ours in unshown) for each in old.columns),
+            columns=tuple(
+                each.but(takes_our_type=each.ours in unshown, is_lower_case=each.ours in lower) for each in old.columns
+            ),
             shows_deleted=has_sign and (old.tool.always_keeps_deleted or tool_keeps_deleted),
         )
 
@@ -48,6 +52,11 @@ class Examined:
             yield f"{name} shares no column with {table.source}. Leave it out with --table, or rename it."
         if hashed := self.tally.seemingly_hashed:
             yield f"{name} seems to hold hashes of {some_of(hashed)}, which the view would reveal. `mask` that too."
+        elif self.tally.shares_no_row and (self.tally.rows > _ROWS_THAT_MAY_ALL_HAVE_CHANGED or self.sides.hashes_key):
+            yield (
+                f"No row of {name} matches one of ours, as when the old tool hashes the key. Leave it out with "
+                "--table, or delete its rows, and so carry none over."
+            )
         if old.has_versions and not (table.history and self.sides.identity):
             yield f"{name} holds past versions. Give {table.label} `history: true`, and the old tool's key."
         if table.deletes == "keep" and (self.tally.flagged or "deleted" in old.roles):
@@ -66,6 +75,11 @@ class Examined:
                 f"Only its owner may set {name} aside. Switch as a superuser, or have one run: ALTER TABLE {name.sql} "
                 f"OWNER TO {quote(loader)}; GRANT SELECT ON {name.sql} TO {quote(old.owner)};"
             )
+        if loader in schema.blind_to_roles and any(each.kind == "role" for each in schema.grants.get(name, ())):
+            yield (
+                f"{loader} has to keep the grants of roles on {name}, and cannot see them. Have an administrator run: "
+                f"ALTER USER {quote(loader)} SYSLOG ACCESS UNRESTRICTED;"
+            )
         if not schema.may_alter(loader):
             yield f"Switch as a superuser or as {loader}, who loads our copies."
         if loader not in schema.creators:
@@ -73,8 +87,10 @@ class Examined:
             yield f"{loader} has to keep the views up to date. Have an administrator run: {grant}"
 
 
-def examine(servers: Servers, schema: OldSchema, name: str, plan: Plan, verification: Report) -> Examined:
-    old, pairs = pair_columns(plan, schema, name)
+def examine(
+    servers: Servers, schema: OldSchema, name: str, plan: Plan, verification: Report, earlier: OldTable | None
+) -> Examined:
+    old, pairs = pair_columns(plan, schema, name, earlier)
     sides = Sides(plan, old)
     found, rows, versions = servers.in_warehouse(partial(_compare, servers, sides))
     with servers.source(plan.table.conn_id) as source:
@@ -96,7 +112,9 @@ def examine(servers: Servers, schema: OldSchema, name: str, plan: Plan, verifica
         past_versions=versions,
         only_in_old=tuple(each.name for each in old.columns if not each.ours and each.role in (None, "unknown")),
         only_in_ours=tuple(each for each in old.left_out if each in plan.state.columns),
-        not_compared=tuple(each.name for each in old.columns if each.ours and each.ours not in compared),
+        not_compared=tuple(
+            each.name for each in old.columns if each.ours and not (each.ours in compared or each.is_new)
+        ),
         changed_types={each.name: str(new) for each in view.old.columns if (new := view.type_of(each)) != each.type},
         readers=tuple(sorted({each.grantee for each in schema.grants.get(name_of(old), ()) if not each.is_owners})),
         last_written_at=found.synced_until and found.synced_until.replace(tzinfo=UTC),
@@ -118,15 +136,17 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
         yield "the two share no key, so a row with a wrong value counts as a missing one and a missed delete."
     if (why := carrying.why_nothing_is_carried(sides)) and (found.only_there or sides.old.has_versions):
         yield f"rows that only the old table has ({found.only_there:,}) stay in {aside} alone, since {why}."
-    elif table.keep_history and found.only_there:
+    elif table.keep_history and (found.only_there or sides.old.has_versions):
         yield "the next load deletes the carried rows that are older than `keep_history`."
+    if sides.old.has_versions and not table.follows_log:
+        yield f"versions that came and went between two of our loads stay in {aside} alone."
     if (table.mode == "replace" or table.deletes == "remove") and found.flagged:
         yield "a row that is deleted from now on leaves the view. To have it marked, use `deletes: archive`."
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."
     wider = carrying.widened(sides, found)
     for name, count in found.columns_with("unfit").items():
-        if wider[name] == sides.types[name][1]:
+        if wider[name] == sides.plan.state.columns[name]:
             yield f"{count:,} past values of {name} do not fit our type, and are carried as NULL."
     for name, count in found.columns_with("!").items():
         if count > 1 and not found.by_column[name]["agreeing"]:

@@ -19,6 +19,7 @@ SELECT usename, usename = CURRENT_USER, usesuper,
        HAS_SCHEMA_PRIVILEGE(usename, pg_namespace.oid, 'CREATE')
        AND HAS_SCHEMA_PRIVILEGE(usename, pg_namespace.oid, 'USAGE')
 FROM pg_user, pg_namespace WHERE nspname = %s"""
+_BLIND_TO_ROLES = "SELECT user_name FROM svv_user_info WHERE NOT superuser AND UPPER(syslog_access) <> 'UNRESTRICTED'"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class OldSchema:
     is_superuser: bool
     creators: frozenset[str]  # the users who may put a view there
     default_readers: frozenset[str]
+    blind_to_roles: frozenset[str]  # the users who do not see what roles were granted, if any role reads a table here
 
     @classmethod
     def read(cls, warehouse: Warehouse, name: str, ours: str) -> "OldSchema":
@@ -48,7 +50,9 @@ class OldSchema:
         user, is_superuser = next((user, is_super) for user, is_current, is_super, _ in users if is_current)
         creators = frozenset(user for user, _, is_super, may_create in users if is_super or may_create)
         by_default = frozenset(catalog.default_readers_in(warehouse, name))
-        return cls(name, tables, grants, owners, user, is_superuser, creators, by_default)
+        has_roles = any(each.kind == "role" for own in grants.values() for each in own)
+        blind = frozenset(each for (each,) in (warehouse.rows(_BLIND_TO_ROLES) if has_roles and is_superuser else ()))
+        return cls(name, tables, grants, owners, user, is_superuser, creators, by_default, blind)
 
     def may_alter(self, owner: str) -> bool:
         return self.is_superuser or owner == self.user

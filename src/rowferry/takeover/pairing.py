@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from more_itertools import map_reduce
 
 from rowferry.config import Table
+from rowferry.model.mysql_types import rule_for
 from rowferry.model.old_table import OldColumn, OldTable
 from rowferry.model.schema import Columns
+from rowferry.model.state import Rename
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Tool, letters_of, tool_with
-from rowferry.model.types import WarehouseType
+from rowferry.model.types import Form, WarehouseType
 from rowferry.names import column_name, without_ours
 from rowferry.planning.plan import Plan
+from rowferry.redshift.in_place.view import filled_columns, name_of
 from rowferry.redshift.session import Target
 from rowferry.takeover.old_schema import OldSchema
 
@@ -34,8 +37,8 @@ def pair_tables(tables: Sequence[Table], schema: OldSchema) -> Pairs:
     return _pair({id: table.name for id, table in by_id.items()}, tools, spelled)
 
 
-def pair_columns(plan: Plan, schema: OldSchema, name: str) -> tuple[OldTable, Pairs]:
-    """Hidden columns are paired too, and those that only our copy still has."""
+def pair_columns(plan: Plan, schema: OldSchema, name: str, earlier: OldTable | None) -> tuple[OldTable, Pairs]:
+    """Hidden columns are paired too, and those that only our copy has. `earlier` is from a switch that was undone."""
     table, held, layout = Target(schema.name, name), schema.tables[name], plan.described.layout
     tool, in_source = tool_with(held), {column_name(each.name): each.name for each in plan.described.catalog.columns}
     ours = {each: each for each in without_ours(plan.state.columns)} | in_source
@@ -45,10 +48,14 @@ def pair_columns(plan: Plan, schema: OldSchema, name: str) -> tuple[OldTable, Pa
         (e for e in held if e not in roles), lambda each: each if each in exact else tool.unsplit(each)
     )
     pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
+    _pair_by_earlier_names(pairs, ours, holders, plan.state.recorded.renames)
     columns = {each: OldColumn(name=each, type=type, role=roles.get(each)) for each, type in held.items()}
+    types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)
     for our_name, theirs in pairs.partners.items():
         main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
-        columns |= {each: columns[each].but(ours=our_name, is_spare=each != main) for each in holders[theirs]}
+        facts = {"ours": our_name, "our_type": types.get(our_name), "is_binary": our_name in binary}
+        columns |= {each: columns[each].but(**facts, is_spare=each != main) for each in holders[theirs]}
+    shown_before = earlier.following(plan.state.recorded).known if earlier and name_of(earlier) == table else ()
     old = OldTable(
         schema_name=schema.name,
         name=name,
@@ -60,10 +67,30 @@ def pair_columns(plan: Plan, schema: OldSchema, name: str) -> tuple[OldTable, Pa
         ),
         columns=tuple(columns.values()),
         has_key=bool(layout.key) and all(each.name in pairs.partners for each in layout.identity),
-        left_out=tuple(sorted(ours.keys() - pairs.partners.keys())),
+        key=plan.state.recorded.key,
+        left_out=tuple(sorted(ours.keys() - {*pairs.partners, *shown_before})),
         known=tuple(sorted(pairs.partners)),
     )
-    return old, pairs
+    return old.with_arrivals(filled_columns(plan.state), in_source), pairs
+
+
+def _binary_columns(plan: Plan) -> set[str]:
+    described = plan.described
+    rules = {column_name(each.name): rule_for(each) for each in described.catalog.columns}
+    as_text = {each.name for each in described.layout.columns if each.rule.bytes_as == "text"}
+    return {name for name, rule in rules.items() if rule and rule.type.form is Form.BINARY} - as_text
+
+
+def _pair_by_earlier_names(
+    pairs: Pairs, ours: Collection[str], theirs: Collection[str], renames: Sequence[Rename]
+) -> None:
+    """MySQL may have renamed a column since the old tool stopped."""
+    earliest: dict[str, str] = {}
+    for old, new, _ in renames:
+        earliest[new] = earliest.pop(old, old)
+    left = {name: earliest[name] for name in ours if name in earliest and name not in (*pairs.partners, *pairs.doubts)}
+    free = [name for name in theirs if name not in pairs.partners.values()]
+    pairs.partners |= _pair(left, free, lambda _: set()).partners
 
 
 def _pair(ours: Mapping[str, str], theirs: Collection[str], spelled: Callable[[str], set[str]]) -> Pairs:

@@ -125,7 +125,7 @@ class Judge:
         if not self._can_look_up:
             return None
         values = zip(self.sides.identity, row.key, self.sides.key.values(), strict=True)
-        return {column.source.name: as_text(value, type) for column, value, type in values}
+        return {column.source.name: "NULL" if value is None else as_text(value, type) for column, value, type in values}
 
     def _in_mysql(self, source: Source, rows: Mapping[str, Row]) -> dict[str, dict[Column, str]]:
         described, identity = self.sides.plan.described, self.sides.identity
@@ -168,5 +168,6 @@ class Judge:
             if value is not None and newest is not None and value > newest:
                 return True
         old_until = tally.synced_until or tally.agreed_until
-        was_seen_to_change = not row.is_in_ours or row.seen_at != tally.first_read_at
+        is_read_only_on_change = self.sides.plan.table.follows_log  # a poll reads unchanged rows again
+        was_seen_to_change = not row.is_in_ours or (is_read_only_on_change and row.seen_at != tally.first_read_at)
         return bool(row.seen_at and old_until and was_seen_to_change and row.seen_at > old_until)

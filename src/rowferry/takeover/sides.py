@@ -25,7 +25,7 @@ from rowferry.names import DELETED_AT, OWN_PREFIX, READ_AT, Refer
 from rowferry.planning.hiding import hash_loaded
 from rowferry.planning.plan import Plan
 from rowferry.redshift import checksum
-from rowferry.redshift.in_place.casts import Casts
+from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.in_place.view import name_of
 from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import Target, Warehouse, quote
@@ -58,13 +58,17 @@ class Sides:
     def types(self) -> dict[str, tuple[WarehouseType, WarehouseType]]:
         """The old type and ours, of each column whose values may pass from the old table. Some need hashing first."""
         held, hidden = self.plan.state.columns, self.plan.table.hidden
-        mains = (each for each in self.old.columns if each.ours in held and not each.is_spare)
-        found = {str(each.ours): (each.type, held[str(each.ours)]) for each in mains}
+        mains = (each for each in self.old.columns if each.ours in held and not (each.is_spare or each.is_new))
+        found = {str(each.ours): (each.type, self.marked(str(each.ours), held[str(each.ours)])) for each in mains}
         return {
             name: both
             for name, both in found.items()
             if hidden.get(name) == "hash" or (name not in hidden and self.casts.is_possible(*both))
         }
+
+    def marked(self, name: str, type: WarehouseType) -> WarehouseType:
+        """Takes a type in which one of our tables holds the column."""
+        return marked(type, is_binary=self.old.holders_of(name)[0].is_binary and name not in self.plan.table.hidden)
 
     @cached_property
     def hashed(self) -> list[str]:
@@ -85,6 +89,10 @@ class Sides:
         """With no key, that is a digest of the row and its number among those that are alike."""
         types = [self.types[each.name][1] for each in self.identity] or [varchar(64), BIGINT]
         return {f"{OWN_PREFIX}_key_{place}": type for place, type in enumerate(types)}
+
+    @property
+    def hashes_key(self) -> bool:
+        return any(each.mask for each in self.identity)
 
     @property
     def same_key(self) -> str:
@@ -220,8 +228,9 @@ class Sides:
 
         def value(name: str) -> str:
             type = self.types[name][1]
-            is_there = name in held and held[name].form is type.form
-            return self.casts(table.column(name), held[name], type) if is_there else f"CAST(NULL AS {type})"
+            if name not in held or held[name].form is not type.form:
+                return f"CAST(NULL AS {type})"
+            return self.casts(table.column(name), self.marked(name, held[name]), type)
 
         key = [value(each.name) for each in self.identity] or [self._digest(value, is_ours=True)]
         return [f"{sql} AS {name}" for name, sql in zip(self.key, key, strict=False)]

@@ -66,11 +66,11 @@ def check_can_put_back(schema: OldSchema, old: OldTable) -> None:
         raise AccessError(f"Only a superuser can give {name} back to {old.owner}. Undo it as one.")
 
 
-def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Warehouse) -> None:
-    """The table gets the readers that the view has now, so that nobody regains what was revoked meanwhile."""
+def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Warehouse) -> bool:
+    """The table gets the view's present readers, so nobody regains what was revoked. Returns whether there was one."""
     name, aside, state = name_of(old), set_aside_of(old), inspect(warehouse, target)
     if not state.recorded.view_shape:
-        return
+        return True
     loader = schema.owners[aside]
 
     def put_table(has_view: bool, warehouse: Warehouse) -> None:
@@ -90,3 +90,4 @@ def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Wareho
         warehouse,
         [Transaction(state, Alteration(state.columns), changes, [record], then=partial(put_table, bool(then)))],
     )
+    return bool(then)

@@ -13,6 +13,7 @@ from rowferry.outcomes import Outcomes, Value, among, errors_among, for_each
 from rowferry.planning import targets
 from rowferry.redshift.in_place import records
 from rowferry.redshift.in_place.view import name_of
+from rowferry.redshift.inspection import inspect
 from rowferry.redshift.session import Target, quote
 from rowferry.redshift.summaries import has_ledger
 from rowferry.redshift.target import TargetState
@@ -34,6 +35,7 @@ class Taker:
     catalog: Catalog
     request: Request
     schema: OldSchema
+    recorded: Mapping[str, OldTable]  # by target, with those that were put back
     switched: Mapping[str, OldTable]  # by the table's id; those of all the config's tables, from whatever schema
 
     @classmethod
@@ -48,7 +50,7 @@ class Taker:
             known = servers.in_warehouse(lambda each: records.old_tables(each, ours) if has_ledger(each, ours) else {})
             states = among(targets.inspected(catalog, [t for t in catalog.tables if t.target in known]), TargetState)
         switched = {id: known[each.target.table] for id, each in states.items() if each.recorded.view_shape}
-        return cls(catalog, request, schema, switched)
+        return cls(catalog, request, schema, known, switched)
 
     def take_over(self, *, yes: bool, erased_there_too: bool) -> Takeover:
         servers, (takeover, partners, left) = self.catalog.servers, self._paired()
@@ -66,9 +68,11 @@ class Taker:
         with waiting.deadline(self.request.timeout, "the old schema"):
             refusals += [*found.refusals(self.schema, names), *watch.refusals(looks_again=yes)]
         if not (tables or self._own_switched):
-            refusals.append("No old table has a partner. Check --from.")
+            refusals.append("No old table has a partner. Check --from, and that the tables are not paused.")
         takeover = takeover.but(
-            tables=self._in_order({t.id: _result(outcomes[t.id], self._bare(t, partners[t.id], "")) for t in tables}),
+            tables=self._in_order(
+                {t.id: _result(outcomes[t.id], self._bare(t.source, t.target, partners[t.id])) for t in tables}
+            ),
             dependents=tuple(found.listed(self.schema, names, left)),
             refusals=tuple(dict.fromkeys(refusals)),
         )
@@ -76,25 +80,30 @@ class Taker:
             raise TakeoverRefusedError(takeover.but(outcome="refused"))
         return self._switch(takeover, tables, examined) if yes else takeover
 
-    def undo(self) -> Takeover:
+    def undo(self, *, is_whole: bool) -> Takeover:
+        """With `is_whole`, it also takes the copies that the config no longer lists."""
         servers, own = self.catalog.servers, self._own_switched
-        tables = [table for table in self.request.tables if table.id in own]
-        for table in tables:
-            switching.check_can_put_back(self.schema, own[table.id])
+        chosen = {table.target: table.source for table in self.request.tables if table.id in own}
+        unlisted = self._unlisted()
+        sources = chosen | (unlisted if is_whole else {})
+        for target in sources:
+            switching.check_can_put_back(self.schema, self.recorded[target])
+        self._unbind(Takeover(old_schema=self.schema.name), [self.recorded[target] for target in sources])
 
-        self._unbind(Takeover(old_schema=self.schema.name), [own[table.id] for table in tables])
+        def put_back(name: str) -> TakenTable:
+            target, old = Target(self._our_schema, name), self.recorded[name]
+            with waiting.deadline(self.request.timeout, str(target), renews=True):
+                had_view = servers.committing(partial(switching.put_back, self.schema, target, old))
+            notes = () if had_view else ("its view was gone, and with that the list of its readers. Grant them again.",)
+            return self._bare(sources[name], name, old.name, old.tool_name).but(state="put back", notes=notes)
 
-        def put_back(table: Table) -> TakenTable:
-            old = own[table.id]
-            servers.committing(partial(switching.put_back, self.schema, servers.target(table), old))
-            return self._bare(table, old.name, old.tool_name).but(state="put back")
-
-        outcomes = self._for_each(tables, put_back)
+        calls = [partial(outcome_of, partial(put_back, name), RowferryError) for name in sources]
+        outcomes = dict(zip(sources, waiting.together(calls, servers.max_connections), strict=True))
         takeover = Takeover(
             old_schema=self.schema.name, outcome="undone", tables=tuple(among(outcomes, TakenTable).values())
         )
         _check_all_went(takeover, outcomes)
-        if len(tables) < len(own):
+        if len(sources) < len(own) + len(unlisted):
             return takeover
         with waiting.deadline(self.request.timeout, "the views"):
             views = servers.in_warehouse(
@@ -105,6 +114,18 @@ class Taker:
                 )
             )
         return takeover.but(dependents=tuple(views))
+
+    def _unlisted(self) -> dict[str, str]:
+        """The source of each switched copy that this config has loaded, and no longer lists."""
+        listed, writer = {table.target for table in self.catalog.tables}, self.catalog.config.writer
+        names = [name for name, old in self.recorded.items() if old.schema_name == self.schema.name]
+        found = {}
+        with waiting.deadline(self.request.timeout, "the targets"):
+            for name in (each for each in names if each not in listed):
+                state = self.catalog.servers.in_warehouse(partial(inspect, target=Target(self._our_schema, name)))
+                if state.recorded.view_shape and (owner := state.recorded.owner) and owner.writer == writer:
+                    found[name] = owner.source
+        return found
 
     @property
     def _our_schema(self) -> str:
@@ -163,7 +184,9 @@ class Taker:
             with self.request.display(table) as progress:
                 compared = compare(catalog, table, states.get(table.id), Options(), progress)
             compared.found.close()
-            return examine(catalog.servers, schema, name, compared.plan, compared.report)
+            return examine(
+                catalog.servers, schema, name, compared.plan, compared.report, self.recorded.get(table.target)
+            )
 
         return self._for_each(tables, one)
 
@@ -204,9 +227,9 @@ class Taker:
             tables, lambda table: outcome_of(partial(in_time, table), RowferryError), servers.max_connections
         )
 
-    def _bare(self, table: Table, name: str, tool: str) -> TakenTable:
-        target, old = self.catalog.servers.target(table), Target(self.schema.name, name)
-        return TakenTable(source=table.source, target=str(target), old_table=str(old), tool=tool)
+    def _bare(self, source: str, target: str, name: str, tool: str = "") -> TakenTable:
+        ours, old = Target(self._our_schema, target), Target(self.schema.name, name)
+        return TakenTable(source=source, target=str(ours), old_table=str(old), tool=tool)
 
     def _in_order(self, results: Mapping[str, TakenTable]) -> tuple[TakenTable, ...]:
         """With those that were switched earlier."""
@@ -216,7 +239,7 @@ class Taker:
                 if table.id in results:
                     yield results[table.id]
                 elif old := earlier.get(table.id):
-                    yield self._bare(table, old.name, old.tool_name).but(state="switched")
+                    yield self._bare(table.source, table.target, old.name, old.tool_name).but(state="switched")
 
         earlier = self._own_switched
         return tuple(listed())

@@ -42,20 +42,26 @@ class Tally:
         return {name: counts[what] for name, counts in self.by_column.items() if counts[what]}
 
     @property
+    def shares_no_row(self) -> bool:
+        return bool(self.rows and self.extra) and self.missing == self.rows
+
+    @property
     def seemingly_hashed(self) -> list[str]:
         """No value agrees, and all have the one length of a hash."""
-        counts = self.by_column.items()
-        return [
-            n for n, c in counts if c["!"] and not c["agreeing"] and c["longest"] == c["shortest"] >= _SHORTEST_HASH
-        ]
+        differing = ((name, c) for name, c in self.by_column.items() if c["!"] or self.shares_no_row)
+        return [name for name, c in differing if not c["agreeing"] and c["longest"] == c["shortest"] >= _SHORTEST_HASH]
 
 
 def rising_columns(sides: Sides) -> list[Column]:
     """MySQL gives a row that it has just written a higher value there than any before."""
+    cursor = sides.plan.described.layout.cursor
+    cursors = {each.target for each in cursor.columns} if cursor else set()
     return [
         each
         for each in sides.compared
-        if ("on update" in each.source.extra and each.type.form is Form.TIME) or "auto_increment" in each.source.extra
+        if ("on update" in each.source.extra and each.type.form is Form.TIME)
+        or "auto_increment" in each.source.extra
+        or (each.name in cursors and each.type.form is not Form.TEXT)
     ]
 
 
@@ -142,3 +148,5 @@ def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) ->
         if sides.types[name][0].form is Form.TEXT:
             yield ("shortest", name), f"MIN(OCTET_LENGTH({theirs(name)}))"
             yield ("longest", name), f"MAX(OCTET_LENGTH({theirs(name)}))"
+            if sides.old.holders_of(name)[0].is_binary and sides.old.tool.bytes_as == "hex":
+                yield ("lower case", name), _count(f"MD5({theirs(name)}) <> MD5(UPPER({theirs(name)}))")

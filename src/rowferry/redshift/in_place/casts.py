@@ -16,6 +16,7 @@ from rowferry.model.types import (
     TIMESTAMPTZ,
     Form,
     WarehouseType,
+    varbyte,
     varchar,
 )
 from rowferry.redshift import ddl
@@ -25,6 +26,14 @@ _TEXT = varchar(MAX_TEXT_BYTES)
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?"
 _DAY_AND_TIME = f"[0-9]{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([ T]{_CLOCK}(Z|[+-][0-9:]+)?)?"
 _BYTES = {"hex": "([0-9A-Fa-f][0-9A-Fa-f])*", "base64": "([0-9A-Za-z+/]{4})*([0-9A-Za-z+/]{2,3}={1,2})?"}
+
+
+class HexText(WarehouseType):
+    """Bytes as our copy holds them in a key or an index: in lower-case hex."""
+
+
+def marked(type: WarehouseType, *, is_binary: bool) -> WarehouseType:
+    return HexText(type.name, type.size) if is_binary and type.form is Form.TEXT else type
 
 
 class NoCastError(Exception):
@@ -47,6 +56,10 @@ class Casts:
     def __call__(self, value: str, old: WarehouseType, new: WarehouseType) -> str:
         if old == new and old.name != "CHAR":
             return value
+        if isinstance(old, HexText) and not isinstance(new, HexText):
+            return self(f"TO_VARBYTE({value}, 'hex')", varbyte(old.size // 2), new)
+        if isinstance(new, HexText) and not isinstance(old, HexText):
+            return f"LOWER(FROM_VARBYTE({self(value, old, varbyte(new.size // 2))}, 'hex'))"
         match old.form, new.form:
             case Form.NUMBER, Form.NUMBER | Form.FLOAT if old == BOOLEAN:
                 return ddl.converted(value, old, new)

@@ -1,12 +1,17 @@
 """Makes a view anew in the transaction that changes its table's columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
+from rowferry.errors import AccessError, ConfigError, RowferryError
+from rowferry.folding import some_of
 from rowferry.model.old_table import OldTable
 from rowferry.names import OWN_PREFIX, digest
 from rowferry.redshift import catalog
+from rowferry.redshift.errors import StatementError
 from rowferry.redshift.in_place import handover, records
-from rowferry.redshift.in_place.view import ROWS, View, name_of
+from rowferry.redshift.in_place.successors import plan_successors
+from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, name_of
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
 
@@ -24,37 +29,64 @@ def owner_of_view(warehouse: Warehouse, old: OldTable) -> tuple[str, bool] | Non
     return None
 
 
-def plan_view(warehouse: Warehouse, after: TargetState, spellings: Mapping[str, str]) -> Step:
-    """Call it before the transaction, since it reads the ledger. CREATE OR REPLACE may not change a view's columns."""
-    old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]
-    old = old.following(after.recorded.renames, after.columns, spellings, after.sequence)
-    view, found = name_of(old), owner_of_view(warehouse, old)
-    former = Target(view.schema, f"{OWN_PREFIX}_view_{digest(view.table, after.sequence)}")
-    grants = catalog.grants_on(warehouse, [view]).get(view, []) if found else []
-    by_default = catalog.default_readers_in(warehouse, view.schema) if found else set()
+def views_of(warehouse: Warehouse, schema: str, switched: Collection[str]) -> dict[str, str]:
+    """The name of each of these targets' view, if it is still there."""
+    tables = records.old_tables(warehouse, schema) if switched else {}
+    return {each: str(name_of(tables[each])) for each in switched if owner_of_view(warehouse, tables[each])}
 
-    ending = _ending(warehouse, view, former) if found else ""
+
+def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spellings: Mapping[str, str]) -> Step:
+    """Call it before the transaction, since it reads the ledger."""
+    old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]
+    name, found = name_of(old), owner_of_view(warehouse, old)
+    if found and old.has_versions and has_outdated_history(after):
+        raise ConfigError(
+            f"The view {name} shows the history of {after.target}, and would go stale. Set `history: true` again, or "
+            "drop the view."
+        )
+    with_successors = plan_successors(warehouse, old.following(after.recorded), before, after)
+    put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
     def replace_view(warehouse: Warehouse) -> None:
-        if found:
-            owner, is_own = found
-            handover.rename(warehouse, view, former)
-            warehouse.execute(View(old, after).sql)
-            handover.revoke_reading(warehouse, view, by_default)
-            if not is_own:
-                handover.give(warehouse, view, owner)
-            handover.pass_readers(warehouse, former, view, grants, owner)
-            warehouse.execute(ending)
-        records.record_table(warehouse, after.target, old)
+        new = with_successors(warehouse).with_arrivals(filled_columns(after), spellings).but(sequence=after.sequence)
+        if put:
+            put(warehouse, View(new, after))
+        records.record_table(warehouse, after.target, new)
 
     return replace_view
 
 
-def _ending(warehouse: Warehouse, view: Target, former: Target) -> str:
-    """An ordinary view goes along with the one that it reads, so that one then has to stay, and read the new."""
-    if not catalog.views_on(warehouse, view):
-        return f"DROP VIEW {former.sql}"
-    shown = (
-        f"CAST({quote(name)} AS {type}) AS {quote(name)}" for name, type in catalog.columns(warehouse, view).items()
-    )
-    return f"CREATE OR REPLACE VIEW {former.sql} AS SELECT {', '.join(shown)} FROM {view.sql} WITH NO SCHEMA BINDING"
+def _plan_replacing(
+    warehouse: Warehouse, name: Target, sequence: int, owner: str, is_own: bool
+) -> Callable[[Warehouse, View], None]:
+    """CREATE OR REPLACE may refuse other columns. It is only for a view that ordinary ones keep from being dropped."""
+    if bound := catalog.views_on(warehouse, name):
+        return partial(_replace_in_place, bound)
+    former = Target(name.schema, f"{OWN_PREFIX}_view_{digest(name.table, sequence)}")
+    grants = catalog.grants_on(warehouse, [name]).get(name, [])
+    by_default = catalog.default_readers_in(warehouse, name.schema)
+
+    def replace(warehouse: Warehouse, view: View) -> None:
+        try:
+            handover.rename(warehouse, name, former)
+            warehouse.execute(view.sql)
+        except AccessError as error:
+            grant = f"GRANT USAGE, CREATE ON SCHEMA {quote(name.schema)} TO {quote(owner)};"
+            raise AccessError(f"The view {name} has to change with its table. {error} Have this run: {grant}") from None
+        handover.revoke_reading(warehouse, name, by_default)
+        if not is_own:
+            handover.give(warehouse, name, owner)
+        handover.pass_readers(warehouse, former, name, grants, owner)
+        warehouse.execute(f"DROP VIEW {former.sql}")
+
+    return replace
+
+
+def _replace_in_place(bound: Collection[object], warehouse: Warehouse, view: View) -> None:
+    try:
+        warehouse.execute(f"CREATE OR REPLACE {view.definition}")
+    except StatementError as error:
+        raise RowferryError(
+            f"The view {name_of(view.old)} has to change with its table, and {some_of(list(map(str, bound)))} is bound "
+            f"to it. {error} Create that again WITH NO SCHEMA BINDING, or drop it."
+        ) from None

@@ -1,5 +1,6 @@
 """The SQL of the view that shows our copy under the names and types of another tool's table."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +9,25 @@ from rowferry.model.old_table import OldColumn, OldTable
 from rowferry.model.schema import Columns, holding_both, holds
 from rowferry.model.tool_layouts import Role
 from rowferry.model.types import BIGINT, BOOLEAN, DOUBLE, REAL, TIMESTAMP, Form, WarehouseType, varchar
-from rowferry.names import DELETED_AT, OWN_PREFIX, READ_AT, VALID_FROM, VALID_TO, digest, set_aside_name, without_ours
+from rowferry.names import (
+    DELETED_AT,
+    OWN_PREFIX,
+    READ_AT,
+    VALID_FROM,
+    VALID_TO,
+    digest,
+    former_names,
+    set_aside_name,
+    without_ours,
+)
 from rowferry.redshift import checksum, ddl
-from rowferry.redshift.in_place.casts import Casts
+from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.keys import exact_terms, exactly_equal
-from rowferry.redshift.session import Target, quote
+from rowferry.redshift.session import Target, literal, quote
 from rowferry.redshift.target import TargetState, companion_of
 
 ROWS = f"{OWN_PREFIX}_rows"  # by this alias, a view's definition shows that it is ours
+_GONE = f"{OWN_PREFIX}_gone"
 _END_OF_TIME = "CAST('9999-12-31 23:59:59.999' AS TIMESTAMP)"
 _INTEGERS = ("SMALLINT", "INTEGER", "BIGINT")
 
@@ -32,7 +44,16 @@ def shape_of(state: TargetState) -> str:
     """Changes whenever the view has to."""
     recorded = state.recorded
     tables = sorted((table, sorted(columns.items())) for table, columns in state.tables.items())
-    return digest(tables, recorded.key, len(recorded.renames), sorted(_hashed(state)))
+    sourced = list(recorded.signature.columns), has_outdated_history(state)
+    return digest(tables, recorded.key, len(recorded.renames), sorted(_hashed(state)), sourced)
+
+
+def has_outdated_history(state: TargetState) -> bool:
+    return bool(state.recorded.history and not state.recorded.history.is_current)
+
+
+def filled_columns(state: TargetState) -> Columns:
+    return {name: type for name, type in state.columns.items() if state.recorded.signature.of_column(name)}
 
 
 def shown_type(old: WarehouseType, ours: WarehouseType) -> WarehouseType:
@@ -51,18 +72,25 @@ class View:
 
     @property
     def sql(self) -> str:
+        return f"CREATE {self.definition}"
+
+    @property
+    def definition(self) -> str:
         shown = ",\n    ".join(f"{self._value(each)} AS {quote(each.name)}" for each in self.old.columns)
         rows = self._versions if self._has_versions else self._rows
         query = f"SELECT\n    {shown}\nFROM ({rows}) AS {ROWS}"
-        return f"CREATE VIEW {name_of(self.old).sql} AS {query}\nWITH NO SCHEMA BINDING"
+        return f"VIEW {name_of(self.old).sql} AS {query}\nWITH NO SCHEMA BINDING"
 
     def type_of(self, column: OldColumn) -> WarehouseType:
-        if not (ours := self._types.get(column.ours or "")) or column.is_spare:
+        if not (ours := self._types.get(column.shown or "")):
             return column.type
-        if column.ours in _hashed(self.state) and column.type.form is not Form.TEXT:
+        if column.shown in _hashed(self.state) and column.type.form is not Form.TEXT:
             return HASH_TYPE
-        is_shown_as_before = self._casts.is_possible(ours, column.type) and not column.takes_our_type
-        return shown_type(column.type, ours) if is_shown_as_before else ours
+        if column.takes_our_type or not self._casts.is_possible(ours, column.type):
+            return ours
+        if _is_outgrown(column, ours):
+            return (holding_both(column.type, ours) if column.type.form is ours.form is Form.NUMBER else None) or ours
+        return shown_type(column.type, ours)
 
     @cached_property
     def _casts(self) -> Casts:
@@ -75,22 +103,36 @@ class View:
     @cached_property
     def _types(self) -> Columns:
         """Of the columns that it reads. A companion's may be wider than the target's."""
-        shown = {each.ours for each in self.old.columns}
+        shown = {*(each.shown for each in self.old.columns), *self.state.recorded.key, *self.old.key}
         past = self.state.companions.get("history" if self._has_versions else "deleted", {})
         held = {name: self.state.columns[name] for name in without_ours(self.state.columns) if name in shown}
-        return {name: past[name] if name in past and holds(past[name], own) else own for name, own in held.items()}
+        widest = {name: past[name] if name in past and holds(past[name], own) else own for name, own in held.items()}
+        return {name: self._marked(name, type) for name, type in widest.items()}
 
-    @cached_property
-    def _key(self) -> Columns:
-        key = self.state.recorded.key
+    def _marked(self, name: str, type: WarehouseType) -> WarehouseType:
+        is_binary = any(each.is_binary for each in self.old.holders_of(name)) and name not in _hashed(self.state)
+        return marked(type, is_binary=is_binary)
+
+    def _typed(self, key: Collection[str]) -> Columns:
         return {name: self._types[name] for name in key} if self._types.keys() >= set(key) else {}
 
     def _selected(self, table: Target) -> str:
-        held = self.state.tables[table]
+        """A past row may have its value where the column was before its type or its name changed."""
+        held, lenient = self.state.tables[table], Casts(self.old.tool)
+        is_before = f"{READ_AT} <" if table == self.state.target else f"{VALID_FROM} <" if VALID_FROM in held else None
+        is_before = is_before or f"{DELETED_AT} <="  # the load that brings the new name may find deletes too
+
+        def values(name: str, type: WarehouseType) -> Iterator[str]:
+            if name in held and held[name].form is type.form:
+                yield ddl.converted(table.column(name), held[name], type)
+            earlier = {each: f"{is_before} {literal(at)}" for each, at in self.old.earlier_names.get(name, ())}
+            for each, condition in (dict.fromkeys(reversed(former_names(name, held)), "TRUE") | earlier).items():
+                if each in held and lenient.is_possible(former := self._marked(name, held[each]), type):
+                    yield f"CASE WHEN {condition} THEN {lenient(table.column(each), former, type)} END"
 
         def value(name: str, type: WarehouseType) -> str:
-            is_there = name in held and held[name].form is type.form
-            return ddl.converted(table.column(name), held[name], type) if is_there else f"CAST(NULL AS {type})"
+            first, *others = list(values(name, type)) or [f"CAST(NULL AS {type})"]
+            return f"COALESCE({', '.join([first, *others])})" if others else first
 
         return ", ".join(f"{value(name, type)} AS {quote(name)}" for name, type in self._types.items())
 
@@ -104,16 +146,25 @@ class View:
         if "deleted" not in self.state.companions:
             return live
         gone = f"SELECT {self._selected(archive)}, {DELETED_AT} AS {READ_AT}, {DELETED_AT} FROM {archive.sql}"
-        if not self._key:
-            return f"{live}\nUNION ALL {gone}"
-        age = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(exact_terms(self._key))} ORDER BY {DELETED_AT} DESC)"
-        same_key = exactly_equal(self._key, target.column, lambda name: quote("gone", name))
-        names = ", ".join(quote("gone", name) for name in (*self._types, READ_AT, DELETED_AT))
+        key, first_key = self._typed(self.state.recorded.key), self._typed(self.old.key)
+        if not key or key == first_key:
+            return f"{live}\nUNION ALL {self._last_of(gone, key)}"
+        # Rows that were archived before the key changed may lack a part of it.
+        has_key = " AND ".join(f"{quote(name)} IS NOT NULL" for name in key)
+        later, earlier = (f"SELECT * FROM ({gone}) AS keyed WHERE {each}({has_key})" for each in ("", "NOT "))
+        return f"{live}\nUNION ALL {self._last_of(later, key)}\nUNION ALL {self._last_of(earlier, first_key)}"
+
+    def _last_of(self, gone: str, key: Columns) -> str:
+        if not key:
+            return gone
+        target, age = self.state.target, f"{OWN_PREFIX}_age"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(exact_terms(key))} ORDER BY {DELETED_AT} DESC)"
+        same_key = exactly_equal(key, target.column, lambda name: quote(_GONE, name))
+        names = ", ".join(quote(_GONE, name) for name in (*self._types, READ_AT, DELETED_AT))
+        is_last = " OR ".join([f"{age} = 1", *(f"{quote(_GONE, name)} IS NULL" for name in key)])
         return (
-            f"{live}\nUNION ALL SELECT {names} "
-            f"FROM (SELECT *, {age} AS {OWN_PREFIX}_age FROM ({gone}) AS archived) AS gone "
-            f"LEFT JOIN {target.sql} ON {same_key} "
-            f"WHERE {OWN_PREFIX}_age = 1 AND {target.column(next(iter(self._key)))} IS NULL"
+            f"SELECT {names} FROM (SELECT *, {rank} AS {age} FROM ({gone}) AS archived) AS {_GONE} "
+            f"LEFT JOIN {target.sql} ON {same_key} WHERE ({is_last}) AND {target.column(next(iter(key)))} IS NULL"
         )
 
     @property
@@ -127,13 +178,14 @@ class View:
 
     def _value(self, column: OldColumn) -> str:
         type, source = self.type_of(column), self._derived(column.role) if column.role else None
-        if column.ours in self._types and not column.is_spare:
-            source = quote(str(column.ours)), self._types[str(column.ours)]
+        if column.shown in self._types:
+            source = quote(str(column.shown)), self._types[str(column.shown)]
         if not (source and self._casts.is_possible(source[1], type)):
             return f"CAST(NULL AS {type})"
         if type.form is Form.TEXT and source[1].form is not Form.TEXT:  # a cast would cut it
             type = varchar(max(type.size, 2 * source[1].size + 8, 48))
         value = self._casts(source[0], source[1], type)
+        value = f"LOWER({value})" if column.is_lower_case and type.form is Form.TEXT and not column.namesake else value
         return value if source[1] == type else f"CAST({value} AS {type})"
 
     def _derived(self, role: Role) -> tuple[str, WarehouseType] | None:
@@ -158,13 +210,23 @@ class View:
             case "active" if self._has_versions:
                 return f"({VALID_TO} IS NULL)", BOOLEAN
             case "row_id":
-                return f"MD5({checksum.digest(checksum.KEY_HASH, self._key or self._types, quote)})", varchar(32)
+                first = [str(each.ours) for each in self.old.columns if each.ours in self._types and not each.is_new]
+                identity = self._typed(self.state.recorded.key) or self._typed(first)
+                return f"MD5({checksum.digest(checksum.KEY_HASH, identity, quote)})", varchar(32)
             case "no_changes":
                 return """CAST('{"changes":[]}' AS VARCHAR(14))""", varchar(14)
             case "zero":
                 return "CAST(0 AS BIGINT)", BIGINT
             case "start" | "end" | "active" | "unknown":
                 return None
+
+
+def _is_outgrown(column: OldColumn, ours: WarehouseType) -> bool:
+    """MySQL's type has changed since the switch, to one for which the old tool would have changed its own."""
+    before = column.type if column.namesake or column.is_new else column.our_type
+    is_any_number = column.type == DOUBLE and ours.form in (Form.NUMBER, Form.FLOAT) and not column.is_new
+    shows_all = column.type.form is Form.TEXT or column.is_binary or is_any_number or holds(column.type, ours)
+    return before is not None and not (shows_all or holds(before, ours))
 
 
 def _hashed(state: TargetState) -> set[str]:

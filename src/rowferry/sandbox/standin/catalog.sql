@@ -288,6 +288,11 @@ CREATE OR REPLACE FUNCTION standin.identity_type(identity oid) RETURNS text STAB
 RETURN CASE WHEN identity = 0 THEN 'public' WHEN shobj_description(identity, 'pg_authid') = 'role' THEN 'role'
             WHEN (SELECT rolcanlogin FROM pg_roles WHERE oid = identity) THEN 'user' ELSE 'group' END;
 
+CREATE OR REPLACE VIEW pg_catalog.svv_user_info AS
+SELECT usename::text AS user_name, usesysid::integer AS user_id, usesuper AS superuser,
+       upper(coalesce(shobj_description(usesysid, 'pg_authid'), 'restricted')) AS syslog_access
+FROM pg_user WHERE usename = current_user OR current_setting('is_superuser')::boolean;
+
 -- An access list names its groups as such, and leaves out roles.
 CREATE OR REPLACE FUNCTION pg_catalog.array_to_string(items aclitem[], separator text) RETURNS text STABLE STRICT
 RETURN (

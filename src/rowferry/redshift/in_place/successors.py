@@ -1,0 +1,51 @@
+"""Finds the renames that no log has reported, so that a view follows them too.
+
+A column was renamed if another arrives in its place, and after the load most rows have the same value there.
+"""
+
+from collections.abc import Callable
+
+from rowferry.model.old_table import OldTable
+from rowferry.model.succession import Arrival, successors_of
+from rowferry.names import column_digest
+from rowferry.redshift import checksum
+from rowferry.redshift.in_place.view import filled_columns
+from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.target import TargetState
+
+_ROWS_SAMPLED = 200
+
+
+def plan_successors(
+    warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState
+) -> Callable[[Warehouse], OldTable]:
+    """Call it before the load, and what it returns after that."""
+    kinds = {name: kind for name, (kind, _) in after.recorded.signature.columns.items()}
+    filled, samples = {column_digest(name): name for name in filled_columns(after)}, {}
+    for name in (each for each in filled_columns(before) if each in (*old.known, *old.left_out)):
+        found = successors_of(column_digest(name), before.recorded.signature, kinds)
+        for new, arrival in ((filled[each], arrival) for each, arrival in found.items() if each in filled):
+            if name in old.left_out:  # maybe on purpose, so a doubt keeps it out
+                old = old.but(left_out=(*old.left_out, new))
+            elif arrival is not Arrival.ELSEWHERE or len(found) == 1:
+                sampling = f"FROM {before.target.sql} WHERE {quote(name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
+                samples[name, new] = {each for (each,) in warehouse.rows(f"SELECT {_digest(before, name)} {sampling}")}
+
+    def with_successors(warehouse: Warehouse) -> OldTable:
+        table = old
+        for (name, new), sample in samples.items():
+            if name in table.known and 2 * _count_among(warehouse, after, new, sample) >= len(sample):
+                table = table.succeeded(name, new, after.recorded.latest_read_at or after.clock)
+        return table
+
+    return with_successors
+
+
+def _digest(state: TargetState, column: str) -> str:
+    types = {name: state.columns[name] for name in (*(each for each in state.recorded.key if each != column), column)}
+    return f"MD5({checksum.digest(checksum.KEY_HASH, types, quote)})"
+
+
+def _count_among(warehouse: Warehouse, state: TargetState, column: str, sample: set[str]) -> int:
+    digest, marks = _digest(state, column), ", ".join(f"'{each}'" for each in sorted(sample)) or "NULL"
+    return warehouse.count(f"(SELECT DISTINCT {digest} FROM {state.target.sql} WHERE {digest} IN ({marks})) AS alike")
