@@ -17,7 +17,10 @@ class Connections(Protocol):
         """A boto3 S3 client, which threads may share."""
 
     def forget(self) -> None:
-        """Has each connection looked up again, since it may have been pointed at another server."""
+        """Has each database's connection looked up again, since it may have been pointed at another server."""
+
+    def forget_aws_keys(self) -> None:
+        """Has each S3 client made anew. One takes 20 MB, so this is not for every fault."""
 
     def secret(self, name: str) -> str:
         """The value of an Airflow Variable."""

@@ -18,8 +18,9 @@ def collected_rarely() -> Iterator[None]:
 
 
 def release() -> None:
-    """For a process that stays. A dropped S3 client is full of cycles, and Arrow keeps the pages of ended threads."""
+    """For a process that stays. A dropped S3 client is full of cycles, and allocators keep freed pages."""
     import pyarrow as pa  # slow to import, and most commands never get here
 
     gc.collect()
     pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()  # malloc's, which has an arena for each thread

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import pytest
 import yaml
 from botocore.exceptions import ClientError
 
+from rowferry import Replication
 from rowferry.airflow.connections import AirflowConnections
+from rowferry.airflow_client import connections
 from rowferry.compare import comparison as compare
-from rowferry.errors import AccessError, DataError
+from rowferry.errors import AccessError, DataError, TablesFailedError
 from tests.support.calling import connection
 
 pytestmark = pytest.mark.server_matters
@@ -245,6 +248,25 @@ def test_staged_files_that_s3_will_not_delete_are_a_warning_and_are_tried_again(
     t.put_days(3)
     assert replica.configure(mode="replace").call("run").status == 0
     assert s3.list_objects_v2(Bucket=replica.sandbox.bucket, Prefix=prefix)["KeyCount"] == 0
+
+
+def test_aws_keys_that_have_rotated_are_looked_up_again(replica, t, monkeypatch, own_s3_clients):
+    def refuse(**_):
+        raise ClientError({"Error": {"Code": "InvalidAccessKeyId"}, "ResponseMetadata": {"HTTPStatusCode": 403}}, "Put")
+
+    def first_is_outdated(conn_id, make=connections.s3_client):
+        made.append(client := make(conn_id))
+        made[0].meta.events.register("provide-client-params.s3", refuse, unique_id="refuse")
+        return client
+
+    made = []
+    monkeypatch.setattr(connections, "s3_client", first_is_outdated)
+    t.create(mode="replace").put_days(1, 2)
+    with Replication(replica.path) as lasting:
+        with suppress(TablesFailedError):
+            lasting.run()
+        lasting.run()
+    assert (replica.ids(), len(made)) == ([1, 2], 2)
 
 
 def test_the_readmes_config_brings_an_update(replica, mysql):

@@ -46,6 +46,15 @@ def test_a_renamed_column_keeps_its_name_and_one_that_was_left_out_stays_out(rep
     assert "natid" not in dict(old.columns("t"))
 
 
+def test_a_key_that_is_renamed_in_mysql_and_by_hand_in_redshift_keeps_its_name(replica, old, switched):
+    switched("v INT", ["1, 10", "9, 90"], **MODES["upsert"])
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN id TO uid; INSERT INTO t (uid, v) VALUES (2, 20)")
+    assert "rename it in Redshift too" in replica.call("run").text
+    old.run(f"ALTER TABLE {replica.target()} RENAME COLUMN id TO uid")
+    replica.capture()
+    assert old.rows("SELECT id, uid, v FROM old.t ORDER BY v") == [(1, 1, 10), (2, 2, 20), (9, 9, 90)]
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_column_in_place_of_a_dropped_one_is_no_rename(replica, old, switched, mode):
     switched("price INT", ["1, 10", "2, 20"], **MODES[mode])

@@ -73,7 +73,10 @@ class AirflowConnections:
     def forget(self) -> None:
         with self.airflow_lock:
             self._look_up.cache_clear()
-            self._s3_clients.clear()  # its keys may have rotated too
+
+    def forget_aws_keys(self) -> None:
+        with self.airflow_lock:
+            self._s3_clients.clear()
 
     def forget_refusals(self) -> None:
         self._guards = {}

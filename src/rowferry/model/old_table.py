@@ -51,6 +51,7 @@ class OldTable(Frozen):
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
     # In a polled table, the rows from before each time have the column under that name.
     earlier_names: dict[str, tuple[tuple[str, datetime], ...]] = Field(default_factory=dict)
+    held: tuple[str, ...] = ()  # the target's columns, in their order
     sequence: int = 0  # of the target's last ledger entry that this takes into account
 
     @property

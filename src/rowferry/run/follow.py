@@ -143,7 +143,7 @@ class _Server:
                     if outcomes or is_first:
                         self._presence.renew(self._tables, among(outcomes, Result).values())
                 self._report(follower, outcomes, began_at)
-                if among(outcomes, AccessError):  # a key may have rotated
+                if among(outcomes, AccessError):  # the connection may name another user by now
                     self._servers.connections.forget()
                 pause, is_first = _FIRST_RECONNECT_SECONDS, False
                 next_at = max(asked.pace.next_load_at(began), began + _POLL_SECONDS)

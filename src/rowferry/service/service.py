@@ -115,6 +115,7 @@ class Service:
         self._connections.forget()
         if afresh:
             self._connections.forget_refusals()
+            self._connections.forget_aws_keys()
         if self._leadership and (self._leadership.conn_ids, self._leadership.name) != self._lock():
             self._resign()
 

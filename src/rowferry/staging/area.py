@@ -91,17 +91,20 @@ class StagingArea:
         """
         now, finished = datetime.now(UTC), {finished} if isinstance(finished, str) else set(finished or ())
 
+        left = {url for url in _left_behind.copy() if url.rpartition("/")[0] == self.bucket.url(self.root)}
+
         def is_over(folder: str, written: dict[str, datetime]) -> bool:
             is_abandoned = abandon_after and now - max(written.values()) > abandon_after
             if folder in finished or is_abandoned:
                 return True
-            return is_job_over(folder) if f"{folder}/{JOB}" in written else self.bucket.url(folder) in _left_behind
+            return is_job_over(folder) if f"{folder}/{JOB}" in written else self.bucket.url(folder) in left
 
         try:
             self._remove(key for folder, own in self._folders().items() if is_over(folder, own) for key in own)
         except RowferryError as error:
             _left_behind.update(map(self.bucket.url, finished))
             return [_warn_of_leftovers(error)]
+        _left_behind.difference_update(left)
         return []
 
     def count_batches(self) -> int:

@@ -14,6 +14,7 @@ from rowferry.errors import AccessError, BatchGoneError, RowferryError, Transien
 
 _MAX_KEYS_IN_A_DELETE = 1000
 _BLOCK_BYTES = 8 << 20
+_OUTDATED_KEY_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
 _TRANSIENT_CODES = {"SlowDown", "RequestTimeout", "ExpiredToken", "RequestTimeTooSkewed", "NoSuchUpload", "BadDigest"}
 
 
@@ -91,8 +92,11 @@ class Bucket:
         try:
             return waiting.wait_for(f"S3 connection '{self._conn_id}' to answer {action}", request)
         except exceptions.ClientError as error:
+            if error.response["Error"].get("Code") in _OUTDATED_KEY_CODES:
+                self._connections.forget_aws_keys()
             raise self._refusal(said, error.response) from None
         except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
+            self._connections.forget_aws_keys()
             raise AccessError(f"{said} found no AWS credentials. Add keys or a role to the connection.") from None
         except exceptions.ParamValidationError as error:
             raise RowferryError(f"{said} is not a valid request: {error}") from None

@@ -68,6 +68,7 @@ def pair_columns(plan: Plan, schema: OldSchema, name: str, earlier: OldTable | N
         columns=tuple(columns.values()),
         has_key=bool(layout.key) and all(each.name in pairs.partners for each in layout.identity),
         key=plan.state.recorded.key,
+        held=tuple(plan.state.columns),
         left_out=tuple(sorted(ours.keys() - {*pairs.partners, *shown_before})),
         known=tuple(sorted(pairs.partners)),
     )

@@ -63,6 +63,8 @@ class Connections:
     def forget(self):
         pass
 
+    forget_aws_keys = forget
+
     def secret(self, name):
         return MASK_SECRET
 

@@ -20,6 +20,9 @@ def plan_successors(
     warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState
 ) -> Callable[[Warehouse], OldTable]:
     """Call it before the load, and what it returns after that."""
+    at = after.recorded.latest_read_at or after.clock
+    for name, new in _renamed_by_hand(old, before):
+        old = old.succeeded(name, new, at)
     kinds = {name: kind for name, (kind, _) in after.recorded.signature.columns.items()}
     filled, samples = {column_digest(name): name for name in filled_columns(after)}, {}
     for name in (each for each in filled_columns(before) if each in (*old.known, *old.left_out)):
@@ -35,10 +38,16 @@ def plan_successors(
         table = old
         for (name, new), sample in samples.items():
             if name in table.known and 2 * _count_among(warehouse, after, new, sample) >= len(sample):
-                table = table.succeeded(name, new, after.recorded.latest_read_at or after.clock)
+                table = table.succeeded(name, new, at)
         return table
 
     return with_successors
+
+
+def _renamed_by_hand(old: OldTable, state: TargetState) -> list[tuple[str, str]]:
+    """In Redshift, as a load asks for when a polled table's key is renamed. Such a column keeps its place."""
+    pairs = zip(old.held, state.columns, strict=True) if len(old.held) == len(state.columns) else ()
+    return [(name, new) for name, new in pairs if name not in state.columns and new not in old.held]
 
 
 def _digest(state: TargetState, column: str) -> str:

@@ -48,7 +48,8 @@ def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spe
     put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
     def replace_view(warehouse: Warehouse) -> None:
-        new = with_successors(warehouse).with_arrivals(filled_columns(after), spellings).but(sequence=after.sequence)
+        new = with_successors(warehouse).with_arrivals(filled_columns(after), spellings)
+        new = new.but(held=tuple(after.columns), sequence=after.sequence)
         if put:
             put(warehouse, View(new, after))
         records.record_table(warehouse, after.target, new)
