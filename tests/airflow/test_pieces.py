@@ -62,7 +62,7 @@ def sharded(dags, t):
 
 
 def in_order(pieces, *task_ids):
-    """`dag.test()` runs the tasks that are ready in no fixed order."""
+    """`dag.test()` runs the tasks that are ready in no fixed order, and so too the shards of one."""
     from airflow.models.dagrun import DagRun
 
     update_state = DagRun.update_state
@@ -70,7 +70,8 @@ def in_order(pieces, *task_ids):
     def one_at_a_time(*arguments, **options):
         ready, callback = update_state(*arguments, **options)
         first = next((id for id in task_ids if any(each.task_id == id for each in ready)), None)
-        return [each for each in ready if first in (None, each.task_id)], callback
+        chosen = sorted((each for each in ready if first in (None, each.task_id)), key=lambda each: each.map_index)
+        return chosen[:1] if first else chosen, callback
 
     pieces.monkeypatch.setattr(DagRun, "update_state", one_at_a_time)
 
