@@ -55,9 +55,10 @@ def test_a_key_that_is_renamed_in_mysql_and_by_hand_in_redshift_keeps_its_name(r
     assert old.rows("SELECT id, uid, v FROM old.t ORDER BY v") == [(1, 1, 10), (2, 2, 20), (9, 9, 90)]
 
 
+@pytest.mark.parametrize("price", [10, "NULL"])
 @pytest.mark.parametrize("mode", MODES)
-def test_a_column_in_place_of_a_dropped_one_is_no_rename(replica, old, switched, mode):
-    switched("price INT", ["1, 10", "2, 20"], **MODES[mode])
+def test_a_column_in_place_of_a_dropped_one_is_no_rename(replica, old, switched, mode, price):
+    switched("price INT", [f"1, {price}", f"2, {price}"], **MODES[mode])
     replica.mysql.run("ALTER TABLE t DROP price; ALTER TABLE t ADD stock INT DEFAULT 5")
     replica.capture()
     assert old.rows("SELECT stock, COALESCE(price, 0) = 5 FROM old.t") == [(5, False)] * 2

@@ -75,3 +75,19 @@ def test_a_person_who_was_erased_is_not_brought_back(replica, lines, everything)
     assert "--erased-there-too" in old.call("--yes").out
     old.run("DELETE FROM old.order_lines WHERE id = 2")
     assert (old.call("--yes", "--erased-there-too").status, "bob@" in everything()) == (0, False)
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_a_carried_value_has_the_hash_of_a_live_one_whatever_type_held_it(replica, old, name):
+    columns = {"n": "DECIMAL(5,2)", "at": "DATETIME(3)", "ts": "TIMESTAMP NULL", "d": "DATE", "flag": "TINYINT(1)"}
+    columns |= {} if name == "stitch" else {"b": "BLOB"}
+    values = ["1.5", "'2020-01-02 03:04:05.5'", "'2020-01-02 03:04:05'", "'2020-01-02'", "0", "x'00ff'"][: len(columns)]
+    replica.mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, {', '.join(map(' '.join, columns.items()))})")
+    for id in (1, 3):
+        replica.mysql.run(f"INSERT INTO t VALUES ({id}, {', '.join(values)}); INSERT INTO t (id) VALUES ({id + 1})")
+    old.load(TOOLS[name], "t")
+    replica.mysql.run("DELETE FROM t WHERE id > 2")
+    replica.configure(mode="binlog", mask=dict.fromkeys(columns, "hash")).capture()
+    old.switch()
+    shown = f"SELECT {', '.join(columns)} FROM {replica.target()}{{}} ORDER BY id"
+    assert old.rows(shown.format("_deleted")) == old.rows(shown.format(""))

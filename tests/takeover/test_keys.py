@@ -5,7 +5,7 @@ from copy import copy
 import pytest
 
 from rowferry import TakeoverRefusedError
-from tests.takeover.old_tools import TOOLS, named
+from tests.takeover.old_tools import SYNCED, TOOLS, named
 
 ADA, BOB, CYD = "0aff" * 8, "0bee" * 8, "0cdd" * 8
 
@@ -57,3 +57,79 @@ def test_a_row_that_a_poll_only_read_again_is_no_lag(replica, old):
         ("t", "wrong value", "old", "2", "v"),
         *(("t", "lag", "old", "3", e) for e in ("v", "upd")),
     }
+
+
+LOSSES = {
+    "milliseconds": ("DATETIME(6)", "2020-01-01 00:00:00.123456", "DATE_TRUNC('milliseconds', k)"),
+    "seconds": ("DATETIME(6)", "2020-01-01 00:00:00.123456", "DATE_TRUNC('second', k)"),
+    "digits": ("DECIMAL(30,10)", "12345678901234567.0123456789", "k"),
+    "true": ("TINYINT(1)", "2", "k"),
+    "blanks": ("VARCHAR(9)", "a  ", "RTRIM(k)"),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_key_that_lost_a_part_is_still_one_row(replica, old, loss):
+    type, value, kept = LOSSES[loss]
+    replica.mysql.run(f"CREATE TABLE t (id INT, k {type}, v INT, PRIMARY KEY (id, k))")
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'({id}, {value!r}, {id})' for id in (1, 2, 3, 4))}")
+    old.load(TOOLS["fivetran"], "t").run(f"UPDATE old.t SET k = {kept}; UPDATE old.t SET v = 9 WHERE id = 2")
+    replica.mysql.run("DELETE FROM t WHERE id = 4")
+    replica.configure(mode="binlog").capture()
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    assert {(kind, key[0], column) for _, kind, _, key, column in named(old.switch())} == {
+        *(("lossy type", id, "k") for id in "12"),
+        ("wrong value", "2", "v"),
+        ("lag", "3", None),
+        ("missed delete", "4", None),
+    }
+    assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY 1") == [(v, v > 2) for v in (1, 2, 3, 4)]
+
+
+def test_a_deleted_row_whose_key_only_looks_cut_is_carried_over(replica, old):
+    replica.mysql.run("CREATE TABLE t (at DATETIME(6) PRIMARY KEY, v INT)")
+    replica.mysql.run("INSERT INTO t VALUES ('2020-01-01 00:00:00.5', 1), ('2020-01-01 00:00:00', 2)")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run("DELETE FROM t WHERE v = 2")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY 1") == [(1, False), (2, True)]
+
+
+def test_past_versions_get_the_whole_key_and_erase_finds_the_cut_one(replica, old):
+    at, times = "2020-01-01 00:00:00.123456", ", ".join(f"_fivetran_{e} TIMESTAMP" for e in ("start", "end", "synced"))
+    replica.mysql.run(f"CREATE TABLE t (at DATETIME(6) PRIMARY KEY, v INT); INSERT INTO t VALUES ('{at}', 2)")
+    old.run(f"CREATE TABLE old.t (at TIMESTAMP, v INT, _fivetran_active BOOLEAN, {times})")
+    for version in ("1, FALSE, '2026-01-01', '2026-01-01 23:59:59.999'", "2, TRUE, '2026-01-02', '9999-12-31'"):
+        old.run(f"INSERT INTO old.t VALUES ('{at[:-3]}', {version}, '{SYNCED}')")
+    replica.configure(mode="binlog", history=True).capture()
+    old.switch()
+    assert old.rows(f"SELECT v, at = '{at}' FROM old.t ORDER BY _fivetran_start") == [(1, True), (2, True)]
+    replica.mysql.run("DELETE FROM t")
+    assert replica.call("erase", "-t", "t", "--key", f"at={at}", "--yes").status == 0
+    assert old.rows("SELECT v FROM old._rowferry_old_t UNION ALL SELECT v FROM old.t") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "synced", "is_named"), [("dms", None, True), ("stitch", None, True), ("stitch", "_sdc_sequence", False)]
+)
+def test_a_key_that_the_old_table_has_twice_is_named_unless_the_tool_appends(replica, old, tool, synced, is_named):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 2)")
+    old.load(TOOLS[tool], "t").run("CREATE TABLE old.again AS SELECT * FROM old.t WHERE id = 1")
+    old.run(f"UPDATE old.again SET {synced} = 0" if synced else "SELECT 1")
+    old.run("INSERT INTO old.t SELECT * FROM old.again; DROP TABLE old.again")
+    replica.configure(mode="binlog").capture()
+    assert named(report := old.report()) == ({("t", "repeated row", "old", "1", None)} if is_named else set())
+    assert report.tables[0].repeated_rows == 1
+
+
+def test_rows_that_are_alike_have_ids_of_their_own_and_keep_them(replica, old):
+    ids = "SELECT _fivetran_id FROM old.t ORDER BY 1"
+    replica.mysql.run("CREATE TABLE t (a INT, b VARCHAR(9)); INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'x')")
+    old.load(TOOLS["fivetran"], "t").run("ALTER TABLE old.t ADD _fivetran_id VARCHAR(256)")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    assert len(set(before := old.rows(ids))) == 3
+    replica.mysql.run("DELETE FROM t WHERE a = 1 LIMIT 1; ALTER TABLE t ADD n INT DEFAULT 1")
+    replica.capture()
+    assert old.rows(ids) == before

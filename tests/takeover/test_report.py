@@ -145,4 +145,25 @@ def test_the_statements_that_it_takes_and_the_rows_that_reach_the_client(replica
         totals.append(sent.total())
     assert not any(value in str(replies) for value in ("'agreed'", "'deleted'"))
     looks = math.ceil(count / 100)
-    assert totals == [21 + 6 * count + looks, 38 + 25 * count + 2 * looks, 21 + 16 * count]
+    assert totals == [21 + 6 * count + looks, 38 + 31 * count + 2 * looks, 21 + 16 * count]
+
+
+def test_a_row_that_a_repair_wrote_again_is_no_lag(replica, lines):
+    (old := lines()).run("UPDATE old.order_lines SET unit_price = 9 WHERE id = 2")
+    old.run(f"UPDATE {replica.target()} SET unitprice = 7 WHERE id = 2")
+    assert replica.verify(repair=True).outcome == "repaired"
+    assert named(old.report()) == {MISSED, ("order_lines", "wrong value", "old", "2", "unit_price")}
+
+
+@pytest.mark.parametrize(
+    ("name", "purge", "is_refused"),
+    [("fivetran", "UPDATE old.t SET _fivetran_deleted = TRUE", True), ("dms", "DELETE FROM old.t", False)],
+)
+def test_a_row_that_window_mode_keeps_is_no_lag_and_may_not_lose_its_mark(replica, old, name, purge, is_refused):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL)")
+    replica.mysql.run("INSERT INTO t VALUES (1, '2026-01-01'), (2, '2026-01-02')")
+    replica.configure(mode="window", cursor="d").capture()
+    old.load(TOOLS[name], "t").run(f"{purge} WHERE id = 1")
+    replica.mysql.run("DELETE FROM t WHERE id = 1")
+    assert named(report := old.report()) == {("t", "kept row", "ours", "1,2026-01-01", None)}
+    assert ["another mode" in each for each in report.refusals] == [True] * is_refused

@@ -3,14 +3,16 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
 from rowferry import TakeoverRefusedError
+from rowferry.redshift.in_place import handover
 from rowferry.redshift.session import Warehouse
 from tests.log.writers import eventually
 from tests.support.databases import unique_name
-from tests.takeover.old_tools import SYNCED
+from tests.takeover.old_tools import SYNCED, TOOLS
 
 SHOWN = "SELECT id, _fivetran_deleted FROM old.order_lines ORDER BY 1"
 BEFORE = [(1, False), (2, False), (3, True), (4, False)]
@@ -182,6 +184,43 @@ def test_it_is_safe_to_kill_after_any_statement_and_to_repeat(replica, lines, mo
     assert not undoes or old.report().dependents[0].kind == "view"
 
 
+def test_undo_takes_out_the_rows_of_a_switch_that_was_killed_half_way(replica, lines, monkeypatch):
+    old = lines()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
+        old.switch()
+    replica.reopen()
+    assert (old.relations(), replica.ids(deleted=True)) == (UNSWITCHED, [3, 4])
+    assert [each.state for each in old.report(undo=True).tables] == ["put back"]
+    assert (old.rows(SHOWN), replica.ids(deleted=True), old.report(undo=True).tables) == (BEFORE, [], ())
+
+
+def test_a_query_that_waits_for_the_switch_sees_the_carried_rows(replica, lines, monkeypatch):
+    old, rename, reader = lines(), handover.rename, replica.warehouse.connect().cursor()
+
+    def begin_reading_then_rename(*arguments):
+        reader.execute("BEGIN")
+        reader.execute(f"SELECT COUNT(*) FROM {replica.target()}")  # which takes the snapshot
+        rename(*arguments)
+
+    monkeypatch.setattr(handover, "rename", begin_reading_then_rename)
+    old.switch()
+    seen = reader.execute(SHOWN.replace("old.", f"{old.schema}.")).fetchall()
+    reader.execute("COMMIT")
+    assert list(map(tuple, seen)) == AFTER
+
+
+def test_airbyte_shows_deleted_rows_if_any_of_its_tables_kept_some(replica, old):
+    for table in "ab":
+        replica.mysql.run(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT INTO {table} VALUES (1), (2)")
+    old.load(TOOLS["airbyte"], "a", "b").run(f"UPDATE old.a SET _ab_cdc_deleted_at = '{SYNCED.isoformat()}Z'")
+    replica.configure({"b": {"mode": "binlog"}}).capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM b WHERE id = 2")
+    replica.capture()
+    assert old.rows("SELECT id, _ab_cdc_deleted_at IS NULL FROM old.b ORDER BY 1") == [(1, True), (2, False)]
+
+
 def test_a_reader_sees_the_old_table_or_the_view_while_follow_runs(replica, lines):
     old, stop = lines(), threading.Event()
 
@@ -203,7 +242,7 @@ def test_a_reader_sees_the_old_table_or_the_view_while_follow_runs(replica, line
                 replica.mysql.run(f"INSERT INTO OrderLines (id) VALUES ({id})")
                 old.report(yes=True, undo=undo)
             replica.mysql.run("ALTER TABLE OrderLines ADD n INT DEFAULT 1")
-            eventually(lambda: old.columns("order_lines")[-1][0] == "n")
+            eventually(lambda: "n" in dict(old.columns("order_lines")))
         finally:
             stop.set()
     assert (seen.result(), loading.result()) == ({4}, None)
@@ -246,3 +285,14 @@ def test_fivetrans_history_mode_maps_onto_our_history(replica, old):
     assert (old.rows(then), replica.verify().outcome) == ([("paid",), ("gone",), ("wrong",)], "match")
     old.report(undo=True)
     assert [row for row in replica.versions("id, v, _rowferry_valid_from") if row[1] not in ("sent", "back")] == ours
+
+
+def test_under_a_where_first_versions_are_dated_back_and_no_other_is_carried(replica, old):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); INSERT INTO t VALUES (1, 'a'), (2, 'hidden')")
+    times = ", ".join(f"_fivetran_{each} TIMESTAMP" for each in ("start", "end", "synced"))
+    old.run(f"CREATE TABLE old.t (id INT, v VARCHAR(256), _fivetran_active BOOLEAN, {times})")
+    for row in ("1, 'a'", "2, 'hidden'"):
+        old.run(f"INSERT INTO old.t VALUES ({row}, TRUE, '2026-01-01', '9999-12-31', '{SYNCED}')")
+    replica.configure(mode="binlog", history=True, where="id = 1").capture()
+    old.switch()
+    assert old.rows("SELECT v, _fivetran_start = '2026-01-01' FROM old.t") == [("a", True)]

@@ -60,6 +60,10 @@ class SetAside:
         old = records.old_table_of(warehouse, state)
         return cls(old, columns) if old and (columns := catalog.columns(warehouse, set_aside_of(old))) else None
 
+    def has_lossy_key(self, table: Target, name: str) -> bool:
+        is_in_key = any(each.name == name and each.ours in self.old.key for each in self.old.columns)
+        return table == set_aside_of(self.old) and self.old.has_lossy_key and is_in_key
+
     def as_hex(self, table: Target, name: str) -> str | None:
         """Returns SQL for a column in which the old tool wrote bytes as text."""
         is_binary = table == set_aside_of(self.old) and any(e.is_binary and e.name == name for e in self.old.columns)

@@ -17,7 +17,7 @@ _KEYS_AND_DIGESTS = re.compile(r"--key (?!\S*VALUE).*|[0-9a-f]{64}", re.DOTALL)
 
 @singledispatch
 def of(result: object) -> Findings:
-    raise NotImplementedError
+    raise TypeError(f"There is no report for a {type(result).__name__}.")
 
 
 @of.register(list)

@@ -126,6 +126,7 @@ class Replacement:
     rows: str  # an SQL condition for the rows to rewrite
     compute: Callable[[str], str | None]
     names: TemporaryNames = field(default_factory=TemporaryNames)
+    converted: Callable[[str], str] = str  # SQL that gives the column that type, if it has another
 
     @property
     def temporary_tables(self) -> tuple[str, str]:
@@ -176,7 +177,7 @@ class Replacement:
 
     @property
     def _text(self) -> str:
-        return _as_text(self.target.column(self.column), self.type)
+        return _as_text(self.converted(self.target.column(self.column)), self.type)
 
     @property
     def _numbering(self) -> str:
@@ -209,7 +210,7 @@ def _as_text(value: str, type: WarehouseType) -> str:
         case Form.TEXT:
             return f"RTRIM({value})" if type.name == "CHAR" else value
         case Form.NUMBER if type == BOOLEAN:
-            return f"CAST(CASE WHEN {value} THEN '1' ELSE '0' END AS VARCHAR(1))"
+            return f"CAST(CASE WHEN {value} THEN '1' WHEN NOT {value} THEN '0' END AS VARCHAR(1))"
         case Form.NUMBER:
             return f"CAST({value} AS VARCHAR(48))"
         case Form.TIME:

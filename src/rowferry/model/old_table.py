@@ -44,9 +44,11 @@ class OldTable(Frozen):
     owner: str
     columns: tuple[OldColumn, ...]
     has_key: bool = False  # it has all columns of ours
+    has_lossy_key: bool = False  # some rows have only a part of ours, such as a time without microseconds
     key: tuple[str, ...] = ()  # ours at the switch
     loader_could_read: bool = False  # by a grant of its own, which it loses as it becomes the owner
     shows_deleted: bool = False
+    is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
     # In a polled table, the rows from before each time have the column under that name.

@@ -55,6 +55,7 @@ class Tool:
     bytes_as: Literal["hex", "base64"] = "hex"
     time_format: str = "YYYY-MM-DD HH24:MI:SS.US"
     always_keeps_deleted: bool = False  # in a table that has a column for it
+    may_append: bool = True  # a row for each change of a key
     split_suffix: str | None = None  # a pattern; it splits a column whose values have had several types
 
     def spellings(self, name: str) -> set[str]:
@@ -84,6 +85,7 @@ FIVETRAN = Tool(
         "_fivetran_index": "zero",
     },
     always_keeps_deleted=True,
+    may_append=False,
 )
 STITCH = Tool(
     "Stitch",

@@ -52,14 +52,15 @@ _GROUPS = "SELECT groname, usename FROM pg_group, pg_user WHERE usesysid = ANY (
 _KEYS = """
 SELECT column_name, distkey, sortkey, ordinal_position FROM svv_redshift_columns
 WHERE database_name = CURRENT_DATABASE() AND schema_name = %s AND table_name = %s"""
-_VIEWS = """
-SELECT DISTINCT view_schema.nspname, dependent.relname
-FROM pg_depend AS link
+VIEW_BINDINGS = """pg_depend AS link
 JOIN pg_rewrite AS rewrite_rule ON rewrite_rule.oid = link.objid
 JOIN pg_class AS dependent ON dependent.oid = rewrite_rule.ev_class
 JOIN pg_namespace AS view_schema ON view_schema.oid = dependent.relnamespace
 JOIN pg_class AS base ON base.oid = link.refobjid
-JOIN pg_namespace AS base_schema ON base_schema.oid = base.relnamespace
+JOIN pg_namespace AS base_schema ON base_schema.oid = base.relnamespace"""
+_VIEWS = f"""
+SELECT DISTINCT view_schema.nspname, dependent.relname
+FROM {VIEW_BINDINGS}
 LEFT JOIN pg_attribute AS used ON used.attrelid = base.oid AND used.attnum = link.refobjsubid
 WHERE base.oid <> dependent.oid AND base_schema.nspname = %s AND base.relname = %s"""
 _MATERIALIZED_VIEWS = """

@@ -125,6 +125,12 @@ def spans_read_after(warehouse: Warehouse, target: Target, origin: str | None, i
     return joined(Span(*(each and each.replace(tzinfo=UTC) for each in row)) for row in found)
 
 
+def times_of_rereads(warehouse: Warehouse, target: Target) -> frozenset[datetime]:
+    """Returns the read times of the loads that write rows whether or not the source has changed them."""
+    entries = f"{quote(target.schema, LEDGER)} WHERE table_name = %s AND kind IN ('repair', 'reload')"
+    return frozenset(at for (at,) in warehouse.rows(f"SELECT DISTINCT read_at FROM {entries}", [target.table]))
+
+
 def read_sources(
     warehouse: Warehouse, target: Target, origins: Collection[str] | None = None
 ) -> dict[str, RecordedState]:

@@ -31,6 +31,7 @@ from rowferry.takeover.tally import Tally, only_there, with_ours
 CARRIED = f"{OWN_PREFIX}_carried"  # true in a row that came from the old table
 FIRST_SEEN = f"{OWN_PREFIX}_first_seen"  # when a version began, before the old table dated it back
 _FIRST = f"{OWN_PREFIX}_first"
+_IN_HISTORY = {CARRIED: BOOLEAN, FIRST_SEEN: TIMESTAMP}
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,18 @@ def why_nothing_is_carried(sides: Sides) -> str | None:
     return f"the config says `deletes: {table.deletes}`" if is_unwanted else None
 
 
-def carries_versions(sides: Sides) -> bool:
+def _can_date_back(sides: Sides) -> bool:
     has_history = sides.plan.table.history and "history" in sides.plan.state.companions
-    return bool(sides.old.has_versions and sides.identity and has_history) and not sides.plan.table.filters_rows
+    return bool(sides.old.has_versions and sides.identity and has_history)
+
+
+def _carries_versions(sides: Sides) -> bool:
+    return _can_date_back(sides) and not sides.plan.table.filters_rows
 
 
 def count_versions(warehouse: Warehouse, sides: Sides) -> int:
     """Includes those that only date our first version back."""
-    return warehouse.count(_versions(sides, []).sql) if carries_versions(sides) else 0
+    return warehouse.count(_versions(sides, []).sql) if _carries_versions(sides) else 0
 
 
 def widened(sides: Sides, tally: Tally) -> Columns:
@@ -82,14 +87,16 @@ def carrying(
     """The statements look again for what our tables lack, so loads may come before them."""
     state, batch, types = sides.plan.state, sides.plan.batch(""), widened(sides, tally)
     alterations, statements, now = dict[Companion, Alteration](), list[str](), literal(state.clock)
+    key = zip(sides.identity, sides.key, strict=False) if sides.old.has_lossy_key else ()
+    whole_key = {column.name: name for column, name in key}
 
     def insert(companion: Companion, rows: _Subquery, own: Mapping[str, str], more: Columns) -> None:
         alterations[companion] = companions.plan_holding(warehouse, state, batch, companion, {**more, **types})
         held, values = alterations[companion].columns, {**own, CARRIED: "TRUE"}
         hashes = stack.enter_context(sides.hashing(servers, warehouse, rows, {name: name for name in sides.hashed}))
-        for name, (old, _) in sides.types.items():
-            own_type = sides.marked(name, held[name])
-            values[name] = hashes[name].value if name in hashes else sides.casts(rows.column(name), old, own_type)
+        for name, (old, new) in sides.types.items():
+            value = (rows.column(whole_key[name]), new) if name in whole_key else (rows.column(name), old)
+            values[name] = hashes[name].value if name in hashes else sides.casts(*value, sides.marked(name, held[name]))
         joins = "".join(each.joining for each in hashes.values())
         statements.append(inserting(companion_of(state.target, companion), values, rows.sql + joins))
 
@@ -100,14 +107,11 @@ def carrying(
             insert(
                 "deleted", _deleted(sides), {DELETED_AT: noticed}, archived | {DELETED_AT: TIMESTAMP, CARRIED: BOOLEAN}
             )
-        if carries_versions(sides):
+        if _can_date_back(sides):
+            alterations["history"] = companions.plan_holding(warehouse, state, batch, "history", _IN_HISTORY)
             statements.append(_dating_back(sides))
-            insert(
-                "history",
-                _versions(sides, list(sides.types)),
-                _times(sides, now),
-                {CARRIED: BOOLEAN, FIRST_SEEN: TIMESTAMP},
-            )
+        if _carries_versions(sides):
+            insert("history", _versions(sides, list(sides.types)), _times(sides, now), _IN_HISTORY)
         yield alterations, list(map(Statement, statements))
 
 
@@ -139,7 +143,7 @@ def _dating_back(sides: Sides) -> str:
         f"FROM {sides.their_rows(each.name for each in columns)} AS theirs "
         f"WHERE {sides.joined(theirs, _in_history(sides).__getitem__)} AND {history.column(VERSION)} = 1 "
         f"AND {theirs(START)} < {began} AND COALESCE({theirs(UNTIL)} > {began}, TRUE) "
-        f"AND NOT {sides.has_verdict('!', columns, history.column)}"
+        f"AND {history.column(FIRST_SEEN)} IS NULL AND NOT {sides.has_verdict('!', columns, history.column)}"
     )
 
 

@@ -22,14 +22,9 @@ from rowferry.takeover.result import Dependent
 _VIEWS = """
 SELECT schemaname, viewname, viewowner, definition FROM pg_views
 WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
-_BINDINGS = """
+_BINDINGS = f"""
 SELECT DISTINCT view_schema.nspname, dependent.relname, base_schema.nspname, base.relname
-FROM pg_depend AS link
-JOIN pg_rewrite AS rewrite_rule ON rewrite_rule.oid = link.objid
-JOIN pg_class AS dependent ON dependent.oid = rewrite_rule.ev_class
-JOIN pg_namespace AS view_schema ON view_schema.oid = dependent.relnamespace
-JOIN pg_class AS base ON base.oid = link.refobjid
-JOIN pg_namespace AS base_schema ON base_schema.oid = base.relnamespace
+FROM {catalog.VIEW_BINDINGS}
 WHERE base.oid <> dependent.oid AND view_schema.nspname NOT IN ('pg_catalog', 'information_schema')"""
 _COLUMN_GRANTS = "SELECT DISTINCT namespace_name, relation_name FROM svv_column_privileges"
 _FOREIGN_KEYS = """

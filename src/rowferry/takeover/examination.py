@@ -1,7 +1,7 @@
 """Examines one old table beside our copy: what differs, what its view would show, and what forbids the switch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import partial
 
@@ -15,7 +15,7 @@ from rowferry.takeover import carrying
 from rowferry.takeover.old_schema import OldSchema
 from rowferry.takeover.pairing import Pairs, pair_columns
 from rowferry.takeover.result import TakenTable
-from rowferry.takeover.settling import Judge, Row, differing_rows
+from rowferry.takeover.settling import Judge, Suspects
 from rowferry.takeover.sides import Sides
 from rowferry.takeover.tally import Tally, tally
 from rowferry.verify.report import Report
@@ -31,7 +31,7 @@ class Examined:
     result: TakenTable
 
     def as_view(self, *, tool_keeps_deleted: bool) -> OldTable:
-        """`tool_keeps_deleted` says whether any of the old schema's tables has shown that."""
+        """`tool_keeps_deleted` says whether any of that tool's tables has shown that."""
         old, (unshown, lower) = self.sides.old, map(self.tally.columns_with, ("unshown", "lower case"))
         has_sign = not old.roles.isdisjoint({"deleted", "deleted_at", "operation"})
         return old.but(
@@ -61,6 +61,11 @@ class Examined:
             yield f"{name} holds past versions. Give {table.label} `history: true`, and the old tool's key."
         if table.deletes == "keep" and (self.tally.flagged or "deleted" in old.roles):
             yield f"{name} marks deleted rows, which `deletes: keep` cannot. Give {table.label} `deletes: archive`."
+        elif table.mode == "window" and self.tally.flagged:
+            yield (
+                f"{name} marks deleted rows, and `window` mode shows those that MySQL purges as live. Give "
+                f"{table.label} another mode."
+            )
         if plan.state.recorded.erased_at and (result.deleted_rows or result.past_versions) and not erased_there_too:
             yield (
                 f"People were erased from {result.target}, and {name} would bring them back. Delete them there too, "
@@ -91,10 +96,10 @@ def examine(
     servers: Servers, schema: OldSchema, name: str, plan: Plan, verification: Report, earlier: OldTable | None
 ) -> Examined:
     old, pairs = pair_columns(plan, schema, name, earlier)
+    old, found, suspects, versions = servers.in_warehouse(partial(_compare, servers, Sides(plan, old)))
     sides = Sides(plan, old)
-    found, rows, versions = servers.in_warehouse(partial(_compare, servers, sides))
     with servers.source(plan.table.conn_id) as source:
-        differences = tuple(Judge(sides, found, verification).settle(source, rows))
+        differences = tuple(Judge(sides, found, verification, suspects).settle(source))
     examined = Examined(sides, found, pairs, TakenTable(source="", target="", old_table="", tool=""))
     view, compared = View(examined.as_view(tool_keeps_deleted=False), plan.state), {e.name for e in sides.compared}
     hidden_rows = found.extra_unseen if plan.table.filters_rows else 0
@@ -124,10 +129,13 @@ def examine(
     return Examined(sides, found, pairs, result)
 
 
-def _compare(servers: Servers, sides: Sides, warehouse: Warehouse) -> tuple[Tally, dict[str, Row], int]:
-    with sides.with_hashed_key(servers, warehouse) as joinable:
-        found = tally(warehouse, joinable)
-        return found, differing_rows(warehouse, joinable, found), carrying.count_versions(warehouse, joinable)
+def _compare(servers: Servers, sides: Sides, warehouse: Warehouse) -> tuple[OldTable, Tally, Suspects, int]:
+    with sides.with_hashed_key(servers, warehouse) as own:
+        found = tally(warehouse, own)
+        if found.only_there and own.count_lossy_keys(warehouse):
+            own = replace(own, old=own.old.but(has_lossy_key=True))
+            found = tally(warehouse, own)
+        return own.old, found, Suspects.find(warehouse, own, found), carrying.count_versions(warehouse, own)
 
 
 def _notes(sides: Sides, found: Tally) -> Iterator[str]:
@@ -142,6 +150,8 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
         yield f"versions that came and went between two of our loads stay in {aside} alone."
     if (table.mode == "replace" or table.deletes == "remove") and found.flagged:
         yield "a row that is deleted from now on leaves the view. To have it marked, use `deletes: archive`."
+    if table.mode == "window":
+        yield "a row that MySQL purges stays in the view, and is not marked as deleted."
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."
     wider = carrying.widened(sides, found)

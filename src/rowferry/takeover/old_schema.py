@@ -13,6 +13,7 @@ from rowferry.redshift.catalog import Grant
 from rowferry.redshift.inspection import TARGETS_IN_A_QUERY
 from rowferry.redshift.session import Target, Warehouse
 
+TABLES_IN_A_QUERY = 100  # that reads their rows
 _OWNERS = "SELECT schemaname, tablename, tableowner FROM pg_tables WHERE schemaname IN (%s, %s)"
 _USERS = """
 SELECT usename, usename = CURRENT_USER, usesuper,

@@ -14,11 +14,10 @@ from rowferry.redshift import checksum
 from rowferry.redshift.in_place.casts import Casts
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.servers import Servers
-from rowferry.takeover.old_schema import OldSchema
+from rowferry.takeover.old_schema import TABLES_IN_A_QUERY, OldSchema
 
 QUIET_FOR = timedelta(minutes=10)
 SECONDS_BETWEEN_LOOKS = 10  # at least, if a table has no such times
-_TABLES_IN_A_QUERY = 100
 _CURE = "Stop the old tool, since it cannot load a view"
 
 
@@ -42,7 +41,7 @@ class Watch:
 
     def _look(self, warehouse: Warehouse) -> dict[str, tuple[int, datetime | None, object]]:
         found: dict[str, tuple[int, datetime | None, object]] = {}
-        for some in chunked(self._tables, _TABLES_IN_A_QUERY):
+        for some in chunked(self._tables, TABLES_IN_A_QUERY):
             rows = warehouse.rows(" UNION ALL ".join(self._summing(*each) for each in enumerate(some)))
             found |= {some[place]: (count, at, total) for place, count, at, total in rows}
         return found

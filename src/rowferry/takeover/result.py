@@ -9,7 +9,7 @@ from rowferry.errors import RowferryError
 from rowferry.model.state import Frozen
 from rowferry.verify.report import Report
 
-Kind = Literal["lag", "lossy type", "missed delete", "missing row", "wrong value"]
+Kind = Literal["lag", "kept row", "lossy type", "missed delete", "missing row", "repeated row", "wrong value"]
 Side = Literal["old", "ours", "both", "unknown"]
 
 
@@ -47,7 +47,7 @@ class TakenTable(Frozen):
 
     @property
     def is_ours_right(self) -> bool:
-        is_wrong = any(each.wrong != "old" and each.kind != "lag" for each in self.differences)
+        is_wrong = any(each.wrong != "old" and each.kind not in ("lag", "kept row") for each in self.differences)
         return not (self.error or is_wrong or (self.verification and not self.verification.passes))
 
 

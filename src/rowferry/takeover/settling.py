@@ -17,11 +17,11 @@ from rowferry.model.types import Form
 from rowferry.mysql import checksum as in_mysql
 from rowferry.mysql.session import Source, all_of
 from rowferry.names import DELETED_AT, READ_AT, Refer
-from rowferry.redshift import checksum
+from rowferry.redshift import checksum, ledger
 from rowferry.redshift.session import Warehouse
 from rowferry.takeover.result import Difference, Kind, Side
 from rowferry.takeover.sides import AGE, IS_GONE, Sides, ours, theirs
-from rowferry.takeover.tally import COLUMNS_IN_A_QUERY, Tally, gone, rising_columns, with_ours
+from rowferry.takeover.tally import COLUMNS_IN_A_QUERY, Tally, gone, is_doubled, rising_columns, with_ours
 from rowferry.verify.report import Report
 
 MOST_ROWS_NAMED = 10_000  # of one table
@@ -38,8 +38,39 @@ class Row:
     cells: dict[Column, tuple[str, str, str]] = field(default_factory=dict)  # the verdict, our checksum and the old
 
 
-def differing_rows(warehouse: Warehouse, sides: Sides, tally: Tally) -> dict[str, Row]:
-    """By the checksum of the key. Rows that differ only by a lossy type come last."""
+@dataclass(frozen=True)
+class Suspects:
+    rows: Mapping[str, Row]  # by the checksum of the key
+    doubled: Sequence[tuple[Any, ...]]  # keys
+    reread_at: frozenset[datetime]  # when a repair or a reload wrote rows that MySQL may not have changed
+
+    @classmethod
+    def find(cls, warehouse: Warehouse, sides: Sides, tally: Tally) -> "Suspects":
+        rows = _differing_rows(warehouse, sides, tally)
+        has_later = any(each.is_in_ours and each.seen_at != tally.first_read_at for each in rows.values())
+        return cls(
+            rows,
+            _doubled_keys(warehouse, sides) if tally.doubled else (),
+            ledger.times_of_rereads(warehouse, sides.plan.state.target) if has_later else frozenset(),
+        )
+
+
+def _doubled_keys(warehouse: Warehouse, sides: Sides) -> list[tuple[Any, ...]]:
+    key, places = ", ".join(map(theirs, sides.key)), ", ".join(str(1 + place) for place in range(len(sides.key)))
+    rows = f"{with_ours(sides, [])} WHERE {is_doubled(sides)} AND {_may_be_named(sides)}"
+    return list(
+        map(tuple, warehouse.rows(f"SELECT DISTINCT {key} FROM {rows} ORDER BY {places} LIMIT {MOST_ROWS_NAMED}"))
+    )
+
+
+def _may_be_named(sides: Sides) -> str:
+    """A condition on `with_ours`. A row that our copy never had may be one that `where` hides."""
+    is_known = f"({ours(sides.first_key)} IS NOT NULL OR {gone(sides.first_key)} IS NOT NULL)"
+    return is_known if sides.plan.table.filters_rows else "TRUE"
+
+
+def _differing_rows(warehouse: Warehouse, sides: Sides, tally: Tally) -> dict[str, Row]:
+    """Rows that differ only by a lossy type come last."""
     suspects = [each for each in sides.compared if any(tally.by_column[each.name][verdict] for verdict in "~!")]
     rising, found = [each.name for each in rising_columns(sides)], dict[str, Row]()
     if not (suspects or tally.missing or tally.extra):
@@ -87,14 +118,13 @@ def _query(sides: Sides, columns: Sequence[Column], rising: Sequence[str]) -> st
     of_ours = [f"CASE WHEN {is_wrong} THEN 0 ELSE 1 END", our_digest, "1", f"CASE WHEN {is_there} THEN 1 ELSE 0 END"]
     of_ours += [ours(READ_AT), *our_key, *map(ours, rising), *map(cell, columns)]
     of_theirs = ["0", their_digest, "0", "1", gone(DELETED_AT), *their_key, *["NULL"] * (len(rising) + len(columns))]
-    # A row that our copy never had may be one that `where` hides.
-    is_shown = f" AND {gone(sides.first_key)} IS NOT NULL" * bool(sides.plan.table.filters_rows)
     return (
         f"SELECT {', '.join(of_ours)} FROM {sides.our_rows([*names, *rising])} AS ours "
         f"LEFT JOIN {sides.their_live_rows(names)} AS theirs ON {sides.same_key} "
         f"WHERE NOT ({is_there}) OR {sides.has_verdict('~!', columns)} "
         f"UNION ALL SELECT {', '.join(of_theirs)} FROM {with_ours(sides, [])} "
-        f"WHERE {theirs(AGE)} = 1 AND NOT {theirs(IS_GONE)} AND {ours(sides.first_key)} IS NULL{is_shown} "
+        f"WHERE {theirs(AGE)} = 1 AND NOT {theirs(IS_GONE)} AND {ours(sides.first_key)} IS NULL "
+        f"AND {_may_be_named(sides)} "
         f"ORDER BY 1, {', '.join(str(6 + place) for place in range(len(sides.key)))} LIMIT {MOST_ROWS_NAMED}"
     )
 
@@ -104,16 +134,24 @@ class Judge:
     sides: Sides
     tally: Tally
     verification: Report
+    suspects: Suspects
 
-    def settle(self, source: Source, rows: Mapping[str, Row]) -> Iterator[Difference]:
+    def settle(self, source: Source) -> Iterator[Difference]:
+        rows = self.suspects.rows
         truths = self._in_mysql(source, rows) if self._can_look_up and rows else None
         for digest, row in rows.items():
-            key = self._key_of(row)
+            key = self._key_of(row.key)
             for column, wrong, kind in self._faults(row, truths, digest):
                 name = self.sides.old.holders_of(column.name)[0].name if column else None
-                is_lag = self._is_newer_than_old(row) if wrong == "old" else not self._is_our_fault(key)
-                own: Kind = "lag" if is_lag and kind != "lossy type" else kind
-                yield Difference(kind=own, wrong=wrong, key=key, column=name)
+                yield Difference(kind=self._explained(kind, wrong, row, key), wrong=wrong, key=key, column=name)
+        for each in self.suspects.doubled:
+            yield Difference(kind="repeated row", wrong="old", key=self._key_of(each))
+
+    def _explained(self, kind: Kind, wrong: Side, row: Row, key: Mapping[str, str] | None) -> Kind:
+        is_no_fault = self._is_newer_than_old(row) if wrong == "old" else not self._is_our_fault(key)
+        if kind == "lossy type" or not is_no_fault:
+            return kind
+        return "kept row" if wrong == "ours" and kind == "missed delete" and self.verification.kept else "lag"
 
     @property
     def _can_look_up(self) -> bool:
@@ -121,17 +159,17 @@ class Judge:
         identity = self.sides.identity
         return bool(identity) and not any(each.mask or each.type.form is Form.BINARY for each in identity)
 
-    def _key_of(self, row: Row) -> dict[str, str] | None:
+    def _key_of(self, key: Sequence[Any]) -> dict[str, str] | None:
         if not self._can_look_up:
             return None
-        values = zip(self.sides.identity, row.key, self.sides.key.values(), strict=True)
+        values = zip(self.sides.identity, key, self.sides.key.values(), strict=True)
         return {column.source.name: "NULL" if value is None else as_text(value, type) for column, value, type in values}
 
     def _in_mysql(self, source: Source, rows: Mapping[str, Row]) -> dict[str, dict[Column, str]]:
         described, identity = self.sides.plan.described, self.sides.identity
         columns = list(dict.fromkeys(column for row in rows.values() for column in row.cells))
         selected = ", ".join(map(_checksum_in_mysql, [identity, *([each] for each in columns)]))
-        keys = [tuple(key.values()) for row in rows.values() if None not in row.key and (key := self._key_of(row))]
+        keys = [tuple(key.values()) for row in rows.values() if None not in row.key and (key := self._key_of(row.key))]
         return {
             digest: dict(zip(columns, cells, strict=True))
             for condition in conditions_for(identity, keys)
@@ -168,6 +206,6 @@ class Judge:
             if value is not None and newest is not None and value > newest:
                 return True
         old_until = tally.synced_until or tally.agreed_until
-        is_read_only_on_change = self.sides.plan.table.follows_log  # a poll reads unchanged rows again
-        was_seen_to_change = not row.is_in_ours or (is_read_only_on_change and row.seen_at != tally.first_read_at)
+        may_be_reread = not self.sides.plan.table.follows_log or row.seen_at in self.suspects.reread_at
+        was_seen_to_change = not (row.is_in_ours and (may_be_reread or row.seen_at == tally.first_read_at))
         return bool(row.seen_at and old_until and was_seen_to_change and row.seen_at > old_until)

@@ -12,13 +12,14 @@ from rowferry.model.old_table import OldTable
 from rowferry.model.schema import Columns
 from rowferry.model.types import (
     BIGINT,
-    BOOLEAN,
     BYTES_PER_CHARACTER,
     DATE,
+    MAX_TEXT_BYTES,
     SUPER,
     TIMESTAMP,
     Form,
     WarehouseType,
+    varbyte,
     varchar,
 )
 from rowferry.names import DELETED_AT, OWN_PREFIX, READ_AT, Refer
@@ -31,10 +32,12 @@ from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import companion_of
 from rowferry.servers import Servers
+from rowferry.takeover import lossy_keys
+from rowferry.takeover.signs import is_gone, of_role
 
-# What the old side has besides its values. A key's latest row has age 1.
-SYNCED, IS_GONE, GONE_AT, START, UNTIL, AGE = (
-    f"{OWN_PREFIX}_{each}" for each in ("synced", "is_gone", "gone_at", "start", "until", "age")
+# What the old side has besides its values. A key's latest row has age 1, and those that are as recent have rank 1 too.
+SYNCED, IS_GONE, GONE_AT, START, UNTIL, AGE, RANK = (
+    f"{OWN_PREFIX}_{each}" for each in ("synced", "is_gone", "gone_at", "start", "until", "age", "rank")
 )
 _NO_TIME = "CAST(NULL AS TIMESTAMP)"
 _MAY_BE_JSON = ("json", "longtext")  # MariaDB's JSON is a LONGTEXT
@@ -120,35 +123,31 @@ class Sides:
         described, found = self.plan.described, dict[str, Replacement]()
         try:
             for name, column in columns.items():
-                type = self.types[name][0]
-                found[name] = Replacement(rows, column, type, "TRUE", partial(hash_loaded, described, name, type))
+                type = self._hashed_as(name)
+                hash, cast = partial(hash_loaded, described, name, type), partial(self._cast_old, name, type)
+                found[name] = Replacement(rows, column, type, "TRUE", hash, converted=cast)
                 found[name].stage(warehouse, servers.area(self.plan.table), servers.copy_source)
             yield found
         finally:
             temporary.drop(warehouse, [table for each in found.values() for table in each.temporary_tables])
 
+    def count_lossy_keys(self, warehouse: Warehouse) -> int:
+        if not self._key_losses:
+            return 0
+        keys = f"({self._their_plain_rows({})}) AS lossy {self._joining_whole_keys}"
+        return warehouse.count(f"(SELECT 1 FROM {keys} WHERE {quote('whole', self.first_key)} IS NOT NULL) AS mended")
+
     def their_rows(self, names: Iterable[str]) -> str:
-        table, has_versions = name_of(self.old), self.old.has_versions
-        values = [f"{self._their_value(name)} AS {quote(name)}" for name in dict.fromkeys(names)]
-        key = [self._their_key(each.name) for each in self.identity] or [self._digest(self._their_value, is_ours=False)]
-        facts = {
-            SYNCED: self._of_role("synced", TIMESTAMP) or _NO_TIME,
-            IS_GONE: self.is_gone,
-            GONE_AT: self._of_role("deleted_at", TIMESTAMP) or _NO_TIME,
-            START: (has_versions and self._of_role("start", TIMESTAMP)) or _NO_TIME,
-            UNTIL: f"CASE WHEN {self.is_gone} THEN DATEADD(millisecond, 1, {self._of_role('end', TIMESTAMP)}) END"
-            if has_versions
-            else _NO_TIME,
-            f"{OWN_PREFIX}_order": self._of_role("nanoseconds", BIGINT) or "CAST(0 AS BIGINT)",
-        } | dict(zip(self.key, key, strict=False))
-        joins = "".join(each.joining for each in self.key_hashes.values())
-        values += (f"{sql} AS {name}" for name, sql in facts.items())
-        rows = f"SELECT {', '.join(values)} FROM {table.sql}{joins}"
+        values = {quote(name): self._their_value(name) for name in names} | self._facts
+        rows = self._their_plain_rows(values)
         if not self.identity:
-            return f"(SELECT *, {self._numbered(IS_GONE)}, 1 AS {AGE} FROM ({rows}) AS unranked)"
+            return f"(SELECT *, {self._numbered(IS_GONE)}, 1 AS {AGE}, 1 AS {RANK} FROM ({rows}) AS unranked)"
+        if self.old.has_lossy_key:
+            key = (f"COALESCE(whole.{name}, lossy.{name}) AS {name}" for name in self.key)
+            rows = f"SELECT {', '.join([*values, *key])} FROM ({rows}) AS lossy {self._joining_whole_keys}"
         newest = f"{START} DESC NULLS LAST, {OWN_PREFIX}_order DESC NULLS LAST, {SYNCED} DESC NULLS LAST"
-        age = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(exact_terms(self.key))} ORDER BY {newest})"
-        return f"(SELECT *, {age} AS {AGE} FROM ({rows}) AS unranked)"
+        of_key = f"OVER (PARTITION BY {', '.join(exact_terms(self.key))} ORDER BY {newest})"
+        return f"(SELECT *, ROW_NUMBER() {of_key} AS {AGE}, RANK() {of_key} AS {RANK} FROM ({rows}) AS unranked)"
 
     def their_live_rows(self, names: Iterable[str]) -> str:
         return f"(SELECT * FROM {self.their_rows(names)} AS ranked WHERE {AGE} = 1 AND NOT {IS_GONE})"
@@ -172,17 +171,6 @@ class Sides:
             return f"(SELECT *, {self._numbered()} FROM ({rows}) AS unranked)"
         last = f"{', '.join(self.key)}, MAX({DELETED_AT}) AS {DELETED_AT}"
         return f"(SELECT {last} FROM ({rows}) AS gone GROUP BY {', '.join(exact_terms(self.key))})"
-
-    @cached_property
-    def is_gone(self) -> str:
-        signs = {
-            "deleted": (BOOLEAN, "COALESCE({}, FALSE)"),
-            "deleted_at": (TIMESTAMP, "{} IS NOT NULL"),
-            "operation": (varchar(20), "UPPER(COALESCE({}, '')) IN ('D', 'DELETE')"),
-            "active": (BOOLEAN, "NOT COALESCE({}, FALSE)"),
-        }
-        found = (sign.format(value) for role, (type, sign) in signs.items() if (value := self._of_role(role, type)))
-        return f"({' OR '.join(found) or 'CAST(0 AS BOOLEAN)'})"
 
     def held(self, name: str, refer: Refer = theirs) -> str:
         """The old value in our type."""
@@ -208,11 +196,46 @@ class Sides:
         among = ", ".join(f"'{each}'" for each in verdicts)
         return f"({' OR '.join(f'{self.verdict(each, our)} IN ({among})' for each in columns) or 'FALSE'})"
 
-    def _of_role(self, role: str, type: WarehouseType) -> str | None:
-        column = next((each for each in self.old.columns if each.role == role), None)
-        if not (column and self.casts.is_possible(column.type, type)):
-            return None
-        return self.casts(name_of(self.old).column(column.name), column.type, type)
+    @cached_property
+    def _facts(self) -> dict[str, str]:
+        own = partial(of_role, name_of(self.old), self.old.columns, self.casts)
+        gone, has_versions = is_gone(name_of(self.old), self.old.columns, self.casts), self.old.has_versions
+        until = f"CASE WHEN {gone} THEN DATEADD(millisecond, 1, {own('end', TIMESTAMP)}) END"
+        return {
+            SYNCED: own("synced", TIMESTAMP) or _NO_TIME,
+            IS_GONE: gone,
+            GONE_AT: own("deleted_at", TIMESTAMP) or _NO_TIME,
+            START: (has_versions and own("start", TIMESTAMP)) or _NO_TIME,
+            UNTIL: until if has_versions else _NO_TIME,
+            f"{OWN_PREFIX}_order": own("nanoseconds", BIGINT) or "CAST(0 AS BIGINT)",
+        }
+
+    def _their_plain_rows(self, values: Mapping[str, str]) -> str:
+        key = [self._their_key(each.name) for each in self.identity] or [self._digest(self._their_value, is_ours=False)]
+        selected = (f"{sql} AS {name}" for name, sql in (*values.items(), *zip(self.key, key, strict=False)))
+        joins = "".join(each.joining for each in self.key_hashes.values())
+        return f"SELECT {', '.join(selected)} FROM {name_of(self.old).sql}{joins}"
+
+    @cached_property
+    def _key_losses(self) -> dict[str, list[lossy_keys.Loss]]:
+        plain = ((name, each.name) for name, each in zip(self.key, self.identity, strict=False) if not each.mask)
+        return {name: own for name, column in plain if (own := lossy_keys.losses_of(self.casts, *self.types[column]))}
+
+    @property
+    def _joining_whole_keys(self) -> str:
+        sides = self.our_rows([]), self.our_deleted_keys
+        our_keys = " UNION ALL ".join(f"SELECT {', '.join(self.key)} FROM {each} AS known" for each in sides)
+        return lossy_keys.joining_whole_keys(self.key, self._key_losses, our_keys, self._their_plain_rows({}))
+
+    def _hashed_as(self, name: str) -> WarehouseType:
+        """A hash is of the text that MySQL prints, so a value of another kind takes our type first."""
+        main = self.old.holders_of(name)[0]
+        own = varbyte(MAX_TEXT_BYTES) if main.is_binary else main.our_type or main.type
+        is_alike = own.form is main.type.form and own.form is not Form.TIME
+        return main.type if is_alike or not self.casts.is_possible(main.type, own) else own
+
+    def _cast_old(self, name: str, type: WarehouseType, value: str) -> str:
+        return self.casts(value, self.types[name][0], type)
 
     def _their_value(self, name: str) -> str:
         table, (main, *spares) = name_of(self.old), self.old.holders_of(name)
@@ -257,7 +280,7 @@ def _equal(left: str, right: str, type: WarehouseType) -> str:
 def _losses(old: str, their_type: WarehouseType, new: str, our_type: WarehouseType, shown: str) -> Iterator[str]:
     """The ways in which tools are known to lose part of a value that their type could hold, or that is too long."""
     if their_type.form is our_type.form is Form.TIME and their_type != DATE:
-        yield from (f"DATE_TRUNC('{unit}', {shown}) = {old}" for unit in ("milliseconds", "second"))
+        yield from (f"DATE_TRUNC('{unit}', {shown}) = {old}" for unit in lossy_keys.TIME_UNITS)
     if their_type.form is our_type.form is Form.TEXT:
         yield f"{old} IS NULL AND OCTET_LENGTH({new}) = 0"
         yield f"MD5(RTRIM({new})) = MD5({old})"

@@ -27,6 +27,7 @@ from rowferry.takeover.old_schema import OldSchema
 from rowferry.takeover.pairing import pair_tables
 from rowferry.takeover.quiet import Watch
 from rowferry.takeover.result import TakenTable, Takeover, TakeoverRefusedError
+from rowferry.takeover.signs import tools_that_keep_deleted
 from rowferry.verify.table import Options, compare
 
 
@@ -82,7 +83,7 @@ class Taker:
 
     def undo(self, *, is_whole: bool) -> Takeover:
         """With `is_whole`, it also takes the copies that the config no longer lists."""
-        servers, own = self.catalog.servers, self._own_switched
+        servers, own = self.catalog.servers, self._own_switched | self._half_switched
         chosen = {table.target: table.source for table in self.request.tables if table.id in own}
         unlisted = self._unlisted()
         sources = chosen | (unlisted if is_whole else {})
@@ -123,7 +124,8 @@ class Taker:
         with waiting.deadline(self.request.timeout, "the targets"):
             for name in (each for each in names if each not in listed):
                 state = self.catalog.servers.in_warehouse(partial(inspect, target=Target(self._our_schema, name)))
-                if state.recorded.view_shape and (owner := state.recorded.owner) and owner.writer == writer:
+                is_begun = state.recorded.view_shape or self.recorded[name].is_half_switched
+                if is_begun and (owner := state.recorded.owner) and owner.writer == writer:
                     found[name] = owner.source
         return found
 
@@ -134,6 +136,11 @@ class Taker:
     @property
     def _own_switched(self) -> dict[str, OldTable]:
         return {id: old for id, old in self.switched.items() if old.schema_name == self.schema.name}
+
+    @property
+    def _half_switched(self) -> dict[str, OldTable]:
+        found = ((table.id, self.recorded.get(table.target)) for table in self.catalog.tables)
+        return {id: old for id, old in found if old and old.is_half_switched and old.schema_name == self.schema.name}
 
     def _paired(self) -> tuple[Takeover, dict[str, str], list[Target]]:
         """Also returns each chosen table's partner, and the old tables that have none.
@@ -192,10 +199,8 @@ class Taker:
 
     def _switch(self, takeover: Takeover, tables: Sequence[Table], examined: Mapping[str, Examined]) -> Takeover:
         servers, schema = self.catalog.servers, self.schema
-        keeps_deleted = any(e.tally.flagged for e in examined.values()) or any(
-            o.shows_deleted for o in self._own_switched.values()
-        )
-        views = {id: each.as_view(tool_keeps_deleted=keeps_deleted) for id, each in examined.items()}
+        keeping = self._tools_that_keep_deleted(examined.values())
+        views = {id: each.as_view(tool_keeps_deleted=each.result.tool in keeping) for id, each in examined.items()}
         self._unbind(takeover, views.values())
 
         def switch(table: Table) -> TakenTable:
@@ -208,6 +213,13 @@ class Taker:
         takeover = takeover.but(outcome="switched", tables=self._in_order(results))
         _check_all_went(takeover, outcomes)
         return takeover
+
+    def _tools_that_keep_deleted(self, examined: Iterable[Examined]) -> set[str]:
+        shown = {old.tool_name for old in self._own_switched.values() if old.shows_deleted}
+        unknown = {each.result.tool for each in examined if not each.sides.old.tool.always_keeps_deleted} - shown
+        with waiting.deadline(self.request.timeout, "the old schema"):
+            looking = partial(tools_that_keep_deleted, schema=self.schema, among=unknown)
+            return shown | self.catalog.servers.in_warehouse(looking)
 
     def _unbind(self, takeover: Takeover, tables: Iterable[OldTable]) -> None:
         names = list(map(name_of, tables))

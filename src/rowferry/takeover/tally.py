@@ -14,7 +14,7 @@ from rowferry.model.types import Form
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.redshift.in_place.view import shown_type
 from rowferry.redshift.session import Warehouse, quote
-from rowferry.takeover.sides import AGE, IS_GONE, SYNCED, Sides, ours, theirs
+from rowferry.takeover.sides import AGE, IS_GONE, RANK, SYNCED, Sides, ours, theirs
 
 COLUMNS_IN_A_QUERY = 250  # each takes several of a result's 1,600
 _SHORTEST_HASH = 32
@@ -32,6 +32,7 @@ class Tally:
     extra: int = 0  # live there, and not here
     extra_unseen: int = 0  # of those, the ones that our copy never had
     repeated: int = 0
+    doubled: int = 0  # of those, the ones that the old tool cannot have meant
     flagged: int = 0
     only_there: int = 0  # deleted or extra, and in neither our table nor its archive
     synced_until: datetime | None = None
@@ -70,6 +71,13 @@ def only_there(sides: Sides) -> str:
     has_key = " AND ".join(f"{theirs(name)} IS NOT NULL" for name in sides.key)
     is_unknown = f"{ours(sides.first_key)} IS NULL AND {gone(sides.first_key)} IS NULL"
     return f"{theirs(AGE)} = 1 AND {has_key} AND {is_unknown}" + ("" if sides.identity else f" AND {theirs(IS_GONE)}")
+
+
+def is_doubled(sides: Sides) -> str:
+    """A condition on the old rows. A tool that appends marks the newest of a key's rows."""
+    old = sides.old
+    is_unmeant = f"{theirs(RANK)} = 1" if old.tool.may_append else "TRUE"
+    return f"{theirs(AGE)} > 1 AND {f'NOT {theirs(IS_GONE)}' if old.has_versions else is_unmeant}"
 
 
 def with_ours(sides: Sides, names: Sequence[str]) -> str:
@@ -137,6 +145,7 @@ def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) ->
     yield ("extra", None), _count(is_extra)
     yield ("extra_unseen", None), _count(f"{is_extra} AND {gone(sides.first_key)} IS NULL")
     yield ("repeated", None), _count(f"NOT {is_latest}" + f" AND NOT {is_gone}" * sides.old.has_versions)
+    yield ("doubled", None), _count(is_doubled(sides))
     yield ("flagged", None), _count(f"{is_latest} AND {is_gone}")
     yield ("only_there", None), _count(is_only_there)
     yield ("synced_until", None), f"MAX({theirs(SYNCED)})"

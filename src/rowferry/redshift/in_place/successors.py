@@ -1,6 +1,7 @@
 """Finds the renames that no log has reported, so that a view follows them too.
 
 A column was renamed if another arrives in its place, and after the load most rows have the same value there.
+One that holds only NULL shows nothing either way, and counts as dropped.
 """
 
 from collections.abc import Callable
@@ -37,7 +38,7 @@ def plan_successors(
     def with_successors(warehouse: Warehouse) -> OldTable:
         table = old
         for (name, new), sample in samples.items():
-            if name in table.known and 2 * _count_among(warehouse, after, new, sample) >= len(sample):
+            if sample and name in table.known and 2 * _count_among(warehouse, after, new, sample) >= len(sample):
                 table = table.succeeded(name, new, at)
         return table
 
@@ -56,5 +57,5 @@ def _digest(state: TargetState, column: str) -> str:
 
 
 def _count_among(warehouse: Warehouse, state: TargetState, column: str, sample: set[str]) -> int:
-    digest, marks = _digest(state, column), ", ".join(f"'{each}'" for each in sorted(sample)) or "NULL"
+    digest, marks = _digest(state, column), ", ".join(f"'{each}'" for each in sorted(sample))
     return warehouse.count(f"(SELECT DISTINCT {digest} FROM {state.target.sql} WHERE {digest} IN ({marks})) AS alike")

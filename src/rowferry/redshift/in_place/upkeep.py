@@ -1,6 +1,6 @@
 """Makes a view anew in the transaction that changes its table's columns."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from rowferry.errors import AccessError, ConfigError, RowferryError
@@ -83,11 +83,11 @@ def _plan_replacing(
     return replace
 
 
-def _replace_in_place(bound: Collection[object], warehouse: Warehouse, view: View) -> None:
+def _replace_in_place(bound: Sequence[str], warehouse: Warehouse, view: View) -> None:
     try:
         warehouse.execute(f"CREATE OR REPLACE {view.definition}")
     except StatementError as error:
         raise RowferryError(
-            f"The view {name_of(view.old)} has to change with its table, and {some_of(list(map(str, bound)))} is bound "
+            f"The view {name_of(view.old)} has to change with its table, and {some_of(bound)} is bound "
             f"to it. {error} Create that again WITH NO SCHEMA BINDING, or drop it."
         ) from None

@@ -188,6 +188,15 @@ class View:
         value = f"LOWER({value})" if column.is_lower_case and type.form is Form.TEXT and not column.namesake else value
         return value if source[1] == type else f"CAST({value} AS {type})"
 
+    @property
+    def _row_id(self) -> str:
+        """With no key, rows that are alike are numbered. One that is deleted keeps a number that a live one had."""
+        if key := self._typed(self.state.recorded.key):
+            return f"MD5({checksum.digest(checksum.KEY_HASH, key, quote)})"
+        first = [str(each.ours) for each in self.old.columns if each.ours in self._types and not each.is_new]
+        row = f"MD5({checksum.digest(checksum.KEY_HASH, self._typed(first), quote)})"
+        return f"MD5({row} || CAST(ROW_NUMBER() OVER (PARTITION BY {row} ORDER BY {DELETED_AT}) AS VARCHAR(20)))"
+
     def _derived(self, role: Role) -> tuple[str, WarehouseType] | None:
         synced = f"COALESCE({DELETED_AT}, {READ_AT})"
         match role:
@@ -210,9 +219,7 @@ class View:
             case "active" if self._has_versions:
                 return f"({VALID_TO} IS NULL)", BOOLEAN
             case "row_id":
-                first = [str(each.ours) for each in self.old.columns if each.ours in self._types and not each.is_new]
-                identity = self._typed(self.state.recorded.key) or self._typed(first)
-                return f"MD5({checksum.digest(checksum.KEY_HASH, identity, quote)})", varchar(32)
+                return self._row_id, varchar(32)
             case "no_changes":
                 return """CAST('{"changes":[]}' AS VARCHAR(14))""", varchar(14)
             case "zero":
