@@ -1,16 +1,14 @@
 """Writes in `binlog` mode. A batch holds numbered changes, and the last change of each key decides its row."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from datetime import UTC, datetime
-from itertools import zip_longest
+from collections.abc import Hashable, Sequence
+from datetime import datetime
 from typing import Literal, Self
 
-from more_itertools import chunked
 from pydantic import Field
 
 from rowferry.config.fields import Deletes
 from rowferry.errors import BatchGoneError, DataError
-from rowferry.load import effect, keyless, last_changes
+from rowferry.load import effect, keyless, last_changes, pruning
 from rowferry.load.archive import Departures, FormerColumn
 from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.deleted_parents import DeletedParents
@@ -26,20 +24,15 @@ from rowferry.model.schema import Columns
 from rowferry.model.state import Checkpoint, RecordedState
 from rowferry.model.types import BIGINT, BOOLEAN, TIMESTAMP, WarehouseType
 from rowferry.model.window import TICK
-from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
+from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, SEQUENCE
 from rowferry.redshift import ddl
-from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.ledger import Effect
-from rowferry.redshift.session import Warehouse, literal, quote
+from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 from rowferry.redshift.transaction import RowCounts, Statement
 from rowferry.staging.rows import StagedRows
 
 CHANGE_COLUMNS = {SEQUENCE: BIGINT, IS_DELETE: BOOLEAN, COMMITTED_AT: TIMESTAMP}  # in the files, after all others
-_RANGES_AT_ONCE = 500
-_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
-_BESIDE = f"{OWN_PREFIX}_beside"
-_IS_INFERRED = f"{IS_DELETE} AND MOD({SEQUENCE}, 2) = 1"  # of a dated change; its time is that of the cascade
 
 
 class ApplyChanges(Write):
@@ -127,9 +120,11 @@ class ApplyChanges(Write):
         if not merge.rows.key:
             statements = self._without_key(merge)
             return statements if self.reload else effect.counting_around(merge, statements)
-        statements = self._discarding(merge, self.discarded) + self._dropping_partial_rows(merge)
-        statements += self._deleting_returned_keys(merge) + self._dropping_needless_deletes(merge)
-        statements += self._redating(merge) if merge.rows.history and self.has_logged_rows else []
+        statements = pruning.discarding(merge, self.discarded)
+        statements += pruning.dropping_partial_rows(merge) if self.has_partial_rows else []
+        statements += pruning.deleting_returned_keys(merge, self.emptied)
+        statements += pruning.dropping_needless_deletes(merge) if self.has_inferred_deletes else []
+        statements += pruning.redating(merge, self.redated) if merge.rows.history and self.has_logged_rows else []
         if self._is_plain(merge):
             own = Copied.alone(merge.names("rows"), merge.copied.columns)
             copied = own if statements else merge.copied
@@ -149,15 +144,18 @@ class ApplyChanges(Write):
         if self._counts_unlogged_deletes(merge.rows):
             statements.append(outdated.counting_unlogged_deletes())
         if self.outdated and self._leaves_gone_rows(merge.rows):
-            statements += self._discarding(merge, [(self.outdated[0], 0)] if self.outdated[0] < 0 else [])
+            statements += pruning.discarding(merge, [(self.outdated[0], 0)] if self.outdated[0] < 0 else [])
             statements += outdated.leaving_gone_rows()
         elif self.outdated:
-            statements += self._discarding(merge, [self.outdated])
+            statements += pruning.discarding(merge, [self.outdated])
         if self.has_logged_rows:
-            statements += self._keeping_last_changes(merge)
+            # Archived, flagged and kept rows get their last values. Otherwise those would be written for nothing.
+            needs_last_values = not (merge.rows.deletes == "remove" or self.is_replay or self.reload)
+            statements += pruning.keeping_last_changes(merge, also_before_deletes=needs_last_values)
+            statements += pruning.moving_deletes_to_list(merge) if self._lists_deletes(merge.rows) else []
         for parents in self.deleted_parents:
             statements += [
-                *self._discarding(merge.on(parents.purpose), self.discarded),
+                *pruning.discarding(merge.on(parents.purpose), self.discarded),
                 parents.dropping_children(merge),
             ]
         if self.deleted and (retiring := self.deleted.retiring(merge)):
@@ -306,7 +304,7 @@ class ApplyChanges(Write):
 
     def _without_key(self, merge: Merge) -> list[Statement]:
         """The logged rows come first even in a copy, since only they tell an updated row from one that left."""
-        statements = self._discarding(merge, self.discarded)
+        statements = pruning.discarding(merge, self.discarded)
         statements += Filling(merge, self.fills, is_by_key=False).without_key()
         loaded = keyless.loaded_columns(merge) if self.is_complete else []
         comparable = keyless.comparable_columns(merge, loaded, self.converted)
@@ -319,7 +317,7 @@ class ApplyChanges(Write):
             statements += changes.statements(has_deletes=self.has_logged_deletes, has_updates=self.has_updates)
         if not self.is_complete:
             return statements
-        statements += self._discarding(merge, [self.outdated] if self.outdated else [])
+        statements += pruning.discarding(merge, [self.outdated] if self.outdated else [])
         statements += keyless.netting_out(merge) if self.needs_netting else []
         if self._compares_whole_rows(merge.state):
             return statements + keyless.replacing_differences(merge, loaded, comparable)
@@ -367,80 +365,10 @@ class ApplyChanges(Write):
             Statement(
                 f"UPDATE {merge.target.sql} SET {quote(name)} = "
                 f"{ddl.converted(merge.staged(name), column.type, merge.state.columns[name])} FROM {merge.table} "
-                f"WHERE {merge.same_key(merge.rows.key)} AND {_numbered_within(merge, 1, column.up_to + 1)}"
+                f"WHERE {merge.same_key(merge.rows.key)} AND {pruning.numbered_within(merge, 1, column.up_to + 1)}"
             )
             for name, column in self.former.items()
         ]
-
-    def _discarding(self, merge: Merge, ranges: Iterable[tuple[int, int]]) -> list[Statement]:
-        conditions = chunked((_numbered_within(merge, *each) for each in ranges), _RANGES_AT_ONCE)
-        return [Statement(f"DELETE FROM {merge.table} WHERE {' OR '.join(some)}") for some in conditions]
-
-    def _dropping_partial_rows(self, merge: Merge) -> list[Statement]:
-        """Also drops each delete that such a row undoes in its transaction. A look-up or a resync gives the row."""
-        if not self.has_partial_rows:
-            return []
-        returns_at = f"LEAD(CASE WHEN {IS_DELETE} IS NULL THEN {COMMITTED_AT} END)"
-        undone = _dropping_deletes(merge, "undone", returns_at, f"{_BESIDE} = {COMMITTED_AT}")
-        return [*undone, Statement(f"DELETE FROM {merge.table} WHERE {IS_DELETE} IS NULL")]
-
-    def _deleting_returned_keys(self, merge: Merge) -> list[Statement]:
-        """Gives a TRUNCATE's delete to each key that is written after it. The resync finds the others gone."""
-        key, statements = merge.key_names, []
-        insert = f"INSERT INTO {merge.table} ({key}, {SEQUENCE}, {IS_DELETE}, {COMMITTED_AT})"
-        for (number, at), following in zip_longest(self.emptied, self.emptied[1:]):
-            among = _numbered_within(merge, number, following[0]) if following else f"{SEQUENCE} > {number}"
-            deletes = f"SELECT {key}, {number}, TRUE, {literal(at)} FROM {merge.table} WHERE {among}"
-            statements.append(Statement(f"{insert} {deletes} GROUP BY {merge.key_terms}"))
-        return statements
-
-    def _dropping_needless_deletes(self, merge: Merge) -> list[Statement]:
-        """A cascade did not remove a row that had already left, or that was written after it."""
-        before = f"LAG(CASE WHEN {IS_DELETE} THEN {literal(_NEVER)} ELSE {COMMITTED_AT} END)"
-        is_needless = f"{_IS_INFERRED} AND {_BESIDE} > {COMMITTED_AT}"
-        return _dropping_deletes(merge, "needless", before, is_needless) if self.has_inferred_deletes else []
-
-    def _redating(self, merge: Merge) -> list[Statement]:
-        at, statements = quote(COMMITTED_AT), []
-        for some in chunked(self.redated, _RANGES_AT_ONCE):
-            cases = (f"WHEN {_numbered_within(merge, start, end)} THEN {literal(time)}" for start, end, time in some)
-            among = f"{at} IS NOT NULL AND NOT ({_IS_INFERRED}) AND {_numbered_within(merge, some[0][0], some[-1][1])}"
-            statements.append(
-                Statement(f"UPDATE {merge.table} SET {at} = CASE {' '.join(cases)} ELSE {at} END WHERE {among}")
-            )
-        return statements
-
-    def _keeping_last_changes(self, merge: Merge) -> list[Statement]:
-        """Leaves each key's last values in the temporary table, and lists the keys that were deleted after them."""
-        table, sequence, is_delete = merge.table, merge.staged(SEQUENCE), merge.staged(IS_DELETE)
-        terms = exact_terms(merge.rows.key_columns, merge.staged)
-        listed = ", ".join(f"{term} AS term_{number}" for number, term in enumerate(terms))
-        last = merge.on("latest").staged
-        same = " AND ".join(f"{term} = {last(f'term_{number}')}" for number, term in enumerate(terms))
-        # Archived, flagged and kept rows get their last values. Otherwise those would be written for nothing.
-        among = "TRUE" if merge.rows.deletes == "remove" or self.is_replay or self.reload else f"NOT {is_delete}"
-        grouped = f"GROUP BY {', '.join(terms)}"
-        latest = f"SELECT {listed}, MAX({sequence}) AS number FROM {table} WHERE {among} {grouped}"
-        deleted = f"SELECT {', '.join(map(merge.staged, merge.rows.key))} FROM {table} WHERE {is_delete} {grouped}"
-        statements = merge.unstaging_by("latest", latest, f"{same} AND {sequence} < {last('number')}")
-        if self._lists_deletes(merge.rows):
-            statements += [merge.making("deleted", deleted), Statement(f"DELETE FROM {table} WHERE {is_delete}")]
-        return statements
-
-
-def _numbered_within(merge: Merge, start: int, end: int) -> str:
-    return f"{merge.staged(SEQUENCE)} BETWEEN {start} AND {end - 1}"
-
-
-def _dropping_deletes(merge: Merge, purpose: str, beside: str, condition: str) -> list[Statement]:
-    """`beside` is a window function over the logged changes of a key. The condition has its value as `_BESIDE`."""
-    paired = (
-        f"SELECT *, {beside} OVER (PARTITION BY {merge.key_terms} ORDER BY {SEQUENCE}) AS {_BESIDE} "
-        f"FROM {merge.table} WHERE {COMMITTED_AT} IS NOT NULL"
-    )
-    chosen = f"SELECT {merge.key_names}, {SEQUENCE} FROM ({paired}) AS paired WHERE {IS_DELETE} AND {condition}"
-    same = exactly_equal(merge.rows.key_columns | {SEQUENCE: BIGINT}, merge.staged, merge.on(purpose).staged)
-    return merge.unstaging_by(purpose, chosen, same)
 
 
 def count_deletable_rows(warehouse: Warehouse, state: TargetState, deletes: Deletes) -> int:

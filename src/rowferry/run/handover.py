@@ -91,9 +91,7 @@ class Listing(Frozen):
             return None
         with suppress(AccessError):  # a load needs no right to list, and COPY still refuses a batch that is not whole
             needed = {*(file.key for file in batch.files), f"{folder}/{MANIFEST}"}
-            folders = filter(None, (folder, batch.pieces_folder))
-            present = (key for each in folders for key, _ in area.bucket.listing(f"{each}/"))
-            if batch.files and not needed.issubset(present):
+            if batch.files and not area.bucket.has_all(needed, *filter(None, (folder, batch.pieces_folder))):
                 return None
         return batch
 

@@ -68,6 +68,10 @@ class Bucket:
                 raise
         return None
 
+    def has_all(self, keys: Iterable[str], *folders: str) -> bool:
+        present = {key for folder in folders for key, _ in self.listing(f"{folder}/")}
+        return present.issuperset(keys)
+
     def listing(self, prefix: str) -> Iterator[tuple[str, datetime]]:
         """Each key under the prefix, with the time when it was written."""
         client = self._wait_for("list_objects_v2", prefix, partial(self._connections.s3, self._conn_id))

@@ -137,8 +137,7 @@ class Record:
 
     def has_files_of(self, *extractions: Extraction | DeletedParents) -> bool:
         """A lifecycle rule of the bucket may have removed some."""
-        present = {key for key, _ in self.area.bucket.listing(f"{self.folder}/")}
-        return present.issuperset(file.key for each in extractions for file in each.files)
+        return self.area.bucket.has_all((file.key for each in extractions for file in each.files), self.folder)
 
     def remove(self) -> list[str]:
         return self.area.discard(self.folder)
