@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.takeover.old_tools import SYNCED, TOOLS
 
 LINES = "SELECT id, buyer_mail, _fivetran_deleted FROM old.order_lines ORDER BY 1, 3"
 TABLE_IS_BACK = {"order_lines": "BASE TABLE"}
+UPD = "upd TIMESTAMP(6) DEFAULT NOW(6) ON UPDATE NOW(6)"
 MODES = {"binlog": {"mode": "binlog"}, "upsert": {"cursor": "upd"}, "replace": {"mode": "replace"}}
 
 
@@ -19,8 +21,7 @@ def switched(replica, old):
     """Row 9 is deleted, and only the old table has it."""
 
     def start(columns, rows, left_out=None, **options):
-        upd = "upd TIMESTAMP(6) DEFAULT NOW(6) ON UPDATE NOW(6)"
-        replica.mysql.run(f"CREATE TABLE t ({upd}, id INT PRIMARY KEY, {columns})")
+        replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, {columns})")
         replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'(DEFAULT, {row})' for row in rows)}")
         old.load(TOOLS["fivetran"], "t")
         if left_out:
@@ -44,6 +45,82 @@ def test_a_renamed_column_keeps_its_name_and_one_that_was_left_out_stays_out(rep
     replica.capture()
     assert old.rows("SELECT price, net FROM old.t ORDER BY id") == [(11, 11), (None, None), (30, 30), (90, 90)]
     assert "natid" not in dict(old.columns("t"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "changes", [["CHANGE ssn natid VARCHAR(12), ADD x INT AFTER id"], ["DROP note", "RENAME COLUMN ssn TO note"]]
+)
+def test_a_column_that_was_left_out_stays_out_under_another_type_or_a_shown_name(replica, old, switched, mode, changes):
+    switched("ssn INT, note INT, k INT", ["1, 123456789, 1, 1"], "ssn", **MODES[mode])
+    for change in changes:
+        replica.mysql.run(f"ALTER TABLE t {change}")
+        replica.capture()
+    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+
+
+@pytest.mark.parametrize("switch_after", [0, 1, None], ids=["renamed while switched", "and while undone", "before"])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_column_that_was_renamed_before_the_switch_stays_current(replica, old, mode, switch_after):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT)")
+    replica.mysql.run("INSERT INTO t (id, n) VALUES (1, 1), (2, 2), (8, 8), (9, 9)")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run("DELETE FROM t WHERE id = 9")
+    replica.configure(**MODES[mode]).capture()
+    if switch_after is not None:
+        old.switch()
+    for step, change in enumerate(["n TO amount", "amount TO qty"]):
+        replica.mysql.run(f"ALTER TABLE t RENAME COLUMN {change}")
+        replica.capture()
+        if step == switch_after:
+            old.report(undo=True)
+    old.switch()
+    replica.mysql.run("UPDATE t SET qty = 11 WHERE id = 1; INSERT INTO t (id, qty) VALUES (3, 3)")
+    replica.capture()
+    assert old.rows("SELECT n, qty FROM old.t ORDER BY id") == [(each, each) for each in (11, 2, 3, 8, 9)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_column_that_replaced_another_before_the_switch_is_not_shown_for_it(replica, old, mode):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, price INT); INSERT INTO t VALUES (DEFAULT, 1, 10)")
+    old.load(TOOLS["fivetran"], "t")
+    replica.configure(**MODES[mode]).capture()
+    replica.mysql.run("ALTER TABLE t DROP price; ALTER TABLE t ADD stock INT DEFAULT 5")
+    old.switch()
+    assert old.rows("SELECT COALESCE(price, 10) FROM old.t") == [(10,)]
+
+
+def test_a_carried_value_is_not_rounded_to_the_type_that_mysql_has_since(replica, old):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(10,4), at DATETIME)")
+    replica.mysql.run("INSERT INTO t VALUES (1, 1.5, '2020-01-01'), (9, 0.0049, '2020-01-01 13:14:15')")
+    old.load(TOOLS["stitch"], "t").run("UPDATE old.t SET _sdc_deleted_at = _sdc_extracted_at WHERE id = 9")
+    replica.mysql.run("DELETE FROM t WHERE id = 9; ALTER TABLE t MODIFY price DECIMAL(10,2), MODIFY at DATE")
+    replica.configure(mode="binlog").capture()
+    before = old.rows(shown := "SELECT price, at FROM old.t ORDER BY id")
+    old.switch()
+    replica.mysql.run("DELETE FROM t")
+    replica.capture()
+    assert old.rows(shown) == before
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, old, switched, mode):
+    switched("v INT", ["1, 1", "2, 2"], **MODES[mode])
+    replica.mysql.run("DELETE FROM t WHERE id = 2; UPDATE t SET v = 5")
+    assert "marks deleted rows" in replica.configure(**MODES[mode], deletes="keep").call("run").text
+    replica.configure(**MODES[mode]).capture()
+    replica.verify(repair=True)
+    assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY id") == [(5, False), (2, True)]
+
+
+def test_undo_passes_over_a_copy_that_was_retired_after_an_interrupted_switch(replica, lines, monkeypatch):
+    old = lines()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
+        old.switch()
+    replica.reopen()
+    assert replica.call("retire", "-t", "OrderLines", "--yes").status == 0
+    assert (old.call("--undo").status, old.relations()) == (0, TABLE_IS_BACK)
 
 
 def test_a_key_that_is_renamed_in_mysql_and_by_hand_in_redshift_keeps_its_name(replica, old, switched):
@@ -118,7 +195,7 @@ def test_a_second_switch_shows_what_the_first_had_come_to_show(replica, old, swi
     replica.capture()
     old.report(undo=True)
     old.switch()
-    assert old.rows("SELECT a, b FROM old.t") == [(5, 1)]
+    assert old.rows("SELECT a, b, c FROM old.t") == [(5, 1, 5)]
 
 
 def test_a_view_of_versions_refuses_a_load_without_history(replica, old):

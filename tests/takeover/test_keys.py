@@ -46,6 +46,39 @@ def test_a_key_that_the_old_tool_hashed_stops_the_switch(replica, old, monkeypat
         old.switch()
 
 
+@pytest.mark.parametrize("unhashed", ["NULL", "''", "'c@x'"])
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_hashes_stop_the_switch_though_some_row_agrees(replica, old, key, unhashed):
+    replica.mysql.run(f"CREATE TABLE t (n INT {key}, mail VARCHAR(30))")
+    replica.mysql.run(f"INSERT INTO t VALUES (1, 'a@x'), (2, 'b@x'), (3, {unhashed})")
+    old.load(TOOLS["fivetran"], "t").run("UPDATE old.t SET mail = SHA2(mail, 256) WHERE n < 3")
+    replica.configure(mode="binlog").capture()
+    with pytest.raises(TakeoverRefusedError, match="`mask` that too"):
+        old.switch()
+
+
+def test_hashes_that_mysql_itself_has_do_not_stop_the_switch(replica, old):
+    replica.mysql.run("CREATE TABLE t (token CHAR(32) PRIMARY KEY); INSERT INTO t VALUES (MD5(1)), (MD5(2)), (MD5(3))")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run("UPDATE t SET token = MD5(token) WHERE token <> MD5(1)")
+    replica.configure(mode="binlog").capture()
+    assert old.switch().outcome == "switched"
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_row_whose_cursor_changes_in_window_mode_comes_once(replica, old, when):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT, at DATETIME NOT NULL)")
+    replica.mysql.run("INSERT INTO t VALUES (1, 1, '2026-01-01'), (2, 2, '2026-01-01')")
+    old.load(TOOLS["fivetran"], "t")
+    replica.configure(mode="window", cursor="at")
+    if when == "after":
+        old.switch()
+    replica.mysql.run("UPDATE t SET v = 5, at = '2026-02-01' WHERE id = 1")
+    replica.capture()
+    assert {each[1] for each in named(old.switch())} == ({"lag"} if when == "before" else set())
+    assert old.rows("SELECT id, v, _fivetran_deleted FROM old.t ORDER BY 1") == [(1, 5, False), (2, 2, False)]
+
+
 def test_a_row_that_a_poll_only_read_again_is_no_lag(replica, old):
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT, upd DATETIME)")
     replica.mysql.run("INSERT INTO t VALUES (1, 1, '2020-01-01'), (2, 2, '2020-06-01'), (3, 3, '2020-06-01')")
@@ -86,17 +119,21 @@ def test_a_key_that_lost_a_part_is_still_one_row(replica, old, loss):
     assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY 1") == [(v, v > 2) for v in (1, 2, 3, 4)]
 
 
-def test_a_deleted_row_whose_key_only_looks_cut_is_carried_over(replica, old):
+@pytest.mark.parametrize("first", ["2020-01-01 00:00:00.5", "2019-01-01 00:00:00.123456"])
+def test_a_deleted_row_whose_key_only_looks_cut_is_carried_over(replica, old, first):
     replica.mysql.run("CREATE TABLE t (at DATETIME(6) PRIMARY KEY, v INT)")
-    replica.mysql.run("INSERT INTO t VALUES ('2020-01-01 00:00:00.5', 1), ('2020-01-01 00:00:00', 2)")
+    replica.mysql.run(f"INSERT INTO t VALUES ('{first}', 1), ('2020-01-01 00:00:00', 2)")
     old.load(TOOLS["fivetran"], "t")
-    replica.mysql.run("DELETE FROM t WHERE v = 2")
+    replica.mysql.run("DELETE FROM t WHERE v = 2; UPDATE t SET at = '2020-01-01 00:00:00.5'")
     replica.configure(mode="binlog").capture()
     old.switch()
-    assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY 1") == [(1, False), (2, True)]
+    assert old.rows("SELECT v, _fivetran_deleted FROM old.t WHERE at > '2019-06-01' ORDER BY 1") == [
+        (1, False),
+        (2, True),
+    ]
 
 
-def test_past_versions_get_the_whole_key_and_erase_finds_the_cut_one(replica, old):
+def test_past_versions_get_the_whole_key_and_erase_points_to_the_cut_one(replica, old):
     at, times = "2020-01-01 00:00:00.123456", ", ".join(f"_fivetran_{e} TIMESTAMP" for e in ("start", "end", "synced"))
     replica.mysql.run(f"CREATE TABLE t (at DATETIME(6) PRIMARY KEY, v INT); INSERT INTO t VALUES ('{at}', 2)")
     old.run(f"CREATE TABLE old.t (at TIMESTAMP, v INT, _fivetran_active BOOLEAN, {times})")
@@ -106,7 +143,9 @@ def test_past_versions_get_the_whole_key_and_erase_finds_the_cut_one(replica, ol
     old.switch()
     assert old.rows(f"SELECT v, at = '{at}' FROM old.t ORDER BY _fivetran_start") == [(1, True), (2, True)]
     replica.mysql.run("DELETE FROM t")
-    assert replica.call("erase", "-t", "t", "--key", f"at={at}", "--yes").status == 0
+    done = replica.call("erase", "-t", "t", "--key", f"at={at}", "--yes")
+    assert (done.status, "cut to milliseconds" in done.text, old.rows("SELECT v FROM old.t")) == (1, True, [])
+    assert replica.call("erase", "-t", "t", "--key", f"at={at}", "--key", f"at={at[:-3]}", "--yes").status == 0
     assert old.rows("SELECT v FROM old._rowferry_old_t UNION ALL SELECT v FROM old.t") == []
 
 
@@ -133,3 +172,18 @@ def test_rows_that_are_alike_have_ids_of_their_own_and_keep_them(replica, old):
     replica.mysql.run("DELETE FROM t WHERE a = 1 LIMIT 1; ALTER TABLE t ADD n INT DEFAULT 1")
     replica.capture()
     assert old.rows(ids) == before
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_deleted_rows_have_ids_of_their_own_though_the_key_came_later(replica, old, when):
+    adding = "ALTER TABLE t ADD pk INT AUTO_INCREMENT PRIMARY KEY"
+    replica.mysql.run("CREATE TABLE t (a INT); INSERT INTO t VALUES (1), (2), (3)")
+    old.load(TOOLS["fivetran"], "t")
+    old.run("ALTER TABLE old.t ADD _fivetran_id VARCHAR(256); UPDATE old.t SET _fivetran_deleted = a > 1")
+    replica.mysql.run(f"DELETE FROM t WHERE a > 1; {adding if when == 'before' else 'DO 0'}")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    if when == "after":
+        replica.mysql.run(adding)
+        assert replica.call("run", "--reload").status == 0
+    assert old.rows("SELECT COUNT(DISTINCT _fivetran_id) FROM old.t") == [(3,)]

@@ -145,7 +145,7 @@ def test_the_statements_that_it_takes_and_the_rows_that_reach_the_client(replica
         totals.append(sent.total())
     assert not any(value in str(replies) for value in ("'agreed'", "'deleted'"))
     looks = math.ceil(count / 100)
-    assert totals == [21 + 6 * count + looks, 38 + 31 * count + 2 * looks, 21 + 16 * count]
+    assert totals == [22 + 6 * count + looks, 39 + 31 * count + 2 * looks, 21 + 16 * count]
 
 
 def test_a_row_that_a_repair_wrote_again_is_no_lag(replica, lines):
@@ -165,5 +165,5 @@ def test_a_row_that_window_mode_keeps_is_no_lag_and_may_not_lose_its_mark(replic
     replica.configure(mode="window", cursor="d").capture()
     old.load(TOOLS[name], "t").run(f"{purge} WHERE id = 1")
     replica.mysql.run("DELETE FROM t WHERE id = 1")
-    assert named(report := old.report()) == {("t", "kept row", "ours", "1,2026-01-01", None)}
+    assert named(report := old.report()) == {("t", "kept row", "ours", "1", None)}
     assert ["another mode" in each for each in report.refusals] == [True] * is_refused

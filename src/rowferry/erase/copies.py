@@ -53,16 +53,16 @@ class SetAside:
     """The table of another tool that this copy has taken over from."""
 
     old: OldTable
-    columns: Columns
+    columns: Columns  # none once it has been dropped
 
     @classmethod
     def of(cls, warehouse: Warehouse, state: TargetState) -> "SetAside | None":
         old = records.old_table_of(warehouse, state)
-        return cls(old, columns) if old and (columns := catalog.columns(warehouse, set_aside_of(old))) else None
+        return cls(old, catalog.columns(warehouse, set_aside_of(old))) if old else None
 
-    def has_lossy_key(self, table: Target, name: str) -> bool:
-        is_in_key = any(each.name == name and each.ours in self.old.key for each in self.old.columns)
-        return table == set_aside_of(self.old) and self.old.has_lossy_key and is_in_key
+    def lossy_key_in(self, table: Target) -> tuple[str, ...]:
+        """What is left of one row's key there may be another's whole key."""
+        return self.old.key if table == set_aside_of(self.old) and self.old.has_lossy_key else ()
 
     def as_hex(self, table: Target, name: str) -> str | None:
         """Returns SQL for a column in which the old tool wrote bytes as text."""
@@ -98,7 +98,8 @@ class Copy:
         """The target and its companions. One that has no room for this source's name has none of its rows."""
         is_shared = bool(self.loaded.origin)
         own = {table: held for table, held in self.state.tables.items() if held and (SOURCE in held) == is_shared}
-        return own | ({set_aside_of(self.set_aside.old): self.set_aside.columns} if self.set_aside else {})
+        aside = self.set_aside
+        return own | ({set_aside_of(aside.old): aside.columns} if aside and aside.columns else {})
 
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
         """Returns the column's name, and then those that it had before."""

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from rowferry.erase import key_changes, other_schemas
+from rowferry.erase import key_changes, other_schemas, taken_over
 from rowferry.erase.copies import Copy
 from rowferry.erase.family import Family
 from rowferry.erase.scope import Link, Scope
@@ -49,6 +49,15 @@ class Gaps:
                     f"Copies of {family} have a named value in another letter case, which MySQL takes for the same. "
                     f"Look it up with LOWER({given.columns[0]}), and name that spelling too."
                 )
+
+    def check_cut_values(self, family: Family, going: Sequence[Selection]) -> None:
+        for copy in family.copies:
+            self._found += (
+                f"{table} has a row with a sought value that is cut to milliseconds, to seconds or before trailing "
+                f"blanks, as the old tool may have stored it. If it is the person's, erase with --table "
+                f"{copy.state.target.table} and that value too."
+                for table in taken_over.near_matches(self._searcher, family, copy, going)
+            )
 
     def note_unseen_key(self, family: Family) -> None:
         for copy in (each for each in family.copies if each.described and each.tables and not each.follows_log):
@@ -114,6 +123,8 @@ class Gaps:
             return "which is or was excluded, or masked to NULL"
         if not any(each in lineage.held for each in names):
             return "which it does not have"
+        if taken_over.lacks(copy, names):
+            return "which the rows from the tool that it took over from lack"
         if doubtful := copy.doubtful_names_of(name):
             return f"which older rows may have as '{doubtful[0]}'"
         if lineage.was_hashed_otherwise(name, key.id if key else ""):

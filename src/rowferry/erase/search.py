@@ -34,7 +34,6 @@ class _Holder(NamedTuple):
     sql: str
     type: WarehouseType
     may_be_hashed: bool
-    may_be_cut: bool = False  # by the tool that wrote the table
 
 
 class Searcher:
@@ -49,11 +48,17 @@ class Searcher:
         tables = ((copy, table) for copy in family.copies for table in copy.tables)
         conditions = {each: self.condition(*each, selections) for each in tables}
         self.send()
+        sought = {name for each in selections for name in each.columns}
+
+        def reliable(copy: Copy, table: Target) -> Names:
+            lossy = copy.set_aside.lossy_key_in(table) if copy.set_aside else ()
+            return tuple(name for name in columns if name in sought or name not in lossy)
+
         return [
             row
             for (copy, table), condition in conditions.items()
             if condition != NOTHING
-            for row in self.read(family, copy, table, columns, condition)
+            for row in self.read(family, copy, table, reliable(copy, table), condition)
         ]
 
     def read(
@@ -121,11 +126,10 @@ class Searcher:
                 yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
             elif type.form is not Form.OTHER:
                 has_room = type.form is Form.TEXT and type.size >= HASH_TYPE.size
-                may_be_cut = bool(copy.set_aside and copy.set_aside.has_lossy_key(table, name))
-                yield _Holder(value, type, has_room and any(map(copy.may_be_hashed, (column, loaded_as))), may_be_cut)
+                yield _Holder(value, type, has_room and any(map(copy.may_be_hashed, (column, loaded_as))))
 
     def _number(self, selection: Selection, holders: Sequence[_Holder]) -> int:
-        forms = tuple((each.type.form, each.may_be_hashed, each.may_be_cut) for each in holders)
+        forms = tuple((each.type.form, each.may_be_hashed) for each in holders)
         if (known := (selection.values, selection.ignores_case, forms)) not in self._numbers:
             number = self._numbers[known] = len(self._numbers)
             for texts in selection.values:
@@ -138,8 +142,6 @@ class Searcher:
         form, spellings = holder.type.form, {text}
         if form is Form.TEXT and ignores_case:  # what LOWER does to other letters depends on the warehouse
             spellings = {text.lower(), text.translate(_ASCII_LOWER)}
-        if holder.may_be_cut:
-            spellings |= {cut for each in spellings for cut in _cuts(each, form)}
         if holder.may_be_hashed and not isinstance(text, Hashed) and (hashed := self.hasher.remember(text)):
             spellings.add(hashed)
         with suppress(ValueError, ArithmeticError):  # a column of that type cannot hold the value
@@ -173,13 +175,8 @@ def _times(copy: Copy, table: Target) -> list[str]:
 
 
 def _hash(holders: Sequence[_Holder], ignores_case: bool) -> str:
-    values = {f"LOWER({sql})" if ignores_case and type.form is Form.TEXT else sql: type for sql, type, *_ in holders}
+    values = {f"LOWER({sql})" if ignores_case and type.form is Form.TEXT else sql: type for sql, type, _ in holders}
     return f"SUBSTRING({checksum.digest(checksum.CHECKSUM, values, str)}, 1, {_DIGITS})"
-
-
-def _cuts(text: str, form: Form) -> list[str]:
-    seconds, _, fraction = text.partition(".")
-    return [seconds, f"{seconds}.{fraction[:3]:0<3}"] if form is Form.TIME else [text.rstrip(" ")]
 
 
 def _token(text: str, form: Form) -> str:

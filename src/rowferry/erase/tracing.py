@@ -70,6 +70,8 @@ class Trace:
         """Says where rows may be left. A link whose values the user has given needs no parent to lead to it."""
         for link in (each for each in self.scope.links if each not in self._given_links and not each.reference):
             self._gaps.check_orphans(link, self.trail.links[link])
+        for family, finding in self.findings.items():
+            self._gaps.check_cut_values(family, finding.to_go)
         self.note_lookalikes()
         self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, self.trail.alike, past=self._past)
         self._gaps.check_other_schemas({family: finding.to_go for family, finding in self.findings.items()})

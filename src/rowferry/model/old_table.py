@@ -13,6 +13,10 @@ from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
 from rowferry.names import column_name, without_ours
 
+TIME_UNITS = ("milliseconds", "second")  # to which tools are known to cut a time
+
+EarlierNames = tuple[tuple[str, datetime], ...]  # each with the time until which a column had it, the latest first
+
 
 class OldColumn(Frozen):
     name: str
@@ -23,6 +27,7 @@ class OldColumn(Frozen):
     is_spare: bool = False  # it holds the partner's values of another type, and the view shows NULL
     is_binary: bool = False  # in MySQL, so as text it is hex or base64
     is_lower_case: bool = False  # its hex
+    has_fractions: bool = False  # of a second, so the tool has not cut its times to whole ones
     takes_our_type: bool = False  # its own cannot show all of our values
     is_new: bool = False  # only the view has it
     namesake: str | None = None  # a column that MySQL has since given this name, and which the view shows instead
@@ -48,11 +53,13 @@ class OldTable(Frozen):
     key: tuple[str, ...] = ()  # ours at the switch
     loader_could_read: bool = False  # by a grant of its own, which it loses as it becomes the owner
     shows_deleted: bool = False
+    marks_deleted: bool = False  # it had marked rows at the switch, or has a flag for them
+    has_own_rows: bool = False  # deleted ones or past versions, which our loads have never seen
     is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
     # In a polled table, the rows from before each time have the column under that name.
-    earlier_names: dict[str, tuple[tuple[str, datetime], ...]] = Field(default_factory=dict)
+    earlier_names: dict[str, EarlierNames] = Field(default_factory=dict)
     held: tuple[str, ...] = ()  # the target's columns, in their order
     sequence: int = 0  # of the target's last ledger entry that this takes into account
 
@@ -71,6 +78,10 @@ class OldTable(Frozen):
     def holders_of(self, ours: str) -> list[OldColumn]:
         """The main one comes first."""
         return sorted((c for c in self.columns if c.ours == ours and not c.is_new), key=lambda each: each.is_spare)
+
+    def time_units_of(self, ours: str) -> tuple[str, ...]:
+        """To which the tool may have cut that column's times, the mildest first."""
+        return TIME_UNITS[:1] if any(each.has_fractions for each in self.holders_of(ours)) else TIME_UNITS
 
     def following(self, recorded: RecordedState) -> Self:
         old, unseen = self, (each for each in recorded.renames if each.sequence > self.sequence)

@@ -32,3 +32,9 @@ def successors_of(column: str, before: Signature, after: Kinds) -> dict[str, Arr
         elif is_own:
             candidates |= dict.fromkeys(candidates.keys() & arrived, Arrival.NEARBY)
     return {each: arrival for each, arrival in candidates.items() if after[each] in (None, before.columns[column][0])}
+
+
+def likely_successors(column: str, before: Signature, after: Signature) -> list[str]:
+    """Those that arrived in or near its place, or the only one."""
+    found = successors_of(column, before, {name: kind for name, (kind, _) in after.columns.items()})
+    return [each for each, arrival in found.items() if arrival is not Arrival.ELSEWHERE or len(found) == 1]

@@ -131,6 +131,14 @@ def times_of_rereads(warehouse: Warehouse, target: Target) -> frozenset[datetime
     return frozenset(at for (at,) in warehouse.rows(f"SELECT DISTINCT read_at FROM {entries}", [target.table]))
 
 
+def begun_after_erasure(warehouse: Warehouse, schema: str) -> set[str]:
+    """Returns the targets that an erasure has missed, since they were first loaded later."""
+    entries = quote(schema, LEDGER)
+    loaded = f"SELECT table_name FROM {entries} WHERE outcome = 'loaded' GROUP BY 1"
+    first_erasure = f"SELECT MIN(finished_at) FROM {entries} WHERE kind = 'erase'"
+    return {name for (name,) in warehouse.rows(f"{loaded} HAVING MIN(finished_at) > ({first_erasure})")}
+
+
 def read_sources(
     warehouse: Warehouse, target: Target, origins: Collection[str] | None = None
 ) -> dict[str, RecordedState]:

@@ -10,6 +10,7 @@ from rowferry.load.merge import inserting
 from rowferry.model.schema import Columns, holding_both
 from rowferry.model.types import BOOLEAN, TIMESTAMP
 from rowferry.names import (
+    CARRIED,
     DELETED_AT,
     GAP_AFTER,
     GAP_BEFORE,
@@ -28,7 +29,6 @@ from rowferry.servers import Servers
 from rowferry.takeover.sides import GONE_AT, IS_GONE, START, SYNCED, UNTIL, Sides, theirs
 from rowferry.takeover.tally import Tally, only_there, with_ours
 
-CARRIED = f"{OWN_PREFIX}_carried"  # true in a row that came from the old table
 FIRST_SEEN = f"{OWN_PREFIX}_first_seen"  # when a version began, before the old table dated it back
 _FIRST = f"{OWN_PREFIX}_first"
 _IN_HISTORY = {CARRIED: BOOLEAN, FIRST_SEEN: TIMESTAMP}
@@ -74,7 +74,7 @@ def count_versions(warehouse: Warehouse, sides: Sides) -> int:
 def widened(sides: Sides, tally: Tally) -> Columns:
     """Our type for each column, or a wider one where an old value needs it."""
     types = {name: sides.plan.state.columns[name] for name in sides.types}
-    for name in tally.columns_with("unfit"):
+    for name in tally.columns_with("unfit") | tally.columns_with("rounded"):
         old, new = sides.types[name][0], types[name]
         types[name] = (holding_both(new, old) if old.form is new.form else None) or new
     return types

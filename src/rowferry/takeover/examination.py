@@ -8,10 +8,11 @@ from functools import partial
 from rowferry.folding import some_of
 from rowferry.model.old_table import OldTable
 from rowferry.planning.plan import Plan
+from rowferry.redshift.in_place.upkeep import cannot_keep_deleted
 from rowferry.redshift.in_place.view import View, name_of, set_aside_of
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.servers import Servers
-from rowferry.takeover import carrying
+from rowferry.takeover import carrying, unlogged_renames
 from rowferry.takeover.old_schema import OldSchema
 from rowferry.takeover.pairing import Pairs, pair_columns
 from rowferry.takeover.result import TakenTable
@@ -39,7 +40,13 @@ class Examined:
                 each.but(takes_our_type=each.ours in unshown, is_lower_case=each.ours in lower) for each in old.columns
             ),
             shows_deleted=has_sign and (old.tool.always_keeps_deleted or tool_keeps_deleted),
+            marks_deleted=self._marks_deleted,
+            has_own_rows=bool(self.tally.only_there or self.tally.repeated) or old.has_versions,
         )
+
+    @property
+    def _marks_deleted(self) -> bool:
+        return bool(self.tally.flagged) or "deleted" in self.sides.old.roles
 
     def refusals(self, schema: OldSchema, *, erased_there_too: bool) -> Iterator[str]:
         plan, old, result = self.sides.plan, self.sides.old, self.result
@@ -59,17 +66,17 @@ class Examined:
             )
         if old.has_versions and not (table.history and self.sides.identity):
             yield f"{name} holds past versions. Give {table.label} `history: true`, and the old tool's key."
-        if table.deletes == "keep" and (self.tally.flagged or "deleted" in old.roles):
-            yield f"{name} marks deleted rows, which `deletes: keep` cannot. Give {table.label} `deletes: archive`."
+        if table.deletes == "keep" and self._marks_deleted:
+            yield cannot_keep_deleted(old, table.label)
         elif table.mode == "window" and self.tally.flagged:
             yield (
                 f"{name} marks deleted rows, and `window` mode shows those that MySQL purges as live. Give "
                 f"{table.label} another mode."
             )
-        if plan.state.recorded.erased_at and (result.deleted_rows or result.past_versions) and not erased_there_too:
+        if self.sides.follows_erasure and (result.deleted_rows or result.past_versions) and not erased_there_too:
             yield (
-                f"People were erased from {result.target}, and {name} would bring them back. Delete them there too, "
-                "and pass --erased-there-too."
+                f"People were erased from {plan.state.target.schema}, and {name} could bring them back. Delete them "
+                "there too, and pass --erased-there-too."
             )
         if any(each.column for each in schema.grants.get(name, ())):
             yield f"{name} has grants on single columns, which a late-binding view cannot. Grant a view of them."
@@ -93,11 +100,20 @@ class Examined:
 
 
 def examine(
-    servers: Servers, schema: OldSchema, name: str, plan: Plan, verification: Report, earlier: OldTable | None
+    servers: Servers,
+    schema: OldSchema,
+    name: str,
+    plan: Plan,
+    verification: Report,
+    earlier: OldTable | None,
+    *,
+    began_after_erasure: bool,
 ) -> Examined:
-    old, pairs = pair_columns(plan, schema, name, earlier)
-    old, found, suspects, versions = servers.in_warehouse(partial(_compare, servers, Sides(plan, old)))
-    sides = Sides(plan, old)
+    pair = partial(pair_columns, plan, schema, name, earlier)
+    old, pairs = pair(servers.in_warehouse(partial(unlogged_renames.find, servers, plan, lambda each: pair(each)[0])))
+    sides = Sides(plan, old, follows_erasure=began_after_erasure or bool(plan.state.recorded.erased_at))
+    old, found, suspects, versions = servers.in_warehouse(partial(_compare, servers, sides))
+    sides = replace(sides, old=old)
     with servers.source(plan.table.conn_id) as source:
         differences = tuple(Judge(sides, found, verification, suspects).settle(source))
     examined = Examined(sides, found, pairs, TakenTable(source="", target="", old_table="", tool=""))
@@ -131,7 +147,9 @@ def examine(
 
 def _compare(servers: Servers, sides: Sides, warehouse: Warehouse) -> tuple[OldTable, Tally, Suspects, int]:
     with sides.with_hashed_key(servers, warehouse) as own:
-        found = tally(warehouse, own)
+        old, found = own.old, tally(warehouse, own)
+        fine = found.columns_with("fractions")
+        own = replace(own, old=old.but(columns=tuple(e.but(has_fractions=e.ours in fine) for e in old.columns)))
         if found.only_there and own.count_lossy_keys(warehouse):
             own = replace(own, old=own.old.but(has_lossy_key=True))
             found = tally(warehouse, own)
@@ -155,9 +173,12 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."
     wider = carrying.widened(sides, found)
-    for name, count in found.columns_with("unfit").items():
-        if wider[name] == sides.plan.state.columns[name]:
-            yield f"{count:,} past values of {name} do not fit our type, and are carried as NULL."
+    for what, how in (("unfit", "as NULL"), ("rounded", "rounded")):
+        for name, count in found.columns_with(what).items():
+            if wider[name] == sides.plan.state.columns[name]:
+                yield f"{count:,} past values of {name} do not fit our type, and are carried {how}."
+    if sides.follows_erasure and found.extra_unseen:
+        yield f"{found.extra_unseen:,} rows that only the old table has are not named, since people were erased."
     for name, count in found.columns_with("!").items():
         if count > 1 and not found.by_column[name]["agreeing"]:
             yield f"no value of {name} agrees. The old tool may use another time zone or format than the view will."

@@ -10,13 +10,12 @@ from rowferry.redshift.in_place.casts import Casts
 from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import quote
 
-TIME_UNITS = ("milliseconds", "second")  # to which tools are known to cut a time
 _WAY, _AGE = f"{OWN_PREFIX}_way", f"{OWN_PREFIX}_age"
 
 Loss = Callable[[str], str]  # SQL for what the old tool keeps of a value, both in our type
 
 
-def losses_of(casts: Casts, old: WarehouseType, ours: WarehouseType) -> list[Loss]:
+def losses_of(casts: Casts, old: WarehouseType, ours: WarehouseType, time_units: Sequence[str]) -> list[Loss]:
     """The mildest comes first."""
 
     def through_old_type(value: str) -> str:
@@ -26,7 +25,7 @@ def losses_of(casts: Casts, old: WarehouseType, ours: WarehouseType) -> list[Los
         return f"DATE_TRUNC('{unit}', {through_old_type(value)})"
 
     if ours.form is Form.TIME and ours != DATE:
-        return [partial(cut, unit) for unit in TIME_UNITS]
+        return [partial(cut, unit) for unit in time_units]
     if ours.form is old.form is Form.TEXT:
         return ["RTRIM({})".format]
     return [through_old_type] if ours.form in (Form.NUMBER, Form.FLOAT) and not holds(old, ours) else []

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from more_itertools import map_reduce
 
 from rowferry.config import Table
 from rowferry.model.mysql_types import rule_for
-from rowferry.model.old_table import OldColumn, OldTable
+from rowferry.model.old_table import EarlierNames, OldColumn, OldTable
 from rowferry.model.schema import Columns
 from rowferry.model.state import Rename
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Tool, letters_of, tool_with
@@ -18,6 +19,7 @@ from rowferry.planning.plan import Plan
 from rowferry.redshift.in_place.view import filled_columns, name_of
 from rowferry.redshift.session import Target
 from rowferry.takeover.old_schema import OldSchema
+from rowferry.takeover.sides import identity_of
 
 
 @dataclass
@@ -37,8 +39,13 @@ def pair_tables(tables: Sequence[Table], schema: OldSchema) -> Pairs:
     return _pair({id: table.name for id, table in by_id.items()}, tools, spelled)
 
 
-def pair_columns(plan: Plan, schema: OldSchema, name: str, earlier: OldTable | None) -> tuple[OldTable, Pairs]:
-    """Hidden columns are paired too, and those that only our copy has. `earlier` is from a switch that was undone."""
+def pair_columns(
+    plan: Plan, schema: OldSchema, name: str, earlier: OldTable | None, unlogged: Mapping[str, EarlierNames]
+) -> tuple[OldTable, Pairs]:
+    """Hidden columns are paired too, and those that only our copy has.
+
+    `earlier` is from a switch that was undone. `unlogged` has further renames, which no log has reported.
+    """
     table, held, layout = Target(schema.name, name), schema.tables[name], plan.described.layout
     tool, in_source = tool_with(held), {column_name(each.name): each.name for each in plan.described.catalog.columns}
     ours = {each: each for each in without_ours(plan.state.columns)} | in_source
@@ -48,14 +55,21 @@ def pair_columns(plan: Plan, schema: OldSchema, name: str, earlier: OldTable | N
         (e for e in held if e not in roles), lambda each: each if each in exact else tool.unsplit(each)
     )
     pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
-    _pair_by_earlier_names(pairs, ours, holders, plan.state.recorded.renames)
+    by_own_name = set(pairs.partners)
+    before = earlier.following(plan.state.recorded) if earlier and name_of(earlier) == table else None
+    passed = {each for names in unlogged.values() for each, _ in names}
+    earlier_names = {n: own for n, own in (before.earlier_names if before else {}).items() if n not in passed}
+    earlier_names |= unlogged
+    formers = _former_names(plan.state.recorded.renames, earlier_names)
+    _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
+    shown = {*pairs.partners, *(before.known if before else ())}
     columns = {each: OldColumn(name=each, type=type, role=roles.get(each)) for each, type in held.items()}
     types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)
     for our_name, theirs in pairs.partners.items():
         main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
         facts = {"ours": our_name, "our_type": types.get(our_name), "is_binary": our_name in binary}
         columns |= {each: columns[each].but(**facts, is_spare=each != main) for each in holders[theirs]}
-    shown_before = earlier.following(plan.state.recorded).known if earlier and name_of(earlier) == table else ()
+    identity = identity_of(plan)
     old = OldTable(
         schema_name=schema.name,
         name=name,
@@ -66,11 +80,12 @@ def pair_columns(plan: Plan, schema: OldSchema, name: str, earlier: OldTable | N
             each.name == schema.owners.get(plan.state.target) for each in schema.grants.get(table, ())
         ),
         columns=tuple(columns.values()),
-        has_key=bool(layout.key) and all(each.name in pairs.partners for each in layout.identity),
-        key=plan.state.recorded.key,
+        has_key=bool(layout.key) and all(each.name in pairs.partners for each in identity),
+        key=tuple(each for each in plan.state.recorded.key if each in {column.name for column in identity}),
         held=tuple(plan.state.columns),
-        left_out=tuple(sorted(ours.keys() - {*pairs.partners, *shown_before})),
-        known=tuple(sorted(pairs.partners)),
+        left_out=tuple(sorted(ours.keys() - shown - (by_own_name - pairs.partners.keys()))),
+        known=tuple(sorted(by_own_name & pairs.partners.keys())),  # a renamed one comes under its new name too
+        earlier_names=earlier_names,
     )
     return old.with_arrivals(filled_columns(plan.state), in_source), pairs
 
@@ -82,16 +97,27 @@ def _binary_columns(plan: Plan) -> set[str]:
     return {name for name, rule in rules.items() if rule and rule.type.form is Form.BINARY} - as_text
 
 
-def _pair_by_earlier_names(
-    pairs: Pairs, ours: Collection[str], theirs: Collection[str], renames: Sequence[Rename]
+def _former_names(logged: Sequence[Rename], unlogged: Mapping[str, EarlierNames]) -> dict[str, list[str]]:
+    """By the present name, the earliest first."""
+    formers: dict[str, list[str]] = {}
+    for old, new, _ in logged:
+        formers[new] = [*formers.pop(old, ()), old]
+    for name, names in unlogged.items():
+        formers[name] = [*(each for each, _ in reversed(names)), *formers.get(name, ())]
+    return formers
+
+
+def _pair_by_former_names(
+    pairs: Pairs, formers: Mapping[str, Sequence[str]], theirs: Collection[str], in_source: Collection[str]
 ) -> None:
-    """MySQL may have renamed a column since the old tool stopped."""
-    earliest: dict[str, str] = {}
-    for old, new, _ in renames:
-        earliest[new] = earliest.pop(old, old)
-    left = {name: earliest[name] for name in ours if name in earliest and name not in (*pairs.partners, *pairs.doubts)}
-    free = [name for name in theirs if name not in pairs.partners.values()]
-    pairs.partners |= _pair(left, free, lambda _: set()).partners
+    """MySQL may have renamed a column since the old tool stopped. A polled copy still has it under the old name too."""
+    for names in zip_longest(*formers.values()):
+        settled = {*pairs.partners, *pairs.doubts}
+        left = {name: former for name, former in zip(formers, names, strict=True) if former and name not in settled}
+        for unfilled in set(left.values()).difference(in_source):
+            pairs.partners.pop(unfilled, None)
+        free = [name for name in theirs if name not in pairs.partners.values()]
+        pairs.partners |= _pair(left, free, lambda _: set()).partners
 
 
 def _pair(ours: Mapping[str, str], theirs: Collection[str], spelled: Callable[[str], set[str]]) -> Pairs:

@@ -64,9 +64,9 @@ def _doubled_keys(warehouse: Warehouse, sides: Sides) -> list[tuple[Any, ...]]:
 
 
 def _may_be_named(sides: Sides) -> str:
-    """A condition on `with_ours`. A row that our copy never had may be one that `where` hides."""
+    """A condition on `with_ours`. A row that our copy never had may be one that `where` hides, or an erased one."""
     is_known = f"({ours(sides.first_key)} IS NOT NULL OR {gone(sides.first_key)} IS NOT NULL)"
-    return is_known if sides.plan.table.filters_rows else "TRUE"
+    return is_known if sides.plan.table.filters_rows or sides.follows_erasure else "TRUE"
 
 
 def _differing_rows(warehouse: Warehouse, sides: Sides, tally: Tally) -> dict[str, Row]:

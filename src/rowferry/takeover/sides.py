@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from rowferry.load import temporary
 from rowferry.load.hiding import Replacement
 from rowferry.model.layout import Column
-from rowferry.model.old_table import OldTable
+from rowferry.model.old_table import TIME_UNITS, OldTable
 from rowferry.model.schema import Columns
 from rowferry.model.types import (
     BIGINT,
@@ -45,12 +45,19 @@ _MAY_BE_JSON = ("json", "longtext")  # MariaDB's JSON is a LONGTEXT
 theirs, ours = partial(quote, "theirs"), partial(quote, "ours")
 
 
+def identity_of(plan: Plan) -> Sequence[Column]:
+    """In `window` mode, a row whose cursor has changed is still that row, if an index keeps its key unique."""
+    layout = plan.described.layout
+    return layout.key if layout.key and plan.described.key_is_sound else layout.identity
+
+
 @dataclass(frozen=True)
 class Sides:
     """Both sides call a column by our name. The old one has it in its own type, and its key once more in ours."""
 
     plan: Plan
     old: OldTable
+    follows_erasure: bool = False  # so the old table may have people who were erased
     key_hashes: Mapping[str, Replacement] = field(default_factory=dict)
 
     @cached_property
@@ -84,7 +91,7 @@ class Sides:
     @cached_property
     def identity(self) -> Sequence[Column]:
         """Empty if rows are told apart only by their values."""
-        identity = self.plan.described.layout.identity
+        identity = identity_of(self.plan)
         return identity if self.old.has_key and all(each.name in self.types for each in identity) else ()
 
     @cached_property
@@ -176,14 +183,18 @@ class Sides:
         """The old value in our type."""
         return self.casts(refer(name), *self.types[name])
 
+    def may_round(self, name: str) -> bool:
+        """Whether our type may take an old value, and keep only part of it."""
+        their_type, our_type = self.types[name]
+        return their_type.form is not Form.TEXT and (our_type.form is Form.NUMBER or our_type == DATE)
+
     def verdict(self, column: Column, our: Refer = ours) -> str:
         """Returns SQL for '=', for '~' if the old type has lost part of our value, or for '!'."""
         (their_type, our_type), name = self.types[column.name], column.name
         old, new = theirs(name), our(name)
         shown = self.casts(new, our_type, their_type)
         is_held, agrees = _equal(self.held(name), new, our_type), _equal(shown, old, their_type)
-        may_round = their_type.form is not Form.TEXT and (our_type.form is Form.NUMBER or our_type == DATE)
-        is_same = agrees if their_type == SUPER else f"{is_held} AND {agrees}" if may_round else is_held
+        is_same = agrees if their_type == SUPER else f"{is_held} AND {agrees}" if self.may_round(name) else is_held
         cases = [f"WHEN {old} IS NULL AND {new} IS NULL OR {is_same} THEN '='"]
         if column.source.data_type in _MAY_BE_JSON and their_type.form is Form.TEXT:
             parsed = (self.casts(each, type, SUPER) for each, type in ((old, their_type), (new, our_type)))
@@ -219,7 +230,8 @@ class Sides:
     @cached_property
     def _key_losses(self) -> dict[str, list[lossy_keys.Loss]]:
         plain = ((name, each.name) for name, each in zip(self.key, self.identity, strict=False) if not each.mask)
-        return {name: own for name, column in plain if (own := lossy_keys.losses_of(self.casts, *self.types[column]))}
+        losses = ((n, lossy_keys.losses_of(self.casts, *self.types[c], self.old.time_units_of(c))) for n, c in plain)
+        return {name: own for name, own in losses if own}
 
     @property
     def _joining_whole_keys(self) -> str:
@@ -280,7 +292,7 @@ def _equal(left: str, right: str, type: WarehouseType) -> str:
 def _losses(old: str, their_type: WarehouseType, new: str, our_type: WarehouseType, shown: str) -> Iterator[str]:
     """The ways in which tools are known to lose part of a value that their type could hold, or that is too long."""
     if their_type.form is our_type.form is Form.TIME and their_type != DATE:
-        yield from (f"DATE_TRUNC('{unit}', {shown}) = {old}" for unit in lossy_keys.TIME_UNITS)
+        yield from (f"DATE_TRUNC('{unit}', {shown}) = {old}" for unit in TIME_UNITS)
     if their_type.form is our_type.form is Form.TEXT:
         yield f"{old} IS NULL AND OCTET_LENGTH({new}) = 0"
         yield f"MD5(RTRIM({new})) = MD5({old})"

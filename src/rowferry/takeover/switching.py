@@ -88,7 +88,7 @@ def check_can_put_back(schema: OldSchema, old: OldTable) -> None:
 def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Warehouse) -> bool:
     """The table gets the view's present readers, so nobody regains what was revoked. Returns whether there was one."""
     name, aside, state = name_of(old), set_aside_of(old), inspect(warehouse, target)
-    if not (state.recorded.view_shape or old.is_half_switched):
+    if not (state.recorded.view_shape or (old.is_half_switched and state.columns)):  # `retire` takes the carried rows
         return True
     has_view = bool(state.recorded.view_shape and owner_of_view(warehouse, old))
 

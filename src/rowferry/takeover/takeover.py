@@ -11,6 +11,7 @@ from rowferry.errors import AccessError, ConfigError, RowferryError
 from rowferry.model.old_table import OldTable
 from rowferry.outcomes import Outcomes, Value, among, errors_among, for_each
 from rowferry.planning import targets
+from rowferry.redshift import ledger
 from rowferry.redshift.in_place import records
 from rowferry.redshift.in_place.view import name_of
 from rowferry.redshift.inspection import inspect
@@ -89,7 +90,7 @@ class Taker:
         sources = chosen | (unlisted if is_whole else {})
         for target in sources:
             switching.check_can_put_back(self.schema, self.recorded[target])
-        self._unbind(Takeover(old_schema=self.schema.name), [self.recorded[target] for target in sources])
+        self._unbind([self.recorded[target] for target in sources])
 
         def put_back(name: str) -> TakenTable:
             target, old = Target(self._our_schema, name), self.recorded[name]
@@ -100,9 +101,13 @@ class Taker:
 
         calls = [partial(outcome_of, partial(put_back, name), RowferryError) for name in sources]
         outcomes = dict(zip(sources, waiting.together(calls, servers.max_connections), strict=True))
-        takeover = Takeover(
-            old_schema=self.schema.name, outcome="undone", tables=tuple(among(outcomes, TakenTable).values())
+        results = (
+            self._bare(sources[name], name, self.recorded[name].name).but(state="switched", error=str(each))
+            if isinstance(each, RowferryError)
+            else each
+            for name, each in outcomes.items()
         )
+        takeover = Takeover(old_schema=self.schema.name, outcome="undone", tables=tuple(results))
         _check_all_went(takeover, outcomes)
         if len(sources) < len(own) + len(unlisted):
             return takeover
@@ -180,6 +185,9 @@ class Taker:
         catalog, schema = self.catalog, self.schema
         with waiting.deadline(self.request.timeout, "the targets"):
             states = targets.inspected(catalog, tables)
+            has_copies = any(each.has_ledger for each in among(states, TargetState).values())
+            looking = partial(ledger.begun_after_erasure, schema=self._our_schema)
+            late = catalog.servers.in_warehouse(looking) if has_copies else set()
 
         def one(table: Table) -> Examined:
             if not schema.tables.get(name := partners[table.id]):
@@ -191,9 +199,8 @@ class Taker:
             with self.request.display(table) as progress:
                 compared = compare(catalog, table, states.get(table.id), Options(), progress)
             compared.found.close()
-            return examine(
-                catalog.servers, schema, name, compared.plan, compared.report, self.recorded.get(table.target)
-            )
+            copy = compared.plan, compared.report, self.recorded.get(table.target)
+            return examine(catalog.servers, schema, name, *copy, began_after_erasure=table.target in late)
 
         return self._for_each(tables, one)
 
@@ -201,7 +208,7 @@ class Taker:
         servers, schema = self.catalog.servers, self.schema
         keeping = self._tools_that_keep_deleted(examined.values())
         views = {id: each.as_view(tool_keeps_deleted=each.result.tool in keeping) for id, each in examined.items()}
-        self._unbind(takeover, views.values())
+        self._unbind(views.values())
 
         def switch(table: Table) -> TakenTable:
             servers.committing(partial(switching.switch, servers, schema, examined[table.id], views[table.id]))
@@ -221,12 +228,11 @@ class Taker:
             looking = partial(tools_that_keep_deleted, schema=self.schema, among=unknown)
             return shown | self.catalog.servers.in_warehouse(looking)
 
-    def _unbind(self, takeover: Takeover, tables: Iterable[OldTable]) -> None:
+    def _unbind(self, tables: Iterable[OldTable]) -> None:
         names = list(map(name_of, tables))
         unbinding = partial(dependents.unbind, schema=self.schema, our_schema=self._our_schema, tables=names)
         with waiting.deadline(self.request.timeout, "the views"):
-            outcome = outcome_of(partial(self.catalog.servers.in_warehouse, unbinding), RowferryError)
-        _check_all_went(takeover, {"": outcome})
+            self.catalog.servers.in_warehouse(unbinding)
 
     def _for_each(self, tables: Sequence[Table], step: Callable[[Table], Value]) -> Outcomes[Value]:
         servers = self.catalog.servers

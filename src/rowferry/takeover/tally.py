@@ -10,14 +10,14 @@ from typing import Any
 from more_itertools import chunked
 
 from rowferry.model.layout import Column
-from rowferry.model.types import Form
+from rowferry.model.types import DATE, Form
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.redshift.in_place.view import shown_type
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.takeover.sides import AGE, IS_GONE, RANK, SYNCED, Sides, ours, theirs
 
 COLUMNS_IN_A_QUERY = 250  # each takes several of a result's 1,600
-_SHORTEST_HASH = 32
+_LIKE_A_HASH = "^[0-9A-Za-z+/=]{32,128}$"  # in hex or base64
 
 gone = partial(quote, "gone")
 
@@ -48,9 +48,9 @@ class Tally:
 
     @property
     def seemingly_hashed(self) -> list[str]:
-        """No value agrees, and all have the one length of a hash."""
-        differing = ((name, c) for name, c in self.by_column.items() if c["!"] or self.shares_no_row)
-        return [name for name, c in differing if not c["agreeing"] and c["longest"] == c["shortest"] >= _SHORTEST_HASH]
+        """Most values look like hashes, and we have none of those. A hash in a key leaves its row with no partner."""
+        differing = ((name, c) for name, c in self.by_column.items() if c["!"] or (self.extra and self.missing))
+        return [name for name, c in differing if 2 * c["like a hash"] > c["texts"] and not c["agreeing hashes"]]
 
 
 def rising_columns(sides: Sides) -> list[Column]:
@@ -123,6 +123,10 @@ def _count(condition: str) -> str:
     return f"COUNT(CASE WHEN {condition} THEN 1 END)"
 
 
+def _is_like_a_hash(name: str) -> str:
+    return f"{theirs(name)} ~ '{_LIKE_A_HASH}'"
+
+
 def _of_our_rows(sides: Sides, columns: Sequence[Column]) -> Iterator[_Term]:
     is_there, differs = f"{theirs(sides.first_key)} IS NOT NULL", sides.has_verdict("!", columns)
     yield ("rows", None), "COUNT(*)"
@@ -136,6 +140,9 @@ def _of_our_rows(sides: Sides, columns: Sequence[Column]) -> Iterator[_Term]:
         shown = sides.casts(ours(name), our_type, shown_type(their_type, our_type))
         yield from (((each, name), _count(f"{is_there} AND {verdict} = '{each}'")) for each in "~!")
         yield ("agreeing", name), _count(f"{theirs(name)} IS NOT NULL AND {verdict} <> '!'")
+        yield ("paired", name), _count(f"{theirs(name)} IS NOT NULL")
+        if their_type.form is Form.TEXT:
+            yield ("agreeing hashes", name), _count(f"{_is_like_a_hash(name)} AND {verdict} <> '!'")
         yield ("unshown", name), _count(f"{ours(name)} IS NOT NULL AND {shown} IS NULL")
 
 
@@ -154,8 +161,14 @@ def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) ->
     is_carried = "TRUE" if sides.old.has_versions else is_only_there
     for name in names:
         yield ("unfit", name), _count(f"{is_carried} AND {theirs(name)} IS NOT NULL AND {sides.held(name)} IS NULL")
-        if sides.types[name][0].form is Form.TEXT:
-            yield ("shortest", name), f"MIN(OCTET_LENGTH({theirs(name)}))"
-            yield ("longest", name), f"MAX(OCTET_LENGTH({theirs(name)}))"
+        (their_type, our_type), held = sides.types[name], sides.held(name)
+        if sides.may_round(name):
+            is_rounded = f"{sides.casts(held, our_type, their_type)} <> {theirs(name)}"
+            yield ("rounded", name), _count(f"{is_carried} AND {is_rounded}")
+        elif our_type.form is Form.TIME and our_type != DATE:
+            yield ("fractions", name), _count(f"DATE_TRUNC('second', {held}) <> {held}")
+        if their_type.form is Form.TEXT:
+            yield ("texts", name), _count(f"OCTET_LENGTH({theirs(name)}) > 0")
+            yield ("like a hash", name), _count(_is_like_a_hash(name))
             if sides.old.holders_of(name)[0].is_binary and sides.old.tool.bytes_as == "hex":
                 yield ("lower case", name), _count(f"MD5({theirs(name)}) <> MD5(UPPER({theirs(name)}))")

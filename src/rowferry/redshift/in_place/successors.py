@@ -7,7 +7,7 @@ One that holds only NULL shows nothing either way, and counts as dropped.
 from collections.abc import Callable
 
 from rowferry.model.old_table import OldTable
-from rowferry.model.succession import Arrival, successors_of
+from rowferry.model.succession import likely_successors, successors_of
 from rowferry.names import column_digest
 from rowferry.redshift import checksum
 from rowferry.redshift.in_place.view import filled_columns
@@ -24,14 +24,14 @@ def plan_successors(
     at = after.recorded.latest_read_at or after.clock
     for name, new in _renamed_by_hand(old, before):
         old = old.succeeded(name, new, at)
-    kinds = {name: kind for name, (kind, _) in after.recorded.signature.columns.items()}
+    earlier, later = before.recorded.signature, after.recorded.signature
     filled, samples = {column_digest(name): name for name in filled_columns(after)}, {}
-    for name in (each for each in filled_columns(before) if each in (*old.known, *old.left_out)):
-        found = successors_of(column_digest(name), before.recorded.signature, kinds)
-        for new, arrival in ((filled[each], arrival) for each, arrival in found.items() if each in filled):
-            if name in old.left_out:  # maybe on purpose, so a doubt keeps it out
-                old = old.but(left_out=(*old.left_out, new))
-            elif arrival is not Arrival.ELSEWHERE or len(found) == 1:
+    for name in filled_columns(before):
+        if name in old.left_out:  # maybe on purpose, so a doubt keeps it out, also under another type
+            found = successors_of(column_digest(name), earlier, dict.fromkeys(later.columns))
+            old = old.but(left_out=(*old.left_out, *(filled[each] for each in found if each in filled)))
+        elif name in old.known:
+            for new in (filled[e] for e in likely_successors(column_digest(name), earlier, later) if e in filled):
                 sampling = f"FROM {before.target.sql} WHERE {quote(name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
                 samples[name, new] = {each for (each,) in warehouse.rows(f"SELECT {_digest(before, name)} {sampling}")}
 

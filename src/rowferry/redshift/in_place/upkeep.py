@@ -35,6 +35,15 @@ def views_of(warehouse: Warehouse, schema: str, switched: Collection[str]) -> di
     return {each: str(name_of(tables[each])) for each in switched if owner_of_view(warehouse, tables[each])}
 
 
+def cannot_keep_deleted(old: OldTable, table: str) -> str:
+    return f"{name_of(old)} marks deleted rows, which `deletes: keep` cannot. Give {table} `deletes: archive`."
+
+
+def check_may_keep_deleted(warehouse: Warehouse, state: TargetState, source: str) -> None:
+    if (old := records.old_table_of(warehouse, state)) and old.marks_deleted and owner_of_view(warehouse, old):
+        raise ConfigError(f"The view {cannot_keep_deleted(old, source)}")
+
+
 def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spellings: Mapping[str, str]) -> Step:
     """Call it before the transaction, since it reads the ledger."""
     old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]

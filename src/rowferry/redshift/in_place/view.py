@@ -100,6 +100,13 @@ class View:
     def _has_versions(self) -> bool:
         return self.old.has_versions and "history" in self.state.companions
 
+    @property
+    def _key(self) -> tuple[str, ...]:
+        """`window` mode loads by the cursor too, even where the key was unique without it at the switch."""
+        key, cursor = self.state.recorded.key, self.state.recorded.window_cursor
+        is_same = cursor and set(key) == {*self.old.key, *(each.target for each in cursor.columns)}
+        return self.old.key if is_same else key
+
     @cached_property
     def _types(self) -> Columns:
         """Of the columns that it reads. A companion's may be wider than the target's."""
@@ -146,12 +153,11 @@ class View:
         if "deleted" not in self.state.companions:
             return live
         gone = f"SELECT {self._selected(archive)}, {DELETED_AT} AS {READ_AT}, {DELETED_AT} FROM {archive.sql}"
-        key, first_key = self._typed(self.state.recorded.key), self._typed(self.old.key)
+        key, first_key = self._typed(self._key), self._typed(self.old.key)
         if not key or key == first_key:
             return f"{live}\nUNION ALL {self._last_of(gone, key)}"
         # Rows that were archived before the key changed may lack a part of it.
-        has_key = " AND ".join(f"{quote(name)} IS NOT NULL" for name in key)
-        later, earlier = (f"SELECT * FROM ({gone}) AS keyed WHERE {each}({has_key})" for each in ("", "NOT "))
+        later, earlier = (f"SELECT * FROM ({gone}) AS keyed WHERE {each}({_has_whole(key)})" for each in ("", "NOT "))
         return f"{live}\nUNION ALL {self._last_of(later, key)}\nUNION ALL {self._last_of(earlier, first_key)}"
 
     def _last_of(self, gone: str, key: Columns) -> str:
@@ -178,7 +184,7 @@ class View:
 
     def _value(self, column: OldColumn) -> str:
         type, source = self.type_of(column), self._derived(column.role) if column.role else None
-        if column.shown in self._types:
+        if column.shown in self._types and column.shown not in self.old.left_out:
             source = quote(str(column.shown)), self._types[str(column.shown)]
         if not (source and self._casts.is_possible(source[1], type)):
             return f"CAST(NULL AS {type})"
@@ -191,11 +197,14 @@ class View:
     @property
     def _row_id(self) -> str:
         """With no key, rows that are alike are numbered. One that is deleted keeps a number that a live one had."""
-        if key := self._typed(self.state.recorded.key):
-            return f"MD5({checksum.digest(checksum.KEY_HASH, key, quote)})"
         first = [str(each.ours) for each in self.old.columns if each.ours in self._types and not each.is_new]
         row = f"MD5({checksum.digest(checksum.KEY_HASH, self._typed(first), quote)})"
-        return f"MD5({row} || CAST(ROW_NUMBER() OVER (PARTITION BY {row} ORDER BY {DELETED_AT}) AS VARCHAR(20)))"
+        numbered = f"MD5({row} || CAST(ROW_NUMBER() OVER (PARTITION BY {row} ORDER BY {DELETED_AT}) AS VARCHAR(20)))"
+        if not (key := self._typed(self._key)):
+            return numbered
+        by_key = f"MD5({checksum.digest(checksum.KEY_HASH, key, quote)})"
+        is_in_all_rows = self.old.has_key and key.keys() <= set(self.old.key)  # past ones may lack a later key
+        return by_key if is_in_all_rows else f"CASE WHEN {_has_whole(key)} THEN {by_key} ELSE {numbered} END"
 
     def _derived(self, role: Role) -> tuple[str, WarehouseType] | None:
         synced = f"COALESCE({DELETED_AT}, {READ_AT})"
@@ -226,6 +235,10 @@ class View:
                 return "CAST(0 AS BIGINT)", BIGINT
             case "start" | "end" | "active" | "unknown":
                 return None
+
+
+def _has_whole(key: Columns) -> str:
+    return " AND ".join(f"{quote(name)} IS NOT NULL" for name in key)
 
 
 def _is_outgrown(column: OldColumn, ours: WarehouseType) -> bool:

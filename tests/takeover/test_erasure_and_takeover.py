@@ -1,0 +1,94 @@
+"""An erasure takes the person's rows from what the old tool left, and nobody else's, or says that it could not."""
+
+import pytest
+
+from rowferry import TakeoverRefusedError
+from tests.takeover.old_tools import TOOLS
+
+FIVETRAN, SECOND = TOOLS["fivetran"], "2020-01-01 00:00:00"
+ADA = f"{SECOND}.123456"
+
+
+@pytest.fixture
+def timed(replica, old):
+    """Bob's key is Ada's without the fraction."""
+
+    def start(unit, deleted="FALSE"):
+        replica.mysql.run("CREATE TABLE t (at DATETIME(6) PRIMARY KEY, name VARCHAR(9))")
+        replica.mysql.run(f"INSERT INTO t VALUES ('{SECOND}', 'bob'), ('{ADA}', 'ada'), ('2020-01-02', 'cyd')")
+        old.load(FIVETRAN, "t").run(f"UPDATE old.t SET at = DATE_TRUNC('{unit}', at)")
+        replica.mysql.run(f"DELETE FROM t WHERE {deleted}")
+        replica.configure(mode="binlog").capture()
+        old.switch()
+
+    return start
+
+
+def erase(replica, *keys, table="t"):
+    return replica.call("erase", "-t", table, *(f"--key={each}" for each in keys), "--yes")
+
+
+def names(old, table="t"):
+    return sorted(name for (name,) in old.rows(f"SELECT name FROM old.{table}"))
+
+
+@pytest.mark.parametrize("deleted", ["name = 'ada'", "name <> 'cyd'"])
+def test_a_neighbour_of_a_cut_key_stays(replica, old, timed, deleted):
+    timed("milliseconds")
+    replica.mysql.run(f"DELETE FROM t WHERE {deleted}")
+    assert erase(replica, f"at={ADA}", f"at={ADA[:-3]}").status == 0
+    assert names(old) == names(old, "_rowferry_old_t") == ["bob", "cyd"]
+
+
+def test_a_cut_key_is_not_taken_for_the_whole_key_of_another_row(replica, old):
+    replica.mysql.run("CREATE TABLE t (at DATETIME(6) PRIMARY KEY, name VARCHAR(9))")
+    replica.mysql.run(f"INSERT INTO t VALUES ('{ADA}', 'ada'), ('2020-01-02 00:00:00.5', 'cyd')")
+    old.load(FIVETRAN, "t").run("UPDATE old.t SET at = DATE_TRUNC('second', at)")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    replica.mysql.run(f"DELETE FROM t WHERE name = 'ada'; INSERT INTO t VALUES ('{SECOND}', 'bob')")
+    replica.capture()
+    assert erase(replica, "name=ada").status == 0
+    assert (names(old), names(old, "_rowferry_old_t")) == (["bob", "cyd"], ["cyd"])
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_a_row_that_was_carried_under_a_cut_key_is_pointed_to(replica, old, timed, is_dropped):
+    timed("milliseconds", deleted="name = 'ada'")
+    old.run("DROP TABLE old._rowferry_old_t" if is_dropped else "SELECT 1")
+    done = erase(replica, f"at={ADA}")
+    assert (done.status, "t_deleted has a row with a sought value that is cut" in done.text) == (1, True)
+    assert (erase(replica, f"at={ADA[:-3]}").status, names(old)) == (0, ["bob", "cyd"])
+
+
+@pytest.mark.parametrize(("table", "column"), [("orders", "person"), ("people", "id")])
+def test_it_says_so_if_the_old_tool_left_out_a_column_that_is_searched(replica, old, table, column):
+    replica.mysql.run(
+        "CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR(9)); INSERT INTO people VALUES (1, 'ada'), (2, 'bob');"
+        "CREATE TABLE orders (id INT PRIMARY KEY, person INT, name VARCHAR(9), "
+        "FOREIGN KEY (person) REFERENCES people (id) ON DELETE CASCADE);"
+        "INSERT INTO orders VALUES (1, 1, 'ada'), (2, 2, 'bob'), (3, 1, 'ada')"
+    )
+    old.load(FIVETRAN, "people", "orders").run(f"ALTER TABLE old.{table} DROP COLUMN {column}")
+    replica.mysql.run("DELETE FROM orders WHERE id = 3")
+    replica.configure({name: {"mode": "binlog"} for name in ("people", "orders")}).capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM people WHERE id = 1")
+    done = erase(replica, "id=1", table="people")
+    assert (done.status, f"{table} could not be searched fully by '{column}'" in done.text) == (1, True)
+    erase(replica, "name=ada", table=table)
+    assert names(old, table) == names(old, f"_rowferry_old_{table}") == ["bob"]
+
+
+@pytest.mark.parametrize("target", ["t", "another"])
+def test_an_erased_person_is_neither_named_nor_brought_back(replica, old, target):
+    replica.mysql.run("CREATE TABLE t (name VARCHAR(9) PRIMARY KEY); INSERT INTO t VALUES ('ada'), ('bob')")
+    old.load(FIVETRAN, "t")
+    replica.configure(mode="binlog").capture()
+    replica.mysql.run("DELETE FROM t WHERE name = 'bob'")
+    assert erase(replica, "name=bob").status == 0
+    replica.configure(mode="binlog", target=target).capture()
+    report = old.call().text
+    assert ("1 differ" in report, "bob" in report) == (True, False)
+    with pytest.raises(TakeoverRefusedError, match="--erased-there-too"):
+        old.switch()
