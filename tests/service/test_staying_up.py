@@ -3,7 +3,10 @@
 import os
 import signal
 import time
+from contextlib import suppress
+from functools import partial
 
+import MySQLdb
 import pytest
 
 from tests.support.calling import connection
@@ -60,7 +63,14 @@ def test_a_password_that_has_rotated_is_looked_up_before_it_counts(replica, shop
     replica.mysql.run(f"GRANT ALL ON *.* TO {reader.name}")
     secrets.put("mysql", login=reader.name, password=reader.password)
     service = follow(env=secrets.env).until_states(ok=2)
+    refusals = partial(replica.mysql.rows, "SHOW GLOBAL STATUS LIKE 'Aborted_connects'")
+    before = refusals()
     replica.mysql.run(f"ALTER USER {reader.name} IDENTIFIED BY 'Rotated1'")
+    for (id,) in replica.mysql.rows(f"SELECT id FROM information_schema.PROCESSLIST WHERE user = '{reader.name}'"):
+        with suppress(MySQLdb.OperationalError):  # it has ended by itself
+            replica.mysql.run(f"KILL {id}")
+    service.until(lambda: refusals() != before)
+    time.sleep(2)  # the secret follows its server
     secrets.put("mysql", login=reader.name, password="Rotated1")
     arrives(service, replica, 10)
     assert (service.said("ERROR"), heard.mail) == (0, [])
