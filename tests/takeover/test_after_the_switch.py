@@ -59,6 +59,18 @@ def test_a_column_that_was_left_out_stays_out_under_another_type_or_a_shown_name
     assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "changes", [["DROP ssn, RENAME COLUMN price TO net"], ["DROP ssn", "RENAME COLUMN price TO ssn"]]
+)
+def test_a_renamed_column_is_not_taken_for_one_that_was_left_out(replica, old, switched, mode, changes):
+    switched("price INT, ssn INT", ["1, 10, 5", "2, 20, 5", "9, 90, 5"], "ssn", **MODES[mode])
+    for change in changes:
+        replica.mysql.run(f"ALTER TABLE t {change}")
+        replica.capture()
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(10,), (20,), (90,)]
+
+
 @pytest.mark.parametrize("switch_after", [0, 1, None], ids=["renamed while switched", "and while undone", "before"])
 @pytest.mark.parametrize("mode", MODES)
 def test_a_column_that_was_renamed_before_the_switch_stays_current(replica, old, mode, switch_after):

@@ -52,6 +52,42 @@ def test_a_cut_key_is_not_taken_for_the_whole_key_of_another_row(replica, old):
     assert (names(old), names(old, "_rowferry_old_t")) == (["bob", "cyd"], ["cyd"])
 
 
+@pytest.mark.parametrize(("name", "left"), [("cyd", ["ada", "bob"]), ("ada", ["bob", "cyd", "new"])])
+def test_an_earlier_value_leads_to_our_row_unless_its_key_was_cut(replica, old, timed, name, left):
+    timed("milliseconds")
+    replica.mysql.run(f"UPDATE t SET name = 'new' WHERE name = '{name}'; DELETE FROM t WHERE name = 'new'")
+    replica.capture()
+    done = erase(replica, f"name={name}")
+    assert (done.status, "Erase by the key too" in done.text, names(old)) == (1, True, left)
+
+
+def test_a_lossy_key_leads_to_the_children_of_a_row_that_our_copy_has_lost(replica, old):
+    replica.mysql.run(
+        "CREATE TABLE t (id INT, at DATETIME(6), name VARCHAR(9), PRIMARY KEY (id, at));"
+        "CREATE TABLE orders (id INT PRIMARY KEY, t INT, name VARCHAR(9), FOREIGN KEY (t) REFERENCES t (id));"
+        f"INSERT INTO t VALUES (1, '{ADA}', 'ada'), (2, '{ADA}', 'bob'); INSERT INTO orders SELECT id, id, name FROM t"
+    )
+    old.load(FIVETRAN, "t", "orders").run("UPDATE old.t SET at = DATE_TRUNC('milliseconds', at)")
+    replica.configure({"orders": {"mode": "binlog"}, "t": {"mode": "replace"}}).capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM orders WHERE id = 1; DELETE FROM t WHERE id = 1")
+    replica.capture()
+    erase(replica, "name=ada")
+    assert names(old, "orders") == names(old, "_rowferry_old_orders") == ["bob"]
+
+
+def test_a_column_that_was_left_out_matters_until_the_old_table_is_dropped(replica, old):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (1, 'ada'), (2, 'bob')")
+    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN name")
+    replica.configure(mode="replace").capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM t WHERE id = 1")
+    replica.capture()
+    assert "could not be searched fully by 'name'" in erase(replica, "name=ada").text
+    old.run("DROP TABLE old._rowferry_old_t")
+    assert erase(replica, "name=ada").status == 0
+
+
 @pytest.mark.parametrize("is_dropped", [False, True])
 def test_a_row_that_was_carried_under_a_cut_key_is_pointed_to(replica, old, timed, is_dropped):
     timed("milliseconds", deleted="name = 'ada'")

@@ -65,6 +65,43 @@ def test_hashes_that_mysql_itself_has_do_not_stop_the_switch(replica, old):
     assert old.switch().outcome == "switched"
 
 
+@pytest.mark.parametrize("is_hashed", [True, False])
+@pytest.mark.parametrize("mode", ["binlog", "replace"])
+def test_a_column_that_has_left_mysql_stops_the_switch_only_if_the_tool_hashed_it(replica, old, mode, is_hashed):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(32)); INSERT INTO t VALUES (1, MD5(1)), (2, MD5(2))")
+    old.load(TOOLS["fivetran"], "t").run(f"UPDATE old.t SET v = SHA2(v, 256) WHERE {is_hashed}")
+    replica.mysql.run("UPDATE t SET id = 3 WHERE id = 2")
+    replica.configure(mode=mode).capture()
+    replica.mysql.run("ALTER TABLE t DROP v")
+    assert ("or drop it from" in old.call("--yes").text) == is_hashed
+    old.run(f"ALTER TABLE {replica.target()} DROP COLUMN v")
+    assert old.switch().outcome == "switched"
+
+
+@pytest.mark.parametrize("change", ["UPDATE t SET id = 3, token = NULL WHERE id = 2", "UPDATE t SET token = ''"])
+def test_a_token_that_mysql_no_longer_has_does_not_stop_the_switch(replica, old, change):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, token CHAR(32)); INSERT INTO t VALUES (1, ''), (2, MD5(2))")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run(change)
+    replica.configure(mode="binlog").capture()
+    assert old.switch().outcome == "switched"
+
+
+def test_a_hashed_column_that_was_renamed_before_the_switch_stays_current(replica, old, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret of some length")
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, mail TEXT, upd TIMESTAMP DEFAULT NOW() ON UPDATE NOW())")
+    replica.mysql.run("INSERT INTO t (id, mail) VALUES (1, 'a@x'), (2, 'b@x')")
+    old.load(TOOLS["fivetran"], "t")
+    replica.configure(cursor="upd", mask={"mail": "hash"}).capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN mail TO contact")
+    replica.configure(cursor="upd", mask={"contact": "hash"}).capture()
+    old.switch()
+    replica.mysql.run("UPDATE t SET contact = 'z@x' WHERE id = 1; INSERT INTO t (id, contact) VALUES (3, 'c@x')")
+    replica.capture()
+    ours = old.rows(f"SELECT contact FROM {replica.target()} ORDER BY id")
+    assert old.rows("SELECT mail FROM old.t ORDER BY id") == ours
+
+
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_row_whose_cursor_changes_in_window_mode_comes_once(replica, old, when):
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT, at DATETIME NOT NULL)")

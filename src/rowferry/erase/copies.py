@@ -60,9 +60,8 @@ class SetAside:
         old = records.old_table_of(warehouse, state)
         return cls(old, catalog.columns(warehouse, set_aside_of(old))) if old else None
 
-    def lossy_key_in(self, table: Target) -> tuple[str, ...]:
-        """What is left of one row's key there may be another's whole key."""
-        return self.old.key if table == set_aside_of(self.old) and self.old.has_lossy_key else ()
+    def has_lossy_key(self, table: Target) -> bool:
+        return table == set_aside_of(self.old) and self.old.has_lossy_key
 
     def as_hex(self, table: Target, name: str) -> str | None:
         """Returns SQL for a column in which the old tool wrote bytes as text."""

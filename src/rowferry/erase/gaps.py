@@ -59,6 +59,13 @@ class Gaps:
                 for table in taken_over.near_matches(self._searcher, family, copy, going)
             )
 
+    def note_unpaired_rows(self) -> None:
+        self._found += (
+            f"Only {table} has some rows that were found, and the old tool has cut keys there. Our copy may have them "
+            "under their whole keys, with later values. Erase by the key too."
+            for table in sorted(self._searcher.unpaired, key=str)
+        )
+
     def note_unseen_key(self, family: Family) -> None:
         for copy in (each for each in family.copies if each.described and each.tables and not each.follows_log):
             self._found.append(

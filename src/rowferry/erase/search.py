@@ -11,12 +11,14 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from rowferry.erase.copies import Copy
+from rowferry.erase.cut_values import cut
 from rowferry.erase.family import Family
 from rowferry.erase.source_rows import SourceRows
-from rowferry.erase.values import Hashed, Names, Row, Selection, as_text
+from rowferry.erase.values import Hashed, Names, Row, Selection, as_text, keys_of
 from rowferry.load import temporary
 from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
 from rowferry.model.layout import HASH_TYPE
+from rowferry.model.old_table import OldTable
 from rowferry.model.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO
 from rowferry.redshift import checksum, ddl
@@ -42,24 +44,27 @@ class Searcher:
         self.table = temporary.TemporaryNames()("sought")
         self._numbers: dict[object, int] = {}  # of each set of hashes
         self._unsent: list[str] = []
+        self.unpaired: set[Target] = set()  # old tools' tables in which alone rows were found, maybe with a cut key
 
     def find(self, family: Family, selections: Sequence[Selection], columns: Names) -> list[Row]:
         """Returns these columns of the rows that any selection has, from every table of every copy."""
         tables = ((copy, table) for copy in family.copies for table in copy.tables)
         conditions = {each: self.condition(*each, selections) for each in tables}
         self.send()
-        sought = {name for each in selections for name in each.columns}
-
-        def reliable(copy: Copy, table: Target) -> Names:
-            lossy = copy.set_aside.lossy_key_in(table) if copy.set_aside else ()
-            return tuple(name for name in columns if name in sought or name not in lossy)
-
-        return [
-            row
-            for (copy, table), condition in conditions.items()
-            if condition != NOTHING
-            for row in self.read(family, copy, table, reliable(copy, table), condition)
-        ]
+        own, lossy = list[Row](), list[tuple[Target, OldTable, list[Row]]]()
+        for (copy, table), condition in conditions.items():
+            rows = list(self.read(family, copy, table, columns, condition)) if condition != NOTHING else []
+            if rows and copy.set_aside and copy.set_aside.has_lossy_key(table):
+                lossy.append((table, copy.set_aside.old, rows))
+            else:
+                own += rows
+        whole, is_by_key = keys_of(own, family.key), all(each.columns == family.key for each in selections)
+        for table, old, rows in lossy:
+            # What is left of one row's key may be the whole key of another.
+            parts = cut(family, old, Selection(family.key, frozenset(whole))).values
+            own += (row for row in rows if row.first(family.key) not in parts)
+            self.unpaired |= set() if whole or is_by_key else {table}
+        return own
 
     def read(
         self, family: Family, copy: Copy, table: Target, columns: Names, condition: str, limit: int | None = None

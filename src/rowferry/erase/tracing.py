@@ -72,6 +72,7 @@ class Trace:
             self._gaps.check_orphans(link, self.trail.links[link])
         for family, finding in self.findings.items():
             self._gaps.check_cut_values(family, finding.to_go)
+        self._gaps.note_unpaired_rows()
         self.note_lookalikes()
         self._gaps.check_earlier_keys(self.scope.root, self.trail.keys, self.trail.alike, past=self._past)
         self._gaps.check_other_schemas({family: finding.to_go for family, finding in self.findings.items()})

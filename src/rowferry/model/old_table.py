@@ -54,7 +54,6 @@ class OldTable(Frozen):
     loader_could_read: bool = False  # by a grant of its own, which it loses as it becomes the owner
     shows_deleted: bool = False
     marks_deleted: bool = False  # it had marked rows at the switch, or has a flag for them
-    has_own_rows: bool = False  # deleted ones or past versions, which our loads have never seen
     is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
@@ -98,7 +97,7 @@ class OldTable(Frozen):
         return self.but(
             columns=tuple(each.renamed(renames) for each in self.columns),
             key=anew(self.key),
-            left_out=anew(self.left_out),
+            left_out=anew(each for each in self.left_out if each in renames or each not in renames.values()),
             known=tuple(each for each in self.known if each not in renames),
             earlier_names={renames.get(name, name): own for name, own in self.earlier_names.items()},
         )

@@ -18,7 +18,7 @@ from rowferry.takeover.pairing import Pairs, pair_columns
 from rowferry.takeover.result import TakenTable
 from rowferry.takeover.settling import Judge, Suspects
 from rowferry.takeover.sides import Sides
-from rowferry.takeover.tally import Tally, tally
+from rowferry.takeover.tally import Tally, seemingly_hashed, tally
 from rowferry.verify.report import Report
 
 _ROWS_THAT_MAY_ALL_HAVE_CHANGED = 10
@@ -41,7 +41,6 @@ class Examined:
             ),
             shows_deleted=has_sign and (old.tool.always_keeps_deleted or tool_keeps_deleted),
             marks_deleted=self._marks_deleted,
-            has_own_rows=bool(self.tally.only_there or self.tally.repeated) or old.has_versions,
         )
 
     @property
@@ -57,8 +56,10 @@ class Examined:
             yield f"The column '{ours}' of {table.source} may be {' or '.join(theirs)} of {name}. Rename one there."
         if not self.sides.compared:
             yield f"{name} shares no column with {table.source}. Leave it out with --table, or rename it."
-        if hashed := self.tally.seemingly_hashed:
-            yield f"{name} seems to hold hashes of {some_of(hashed)}, which the view would reveal. `mask` that too."
+        if hashed := seemingly_hashed(self.sides, self.tally):
+            is_copied = {each.name for each in self.sides.compared}.issuperset(hashed)
+            cure = "`mask` that too" + f", or drop it from {result.target} if it has left MySQL" * (not is_copied)
+            yield f"{name} seems to hold hashes of {some_of(hashed)}, which the view would reveal. {cure}."
         elif self.tally.shares_no_row and (self.tally.rows > _ROWS_THAT_MAY_ALL_HAVE_CHANGED or self.sides.hashes_key):
             yield (
                 f"No row of {name} matches one of ours, as when the old tool hashes the key. Leave it out with "

@@ -1,10 +1,11 @@
-"""Counts, inside Redshift, how an old table and our copy differ. It takes two statements for each 250 columns."""
+"""Counts, inside Redshift, how an old table and our copy differ. It takes two statements for each 200 columns."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from more_itertools import chunked
@@ -16,7 +17,7 @@ from rowferry.redshift.in_place.view import shown_type
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.takeover.sides import AGE, IS_GONE, RANK, SYNCED, Sides, ours, theirs
 
-COLUMNS_IN_A_QUERY = 250  # each takes several of a result's 1,600
+COLUMNS_IN_A_QUERY = 200  # each takes up to seven of a result's 1,600
 _LIKE_A_HASH = "^[0-9A-Za-z+/=]{32,128}$"  # in hex or base64
 
 gone = partial(quote, "gone")
@@ -46,11 +47,12 @@ class Tally:
     def shares_no_row(self) -> bool:
         return bool(self.rows and self.extra) and self.missing == self.rows
 
-    @property
-    def seemingly_hashed(self) -> list[str]:
-        """Most values look like hashes, and we have none of those. A hash in a key leaves its row with no partner."""
-        differing = ((name, c) for name, c in self.by_column.items() if c["!"] or (self.extra and self.missing))
-        return [name for name, c in differing if 2 * c["like a hash"] > c["texts"] and not c["agreeing hashes"]]
+
+def seemingly_hashed(sides: Sides, tally: Tally) -> list[str]:
+    """Most values look like hashes, and we have others in their place. A hash in a key leaves its row unpaired."""
+    unpaired = {each.name for each in sides.identity or sides.compared} if tally.extra and tally.missing else ()
+    differing = ((name, c) for name, c in tally.by_column.items() if c["hiding hashes"] or name in unpaired)
+    return [name for name, c in differing if 2 * c["like a hash"] > c["texts"] and not c["agreeing hashes"]]
 
 
 def rising_columns(sides: Sides) -> list[Column]:
@@ -96,7 +98,7 @@ def tally(warehouse: Warehouse, sides: Sides) -> Tally:
         columns = [by_name[name] for name in names if name in by_name]
         live = f"{sides.our_rows(names)} AS ours LEFT JOIN {sides.their_live_rows(names)} AS theirs ON {sides.same_key}"
         for relation, terms in (
-            (live, _of_our_rows(sides, columns)),
+            (live, chain(_of_our_rows(sides, columns), _of_hashes(sides, names))),
             (with_ours(sides, [*names, *rising]), _of_their_rows(sides, names, rising)),
         ):
             _add(found, warehouse, relation, dict(terms))
@@ -141,9 +143,16 @@ def _of_our_rows(sides: Sides, columns: Sequence[Column]) -> Iterator[_Term]:
         yield from (((each, name), _count(f"{is_there} AND {verdict} = '{each}'")) for each in "~!")
         yield ("agreeing", name), _count(f"{theirs(name)} IS NOT NULL AND {verdict} <> '!'")
         yield ("paired", name), _count(f"{theirs(name)} IS NOT NULL")
-        if their_type.form is Form.TEXT:
-            yield ("agreeing hashes", name), _count(f"{_is_like_a_hash(name)} AND {verdict} <> '!'")
         yield ("unshown", name), _count(f"{ours(name)} IS NOT NULL AND {shown} IS NULL")
+
+
+def _of_hashes(sides: Sides, names: Sequence[str]) -> Iterator[_Term]:
+    """Also of columns that have left MySQL, since the view shows what our copy has kept of them."""
+    for name in (each for each in names if sides.types[each][0].form is Form.TEXT):
+        is_hash, agrees = _is_like_a_hash(name), f"COALESCE({sides.held(name)} = {ours(name)}, FALSE)"
+        is_set = f"{ours(name)} <> ''" if sides.types[name][1].form is Form.TEXT else f"{ours(name)} IS NOT NULL"
+        yield ("agreeing hashes", name), _count(f"{is_hash} AND {agrees}")
+        yield ("hiding hashes", name), _count(f"{is_hash} AND {is_set} AND NOT {agrees}")
 
 
 def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) -> Iterator[_Term]:

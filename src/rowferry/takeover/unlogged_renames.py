@@ -5,6 +5,7 @@ As after the switch, a column counts as renamed if another arrived as it left, a
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 
 from rowferry.erase.lineage import read_shapes
@@ -14,7 +15,7 @@ from rowferry.model.succession import likely_successors
 from rowferry.names import column_digest
 from rowferry.planning.plan import Plan
 from rowferry.redshift.in_place.view import filled_columns
-from rowferry.redshift.session import Warehouse
+from rowferry.redshift.session import Warehouse, quote
 from rowferry.servers import Servers
 from rowferry.takeover.sides import Sides
 from rowferry.takeover.tally import tally
@@ -24,11 +25,14 @@ Renames = Mapping[str, EarlierNames]  # by the present name
 
 def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable], warehouse: Warehouse) -> Renames:
     old, state, filled = paired_with({}), plan.state, filled_columns(plan.state)
-    unfilled = {name for name in state.columns if old.holders_of(name) and name not in (*filled, *plan.table.hidden)}
+    unfilled = {name for name in state.columns if old.holders_of(name) and name not in filled}
     if not unfilled:
         return {}
 
     def has_old_values(name: str, earlier: EarlierNames) -> bool:
+        if name in plan.table.hidden:  # the old table has no hashes to compare, but our copy has under both names
+            count, before = partial(warehouse.count, state.target.sql), quote(earlier[0][0])
+            return 2 * count(f"{before} = {quote(name)}") >= count(f"{before} IS NOT NULL") > 0
         with Sides(plan, paired_with({name: earlier})).with_hashed_key(servers, warehouse) as sides:
             found = tally(warehouse, sides)
         counts, unpaired = found.by_column.get(name), 0 if sides.identity else found.extra  # which differ in a value

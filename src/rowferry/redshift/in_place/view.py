@@ -1,6 +1,6 @@
 """The SQL of the view that shows our copy under the names and types of another tool's table."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -130,12 +130,16 @@ class View:
         is_before = is_before or f"{DELETED_AT} <="  # the load that brings the new name may find deletes too
 
         def values(name: str, type: WarehouseType) -> Iterator[str]:
+            def among(conditions: Mapping[str, str]) -> Iterator[str]:
+                for each, condition in conditions.items():
+                    if each in held and lenient.is_possible(former := self._marked(name, held[each]), type):
+                        yield f"CASE WHEN {condition} THEN {lenient(table.column(each), former, type)} END"
+
+            # These come first, since another column may have had its present name then.
+            yield from among({each: f"{is_before} {literal(at)}" for each, at in self.old.earlier_names.get(name, ())})
             if name in held and held[name].form is type.form:
                 yield ddl.converted(table.column(name), held[name], type)
-            earlier = {each: f"{is_before} {literal(at)}" for each, at in self.old.earlier_names.get(name, ())}
-            for each, condition in (dict.fromkeys(reversed(former_names(name, held)), "TRUE") | earlier).items():
-                if each in held and lenient.is_possible(former := self._marked(name, held[each]), type):
-                    yield f"CASE WHEN {condition} THEN {lenient(table.column(each), former, type)} END"
+            yield from among(dict.fromkeys(reversed(former_names(name, held)), "TRUE"))
 
         def value(name: str, type: WarehouseType) -> str:
             first, *others = list(values(name, type)) or [f"CAST(NULL AS {type})"]
