@@ -24,7 +24,7 @@ def collected_rarely() -> Iterator[None]:
 
 
 def return_large_buffers_at_once() -> None:
-    """For a process of our own, before Arrow is imported.
+    """For a process that stays, before Arrow is imported. It costs up to a seventh more CPU on long texts.
 
     Allocators keep what each thread has freed, which in a long copy is several times the rows in flight.
     """

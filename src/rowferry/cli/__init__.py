@@ -73,7 +73,6 @@ def _before_any_command(
 @garbage.collected_rarely()
 def main() -> None:
     atexit.register(gc.freeze)  # spares the search for garbage as it exits
-    garbage.return_large_buffers_at_once()
     for name in SHOWN_LOGS:
         show_log(f"rowferry.{name}", logging.INFO, style="dim")
     try:

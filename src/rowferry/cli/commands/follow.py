@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rowferry import garbage
 from rowferry.cli.log_lines import LineFormat, write_log
 from rowferry.cli.options import ConfigArgument, SourcesOption, TablesOption, airflow_connections
 from rowferry.cli.tables import remarks_on
@@ -43,6 +44,7 @@ def follow(
     ] = False,
 ) -> None:
     """Keep all tables current, verify them and send the alerts, until stopped."""
+    garbage.return_large_buffers_at_once()
     from rowferry.config import load_config
 
     lines = LineFormat(load_config(config_path).zone, as_json=as_json)  # first, so that a mistake is reported at once
