@@ -10,12 +10,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from rowferry.errors import StoppedError, TransientError, machine_errors
@@ -31,6 +31,7 @@ _TIDY_UP_SECONDS = 4  # for each step. Airflow follows SIGTERM with SIGKILL afte
 Result = TypeVar("Result")
 _Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]
 
+_IDLE_SECONDS = 60  # then a thread ends, so that a service does not keep all those of its busiest moment
 _idle_threads: list[_Inbox] = []
 os.register_at_fork(after_in_child=_idle_threads.clear)  # a child has none of its parent's threads
 
@@ -182,7 +183,13 @@ def start(call: Callable[[], Result]) -> Future[Result]:
 
 def _serve(inbox: _Inbox) -> None:
     while True:
-        call, outcome = inbox.get()
+        try:
+            call, outcome = inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with suppress(ValueError):  # `start` has just taken it
+                _idle_threads.remove(inbox)
+                return
+            continue
         try:
             outcome.set_result(call())
         except BaseException as error:
