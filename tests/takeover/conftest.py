@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 
 from tests.takeover.old_tools import TOOLS, OldCopy
@@ -29,3 +31,13 @@ def lines(replica, old):
     old.load(TOOLS["fivetran"], "OrderLines").run("UPDATE old.order_lines SET _fivetran_deleted = TRUE WHERE id = 3")
     replica.mysql.run("DELETE FROM OrderLines WHERE id > 2")
     return start
+
+
+@pytest.fixture
+def half_switched(replica, lines, monkeypatch):
+    """The switch was killed after it had carried the rows over."""
+    old = lines()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
+        old.switch()
+    replica.reopen()

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from decimal import Decimal
-from unittest.mock import Mock
 
 import pytest
 
@@ -125,12 +124,7 @@ def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, 
     assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY id") == [(5, False), (2, True)]
 
 
-def test_undo_passes_over_a_copy_that_was_retired_after_an_interrupted_switch(replica, lines, monkeypatch):
-    old = lines()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
-        old.switch()
-    replica.reopen()
+def test_undo_passes_over_a_copy_that_was_retired_after_an_interrupted_switch(replica, old, half_switched):
     assert replica.call("retire", "-t", "OrderLines", "--yes").status == 0
     assert (old.call("--undo").status, old.relations()) == (0, TABLE_IS_BACK)
 

@@ -3,7 +3,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from unittest.mock import Mock
 
 import pytest
 
@@ -184,12 +183,7 @@ def test_it_is_safe_to_kill_after_any_statement_and_to_repeat(replica, lines, mo
     assert not undoes or old.report().dependents[0].kind == "view"
 
 
-def test_undo_takes_out_the_rows_of_a_switch_that_was_killed_half_way(replica, lines, monkeypatch):
-    old = lines()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
-        old.switch()
-    replica.reopen()
+def test_undo_takes_out_the_rows_of_a_switch_that_was_killed_half_way(replica, old, half_switched):
     assert (old.relations(), replica.ids(deleted=True)) == (UNSWITCHED, [3, 4])
     assert [each.state for each in old.report(undo=True).tables] == ["put back"]
     assert (old.rows(SHOWN), replica.ids(deleted=True), old.report(undo=True).tables) == (BEFORE, [], ())

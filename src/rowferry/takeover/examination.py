@@ -148,9 +148,10 @@ def examine(
 
 def _compare(servers: Servers, sides: Sides, warehouse: Warehouse) -> tuple[OldTable, Tally, Suspects, int]:
     with sides.with_hashed_key(servers, warehouse) as own:
-        old, found = own.old, tally(warehouse, own)
-        fine = found.columns_with("fractions")
-        own = replace(own, old=old.but(columns=tuple(e.but(has_fractions=e.ours in fine) for e in old.columns)))
+        found = tally(warehouse, own)
+        with_fractions = found.columns_with("fractions")
+        columns = tuple(each.but(has_fractions=each.ours in with_fractions) for each in own.old.columns)
+        own = replace(own, old=own.old.but(columns=columns))
         if found.only_there and own.count_lossy_keys(warehouse):
             own = replace(own, old=own.old.but(has_lossy_key=True))
             found = tally(warehouse, own)

@@ -69,7 +69,7 @@ def pair_columns(
         main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
         facts = {"ours": our_name, "our_type": types.get(our_name), "is_binary": our_name in binary}
         columns |= {each: columns[each].but(**facts, is_spare=each != main) for each in holders[theirs]}
-    identity = identity_of(plan)
+    identity = {each.name for each in identity_of(plan)}
     old = OldTable(
         schema_name=schema.name,
         name=name,
@@ -80,8 +80,8 @@ def pair_columns(
             each.name == schema.owners.get(plan.state.target) for each in schema.grants.get(table, ())
         ),
         columns=tuple(columns.values()),
-        has_key=bool(layout.key) and all(each.name in pairs.partners for each in identity),
-        key=tuple(each for each in plan.state.recorded.key if each in {column.name for column in identity}),
+        has_key=bool(layout.key) and identity <= pairs.partners.keys(),
+        key=tuple(each for each in plan.state.recorded.key if each in identity),
         held=tuple(plan.state.columns),
         left_out=tuple(sorted(ours.keys() - shown - (by_own_name - pairs.partners.keys()))),
         known=tuple(sorted(by_own_name & pairs.partners.keys())),  # a renamed one comes under its new name too
