@@ -114,11 +114,12 @@ def test_a_carried_value_is_not_rounded_to_the_type_that_mysql_has_since(replica
     assert old.rows(shown) == before
 
 
+@pytest.mark.parametrize("keeping", [{"deletes": "keep"}, {"mode": "window", "cursor": "upd"}], ids=["keep", "window"])
 @pytest.mark.parametrize("mode", ["binlog", "upsert"])
-def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, old, switched, mode):
+def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, old, switched, mode, keeping):
     switched("v INT", ["1, 1", "2, 2"], **MODES[mode])
     replica.mysql.run("DELETE FROM t WHERE id = 2; UPDATE t SET v = 5")
-    assert "marks deleted rows" in replica.configure(**MODES[mode], deletes="keep").call("run").text
+    assert "marks deleted rows" in replica.configure(**MODES[mode] | keeping).call("run").text
     replica.configure(**MODES[mode]).capture()
     replica.verify(repair=True)
     assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY id") == [(5, False), (2, True)]

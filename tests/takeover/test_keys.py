@@ -102,18 +102,20 @@ def test_a_hashed_column_that_was_renamed_before_the_switch_stays_current(replic
     assert old.rows("SELECT mail FROM old.t ORDER BY id") == ours
 
 
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
 @pytest.mark.parametrize("when", ["before", "after"])
-def test_a_row_whose_cursor_changes_in_window_mode_comes_once(replica, old, when):
+def test_a_row_whose_cursor_changes_in_window_mode_comes_once(replica, old, when, deletes):
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT, at DATETIME NOT NULL)")
     replica.mysql.run("INSERT INTO t VALUES (1, 1, '2026-01-01'), (2, 2, '2026-01-01')")
-    old.load(TOOLS["fivetran"], "t")
-    replica.configure(mode="window", cursor="at")
+    old.load(TOOLS["airbyte"], "t")
+    replica.configure(mode="window", cursor="at", deletes=deletes)
     if when == "after":
         old.switch()
     replica.mysql.run("UPDATE t SET v = 5, at = '2026-02-01' WHERE id = 1")
     replica.capture()
     assert {each[1] for each in named(old.switch())} == ({"lag"} if when == "before" else set())
-    assert old.rows("SELECT id, v, _fivetran_deleted FROM old.t ORDER BY 1") == [(1, 5, False), (2, 2, False)]
+    assert old.rows("SELECT id, v, _ab_cdc_deleted_at FROM old.t ORDER BY 1") == [(1, 5, None), (2, 2, None)]
+    assert old.rows("SELECT COUNT(DISTINCT _airbyte_raw_id) FROM old.t") == [(2,)]
 
 
 def test_a_row_that_a_poll_only_read_again_is_no_lag(replica, old):

@@ -167,3 +167,20 @@ def test_a_row_that_window_mode_keeps_is_no_lag_and_may_not_lose_its_mark(replic
     replica.mysql.run("DELETE FROM t WHERE id = 1")
     assert named(report := old.report()) == {("t", "kept row", "ours", "1", None)}
     assert ["another mode" in each for each in report.refusals] == [True] * is_refused
+
+
+@pytest.mark.parametrize("keeping", [{"deletes": "keep"}, {"mode": "window"}], ids=["keep", "window"])
+@pytest.mark.parametrize("name", ["fivetran", "fivetran in history mode", "stitch", "airbyte"])
+def test_a_table_with_no_deleted_row_yet_may_not_keep_those_that_its_tool_would_mark(replica, old, name, keeping):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL); INSERT INTO t VALUES (1, '2026-01-01')")
+    replica.mysql.run("CREATE TABLE other LIKE t; INSERT INTO other SELECT * FROM t")
+    old.load(TOOLS[name.split()[0]], "t", "other")
+    if has_versions := "history" in name:
+        old.run("ALTER TABLE old.t DROP COLUMN _fivetran_deleted")
+        for column in ("active BOOLEAN DEFAULT TRUE", "start TIMESTAMP DEFAULT '2026-01-01'", "end TIMESTAMP"):
+            old.run(f"ALTER TABLE old.t ADD COLUMN _fivetran_{column}")
+    if name == "airbyte":  # for which that is a setting
+        old.run("UPDATE old.other SET _ab_cdc_deleted_at = _ab_cdc_updated_at")
+    replica.configure(cursor="d", history=has_versions, **keeping).capture()
+    assert [" marks deleted rows" in each for each in old.report().refusals] == [True]
+    assert (old.call("--yes").status, old.relations()["t"]) == (1, "BASE TABLE")

@@ -53,7 +53,6 @@ class OldTable(Frozen):
     key: tuple[str, ...] = ()  # ours at the switch
     loader_could_read: bool = False  # by a grant of its own, which it loses as it becomes the owner
     shows_deleted: bool = False
-    marks_deleted: bool = False  # it had marked rows at the switch, or has a flag for them
     is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
@@ -69,6 +68,11 @@ class OldTable(Frozen):
     @property
     def has_versions(self) -> bool:
         return {"start", "end", "active"} <= self.roles
+
+    @property
+    def marks_deleted(self) -> bool:
+        """By a flag, a time, or the end of a row's last version."""
+        return self.shows_deleted or self.has_versions
 
     @property
     def roles(self) -> set[Role | None]:

@@ -8,7 +8,7 @@ from functools import partial
 from rowferry.folding import some_of
 from rowferry.model.old_table import OldTable
 from rowferry.planning.plan import Plan
-from rowferry.redshift.in_place.upkeep import cannot_keep_deleted
+from rowferry.redshift.in_place.upkeep import why_deletes_go_unmarked
 from rowferry.redshift.in_place.view import View, name_of, set_aside_of
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.servers import Servers
@@ -40,14 +40,9 @@ class Examined:
                 each.but(takes_our_type=each.ours in unshown, is_lower_case=each.ours in lower) for each in old.columns
             ),
             shows_deleted=has_sign and (old.tool.always_keeps_deleted or tool_keeps_deleted),
-            marks_deleted=self._marks_deleted,
         )
 
-    @property
-    def _marks_deleted(self) -> bool:
-        return bool(self.tally.flagged) or "deleted" in self.sides.old.roles
-
-    def refusals(self, schema: OldSchema, *, erased_there_too: bool) -> Iterator[str]:
+    def refusals(self, schema: OldSchema, view: OldTable, *, erased_there_too: bool) -> Iterator[str]:
         plan, old, result = self.sides.plan, self.sides.old, self.result
         name, table, loader = name_of(old), plan.table, schema.owners[plan.state.target]
         if not result.is_ours_right or (result.verification and result.verification.is_behind):
@@ -67,13 +62,8 @@ class Examined:
             )
         if old.has_versions and not (table.history and self.sides.identity):
             yield f"{name} holds past versions. Give {table.label} `history: true`, and the old tool's key."
-        if table.deletes == "keep" and self._marks_deleted:
-            yield cannot_keep_deleted(old, table.label)
-        elif table.mode == "window" and self.tally.flagged:
-            yield (
-                f"{name} marks deleted rows, and `window` mode shows those that MySQL purges as live. Give "
-                f"{table.label} another mode."
-            )
+        if view.marks_deleted and (why := why_deletes_go_unmarked(table.label, table.mode, table.deletes)):
+            yield f"{name} {why}"
         if self.sides.follows_erasure and (result.deleted_rows or result.past_versions) and not erased_there_too:
             yield (
                 f"People were erased from {plan.state.target.schema}, and {name} could bring them back. Delete them "
@@ -171,7 +161,7 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
     if (table.mode == "replace" or table.deletes == "remove") and found.flagged:
         yield "a row that is deleted from now on leaves the view. To have it marked, use `deletes: archive`."
     if table.mode == "window":
-        yield "a row that MySQL purges stays in the view, and is not marked as deleted."
+        yield "a row that MySQL purges stays in the view, as it does in our copy."
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."
     wider = carrying.widened(sides, found)

@@ -65,8 +65,10 @@ class Taker:
         outcomes = self._examined(tables, partners) | failed
         examined = among(outcomes, Examined)
         refusals = [error.shareable for error in errors_among(outcomes).values()]
-        for each in examined.values():
-            refusals += each.refusals(self.schema, erased_there_too=erased_there_too)
+        keeping = self._tools_that_keep_deleted(examined.values())
+        views = {id: each.as_view(tool_keeps_deleted=each.result.tool in keeping) for id, each in examined.items()}
+        for id, each in examined.items():
+            refusals += each.refusals(self.schema, views[id], erased_there_too=erased_there_too)
         with waiting.deadline(self.request.timeout, "the old schema"):
             refusals += [*found.refusals(self.schema, names), *watch.refusals(looks_again=yes)]
         if not (tables or self._own_switched):
@@ -80,7 +82,7 @@ class Taker:
         )
         if yes and refusals:
             raise TakeoverRefusedError(takeover.but(outcome="refused"))
-        return self._switch(takeover, tables, examined) if yes else takeover
+        return self._switch(takeover, tables, examined, views) if yes else takeover
 
     def undo(self, *, is_whole: bool) -> Takeover:
         """With `is_whole`, it also takes the copies that the config no longer lists."""
@@ -204,10 +206,14 @@ class Taker:
 
         return self._for_each(tables, one)
 
-    def _switch(self, takeover: Takeover, tables: Sequence[Table], examined: Mapping[str, Examined]) -> Takeover:
+    def _switch(
+        self,
+        takeover: Takeover,
+        tables: Sequence[Table],
+        examined: Mapping[str, Examined],
+        views: Mapping[str, OldTable],
+    ) -> Takeover:
         servers, schema = self.catalog.servers, self.schema
-        keeping = self._tools_that_keep_deleted(examined.values())
-        views = {id: each.as_view(tool_keeps_deleted=each.result.tool in keeping) for id, each in examined.items()}
         self._unbind(views.values())
 
         def switch(table: Table) -> TakenTable:

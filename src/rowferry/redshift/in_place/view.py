@@ -100,13 +100,6 @@ class View:
     def _has_versions(self) -> bool:
         return self.old.has_versions and "history" in self.state.companions
 
-    @property
-    def _key(self) -> tuple[str, ...]:
-        """`window` mode loads by the cursor too, even where the key was unique without it at the switch."""
-        key, cursor = self.state.recorded.key, self.state.recorded.window_cursor
-        is_same = cursor and set(key) == {*self.old.key, *(each.target for each in cursor.columns)}
-        return self.old.key if is_same else key
-
     @cached_property
     def _types(self) -> Columns:
         """Of the columns that it reads. A companion's may be wider than the target's."""
@@ -157,7 +150,7 @@ class View:
         if "deleted" not in self.state.companions:
             return live
         gone = f"SELECT {self._selected(archive)}, {DELETED_AT} AS {READ_AT}, {DELETED_AT} FROM {archive.sql}"
-        key, first_key = self._typed(self._key), self._typed(self.old.key)
+        key, first_key = self._typed(self.state.recorded.key), self._typed(self.old.key)
         if not key or key == first_key:
             return f"{live}\nUNION ALL {self._last_of(gone, key)}"
         # Rows that were archived before the key changed may lack a part of it.
@@ -204,7 +197,7 @@ class View:
         first = [str(each.ours) for each in self.old.columns if each.ours in self._types and not each.is_new]
         row = f"MD5({checksum.digest(checksum.KEY_HASH, self._typed(first), quote)})"
         numbered = f"MD5({row} || CAST(ROW_NUMBER() OVER (PARTITION BY {row} ORDER BY {DELETED_AT}) AS VARCHAR(20)))"
-        if not (key := self._typed(self._key)):
+        if not (key := self._typed(self.state.recorded.key)):
             return numbered
         by_key = f"MD5({checksum.digest(checksum.KEY_HASH, key, quote)})"
         is_in_all_rows = self.old.has_key and key.keys() <= set(self.old.key)  # past ones may lack a later key
