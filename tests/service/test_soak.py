@@ -19,7 +19,7 @@ import pytest
 from tests.support.service import ALERTS, SecretsFile, titles
 
 MINUTES = float(os.environ.get("ROWFERRY_SOAK_MINUTES") or 0)
-MAX_LAG_SECONDS, OUTAGE_SECONDS = 40, 50
+MAX_LAG_SECONDS, OUTAGE_SECONDS, VERIFY_MINUTES = 40, 50, 7
 TABLES = {"orders": {"mode": "binlog", "history": True}, "item*": {"mode": "binlog"}, "visits": {"cursor": "upd"}}
 SCHEMA = """
 CREATE TABLE orders (id INT PRIMARY KEY, v VARCHAR(20));
@@ -58,7 +58,8 @@ class Soak:
 
     def configure(self):
         top = {"max_lag": f"{MAX_LAG_SECONDS}s", "schedule": "* * * * *", "tags": f"round-{self.round}"}
-        self.replica.configure(TABLES, top=ALERTS | top | {"defaults": {"verify_schedule": "*/7 * * * *"}})
+        defaults = {"verify_schedule": f"*/{VERIFY_MINUTES} * * * *"}
+        self.replica.configure(TABLES, top=ALERTS | top | {"defaults": defaults})
 
     def sql(self, statements):
         self.server.mysql.run(f"USE {self.replica.mysql.name}; {statements}")
@@ -143,6 +144,13 @@ class Soak:
         names = "MB", "connections", "open files", "threads", "staged files"
         return dict(zip(names, map(min, zip(*looks, strict=True)), strict=True))
 
+    def rows_verified(self):
+        """By each verification's result."""
+        entries = f"{self.replica.warehouse.schema}._rowferry_ledger WHERE kind IN ('verify', 'verify_slice')"
+        return dict(
+            self.replica.warehouse.rows(f"SELECT outcome, SUM(COALESCE(rows_read, 0)) FROM {entries} GROUP BY 1")
+        )
+
     def is_equal(self, table):
         database, schema = self.replica.mysql.name, self.replica.warehouse.schema
         names = [name for name, *_ in self.server.mysql.rows(f"SHOW COLUMNS FROM {database}.{table}") if name != "upd"]
@@ -183,6 +191,9 @@ def test_it_never_exits_stays_flat_alerts_once_and_ends_equal(
     soak.service.until(lambda: time.sleep(1) or all(map(soak.is_equal, ("orders", "items", "visits"))), 120)
     print(f"{writes.result():,} writes")
     assert (soak.service.said("Traceback"), soak.service.end(), wrong) == (0, 0, [])
+    print(f"Rows verified: {(verified := soak.rows_verified())}")
+    assert verified.keys().isdisjoint({"differs", "repaired"})  # a repair would have hidden a lost row
+    assert sum(verified.values()) or MINUTES < 2 * VERIFY_MINUTES
     early, late = used[: len(used) // 3 + 1], used[-len(used) // 3 :]
     growth = {name: min(each[name] for each in late) - max(each[name] for each in early) for name in used[0]}
     assert {name: more for name, more in growth.items() if more > (10 if name == "MB" else 0)} == {}
