@@ -11,6 +11,7 @@ DELETED_AT = "_rowferry_deleted_at"
 SET_ASIDE = "_rowferry_set_aside"
 SOURCE = "_rowferry_source"  # holds a row's origin, in a target that several sources share
 CARRIED = "_rowferry_carried"  # true in a row that came from another tool's table
+FIRST_SEEN = "_rowferry_first_seen"  # when a version began, before such a table dated it back
 VALID_FROM, VALID_TO, VERSION = "_rowferry_valid_from", "_rowferry_valid_to", "_rowferry_version"
 GAP_BEFORE, GAP_AFTER = "_rowferry_gap_before", "_rowferry_gap_after"
 # In a batch of `binlog` changes. The commit time is NULL in a row that was selected.

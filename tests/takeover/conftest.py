@@ -2,7 +2,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from tests.takeover.old_tools import TOOLS, OldCopy
+from tests.takeover.old_tools import MODES, TOOLS, UPD, OldCopy
 
 ORDER_LINES = """
 CREATE TABLE OrderLines (id INT PRIMARY KEY, buyerMail VARCHAR(40), unitPrice DECIMAL(10,2), isGift TINYINT(1));
@@ -41,3 +41,22 @@ def half_switched(replica, lines, monkeypatch):
         patch.setattr("rowferry.redshift.in_place.handover.rename", Mock(side_effect=KeyboardInterrupt))
         old.switch()
     replica.reopen()
+
+
+@pytest.fixture
+def switched(replica, old):
+    """Row 9 is deleted, and only the old table has it."""
+
+    def start(columns, rows, left_out=None, **options):
+        replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, {columns})")
+        replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'(DEFAULT, {row})' for row in rows)}")
+        old.load(TOOLS["fivetran"], "t")
+        if left_out:
+            old.run(f"ALTER TABLE old.t DROP COLUMN {left_out}")
+        if options.get("history"):
+            old.as_history()
+        replica.mysql.run("DELETE FROM t WHERE id = 9")
+        replica.configure(**options or MODES["binlog"]).capture()
+        old.switch()
+
+    return start

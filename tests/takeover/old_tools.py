@@ -9,6 +9,8 @@ from datetime import UTC, datetime, timedelta
 from tests.support.databases import unique_name
 
 SYNCED = datetime.now(UTC).replace(tzinfo=None, microsecond=0) - timedelta(hours=2)
+UPD = "upd TIMESTAMP(6) DEFAULT NOW(6) ON UPDATE NOW(6)"
+MODES = {"binlog": {"mode": "binlog"}, "upsert": {"cursor": "upd"}, "replace": {"mode": "replace"}}
 _NULL = "<null>"
 _WHOLE = ("tinyint", "smallint", "mediumint", "int", "year")
 _TEXT = ("char", "varchar", "text", "longtext", "enum", "set", "json")
@@ -102,6 +104,12 @@ class OldCopy:
         for table in tables:
             self._load(tool, table)
         return self
+
+    def as_history(self, table="t"):
+        """Turns Fivetran's table into one of its history mode."""
+        self.run(f"ALTER TABLE old.{table} DROP COLUMN _fivetran_deleted")
+        for column in ("active BOOLEAN DEFAULT TRUE", "start TIMESTAMP DEFAULT '2026-01-01'", "end TIMESTAMP"):
+            self.run(f"ALTER TABLE old.{table} ADD COLUMN _fivetran_{column}")
 
     def call(self, *options, env=None):
         return self.replica.call("takeover", "--from", self.schema, *options, env=env)

@@ -7,98 +7,10 @@ import pytest
 
 from rowferry import TakeoverRefusedError
 from tests.support.databases import unique_name
-from tests.takeover.old_tools import SYNCED, TOOLS
+from tests.takeover.old_tools import MODES, SYNCED, TOOLS
 
 LINES = "SELECT id, buyer_mail, _fivetran_deleted FROM old.order_lines ORDER BY 1, 3"
 TABLE_IS_BACK = {"order_lines": "BASE TABLE"}
-UPD = "upd TIMESTAMP(6) DEFAULT NOW(6) ON UPDATE NOW(6)"
-MODES = {"binlog": {"mode": "binlog"}, "upsert": {"cursor": "upd"}, "replace": {"mode": "replace"}}
-
-
-@pytest.fixture
-def switched(replica, old):
-    """Row 9 is deleted, and only the old table has it."""
-
-    def start(columns, rows, left_out=None, **options):
-        replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, {columns})")
-        replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'(DEFAULT, {row})' for row in rows)}")
-        old.load(TOOLS["fivetran"], "t")
-        if left_out:
-            old.run(f"ALTER TABLE old.t DROP COLUMN {left_out}")
-        replica.mysql.run("DELETE FROM t WHERE id = 9")
-        replica.configure(**options or MODES["binlog"]).capture()
-        old.switch()
-
-    return start
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_renamed_column_keeps_its_name_and_one_that_was_left_out_stays_out(replica, old, switched, mode):
-    switched(
-        "price INT, ssn VARCHAR(9)", ["1, 10, 's'", "2, 20, 's'", "3, 30, 's'", "9, 90, 's'"], "ssn", **MODES[mode]
-    )
-    replica.mysql.run("ALTER TABLE t RENAME COLUMN price TO net, RENAME COLUMN ssn TO natid")
-    replica.mysql.run("UPDATE t SET net = 11 WHERE id = 1")
-    replica.capture()
-    replica.mysql.run("UPDATE t SET net = NULL WHERE id = 2")
-    replica.capture()
-    assert old.rows("SELECT price, net FROM old.t ORDER BY id") == [(11, 11), (None, None), (30, 30), (90, 90)]
-    assert "natid" not in dict(old.columns("t"))
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    "changes", [["CHANGE ssn natid VARCHAR(12), ADD x INT AFTER id"], ["DROP note", "RENAME COLUMN ssn TO note"]]
-)
-def test_a_column_that_was_left_out_stays_out_under_another_type_or_a_shown_name(replica, old, switched, mode, changes):
-    switched("ssn INT, note INT, k INT", ["1, 123456789, 1, 1"], "ssn", **MODES[mode])
-    for change in changes:
-        replica.mysql.run(f"ALTER TABLE t {change}")
-        replica.capture()
-    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    "changes", [["DROP ssn, RENAME COLUMN price TO net"], ["DROP ssn", "RENAME COLUMN price TO ssn"]]
-)
-def test_a_renamed_column_is_not_taken_for_one_that_was_left_out(replica, old, switched, mode, changes):
-    switched("price INT, ssn INT", ["1, 10, 5", "2, 20, 5", "9, 90, 5"], "ssn", **MODES[mode])
-    for change in changes:
-        replica.mysql.run(f"ALTER TABLE t {change}")
-        replica.capture()
-    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(10,), (20,), (90,)]
-
-
-@pytest.mark.parametrize("switch_after", [0, 1, None], ids=["renamed while switched", "and while undone", "before"])
-@pytest.mark.parametrize("mode", MODES)
-def test_a_column_that_was_renamed_before_the_switch_stays_current(replica, old, mode, switch_after):
-    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT)")
-    replica.mysql.run("INSERT INTO t (id, n) VALUES (1, 1), (2, 2), (8, 8), (9, 9)")
-    old.load(TOOLS["fivetran"], "t")
-    replica.mysql.run("DELETE FROM t WHERE id = 9")
-    replica.configure(**MODES[mode]).capture()
-    if switch_after is not None:
-        old.switch()
-    for step, change in enumerate(["n TO amount", "amount TO qty"]):
-        replica.mysql.run(f"ALTER TABLE t RENAME COLUMN {change}")
-        replica.capture()
-        if step == switch_after:
-            old.report(undo=True)
-    old.switch()
-    replica.mysql.run("UPDATE t SET qty = 11 WHERE id = 1; INSERT INTO t (id, qty) VALUES (3, 3)")
-    replica.capture()
-    assert old.rows("SELECT n, qty FROM old.t ORDER BY id") == [(each, each) for each in (11, 2, 3, 8, 9)]
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_column_that_replaced_another_before_the_switch_is_not_shown_for_it(replica, old, mode):
-    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, price INT); INSERT INTO t VALUES (DEFAULT, 1, 10)")
-    old.load(TOOLS["fivetran"], "t")
-    replica.configure(**MODES[mode]).capture()
-    replica.mysql.run("ALTER TABLE t DROP price; ALTER TABLE t ADD stock INT DEFAULT 5")
-    old.switch()
-    assert old.rows("SELECT COALESCE(price, 10) FROM old.t") == [(10,)]
 
 
 def test_a_carried_value_is_not_rounded_to_the_type_that_mysql_has_since(replica, old):
@@ -119,7 +31,8 @@ def test_a_carried_value_is_not_rounded_to_the_type_that_mysql_has_since(replica
 def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, old, switched, mode, keeping):
     switched("v INT", ["1, 1", "2, 2"], **MODES[mode])
     replica.mysql.run("DELETE FROM t WHERE id = 2; UPDATE t SET v = 5")
-    assert "marks deleted rows" in replica.configure(**MODES[mode] | keeping).call("run").text
+    replica.configure(**MODES[mode] | keeping)
+    assert all("marks deleted rows" in replica.call("run", *options).text for options in ([], ["--reload"]))
     replica.configure(**MODES[mode]).capture()
     replica.verify(repair=True)
     assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY id") == [(5, False), (2, True)]

@@ -24,8 +24,8 @@ def timed(replica, old):
     return start
 
 
-def erase(replica, *keys, table="t"):
-    return replica.call("erase", "-t", table, *(f"--key={each}" for each in keys), "--yes")
+def erase(replica, *keys, table="t", options=()):
+    return replica.call("erase", "-t", table, *(f"--key={each}" for each in keys), "--yes", *options)
 
 
 def names(old, table="t"):
@@ -52,13 +52,43 @@ def test_a_cut_key_is_not_taken_for_the_whole_key_of_another_row(replica, old):
     assert (names(old), names(old, "_rowferry_old_t")) == (["bob", "cyd"], ["cyd"])
 
 
-@pytest.mark.parametrize(("name", "left"), [("cyd", ["ada", "bob"]), ("ada", ["bob", "cyd", "new"])])
-def test_an_earlier_value_leads_to_our_row_unless_its_key_was_cut(replica, old, timed, name, left):
+@pytest.mark.parametrize("others", [[], ["name=cyd"]], ids=["alone", "with one who is found"])
+def test_an_earlier_value_under_a_cut_key_names_that_key(replica, old, timed, others, tmp_path):
     timed("milliseconds")
-    replica.mysql.run(f"UPDATE t SET name = 'new' WHERE name = '{name}'; DELETE FROM t WHERE name = 'new'")
+    replica.mysql.run("UPDATE t SET name = 'new' WHERE name = 'ada'; DELETE FROM t WHERE name <> 'bob'")
     replica.capture()
-    done = erase(replica, f"name={name}")
-    assert (done.status, "Erase by the key too" in done.text, names(old)) == (1, True, left)
+    done = erase(replica, "name=ada", *others, options=["--report", str(report := tmp_path / "erased.html")])
+    assert (done.status, f"--key 'at={ADA[:-3]}000'" in done.text, ADA[:-3] in report.read_text()) == (1, True, False)
+    assert (erase(replica, f"at={ADA}").status, names(old)) == (0, ["bob"] if others else ["bob", "cyd"])
+
+
+@pytest.mark.parametrize("is_renamed", [False, True], ids=["in both", "only in the old table"])
+@pytest.mark.parametrize(
+    ("type", "ada", "bob", "cyd"),
+    [("DECIMAL(20,0)", 2**53 + 1, 2**53, 0), ("TINYINT(1)", 2, 1, 0), ("DATETIME(6)", ADA, SECOND, "2021-01-01")],
+    ids=["rounded", "true", "second"],
+)
+def test_a_deleted_row_whose_key_is_what_was_left_of_the_persons_stays(replica, old, type, ada, bob, cyd, is_renamed):
+    replica.mysql.run(f"CREATE TABLE t (k {type} PRIMARY KEY, name TEXT)")
+    replica.mysql.run(f"INSERT INTO t VALUES ('{ada}', 'ada'), ('{cyd}', 'cyd')")
+    old.load(FIVETRAN, "t").run("UPDATE old.t SET k = DATE_TRUNC('second', k)" if ada == ADA else "SELECT 1")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    replica.mysql.run(f"UPDATE t SET name = 'new' WHERE name = 'ada' AND {is_renamed}")
+    replica.mysql.run(f"INSERT INTO t VALUES ('{bob}', 'bob'); DELETE FROM t WHERE name <> 'cyd'")
+    replica.capture()
+    assert erase(replica, "name=ada").status == is_renamed
+    assert (names(old), names(old, "_rowferry_old_t")) == (["bob", "cyd", *["new"] * is_renamed], ["cyd"])
+
+
+def test_a_key_that_the_old_tool_stored_as_true_is_pointed_to(replica, old):
+    replica.mysql.run("CREATE TABLE t (k TINYINT(1) PRIMARY KEY); INSERT INTO t VALUES (0), (2)")
+    old.load(FIVETRAN, "t")
+    replica.configure(mode="binlog").capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM t WHERE k = 2")
+    done = erase(replica, "k=2")
+    assert (done.status, "_rowferry_old_t has a row with a sought value that is cut" in done.text) == (1, True)
 
 
 def test_a_lossy_key_leads_to_the_children_of_a_row_that_our_copy_has_lost(replica, old):
@@ -76,10 +106,13 @@ def test_a_lossy_key_leads_to_the_children_of_a_row_that_our_copy_has_lost(repli
     assert names(old, "orders") == names(old, "_rowferry_old_orders") == ["bob"]
 
 
-def test_a_column_that_was_left_out_matters_until_the_old_table_is_dropped(replica, old):
+@pytest.mark.parametrize("history", [False, True])
+def test_a_column_that_was_left_out_matters_until_the_old_table_is_dropped(replica, old, history):
     replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, name TEXT); INSERT INTO t VALUES (1, 'ada'), (2, 'bob')")
     old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN name")
-    replica.configure(mode="replace").capture()
+    if history:
+        old.as_history()
+    replica.configure(mode="replace", history=history).capture()
     old.switch()
     replica.mysql.run("DELETE FROM t WHERE id = 1")
     replica.capture()

@@ -91,3 +91,14 @@ def test_a_carried_value_has_the_hash_of_a_live_one_whatever_type_held_it(replic
     old.switch()
     shown = f"SELECT {', '.join(columns)} FROM {replica.target()}{{}} ORDER BY id"
     assert old.rows(shown.format("_deleted")) == old.rows(shown.format(""))
+
+
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+@pytest.mark.parametrize("is_hashed", [True, False], ids=["hashes", "tokens"])
+def test_hashes_that_only_deleted_rows_have_are_noticed(replica, old, is_hashed, deletes):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, NULL), (2, MD5('token'))")
+    old.load(TOOLS["fivetran"], "t").run("UPDATE old.t SET v = MD5(v)" if is_hashed else "SELECT 1")
+    replica.configure(mode="binlog", deletes=deletes).capture()
+    replica.mysql.run("DELETE FROM t WHERE id = 2")
+    done = old.call("--yes")
+    assert (done.status, "seems to hold hashes of v" in done.text) == (is_hashed, is_hashed)

@@ -183,7 +183,7 @@ def test_past_versions_get_the_whole_key_and_erase_points_to_the_cut_one(replica
     assert old.rows(f"SELECT v, at = '{at}' FROM old.t ORDER BY _fivetran_start") == [(1, True), (2, True)]
     replica.mysql.run("DELETE FROM t")
     done = replica.call("erase", "-t", "t", "--key", f"at={at}", "--yes")
-    assert (done.status, "cut to milliseconds" in done.text, old.rows("SELECT v FROM old.t")) == (1, True, [])
+    assert (done.status, "is cut or rounded" in done.text, old.rows("SELECT v FROM old.t")) == (1, True, [])
     assert replica.call("erase", "-t", "t", "--key", f"at={at}", "--key", f"at={at[:-3]}", "--yes").status == 0
     assert old.rows("SELECT v FROM old._rowferry_old_t UNION ALL SELECT v FROM old.t") == []
 

@@ -176,11 +176,21 @@ def test_a_table_with_no_deleted_row_yet_may_not_keep_those_that_its_tool_would_
     replica.mysql.run("CREATE TABLE other LIKE t; INSERT INTO other SELECT * FROM t")
     old.load(TOOLS[name.split()[0]], "t", "other")
     if has_versions := "history" in name:
-        old.run("ALTER TABLE old.t DROP COLUMN _fivetran_deleted")
-        for column in ("active BOOLEAN DEFAULT TRUE", "start TIMESTAMP DEFAULT '2026-01-01'", "end TIMESTAMP"):
-            old.run(f"ALTER TABLE old.t ADD COLUMN _fivetran_{column}")
+        old.as_history()
     if name == "airbyte":  # for which that is a setting
         old.run("UPDATE old.other SET _ab_cdc_deleted_at = _ab_cdc_updated_at")
     replica.configure(cursor="d", history=has_versions, **keeping).capture()
     assert [" marks deleted rows" in each for each in old.report().refusals] == [True]
     assert (old.call("--yes").status, old.relations()["t"]) == (1, "BASE TABLE")
+
+
+@pytest.mark.parametrize("tables", [["t"], ["t", "audit"]], ids=["alone", "both"])
+def test_an_applications_own_operation_is_no_mark_of_dms(replica, old, tables):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    replica.mysql.run("CREATE TABLE audit (id INT PRIMARY KEY, operation TEXT); INSERT INTO audit VALUES (1, 'DELETE')")
+    old.load(TOOLS["dms"], "t", "audit").run("ALTER TABLE old.t ADD op VARCHAR(10) DEFAULT 'I'")
+    replica.configure({name: {"mode": "binlog"} for name in tables}).capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM t WHERE id = 2")
+    replica.capture()
+    assert old.rows("SELECT id, op FROM old.t") == [(1, "I")]

@@ -53,8 +53,8 @@ class Gaps:
     def check_cut_values(self, family: Family, going: Sequence[Selection]) -> None:
         for copy in family.copies:
             self._found += (
-                f"{table} has a row with a sought value that is cut to milliseconds, to seconds or before trailing "
-                f"blanks, as the old tool may have stored it. If it is the person's, erase with --table "
+                f"{table} has a row with a sought value that is cut or rounded, as the old tool may have stored it: a "
+                f"time, a number, or a text with trailing blanks. If it is the person's, erase with --table "
                 f"{copy.state.target.table} and that value too."
                 for table in taken_over.near_matches(self._searcher, family, copy, going)
             )
@@ -62,8 +62,9 @@ class Gaps:
     def note_unpaired_rows(self) -> None:
         self._found += (
             f"Only {table} has some rows that were found, and the old tool has cut keys there. Our copy may have them "
-            "under their whole keys, with later values. Erase by the key too."
-            for table in sorted(self._searcher.unpaired, key=str)
+            "with later values. Erase by the key too, if one that begins or rounds like this is the person's: "
+            f"{_as_options(family, sorted(keys), family.key[0])}."
+            for (family, table), keys in self._searcher.unpaired.items()
         )
 
     def note_unseen_key(self, family: Family) -> None:
@@ -114,10 +115,7 @@ class Gaps:
                 )
 
     def _note_lookalikes(self, family: Family, keys: Sequence[KeyText], equal: Sequence[str]) -> None:
-        pairs = (f"{name}={text}" for key in keys[:_KEYS_SHOWN] for name, text in zip(family.key, key, strict=True))
-        options = " ".join(
-            f"--key {shlex.quote(each)}" for each in ([f"{equal[0]}=VALUE"] if family.hides_key else pairs)
-        )
+        options = _as_options(family, keys, equal[0])
         self._found.append(
             f"Rows that have left {family} under another key ({len(keys):,} in all) equal a named row in columns such "
             f"as '{equal[0]}', as after an update of the key. If they are the person's, erase them too, with {options}."
@@ -130,7 +128,7 @@ class Gaps:
             return "which is or was excluded, or masked to NULL"
         if not any(each in lineage.held for each in names):
             return "which it does not have"
-        if taken_over.lacks(copy, names):
+        if taken_over.lacks(self._searcher, copy, names):
             return "which the rows from the tool that it took over from lack"
         if doubtful := copy.doubtful_names_of(name):
             return f"which older rows may have as '{doubtful[0]}'"
@@ -145,3 +143,9 @@ class Gaps:
     def _note(self, gap: str, copy: Copy, column: str | None = None) -> None:
         by = f"--key {column}=VALUE" if column else "another column"
         self._found.append(f"{gap} To find the rest, erase with --table {copy.state.target.table} and {by}.")
+
+
+def _as_options(family: Family, keys: Sequence[KeyText], instead: str) -> str:
+    """`instead` is the column to name if the key is hidden."""
+    pairs = (f"{name}={text}" for key in keys[:_KEYS_SHOWN] for name, text in zip(family.key, key, strict=True))
+    return " ".join(f"--key {shlex.quote(each)}" for each in ([f"{instead}=VALUE"] if family.hides_key else pairs))

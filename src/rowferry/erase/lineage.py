@@ -1,6 +1,6 @@
 """What the ledger remembers of a copy's past: its keys, its columns' earlier names, and how they were hidden."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 from more_itertools import map_reduce
 
 from rowferry.model.state import RecordedState, Signature
-from rowferry.model.types import Form, WarehouseType, varchar
+from rowferry.model.types import WarehouseType
 from rowferry.model.withheld import How
 from rowferry.names import SOURCE, column_digest, without_ours
 from rowferry.redshift import checksum, ledger, ledger_format
@@ -132,8 +132,9 @@ class Lineage:
             for side, name in enumerate((old, new)):
                 with suppress(KeyError):  # this table lacks one of the columns
                     identity = checksum.digest(checksum.CHECKSUM, {each: columns[each] for each in row}, quote)
+                    content = checksum.of_renamed(name, columns[name])
                     sides.append(
-                        f"SELECT {identity} AS row_identity, {_digest(name, columns)} AS content, {side} AS side "
+                        f"SELECT {identity} AS row_identity, {content} AS content, {side} AS side "
                         f"FROM {table.sql} WHERE {self.state.own(f'{quote(name)} IS NOT NULL', table)}"
                     )
         if not (row and sides):
@@ -148,11 +149,3 @@ class Lineage:
         )
         ((compared, equal),) = warehouse.rows(f"SELECT COUNT(*), COALESCE(SUM(is_equal), 0) FROM ({rows}) AS compared")
         return compared, int(equal)
-
-
-def _digest(name: str, columns: Mapping[str, WarehouseType]) -> str:
-    """A whole number gives the digest of its text, since a rename may also have changed its type."""
-    type = columns[name]
-    if type.form is Form.NUMBER and not type.scale and type.name != "BOOLEAN":
-        return checksum.digest(checksum.CHECKSUM, {name: varchar(48)}, lambda _: f"CAST({quote(name)} AS VARCHAR(48))")
-    return checksum.digest(checksum.CHECKSUM, {name: type}, quote)

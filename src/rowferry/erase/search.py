@@ -11,10 +11,10 @@ from typing import NamedTuple
 from more_itertools import chunked
 
 from rowferry.erase.copies import Copy
-from rowferry.erase.cut_values import cut
+from rowferry.erase.cut_values import cut, may_be_cut
 from rowferry.erase.family import Family
 from rowferry.erase.source_rows import SourceRows
-from rowferry.erase.values import Hashed, Names, Row, Selection, as_text, keys_of
+from rowferry.erase.values import Hashed, KeyText, Names, Row, Selection, as_text, keys_of
 from rowferry.load import temporary
 from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
 from rowferry.model.layout import HASH_TYPE
@@ -44,7 +44,8 @@ class Searcher:
         self.table = temporary.TemporaryNames()("sought")
         self._numbers: dict[object, int] = {}  # of each set of hashes
         self._unsent: list[str] = []
-        self.unpaired: set[Target] = set()  # old tools' tables in which alone rows were found, maybe with a cut key
+        # The keys, which may be cut, of the rows that were found only in an old tool's table.
+        self.unpaired: dict[tuple[Family, Target], set[KeyText]] = {}
 
     def find(self, family: Family, selections: Sequence[Selection], columns: Names) -> list[Row]:
         """Returns these columns of the rows that any selection has, from every table of every copy."""
@@ -58,12 +59,17 @@ class Searcher:
                 lossy.append((table, copy.set_aside.old, rows))
             else:
                 own += rows
-        whole, is_by_key = keys_of(own, family.key), all(each.columns == family.key for each in selections)
+        whole, sought = frozenset(keys_of(own, family.key)), {name for each in selections for name in each.columns}
         for table, old, rows in lossy:
-            # What is left of one row's key may be the whole key of another.
-            parts = cut(family, old, Selection(family.key, frozenset(whole))).values
-            own += (row for row in rows if row.first(family.key) not in parts)
-            self.unpaired |= set() if whole or is_by_key else {table}
+            # What is left of one row's key may be the whole key of another, so it leads nowhere.
+            parts = cut(family, old, Selection(family.key, whole)).values
+            doubtful = [name for name in family.key if name not in sought and may_be_cut(family, old, name)]
+            for row in (each for each in rows if each.first(family.key) not in parts):
+                if doubtful and (key := row.first(family.key)) and key not in whole:
+                    self.unpaired.setdefault((family, table), set()).add(key)
+                    own.append(row.without(doubtful))
+                else:
+                    own.append(row)
         return own
 
     def read(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from rowferry.erase import lookalikes
+from rowferry.erase import lookalikes, taken_over
 from rowferry.erase.family import Family
 from rowferry.erase.gaps import Gaps
 from rowferry.erase.scope import Link, Scope
@@ -79,8 +79,10 @@ class Trace:
         return tuple(self._gaps)
 
     def note_lookalikes(self) -> None:
-        if self.scope.root.key:
-            self.trail.alike |= lookalikes.find(self.searcher, self.scope.root, self.trail.keys)
+        if (root := self.scope.root).key:
+            found = lookalikes.find(self.searcher, root, self.trail.keys)
+            own = taken_over.cut_keys(root, self.trail.keys)
+            self.trail.alike |= {key: equal for key, equal in found.items() if key not in own}
 
     def _present_name(self, name: str) -> str:
         root, warehouse = self.scope.root, self.searcher.warehouse

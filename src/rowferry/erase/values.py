@@ -75,6 +75,9 @@ class Row:
         """Returns the row with the originals that have become known since it was read."""
         return replace(self, cells={name: hasher.originals(tuple(each)) for name, each in self.cells.items()})
 
+    def without(self, columns: Collection[str]) -> "Row":
+        return replace(self, cells={name: each for name, each in self.cells.items() if name not in columns})
+
     def first(self, columns: Names) -> KeyText | None:
         is_whole = columns and all(self.cells.get(name) for name in columns)
         return tuple(self.cells[name][0] for name in columns) if is_whole else None

@@ -127,7 +127,7 @@ def around(merge: Merge, batch: Batch, writes: Sequence[Statement]) -> list[Stat
     if batch.history:
         history = History(merge, batch.write.identity(batch.key))
         is_current = not has_to_catch_up(state, batch)
-        last_seen_at = (recorded.checkpoint and recorded.checkpoint.clock) or recorded.latest_read_at
+        last_seen_at = recorded.last_seen_at
         if not is_current and last_seen_at and _can_give_versions(state, batch):
             before += history.catching_up(last_seen_at, on_all_rows=True)
             is_current = True

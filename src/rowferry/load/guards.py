@@ -9,7 +9,7 @@ from rowferry.load.temporary import key_fault
 from rowferry.model import advice, ownership
 from rowferry.model.state import RecordedState
 from rowferry.names import without_ours
-from rowferry.redshift.in_place.upkeep import check_marks_deleted
+from rowferry.redshift.in_place.upkeep import refuse_if_marks_deleted, why_deletes_go_unmarked
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
 
@@ -40,7 +40,8 @@ def check(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     if (pruned := state.recorded.pruned_until) and batch.read_at < pruned and not batch.write.only_adds:
         raise _out_of_date(batch, "so long ago that they might bring back deleted rows")
     batch.write.check(warehouse, state, batch)
-    check_marks_deleted(warehouse, state, batch.source, batch.write.mode, batch.deletes)
+    if why := why_deletes_go_unmarked(batch.source, batch.deletes, is_window=batch.write.keeps_purged_rows):
+        refuse_if_marks_deleted(warehouse, state, why)
     if batch.kind == "query" and not state.has_our_rows:
         _check_names_line_up(state, batch)
     if batch.kind == "run":

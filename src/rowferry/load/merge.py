@@ -175,6 +175,8 @@ class Merge:
         rows, marks = self.rows, [part.mark_before for part in self.parts]
         if not (rows.cursor and rows.statistics.rows and any(marks) and self.state.has_rows):
             return []
+        if any(map(self.state.recorded.signature.of_column, self.state.columns_besides(rows.columns))):
+            return []  # a column has left, and the read times have to show which rows may have it under a new name
         read_before = rows.cursor.in_target([Span(None, max(filter(None, marks)) + TICK)], self.staged, undated=True)
         held = checksum.of_values(rows.columns, self.target.column, self.state.columns)
         staged = checksum.of_values(rows.columns, self.staged, rows.columns)

@@ -37,6 +37,11 @@ class Write(Frozen, ABC):
         """What the ledger and the result say of this load."""
         return None
 
+    @property
+    def keeps_purged_rows(self) -> bool:
+        """Whether its table is in `window` mode."""
+        return self.mode == "window"
+
     @abstractmethod
     def statements(self, merge: Merge) -> list[Statement]: ...
 
@@ -138,6 +143,10 @@ class ReplaceAll(Write):
     mode = "replace"
     allow_empty: bool = False
     cursor: Cursor | None = None  # when a `window` table is reloaded
+
+    @property
+    def keeps_purged_rows(self) -> bool:
+        return self.cursor is not None
 
     def statements(self, merge: Merge) -> list[Statement]:
         old = merge.not_read_later if merge.has_later_load else "TRUE"

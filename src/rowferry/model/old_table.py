@@ -11,11 +11,28 @@ from rowferry.model.schema import Columns
 from rowferry.model.state import Frozen, RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
+from rowferry.model.window import TICK
 from rowferry.names import column_name, without_ours
 
 TIME_UNITS = ("milliseconds", "second")  # to which tools are known to cut a time
 
-EarlierNames = tuple[tuple[str, datetime], ...]  # each with the time until which a column had it, the latest first
+
+class EarlierName(Frozen):
+    """In a polled table, the rows from before a rename have the column under this name."""
+
+    name: str
+    until: datetime
+    deletes_until: datetime  # a row whose delete was noticed by then may not have been read again
+    next_used_until: datetime | None = None  # up to then, the name that followed may have been another column's
+
+    @classmethod
+    def until_load(cls, name: str, at: datetime, used_by: RecordedState | None = None) -> Self:
+        """A load dates its own deletes just after its read. `used_by` is the state before it, if the name is reused."""
+        used_until = used_by.last_seen_at if used_by else None
+        return cls(name=name, until=at, deletes_until=at + TICK, next_used_until=used_until)
+
+
+EarlierNames = tuple[EarlierName, ...]  # the latest first
 
 
 class OldColumn(Frozen):
@@ -31,6 +48,7 @@ class OldColumn(Frozen):
     takes_our_type: bool = False  # its own cannot show all of our values
     is_new: bool = False  # only the view has it
     namesake: str | None = None  # a column that MySQL has since given this name, and which the view shows instead
+    earlier_names: EarlierNames | None = None  # its own, once another column has been renamed to the one that it shows
 
     @property
     def shown(self) -> str | None:
@@ -47,6 +65,7 @@ class OldTable(Frozen):
     tool_name: str
     naming: Naming
     owner: str
+    paired_at: datetime
     columns: tuple[OldColumn, ...]
     has_key: bool = False  # it has all columns of ours
     has_lossy_key: bool = False  # some rows have only a part of ours, such as a time without microseconds
@@ -56,8 +75,7 @@ class OldTable(Frozen):
     is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
-    # In a polled table, the rows from before each time have the column under that name.
-    earlier_names: dict[str, EarlierNames] = Field(default_factory=dict)
+    earlier_names: dict[str, EarlierNames] = Field(default_factory=dict)  # by the present one
     held: tuple[str, ...] = ()  # the target's columns, in their order
     sequence: int = 0  # of the target's last ledger entry that this takes into account
 
@@ -106,10 +124,26 @@ class OldTable(Frozen):
             earlier_names={renames.get(name, name): own for name, own in self.earlier_names.items()},
         )
 
-    def succeeded(self, name: str, successor: str, at: datetime) -> Self:
+    @property
+    def used_names(self) -> set[str]:
+        """Of the columns that our copy has had values for."""
+        return {*self.known, *self.left_out, *(each.name for own in self.earlier_names.values() for each in own)}
+
+    def shows(self, ours: str) -> bool:
+        return ours not in self.left_out and any(each.shown == ours for each in self.columns)
+
+    def succeeded(self, earlier: EarlierName, successor: str) -> Self:
         """A polled table keeps the column of the old name beside the new one."""
-        old = self.renamed({name: successor})
-        names = (name, at), *old.earlier_names.get(successor, ())
+
+        def with_own_past(column: OldColumn) -> OldColumn:
+            if column.earlier_names is not None and column.shown == earlier.name:
+                return column.but(earlier_names=(earlier, *column.earlier_names))
+            if column.earlier_names is None and column.shown == successor and self.shows(successor):
+                return column.but(earlier_names=self.earlier_names.get(successor, ()))
+            return column
+
+        old = self.but(columns=tuple(map(with_own_past, self.columns))).renamed({earlier.name: successor})
+        names = earlier, *self.earlier_names.get(earlier.name, ())
         return old.but(earlier_names=old.earlier_names | {successor: names})
 
     def with_arrivals(self, filled: Columns, spellings: Mapping[str, str]) -> Self:

@@ -267,6 +267,11 @@ class RecordedState(SourceState):
     view_shape: str | None = None  # set while a view of it stands for another tool's table; a digest of what that reads
     renames_before_checkpoint: int = 0  # the later ones were made for a batch whose rows have not been loaded
 
+    @property
+    def last_seen_at(self) -> datetime | None:
+        """History dates the changes of later loads after this."""
+        return (self.checkpoint and self.checkpoint.clock) or self.latest_read_at
+
     def name_at_checkpoint(self, column: str) -> str:
         for each in reversed(self.renames[self.renames_before_checkpoint :]):
             column = each.old if column == each.new else column

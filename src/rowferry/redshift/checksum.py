@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rowferry.model import checksum
 from rowferry.model.layout import Column
 from rowferry.model.schema import Columns
-from rowferry.model.types import BOOLEAN, Form, WarehouseType
+from rowferry.model.types import BOOLEAN, Form, WarehouseType, varchar
 from rowferry.names import Refer
 from rowferry.redshift.session import quote
 
@@ -46,6 +46,13 @@ def digest(
 def of_values(source: Columns, refer: Refer, held: Columns, hashed: Sequence[str] = ()) -> str:
     """Returns SQL for the checksum of these source columns, in a table whose types are `held`."""
     return digest(CHECKSUM, {name: held[name] for name in source}, refer, hashed=hashed, source_types=source)
+
+
+def of_renamed(name: str, type: WarehouseType) -> str:
+    """A whole number gives the digest of its text, since a rename may also have changed its type."""
+    if type.form is Form.NUMBER and not type.scale and type != BOOLEAN:
+        return digest(CHECKSUM, {name: varchar(48)}, lambda _: f"CAST({quote(name)} AS VARCHAR(48))")
+    return digest(CHECKSUM, {name: type}, quote)
 
 
 def digest_as_in_source(columns: Sequence[Column], held: Columns) -> str:

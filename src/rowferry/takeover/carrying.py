@@ -12,6 +12,7 @@ from rowferry.model.types import BOOLEAN, TIMESTAMP
 from rowferry.names import (
     CARRIED,
     DELETED_AT,
+    FIRST_SEEN,
     GAP_AFTER,
     GAP_BEFORE,
     OWN_PREFIX,
@@ -29,7 +30,6 @@ from rowferry.servers import Servers
 from rowferry.takeover.sides import GONE_AT, IS_GONE, START, SYNCED, UNTIL, Sides, theirs
 from rowferry.takeover.tally import Tally, only_there, with_ours
 
-FIRST_SEEN = f"{OWN_PREFIX}_first_seen"  # when a version began, before the old table dated it back
 _FIRST = f"{OWN_PREFIX}_first"
 _IN_HISTORY = {CARRIED: BOOLEAN, FIRST_SEEN: TIMESTAMP}
 

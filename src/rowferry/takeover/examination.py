@@ -62,7 +62,8 @@ class Examined:
             )
         if old.has_versions and not (table.history and self.sides.identity):
             yield f"{name} holds past versions. Give {table.label} `history: true`, and the old tool's key."
-        if view.marks_deleted and (why := why_deletes_go_unmarked(table.label, table.mode, table.deletes)):
+        why = why_deletes_go_unmarked(table.label, table.deletes, is_window=table.mode == "window")
+        if why and view.marks_deleted:
             yield f"{name} {why}"
         if self.sides.follows_erasure and (result.deleted_rows or result.past_versions) and not erased_there_too:
             yield (

@@ -57,13 +57,14 @@ def pair_columns(
     pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
     by_own_name = set(pairs.partners)
     before = earlier.following(plan.state.recorded) if earlier and name_of(earlier) == table else None
-    passed = {each for names in unlogged.values() for each, _ in names}
+    passed = {each.name for names in unlogged.values() for each in names}
     earlier_names = {n: own for n, own in (before.earlier_names if before else {}).items() if n not in passed}
     earlier_names |= unlogged
     formers = _former_names(plan.state.recorded.renames, earlier_names)
     _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
     shown = {*pairs.partners, *(before.known if before else ())}
-    columns = {each: OldColumn(name=each, type=type, role=roles.get(each)) for each, type in held.items()}
+    pasts = {each.name: each.earlier_names for each in (before.columns if before else ())}
+    columns = {n: OldColumn(name=n, type=t, role=roles.get(n), earlier_names=pasts.get(n)) for n, t in held.items()}
     types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)
     for our_name, theirs in pairs.partners.items():
         main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
@@ -76,6 +77,7 @@ def pair_columns(
         tool_name=tool.name,
         naming=_naming(tool, {plan.table.name: name} | {ours[own]: each for own, each in pairs.partners.items()}),
         owner=schema.owners[table],
+        paired_at=plan.state.clock,
         loader_could_read=any(
             each.name == schema.owners.get(plan.state.target) for each in schema.grants.get(table, ())
         ),
@@ -103,7 +105,7 @@ def _former_names(logged: Sequence[Rename], unlogged: Mapping[str, EarlierNames]
     for old, new, _ in logged:
         formers[new] = [*formers.pop(old, ()), old]
     for name, names in unlogged.items():
-        formers[name] = [*(each for each, _ in reversed(names)), *formers.get(name, ())]
+        formers[name] = [*(each.name for each in reversed(names)), *formers.get(name, ())]
     return formers
 
 

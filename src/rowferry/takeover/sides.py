@@ -179,6 +179,16 @@ class Sides:
         last = f"{', '.join(self.key)}, MAX({DELETED_AT}) AS {DELETED_AT}"
         return f"(SELECT {last} FROM ({rows}) AS gone GROUP BY {', '.join(exact_terms(self.key))})"
 
+    def our_past_rows(self, name: str) -> str:
+        """One column of the deleted rows and past versions, by a real key."""
+        state = self.plan.state
+        selects = (
+            f"SELECT {', '.join(self._our_key(table))}, {self._our_value(table, name)} AS {quote(name)} "
+            f"FROM {table.sql}" + f" WHERE {DELETED_AT} IS NOT NULL" * (table == state.target)
+            for table in state.tables
+        )
+        return f"({' UNION ALL '.join(selects)})"
+
     def held(self, name: str, refer: Refer = theirs) -> str:
         """The old value in our type."""
         return self.casts(refer(name), *self.types[name])
@@ -258,15 +268,14 @@ class Sides:
     def _their_key(self, name: str) -> str:
         return self.key_hashes[name].value if name in self.key_hashes else self.held(name, self._their_value)
 
+    def _our_value(self, table: Target, name: str) -> str:
+        held, type = self.plan.state.tables[table], self.types[name][1]
+        if name not in held or held[name].form is not type.form:
+            return f"CAST(NULL AS {type})"
+        return self.casts(table.column(name), self.marked(name, held[name]), type)
+
     def _our_key(self, table: Target) -> list[str]:
-        held = self.plan.state.tables[table]
-
-        def value(name: str) -> str:
-            type = self.types[name][1]
-            if name not in held or held[name].form is not type.form:
-                return f"CAST(NULL AS {type})"
-            return self.casts(table.column(name), self.marked(name, held[name]), type)
-
+        value = partial(self._our_value, table)
         key = [value(each.name) for each in self.identity] or [self._digest(value, is_ours=True)]
         return [f"{sql} AS {name}" for name, sql in zip(self.key, key, strict=False)]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from more_itertools import chunked
 
-from rowferry.model.old_table import OldColumn
+from rowferry.model.old_table import OldColumn, OldTable
 from rowferry.model.tool_layouts import Role, tool_with
 from rowferry.model.types import BOOLEAN, TIMESTAMP, WarehouseType, varchar
 from rowferry.redshift.in_place.casts import Casts
@@ -31,17 +31,22 @@ def is_gone(table: Target, columns: Collection[OldColumn], casts: Casts) -> str:
     return f"({' OR '.join(sign.format(value) for sign, value in values if value) or 'CAST(0 AS BOOLEAN)'})"
 
 
-def tools_that_keep_deleted(warehouse: Warehouse, schema: OldSchema, among: Collection[str]) -> set[str]:
-    """That is a setting of the tool, so any of its tables may show it, even one that is not switched."""
+def tools_that_keep_deleted(warehouse: Warehouse, schema: OldSchema, paired: Collection[OldTable]) -> set[str]:
+    """That is a setting of the tool, so any of its tables may show it, even one that is not switched.
+
+    Only the paired ones tell the name of its column, since an application may have an `operation` too.
+    """
+    known = {each.name: each.columns for each in paired}
+    signs = {(old.tool_name, each.name): each for old in paired for each in old.columns if each.role in _SIGNS}
+    tools = sorted({tool for tool, _ in signs})
 
     def looks() -> Iterator[str]:
         for name, held in schema.tables.items():
             table, tool = Target(schema.name, name), tool_with(held)
-            columns = [OldColumn(name=each, type=type, role=tool.role_of(each, type)) for each, type in held.items()]
-            if tool.name in among and any(each.role in _SIGNS for each in columns):
-                marked = f"SELECT 1 FROM {table.sql} WHERE {is_gone(table, columns, Casts(tool))} LIMIT 1"
+            alike = [signs[tool.name, each].but(type=held[each]) for each in held if (tool.name, each) in signs]
+            if any(each.role in _SIGNS for each in known.get(name, alike)):
+                marked = f"SELECT 1 FROM {table.sql} WHERE {is_gone(table, alike, Casts(tool))} LIMIT 1"
                 yield f"SELECT {tools.index(tool.name)} FROM ({marked}) AS marked"
 
-    tools = sorted(among)
     queries = map(" UNION ALL ".join, chunked(looks(), TABLES_IN_A_QUERY))
     return {tools[place] for query in queries for (place,) in warehouse.rows(query)}

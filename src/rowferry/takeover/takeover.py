@@ -229,9 +229,10 @@ class Taker:
 
     def _tools_that_keep_deleted(self, examined: Iterable[Examined]) -> set[str]:
         shown = {old.tool_name for old in self._own_switched.values() if old.shows_deleted}
-        unknown = {each.result.tool for each in examined if not each.sides.old.tool.always_keeps_deleted} - shown
+        tables = (each.sides.old for each in examined)
+        unknown = [old for old in tables if not (old.tool.always_keeps_deleted or old.tool_name in shown)]
         with waiting.deadline(self.request.timeout, "the old schema"):
-            looking = partial(tools_that_keep_deleted, schema=self.schema, among=unknown)
+            looking = partial(tools_that_keep_deleted, schema=self.schema, paired=unknown)
             return shown | self.catalog.servers.in_warehouse(looking)
 
     def _unbind(self, tables: Iterable[OldTable]) -> None:

@@ -52,7 +52,11 @@ def seemingly_hashed(sides: Sides, tally: Tally) -> list[str]:
     """Most values look like hashes, and we have others in their place. A hash in a key leaves its row unpaired."""
     unpaired = {each.name for each in sides.identity or sides.compared} if tally.extra and tally.missing else ()
     differing = ((name, c) for name, c in tally.by_column.items() if c["hiding hashes"] or name in unpaired)
-    return [name for name, c in differing if 2 * c["like a hash"] > c["texts"] and not c["agreeing hashes"]]
+    return [name for name, c in differing if _seems_hashed(c)]
+
+
+def _seems_hashed(counts: Counter[str]) -> bool:
+    return 2 * counts["like a hash"] > counts["texts"] and not counts["agreeing hashes"]
 
 
 def rising_columns(sides: Sides) -> list[Column]:
@@ -102,6 +106,10 @@ def tally(warehouse: Warehouse, sides: Sides) -> Tally:
             (with_ours(sides, [*names, *rising]), _of_their_rows(sides, names, rising)),
         ):
             _add(found, warehouse, relation, dict(terms))
+    for name, counts in found.by_column.items():
+        if sides.identity and _seems_hashed(counts) and not counts["hiding hashes"]:  # no live row tells
+            past = f"{sides.our_past_rows(name)} AS ours JOIN {sides.their_rows([name])} AS theirs ON {sides.same_key}"
+            _add(found, warehouse, past, dict(_of_hashes(sides, [name])))
     return found
 
 

@@ -1,61 +1,109 @@
 """Finds the renames that no log has reported, so that a view follows them too.
 
-A column was renamed if another arrives in its place, and after the load most rows have the same value there.
+A column was renamed if another arrives in its place, and after the load has its values.
 One that holds only NULL shows nothing either way, and counts as dropped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 
-from rowferry.model.old_table import OldTable
+from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.succession import likely_successors, successors_of
-from rowferry.names import column_digest
-from rowferry.redshift import checksum
+from rowferry.names import DELETED_AT, READ_AT, column_digest
+from rowferry.redshift.in_place.casts import Casts
+from rowferry.redshift.in_place.same_values import Sample, has_values_of
 from rowferry.redshift.in_place.view import filled_columns
-from rowferry.redshift.session import Warehouse, quote
+from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 
-_ROWS_SAMPLED = 200
+Test = Callable[[Warehouse], bool]  # to be made after the load
 
 
 def plan_successors(
     warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState
 ) -> Callable[[Warehouse], OldTable]:
     """Call it before the load, and what it returns after that."""
-    at = after.recorded.latest_read_at or after.clock
+    load, used = _Load(before, after), old.used_names
     for name, new in _renamed_by_hand(old, before):
-        old = old.succeeded(name, new, at)
-    earlier, later = before.recorded.signature, after.recorded.signature
-    filled, samples = {column_digest(name): name for name in filled_columns(after)}, {}
-    for name in filled_columns(before):
-        if name in old.left_out:  # maybe on purpose, so a doubt keeps it out, also under another type
-            found = successors_of(column_digest(name), earlier, dict.fromkeys(later.columns))
-            old = old.but(left_out=(*old.left_out, *(filled[each] for each in found if each in filled)))
-        elif name in old.known:
-            for new in (filled[e] for e in likely_successors(column_digest(name), earlier, later) if e in filled):
-                sampling = f"FROM {before.target.sql} WHERE {quote(name)} IS NOT NULL LIMIT {_ROWS_SAMPLED}"
-                samples[name, new] = {each for (each,) in warehouse.rows(f"SELECT {_digest(before, name)} {sampling}")}
+        old = old.succeeded(EarlierName.until_load(name, load.at), new)
+    left_out = [name for name in filled_columns(before) if name in old.left_out]
+    old = old.but(left_out=(*old.left_out, *(new for name in left_out for new in load.arrivals_for(name))))
+    moves = [each for name in left_out for each in load.tests_of_moves(warehouse, name, old)]
+    renames = [
+        (name, *each) for name in filled_columns(before) if name in old.known for each in load.tests(warehouse, name)
+    ]
 
     def with_successors(warehouse: Warehouse) -> OldTable:
-        table = old
-        for (name, new), sample in samples.items():
-            if sample and name in table.known and 2 * _count_among(warehouse, after, new, sample) >= len(sample):
-                table = table.succeeded(name, new, at)
+        table = old.but(left_out=(*old.left_out, *(new for new, test in moves if test(warehouse))))
+        for name, new, test in renames:
+            if name in table.known and test(warehouse):
+                load.fill_unread_rows(warehouse, table, name, new)
+                used_by = before.recorded if new in used else None
+                table = table.succeeded(EarlierName.until_load(name, load.at, used_by), new)
         return table
 
     return with_successors
+
+
+@dataclass(frozen=True)
+class _Load:
+    before: TargetState
+    after: TargetState
+
+    @property
+    def at(self) -> datetime:
+        return self.after.recorded.latest_read_at or self.after.clock
+
+    def tests(self, warehouse: Warehouse, name: str) -> Iterator[tuple[str, Test]]:
+        """Yields each column that may be this one under a new name."""
+        found = likely_successors(column_digest(name), self.before.recorded.signature, self.after.recorded.signature)
+        for new in (each for each in _in_order(self.after) if column_digest(each) in found):
+            if self.after.recorded.key:
+                yield new, partial(has_values_of, state=self.after, column=new, earlier=name, since=self.at)
+            else:
+                yield new, self._test_for(Sample.take(warehouse, self.before, name), new)
+
+    def arrivals_for(self, name: str) -> list[str]:
+        """It may have been left out on purpose, so a doubt keeps these out, also under another type."""
+        later = dict.fromkeys(self.after.recorded.signature.columns)
+        found = successors_of(column_digest(name), self.before.recorded.signature, later)
+        return [each for each in _in_order(self.after) if column_digest(each) in found]
+
+    def tests_of_moves(self, warehouse: Warehouse, name: str, old: OldTable) -> Iterator[tuple[str, Test]]:
+        """Yields each column that may gain this one's values. Names do not show that, if one is used again."""
+        earlier, later = _in_order(self.before), _in_order(self.after)
+        lasting = [each for each in earlier if each in later]
+        if lasting != [each for each in later if each in earlier]:
+            in_its_place = lasting
+        else:
+            place = sum(each in later for each in earlier[: earlier.index(name)])
+            in_its_place = [] if name in later else lasting[max(place - 1, 0) : place + 1]
+        suspects = [e for e in later if (e in in_its_place or e not in earlier) and e not in old.left_out]
+        if suspects:
+            sample = Sample.take(warehouse, self.before, name)
+            gaining = (e for e in suspects if not (e in earlier and sample.is_in(warehouse, self.before, e)))
+            yield from ((each, self._test_for(sample, each)) for each in gaining)
+
+    def fill_unread_rows(self, warehouse: Warehouse, old: OldTable, name: str, new: str) -> None:
+        """A repair will find them deleted, and then nothing tells that their values are under the old name."""
+        if old.shows_deleted and not self.after.recorded.checkpoint and not old.shows(new):
+            value = Casts(old.tool)(quote(name), self.after.columns[name], self.after.columns[new])
+            is_unread = f"{READ_AT} < {literal(self.at)} AND {DELETED_AT} IS NULL"
+            warehouse.execute(f"UPDATE {self.after.target.sql} SET {quote(new)} = {value} WHERE {is_unread}")
+
+    def _test_for(self, sample: Sample, column: str) -> Test:
+        return partial(sample.is_in, state=self.after, column=column, since=self.at)
+
+
+def _in_order(state: TargetState) -> list[str]:
+    """The columns that loads fill, in MySQL's order."""
+    filled = {column_digest(name): name for name in filled_columns(state)}
+    return [filled[each] for each in state.recorded.signature.columns if each in filled]
 
 
 def _renamed_by_hand(old: OldTable, state: TargetState) -> list[tuple[str, str]]:
     """In Redshift, as a load asks for when a polled table's key is renamed. Such a column keeps its place."""
     pairs = zip(old.held, state.columns, strict=True) if len(old.held) == len(state.columns) else ()
     return [(name, new) for name, new in pairs if name not in state.columns and new not in old.held]
-
-
-def _digest(state: TargetState, column: str) -> str:
-    types = {name: state.columns[name] for name in (*(each for each in state.recorded.key if each != column), column)}
-    return f"MD5({checksum.digest(checksum.KEY_HASH, types, quote)})"
-
-
-def _count_among(warehouse: Warehouse, state: TargetState, column: str, sample: set[str]) -> int:
-    digest, marks = _digest(state, column), ", ".join(f"'{each}'" for each in sorted(sample))
-    return warehouse.count(f"(SELECT DISTINCT {digest} FROM {state.target.sql} WHERE {digest} IN ({marks})) AS alike")

@@ -35,18 +35,17 @@ def views_of(warehouse: Warehouse, schema: str, switched: Collection[str]) -> di
     return {each: str(name_of(tables[each])) for each in switched if owner_of_view(warehouse, tables[each])}
 
 
-def why_deletes_go_unmarked(table: str, mode: str, deletes: str) -> str | None:
+def why_deletes_go_unmarked(table: str, deletes: str, *, is_window: bool) -> str | None:
     """Ends a sentence about a view that marks deleted rows, if these options would leave some live."""
-    if mode == "window":
+    if is_window:
         return f"marks deleted rows, and `window` mode leaves those that MySQL purges live. Give {table} another mode."
     if deletes == "keep":
         return f"marks deleted rows, which `deletes: keep` cannot. Give {table} `deletes: archive`."
     return None
 
 
-def check_marks_deleted(warehouse: Warehouse, state: TargetState, source: str, mode: str, deletes: str) -> None:
-    why = why_deletes_go_unmarked(source, mode, deletes)
-    if why and (old := records.old_table_of(warehouse, state)) and old.marks_deleted and owner_of_view(warehouse, old):
+def refuse_if_marks_deleted(warehouse: Warehouse, state: TargetState, why: str) -> None:
+    if (old := records.old_table_of(warehouse, state)) and old.marks_deleted and owner_of_view(warehouse, old):
         raise ConfigError(f"The view {name_of(old)} {why}")
 
 

@@ -1,11 +1,11 @@
 """The SQL of the view that shows our copy under the names and types of another tool's table."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from rowferry.model.layout import HASH_TYPE
-from rowferry.model.old_table import OldColumn, OldTable
+from rowferry.model.old_table import EarlierNames, OldColumn, OldTable
 from rowferry.model.schema import Columns, holding_both, holds
 from rowferry.model.tool_layouts import Role
 from rowferry.model.types import BIGINT, BOOLEAN, DOUBLE, REAL, TIMESTAMP, Form, WarehouseType, varchar
@@ -16,14 +16,14 @@ from rowferry.names import (
     VALID_FROM,
     VALID_TO,
     digest,
-    former_names,
     set_aside_name,
     without_ours,
 )
-from rowferry.redshift import checksum, ddl
+from rowferry.redshift import checksum
 from rowferry.redshift.in_place.casts import Casts, marked
+from rowferry.redshift.in_place.past_values import PastValues
 from rowferry.redshift.keys import exact_terms, exactly_equal
-from rowferry.redshift.session import Target, literal, quote
+from rowferry.redshift.session import Target, quote
 from rowferry.redshift.target import TargetState, companion_of
 
 ROWS = f"{OWN_PREFIX}_rows"  # by this alias, a view's definition shows that it is ours
@@ -107,38 +107,27 @@ class View:
         past = self.state.companions.get("history" if self._has_versions else "deleted", {})
         held = {name: self.state.columns[name] for name in without_ours(self.state.columns) if name in shown}
         widest = {name: past[name] if name in past and holds(past[name], own) else own for name, own in held.items()}
-        return {name: self._marked(name, type) for name, type in widest.items()}
+        return {name: marked(type, is_binary=self._is_binary(name)) for name, type in widest.items()}
 
-    def _marked(self, name: str, type: WarehouseType) -> WarehouseType:
-        is_binary = any(each.is_binary for each in self.old.holders_of(name)) and name not in _hashed(self.state)
-        return marked(type, is_binary=is_binary)
+    @cached_property
+    def _read(self) -> dict[str, tuple[str, EarlierNames]]:
+        """What the rows under the view have, each with our column and its earlier names."""
+        found = {name: (name, self.old.earlier_names.get(name, ())) for name in self._types}
+        apart = (each for each in self.old.columns if each.shown in self._types)
+        return found | {_alias(e): (str(e.shown), e.earlier_names) for e in apart if e.earlier_names is not None}
+
+    def _is_binary(self, name: str) -> bool:
+        return any(each.is_binary for each in self.old.holders_of(name)) and name not in _hashed(self.state)
 
     def _typed(self, key: Collection[str]) -> Columns:
         return {name: self._types[name] for name in key} if self._types.keys() >= set(key) else {}
 
     def _selected(self, table: Target) -> str:
-        """A past row may have its value where the column was before its type or its name changed."""
-        held, lenient = self.state.tables[table], Casts(self.old.tool)
-        is_before = f"{READ_AT} <" if table == self.state.target else f"{VALID_FROM} <" if VALID_FROM in held else None
-        is_before = is_before or f"{DELETED_AT} <="  # the load that brings the new name may find deletes too
-
-        def values(name: str, type: WarehouseType) -> Iterator[str]:
-            def among(conditions: Mapping[str, str]) -> Iterator[str]:
-                for each, condition in conditions.items():
-                    if each in held and lenient.is_possible(former := self._marked(name, held[each]), type):
-                        yield f"CASE WHEN {condition} THEN {lenient(table.column(each), former, type)} END"
-
-            # These come first, since another column may have had its present name then.
-            yield from among({each: f"{is_before} {literal(at)}" for each, at in self.old.earlier_names.get(name, ())})
-            if name in held and held[name].form is type.form:
-                yield ddl.converted(table.column(name), held[name], type)
-            yield from among(dict.fromkeys(reversed(former_names(name, held)), "TRUE"))
-
-        def value(name: str, type: WarehouseType) -> str:
-            first, *others = list(values(name, type)) or [f"CAST(NULL AS {type})"]
-            return f"COALESCE({', '.join([first, *others])})" if others else first
-
-        return ", ".join(f"{value(name, type)} AS {quote(name)}" for name, type in self._types.items())
+        values = PastValues(self.old, table, self.state.tables[table])
+        return ", ".join(
+            f"{values.of(name, earlier, self._types[name], is_binary=self._is_binary(name))} AS {quote(alias)}"
+            for alias, (name, earlier) in self._read.items()
+        )
 
     @property
     def _rows(self) -> str:
@@ -163,7 +152,7 @@ class View:
         target, age = self.state.target, f"{OWN_PREFIX}_age"
         rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(exact_terms(key))} ORDER BY {DELETED_AT} DESC)"
         same_key = exactly_equal(key, target.column, lambda name: quote(_GONE, name))
-        names = ", ".join(quote(_GONE, name) for name in (*self._types, READ_AT, DELETED_AT))
+        names = ", ".join(quote(_GONE, name) for name in (*self._read, READ_AT, DELETED_AT))
         is_last = " OR ".join([f"{age} = 1", *(f"{quote(_GONE, name)} IS NULL" for name in key)])
         return (
             f"SELECT {names} FROM (SELECT *, {rank} AS {age} FROM ({gone}) AS archived) AS {_GONE} "
@@ -182,7 +171,7 @@ class View:
     def _value(self, column: OldColumn) -> str:
         type, source = self.type_of(column), self._derived(column.role) if column.role else None
         if column.shown in self._types and column.shown not in self.old.left_out:
-            source = quote(str(column.shown)), self._types[str(column.shown)]
+            source = quote(_alias(column)), self._types[str(column.shown)]
         if not (source and self._casts.is_possible(source[1], type)):
             return f"CAST(NULL AS {type})"
         if type.form is Form.TEXT and source[1].form is not Form.TEXT:  # a cast would cut it
@@ -232,6 +221,10 @@ class View:
                 return "CAST(0 AS BIGINT)", BIGINT
             case "start" | "end" | "active" | "unknown":
                 return None
+
+
+def _alias(column: OldColumn) -> str:
+    return str(column.shown) if column.earlier_names is None else f"{OWN_PREFIX}_{digest(column.name)}"
 
 
 def _has_whole(key: Columns) -> str:

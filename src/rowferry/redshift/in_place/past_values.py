@@ -1,0 +1,68 @@
+"""SQL for a column's value in any of our tables, where a past row may have it under an earlier name or type."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rowferry.model.old_table import EarlierName, OldTable
+from rowferry.model.schema import Columns
+from rowferry.model.types import WarehouseType
+from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, READ_AT, VALID_FROM, former_names
+from rowferry.redshift import ddl
+from rowferry.redshift.in_place.casts import Casts, marked
+from rowferry.redshift.session import Target, literal
+
+
+@dataclass(frozen=True)
+class PastValues:
+    old: OldTable
+    table: Target
+    held: Columns
+
+    def of(self, name: str, earlier: Sequence[EarlierName], type: WarehouseType, *, is_binary: bool) -> str:
+        casts = Casts(self.old.tool)
+
+        def values() -> Iterator[tuple[str, list[str]]]:
+            for each, conditions in self._places(name, earlier):
+                own = marked(self.held[each], is_binary=is_binary)
+                if each == name and own.form is type.form:
+                    yield ddl.converted(self.table.column(name), self.held[name], type), conditions
+                elif each != name and casts.is_possible(own, type):
+                    yield casts(self.table.column(each), own, type), conditions
+
+        found = [f"CASE WHEN {' AND '.join(when)} THEN {value} END" if when else value for value, when in values()]
+        first, *others = found or [f"CAST(NULL AS {type})"]
+        return f"COALESCE({', '.join(found)})" if others else first
+
+    def _places(self, name: str, earlier: Sequence[EarlierName]) -> Iterator[tuple[str, list[str]]]:
+        """Yields each column that may have the value, with the conditions for that.
+
+        A row from the time of a rename may have it under either name, unless the new one was another column's.
+        """
+        places = [
+            (each.name, [self._is_before(each), *self._is_own_after(previous)])
+            for each, previous in zip_longest(earlier, earlier[1:])
+        ]
+        is_own = self._is_own_after(earlier[0] if earlier else None)
+        places += [(each, is_own) for each in (name, *reversed(former_names(name, self.held)))]
+        return (each for each in places if each[0] in self.held)
+
+    def _is_own_after(self, previous: EarlierName | None) -> list[str]:
+        if not (previous and previous.next_used_until):
+            return []
+        is_later = f"NOT {self._is_before(previous)}"
+        if VALID_FROM in self.held:  # the log dates a version by its commit, which is before the load
+            is_later = f"{self._began} > {literal(previous.next_used_until)}"
+        # Rows were carried over under the names that the columns had at the switch.
+        is_carried = f"{CARRIED} OR " if CARRIED in self.held and previous.until <= self.old.paired_at else ""
+        return [f"({is_carried}{is_later})"]
+
+    def _is_before(self, earlier: EarlierName) -> str:
+        until, was_deleted = literal(earlier.until), f"{DELETED_AT} <= {literal(earlier.deletes_until)}"
+        if VALID_FROM in self.held:
+            return f"{self._began} < {until}"
+        return f"COALESCE({was_deleted}, {READ_AT} < {until})" if READ_AT in self.held else was_deleted
+
+    @property
+    def _began(self) -> str:
+        return f"COALESCE({FIRST_SEEN}, {VALID_FROM})" if FIRST_SEEN in self.held else VALID_FROM

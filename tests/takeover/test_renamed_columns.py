@@ -1,0 +1,258 @@
+"""A view follows a renamed column, in live and past rows, and never shows one that the old tool left out."""
+
+import pytest
+
+from tests.takeover.old_tools import MODES, TOOLS, UPD
+
+FIVETRAN = TOOLS["fivetran"]
+
+
+def alter(replica, *changes):
+    """A load follows each."""
+    for change in changes:
+        replica.mysql.run(f"ALTER TABLE t {change}")
+        replica.capture()
+
+
+def delete(replica, condition):
+    replica.mysql.run(f"DELETE FROM t WHERE {condition}")
+    replica.capture()
+    repair(replica)
+
+
+def repair(replica):
+    assert replica.call("verify", "--repair", "--allow-mass-delete").status == 0
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_renamed_column_keeps_its_name_and_one_that_was_left_out_stays_out(replica, old, switched, mode):
+    switched(
+        "price INT, ssn VARCHAR(9)", ["1, 10, 's'", "2, 20, 's'", "3, 30, 's'", "9, 90, 's'"], "ssn", **MODES[mode]
+    )
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN price TO net, RENAME COLUMN ssn TO natid")
+    replica.mysql.run("UPDATE t SET net = 11 WHERE id = 1")
+    replica.capture()
+    replica.mysql.run("UPDATE t SET net = NULL WHERE id = 2")
+    replica.capture()
+    assert old.rows("SELECT price, net FROM old.t ORDER BY id") == [(11, 11), (None, None), (30, 30), (90, 90)]
+    assert "natid" not in dict(old.columns("t"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "changes", [["CHANGE ssn natid VARCHAR(12), ADD x INT AFTER id"], ["DROP note", "RENAME COLUMN ssn TO note"]]
+)
+def test_a_column_that_was_left_out_stays_out_under_another_type_or_a_shown_name(replica, old, switched, mode, changes):
+    switched("ssn INT, note INT, k INT", ["1, 123456789, 1, 1"], "ssn", **MODES[mode])
+    alter(replica, *changes)
+    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "changes", [["DROP ssn, RENAME COLUMN price TO net"], ["DROP ssn", "RENAME COLUMN price TO ssn"]]
+)
+def test_a_renamed_column_is_not_taken_for_one_that_was_left_out(replica, old, switched, mode, changes):
+    switched("price INT, ssn INT", ["1, 10, 5", "2, 20, 5", "9, 90, 5"], "ssn", **MODES[mode])
+    alter(replica, *changes)
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(10,), (20,), (90,)]
+
+
+@pytest.mark.parametrize("switch_after", [0, 1, None], ids=["renamed while switched", "and while undone", "before"])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_column_that_was_renamed_before_the_switch_stays_current(replica, old, mode, switch_after):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT)")
+    replica.mysql.run("INSERT INTO t (id, n) VALUES (1, 1), (2, 2), (8, 8), (9, 9)")
+    old.load(FIVETRAN, "t")
+    replica.mysql.run("DELETE FROM t WHERE id = 9")
+    replica.configure(**MODES[mode]).capture()
+    if switch_after is not None:
+        old.switch()
+    for step, change in enumerate(["n TO amount", "amount TO qty"]):
+        replica.mysql.run(f"ALTER TABLE t RENAME COLUMN {change}")
+        replica.capture()
+        if step == switch_after:
+            old.report(undo=True)
+    old.switch()
+    replica.mysql.run("UPDATE t SET qty = 11 WHERE id = 1; INSERT INTO t (id, qty) VALUES (3, 3)")
+    replica.capture()
+    assert old.rows("SELECT n, qty FROM old.t ORDER BY id") == [(each, each) for each in (11, 2, 3, 8, 9)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_column_that_replaced_another_before_the_switch_is_not_shown_for_it(replica, old, mode):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, price INT); INSERT INTO t VALUES (DEFAULT, 1, 10)")
+    old.load(FIVETRAN, "t")
+    replica.configure(**MODES[mode]).capture()
+    replica.mysql.run("ALTER TABLE t DROP price; ALTER TABLE t ADD stock INT DEFAULT 5")
+    old.switch()
+    assert old.rows("SELECT COALESCE(price, 10) FROM old.t") == [(10,)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("change", "notes"),
+    [
+        ("RENAME COLUMN ssn TO ssn_old; ALTER TABLE t ADD ssn VARCHAR(64)", ["a", "b"]),
+        ("DROP note; ALTER TABLE t RENAME COLUMN ssn TO note", [None, None]),
+        ("RENAME COLUMN ssn TO note, RENAME COLUMN note TO ssn", [None, None]),
+        ("DROP ssn", ["a", "b"]),
+    ],
+    ids=["name reused", "takes a shown name", "swapped", "dropped"],
+)
+def test_a_column_that_was_left_out_stays_out_if_one_load_sees_names_reused(
+    replica, old, switched, mode, change, notes
+):
+    switched("ssn VARCHAR(11), note VARCHAR(11)", ["1, '111-11', 'a'", "2, '222-22', 'b'"], "ssn", **MODES[mode])
+    alter(replica, change)
+    assert old.rows("SELECT note FROM old.t ORDER BY id") == [(each,) for each in notes]
+    assert "111-11" not in str(old.rows("SELECT * FROM old.t"))
+
+
+def test_a_column_that_was_left_out_stays_out_of_a_table_with_no_key(replica, old):
+    replica.mysql.run("CREATE TABLE t (ssn TEXT, n INT); INSERT INTO t VALUES ('111-11', 1), ('222-22', 2)")
+    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN ssn")
+    replica.configure(mode="replace").capture()
+    old.switch()
+    alter(replica, "RENAME COLUMN ssn TO ssn_old; ALTER TABLE t ADD ssn TEXT, ADD note VARCHAR(9) DEFAULT 'x'")
+    assert [name for name, _ in old.columns("t") if name[0] != "_"] == ["n", "note"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_new_columns_default_is_not_taken_for_anothers_common_value(replica, old, switched, mode):
+    switched("secret INT, was INT", ["1, 0, 0", "2, 0, 0", "3, 1, 1"], "secret", **MODES[mode])
+    alter(replica, "DROP was; ALTER TABLE t ADD is_new INT DEFAULT 0")
+    assert old.rows("SELECT was, is_new FROM old.t WHERE id = 3") == [(1, 0)]
+
+
+def test_one_equal_value_among_nulls_is_no_rename(replica, old, switched):
+    switched("was INT", ["1, 1", "2, 2", "3, 3"], **MODES["upsert"])
+    alter(replica, "DROP was; ALTER TABLE t ADD is_new INT; UPDATE t SET is_new = 1 WHERE id = 1")
+    replica.mysql.run("UPDATE t SET is_new = 7")
+    replica.capture()
+    assert old.rows("SELECT was FROM old.t ORDER BY id") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("history", [False, True], ids=["archive", "history"])
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_a_past_null_is_not_filled_from_the_column_that_had_the_name(replica, old, switched, mode, history):
+    rows = ["1, 10, 111111", "2, 20, 222222", "3, NULL, 333333", "4, NULL, 444444", "5, 50, 555555"]
+    switched("price INT, ssn INT", rows, "ssn", **MODES[mode], history=history)
+    delete(replica, "id = 3")
+    replica.mysql.run("DELETE FROM t WHERE id > 3")  # which no poll notices
+    alter(replica, "DROP ssn", "RENAME COLUMN price TO ssn")
+    repair(replica)
+    shown = {(1, 10), (2, 20), (3, None), (4, None), (5, 50)}
+    assert set(old.rows("SELECT id, price FROM old.t")) == set(old.rows("SELECT id, ssn FROM old.t")) == shown
+
+
+@pytest.mark.parametrize("is_switched_again", [False, True])
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_two_columns_keep_their_own_past_when_one_takes_the_others_name(
+    replica, old, switched, mode, is_switched_again
+):
+    switched("a INT, b INT", ["1, 1, 10", "2, 2, 20", "3, 3, NULL", "4, 4, 40"], **MODES[mode])
+    delete(replica, "id > 2")
+    alter(replica, "DROP a", "RENAME COLUMN b TO a")
+    if is_switched_again:
+        old.report(undo=True)
+        old.switch()
+    alter(replica, "RENAME COLUMN a TO c")
+    assert old.rows("SELECT a, b FROM old.t WHERE id > 1 ORDER BY id") == [(20, 20), (3, None), (4, 40)]
+
+
+def test_a_name_that_returns_brings_back_no_earlier_value(replica, old, switched):
+    switched("price INT", ["1, 10", "2, 20", "3, 30", "9, 90"], **MODES["upsert"])
+    alter(replica, "RENAME COLUMN price TO net")
+    replica.mysql.run("UPDATE t SET net = NULL WHERE id = 2")
+    replica.capture()
+    delete(replica, "id = 2")
+    alter(replica, "RENAME COLUMN net TO price")
+    assert old.rows("SELECT price, net FROM old.t ORDER BY id") == [(each, each) for each in (10, None, 30, 90)]
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [
+        ("dms", {"mode": "window", "cursor": "at"}),
+        ("dms", MODES["upsert"] | {"deletes": "keep"}),
+        ("fivetran", MODES["upsert"] | {"deletes": "flag"}),
+        ("fivetran", MODES["upsert"]),
+    ],
+    ids=["window", "keep", "flag", "archive"],
+)
+def test_a_rename_is_followed_though_mysql_has_lost_most_rows(replica, old, tool, options, when):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, at DATETIME NOT NULL, n INT)")
+    rows = (f"(DEFAULT, {id}, '2026-01-01' + INTERVAL {id} HOUR, {id})" for id in range(1, 301))
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(rows)}")
+    old.load(TOOLS[tool], "t")
+    replica.configure(**options).capture()
+    if when == "after":
+        old.switch()
+    replica.mysql.run("DELETE FROM t WHERE id <= 290")
+    alter(replica, "RENAME COLUMN n TO qty")
+    repair(replica)
+    old.switch()
+    replica.mysql.run("INSERT INTO t VALUES (DEFAULT, 301, NOW() - INTERVAL 1 HOUR, 301)")
+    replica.capture()
+    assert old.rows("SELECT COUNT(*) FROM old.t WHERE n = id AND qty = id") == [(301,)]
+
+
+def test_a_table_with_no_key_is_followed_through_the_reload_that_a_rename_takes(replica, old):
+    replica.mysql.run("CREATE TABLE t (n INT, k INT); INSERT INTO t VALUES (1, 1), (2, 2)")
+    old.load(TOOLS["dms"], "t")
+    replica.configure(mode="replace").capture()
+    old.switch()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN n TO qty")
+    assert replica.call("run", "--reload").status == 0
+    assert old.rows("SELECT n, qty FROM old.t ORDER BY k") == [(1, 1), (2, 2)]
+
+
+def test_a_masked_column_in_place_of_one_of_another_type_is_no_rename(replica, old):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, was INT); INSERT INTO t VALUES (DEFAULT, 1, 5)")
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd").capture()
+    replica.mysql.run("ALTER TABLE t DROP was, ADD phone VARCHAR(20) DEFAULT 'abc'")
+    replica.configure(cursor="upd", mask={"phone": "null"}, include=["was"]).capture()
+    old.switch()
+    assert old.rows("SELECT was FROM old.t") == [(5,)]
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("history", [False, True], ids=["archive", "history"])
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_changes_around_a_rename_to_a_used_name_are_shown_as_they_were(replica, old, mode, history, when):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, price INT, ssn INT)")
+    replica.mysql.run(
+        "INSERT INTO t (id, price, ssn) VALUES (1, 10, 7), (2, 20, 7), (3, 30, 7), (4, 40, 7), (5, NULL, 7)"
+    )
+    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN ssn")
+    if history:
+        old.as_history()
+    replica.configure(**MODES[mode], history=history).capture()
+    if when == "after":
+        old.switch()
+    alter(replica, "DROP ssn")
+    replica.mysql.run("DELETE FROM t WHERE id > 3; INSERT INTO t (id, price) VALUES (6, 60)")
+    alter(
+        replica,
+        "RENAME COLUMN price TO ssn; UPDATE t SET ssn = 22 WHERE id = 2; INSERT INTO t (id, ssn) VALUES (7, 70)",
+    )
+    repair(replica)
+    old.switch()
+    shown = {(1, 10), (2, 20 if history else 22), (2, 22), (3, 30), (4, 40), (5, None), (6, 60), (7, 70)}
+    assert set(old.rows("SELECT id, price FROM old.t")) == shown
+
+
+def test_a_rename_leaves_nothing_to_repair_but_the_deletes_in_a_table_with_history(replica, old):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT); INSERT INTO t (id, n) VALUES (1, 1), (2, 2)")
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd", history=True).capture()
+    old.switch()
+    replica.mysql.run("DELETE FROM t WHERE id = 2")
+    alter(replica, "RENAME COLUMN n TO qty")
+    repair(replica)
+    assert replica.verify().outcome == "match"
+    assert old.rows("SELECT n, _fivetran_deleted FROM old.t ORDER BY id") == [(1, False), (2, True)]
+    assert old.rows(f"SELECT n, qty FROM {replica.companion('history')} WHERE id = 2") == [(2, None)]
