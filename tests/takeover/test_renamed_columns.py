@@ -1,5 +1,7 @@
 """A view follows a renamed column, in live and past rows, and never shows one that the old tool left out."""
 
+import random
+
 import pytest
 
 from tests.takeover.old_tools import MODES, TOOLS, UPD
@@ -256,3 +258,83 @@ def test_a_rename_leaves_nothing_to_repair_but_the_deletes_in_a_table_with_histo
     assert replica.verify().outcome == "match"
     assert old.rows("SELECT n, _fivetran_deleted FROM old.t ORDER BY id") == [(1, False), (2, True)]
     assert old.rows(f"SELECT n, qty FROM {replica.companion('history')} WHERE id = 2") == [(2, None)]
+
+
+@pytest.mark.parametrize("has_key", [True, False], ids=["key", "no key"])
+@pytest.mark.parametrize("mode", ["binlog", "replace"])
+def test_flags_that_agree_by_chance_are_not_taken_for_one_that_was_left_out(replica, old, mode, has_key):
+    chance, key = random.Random(1), "PRIMARY KEY" * has_key
+    rows = (f"({id}, {chance.random() < 0.3}, {chance.random() < 0.2}, 0)" for id in range(400))
+    replica.mysql.run(
+        f"CREATE TABLE t (id INT {key}, gift INT, staff INT, failed INT); INSERT INTO t VALUES {', '.join(rows)}"
+    )
+    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN staff; ALTER TABLE old.t DROP COLUMN failed")
+    replica.configure(mode=mode).capture()
+    old.switch()
+    alter(replica, "ADD zero INT DEFAULT 0, ADD rare INT; UPDATE t SET rare = MOD(id, 9) = 0")
+    alter(replica, *["RENAME COLUMN gift TO is_gift"] * has_key)
+    assert old.rows("SELECT COUNT(gift), COUNT(zero), COUNT(rare) FROM old.t") == [(400, 400, 400)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_renamed_key_keeps_its_name_also_through_a_reload(replica, old, switched, mode):
+    switched("price INT, ssn INT", ["1, 10, 5", "2, 20, 6"], "ssn", **MODES[mode])
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN id TO pk")
+    assert replica.call("run", *["--reload"] * (mode != "binlog")).status == 0
+    assert old.rows("SELECT id, pk FROM old.t ORDER BY price") == [(1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+def test_a_row_that_changed_and_left_between_a_rename_and_the_switch_has_its_last_value(replica, old, deletes):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT); INSERT INTO t (id, n) VALUES (1, 1), (2, 2)")
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd", deletes=deletes).capture()
+    alter(replica, "RENAME COLUMN n TO qty", "COMMENT 'x'; UPDATE t SET qty = 22 WHERE id = 2")
+    delete(replica, "id = 2")
+    old.switch()
+    assert old.rows("SELECT n FROM old.t ORDER BY id") == [(1,), (22,)]
+
+
+def test_a_whole_number_is_followed_as_it_is_renamed_and_gains_a_fraction(replica, old, switched):
+    switched("price INT", ["1, 0", "2, 20"], **MODES["upsert"])
+    alter(replica, "CHANGE price net DECIMAL(12,2)", "COMMENT 'x'; INSERT INTO t (id, net) VALUES (3, 0.5)")
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(0,), (20,), (0.5,)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_hashed_column_is_followed(replica, old, switched, mode, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret of some length")
+    switched("mail VARCHAR(20)", ["1, 'a'", "2, 'b'"], **MODES[mode], mask={"mail": "hash"})
+    before = old.rows(shown := "SELECT mail FROM old.t ORDER BY id")
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN mail TO email; INSERT INTO t (id, email) VALUES (3, 'a')")
+    replica.configure(**MODES[mode], mask={"email": "hash"}).capture()
+    assert old.rows(shown) == [*before, before[0]]
+
+
+@pytest.mark.parametrize("how", ["upsert", "binlog", "follow"])
+def test_the_next_run_mends_the_view_after_a_column_is_dropped_by_hand(replica, old, switched, how):
+    switched("price INT, k INT", ["1, 10, 1"], **MODES.get(how, MODES["binlog"]))
+    replica.mysql.run("ALTER TABLE t DROP k")
+    assert "run again at once" in replica.call("run").text
+    follower = replica.follower() if how == "follow" else None
+    if follower:
+        follower.advance()
+    old.run(f"ALTER TABLE {replica.target()} DROP COLUMN k")
+    assert replica.call("run").status == 0
+    assert old.rows("SELECT price, k FROM old.t") == [(10, None)]
+    if follower:
+        replica.mysql.run("UPDATE t SET price = 11")
+        follower.advance()
+        assert old.rows("SELECT price FROM old.t") == [(11,)]
+
+
+def test_a_column_is_followed_though_its_old_name_was_dropped_from_our_copy_before_the_switch(replica, old):
+    replica.mysql.run(
+        f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, unitPrice INT); INSERT INTO t VALUES (DEFAULT, 1, 5)"
+    )
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd").capture()
+    alter(replica, "RENAME COLUMN unitPrice TO net")
+    old.run(f"ALTER TABLE {replica.target()} DROP COLUMN unitprice")
+    old.switch()
+    assert old.rows("SELECT unit_price FROM old.t") == [(5,)]

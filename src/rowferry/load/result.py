@@ -47,6 +47,8 @@ class Result(Frozen):
         dropped = after.dropped_columns(batch.columns, batch.hidden_by("exclude")) if batch.kind != "query" else ()
         unfilled = after.unfilled_columns(batch.columns, batch.hidden) if batch.kind != "query" else ()
         warnings = entry.note, *map(no_longer_copied, dropped), *not_filled(unfilled), *map(held_back, batch.held_back)
+        if dropped and after.recorded.view_shape:
+            warnings += ("If you drop a column, run again at once: the view from `takeover` fails until then.",)
         return cls(
             **{name: value for name, value in asdict(entry).items() if name in cls.model_fields},
             target=str(after.target),

@@ -49,9 +49,10 @@ def of_values(source: Columns, refer: Refer, held: Columns, hashed: Sequence[str
 
 
 def of_renamed(name: str, type: WarehouseType) -> str:
-    """A whole number gives the digest of its text, since a rename may also have changed its type."""
-    if type.form is Form.NUMBER and not type.scale and type != BOOLEAN:
-        return digest(CHECKSUM, {name: varchar(48)}, lambda _: f"CAST({quote(name)} AS VARCHAR(48))")
+    """A number gives the digest of its text, since a rename may also have changed its type."""
+    if type.form is Form.NUMBER and type != BOOLEAN:
+        text = f"RTRIM(RTRIM({_text(quote(name))}, '0'), '.')" if type.scale else _text(quote(name))
+        return digest(CHECKSUM, {name: varchar(48)}, lambda _: text)
     return digest(CHECKSUM, {name: type}, quote)
 
 

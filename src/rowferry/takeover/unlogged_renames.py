@@ -1,4 +1,4 @@
-"""Finds the columns that MySQL renamed before the switch, and that a polled copy has under both names.
+"""Finds the columns that MySQL renamed before the switch, and whose old names a polled copy has or had.
 
 As after the switch, a column counts as renamed if another arrived as it left, and has its values.
 """
@@ -10,6 +10,7 @@ from rowferry.erase.lineage import read_shapes
 from rowferry.model.old_table import EarlierName, EarlierNames, OldTable
 from rowferry.model.state import RecordedState
 from rowferry.model.succession import likely_successors
+from rowferry.model.tool_layouts import letters_of
 from rowferry.names import column_digest
 from rowferry.planning.plan import Plan
 from rowferry.redshift.in_place.same_values import has_values_of
@@ -26,13 +27,15 @@ Renames = Mapping[str, EarlierNames]  # by the present name
 def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable], warehouse: Warehouse) -> Renames:
     old, state, filled = paired_with({}), plan.state, filled_columns(plan.state)
     unfilled = {name for name in state.columns if old.holders_of(name) and name not in filled}
+    # The old name may have been dropped from our copy too.
+    unpaired = (each.name for each in old.columns if not (each.ours or each.role))
+    unfilled |= {name for each in unpaired for name in (each, letters_of(each))} - filled.keys()
     if not unfilled:
         return {}
 
     def has_old_values(first: str, name: str, earlier: EarlierNames) -> bool:
-        if state.recorded.key:
+        if state.recorded.key and first in state.columns:
             return has_values_of(warehouse, state, name, first, earlier[0].until)
-        # With no key, our rows have lost the old values.
         with Sides(plan, paired_with({name: earlier})).with_hashed_key(servers, warehouse) as sides:
             found = tally(warehouse, sides)
         counts, unpaired = found.by_column.get(name), 0 if sides.identity else found.extra  # which differ in a value

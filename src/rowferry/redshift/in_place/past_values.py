@@ -39,12 +39,10 @@ class PastValues:
 
         A row from the time of a rename may have it under either name, unless the new one was another column's.
         """
-        places = [
-            (each.name, [self._is_before(each), *self._is_own_after(previous)])
-            for each, previous in zip_longest(earlier, earlier[1:])
-        ]
         is_own = self._is_own_after(earlier[0] if earlier else None)
-        places += [(each, is_own) for each in (name, *reversed(former_names(name, self.held)))]
+        places = [(each, is_own) for each in (name, *reversed(former_names(name, self.held)))]
+        for each, previous in zip_longest(earlier, earlier[1:]):
+            places.append((each.name, [self._is_before(each), *self._is_own_after(previous)]))
         return (each for each in places if each[0] in self.held)
 
     def _is_own_after(self, previous: EarlierName | None) -> list[str]:

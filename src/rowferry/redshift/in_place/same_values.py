@@ -1,5 +1,7 @@
-"""Tells whether one column has another's values: in half of the rows, and not merely the most common value."""
+"""Tells whether one column has another's values: in half of the rows in which chance does not explain that."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -9,46 +11,48 @@ from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 
-_ROWS_SAMPLED = 200
+_ROWS_SAMPLED, _MOST_PAIRS = 200, 1000
 
 
 def has_values_of(warehouse: Warehouse, state: TargetState, column: str, earlier: str, since: datetime) -> bool:
     """For a table with a key, whose rows keep what they had in a column that has left MySQL."""
     rows = f"{state.target.sql} WHERE {quote(earlier)} IS NOT NULL AND {_was_read(state, column, since)}"
-    return _agree(
-        warehouse, f"SELECT {_value(state, earlier)} AS earlier, {_value(state, column)} AS later FROM {rows}"
-    )
+    pairs = f"SELECT {_value(state, earlier)} AS earlier, {_value(state, column)} AS later FROM {rows}"
+    return _agree(warehouse, pairs)
 
 
 @dataclass(frozen=True)
 class Sample:
     """Digests of some of a column's values, from before a load that may overwrite them."""
 
-    key: tuple[str, ...]
-    rows: list[tuple[str, str]]  # a digest of the key, and one of the value
+    key: Sequence[str]
+    others: Sequence[str]  # with no key, a row is sought by these columns and the value
+    rows: list[tuple[str, str]]  # a digest of that, and one of the value
 
     @classmethod
-    def take(cls, warehouse: Warehouse, state: TargetState, column: str) -> Self:
-        """It takes the newest rows, which MySQL is most likely to have still."""
+    def take(cls, warehouse: Warehouse, state: TargetState, column: str, lasting: Sequence[str]) -> Self:
+        """It takes the newest rows, which MySQL is most likely to have still. The load leaves `lasting` in place."""
         recorded = state.recorded
-        key = recorded.key if state.columns.keys() - {column} >= set(recorded.key) else ()
+        key = recorded.key if set(recorded.key) <= set(lasting) else ()
         cursor = [each.target for each in recorded.window_cursor.columns] if recorded.window_cursor else []
-        order = ", ".join(
-            f"{quote(each)} DESC NULLS LAST" for each in (*cursor, READ_AT, *key) if each in state.columns
-        )
+        order = (f"{quote(each)} DESC NULLS LAST" for each in (*cursor, READ_AT, *key) if each in state.columns)
         newest = (
             f"SELECT * FROM {state.target.sql} WHERE {quote(column)} IS NOT NULL AND {DELETED_AT} IS NULL "
-            f"ORDER BY {order} LIMIT {_ROWS_SAMPLED}"
+            f"ORDER BY {', '.join(order)} LIMIT {_ROWS_SAMPLED}"
         )
-        digests = f"{_row(state, key, column)}, {_value(state, column)}"
-        return cls(key, [(row, value) for row, value in warehouse.rows(f"SELECT {digests} FROM ({newest}) AS newest")])
+        digests = f"{_row(state, key, lasting, column)}, {_value(state, column)}"
+        return cls(key, lasting, [(id, each) for id, each in warehouse.rows(f"SELECT {digests} FROM ({newest}) AS n")])
+
+    @property
+    def has_one_value(self) -> bool:
+        return len({value for _, value in self.rows}) == 1
 
     def is_in(self, warehouse: Warehouse, state: TargetState, column: str, since: datetime | None = None) -> bool:
         if not self.rows:
             return False
         selects = (f"SELECT {_typed(row)} AS id, {_typed(value)} AS earlier" for row, value in self.rows)
         held = (
-            f"SELECT {_row(state, self.key, column)} AS id, {_value(state, column)} AS later "
+            f"SELECT {_row(state, self.key, self.others, column)} AS id, {_value(state, column)} AS later "
             f"FROM {state.target.sql} WHERE {_was_read(state, column, since)}"
         )
         sample, join = " UNION ALL ".join(selects), "JOIN" if self.key else "LEFT JOIN"
@@ -57,11 +61,16 @@ class Sample:
 
 
 def _agree(warehouse: Warehouse, pairs: str) -> bool:
-    """A new column's default may well be what an old one has in most rows."""
-    compared = f"SELECT earlier, CASE WHEN earlier = later THEN earlier END AS same FROM ({pairs}) AS pairs"
-    counts = "COUNT(*), COUNT(same), MIN(earlier), MAX(earlier), MIN(same), MAX(same)"
-    ((rows, same, low, high, lowest_same, highest_same),) = warehouse.rows(f"SELECT {counts} FROM ({compared}) AS c")
-    return bool(same) and 2 * same >= rows and (low == high or lowest_same != highest_same)
+    """By Cohen's kappa, since two flags, or a flag and a new column's default, are equal in most rows anyway."""
+    counted = f"SELECT earlier, later, COUNT(*) FROM ({pairs}) AS pairs GROUP BY 1, 2"
+    before, after, same = Counter[str](), Counter[str](), 0
+    for earlier, later, count in warehouse.rows(f"{counted} ORDER BY 3 DESC, 1 LIMIT {_MOST_PAIRS}"):
+        before[earlier] += count
+        after[later] += count
+        same += count * (earlier == later)
+    rows = before.total()
+    by_chance = sum(count * after[value] for value, count in before.items()) / rows if len(before) > 1 else 0
+    return same > 0 and 2 * (same - by_chance) >= rows - by_chance
 
 
 def _was_read(state: TargetState, column: str, since: datetime | None) -> str:
@@ -73,10 +82,9 @@ def _was_read(state: TargetState, column: str, since: datetime | None) -> str:
     return f"{is_live} AND ({READ_AT} >= {literal(since)}{is_filled})"
 
 
-def _row(state: TargetState, key: tuple[str, ...], column: str) -> str:
-    """With no key, a value is sought in any row."""
-    types = {name: state.columns[name] for name in key}
-    return f"MD5({checksum.digest(checksum.KEY_HASH, types, quote)})" if key else _value(state, column)
+def _row(state: TargetState, key: Sequence[str], others: Sequence[str], column: str) -> str:
+    row = checksum.digest(checksum.KEY_HASH, {name: state.columns[name] for name in key or others}, quote)
+    return f"MD5({row})" if key else f"MD5({row} || {_value(state, column)})"
 
 
 def _value(state: TargetState, column: str) -> str:

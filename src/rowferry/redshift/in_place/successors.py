@@ -7,7 +7,7 @@ One that holds only NULL shows nothing either way, and counts as dropped.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.succession import likely_successors, successors_of
@@ -58,12 +58,14 @@ class _Load:
 
     def tests(self, warehouse: Warehouse, name: str) -> Iterator[tuple[str, Test]]:
         """Yields each column that may be this one under a new name."""
-        found = likely_successors(column_digest(name), self.before.recorded.signature, self.after.recorded.signature)
+        earlier, later = self.before.recorded, self.after.recorded
+        # A masked column is hidden under its new name by a commit of its own, before it arrives.
+        found = likely_successors(column_digest(name), earlier.signature.but(hidden=()), later.signature)
         for new in (each for each in _in_order(self.after) if column_digest(each) in found):
-            if self.after.recorded.key:
+            if later.key and later.key == earlier.key:
                 yield new, partial(has_values_of, state=self.after, column=new, earlier=name, since=self.at)
             else:
-                yield new, self._test_for(Sample.take(warehouse, self.before, name), new)
+                yield new, self._test_for(Sample.take(warehouse, self.before, name, self._lasting), new)
 
     def arrivals_for(self, name: str) -> list[str]:
         """It may have been left out on purpose, so a doubt keeps these out, also under another type."""
@@ -73,18 +75,15 @@ class _Load:
 
     def tests_of_moves(self, warehouse: Warehouse, name: str, old: OldTable) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain this one's values. Names do not show that, if one is used again."""
-        earlier, later = _in_order(self.before), _in_order(self.after)
-        lasting = [each for each in earlier if each in later]
-        if lasting != [each for each in later if each in earlier]:
-            in_its_place = lasting
-        else:
-            place = sum(each in later for each in earlier[: earlier.index(name)])
-            in_its_place = [] if name in later else lasting[max(place - 1, 0) : place + 1]
-        suspects = [e for e in later if (e in in_its_place or e not in earlier) and e not in old.left_out]
-        if suspects:
-            sample = Sample.take(warehouse, self.before, name)
-            gaining = (e for e in suspects if not (e in earlier and sample.is_in(warehouse, self.before, e)))
-            yield from ((each, self._test_for(sample, each)) for each in gaining)
+        earlier, later, displaced = _in_order(self.before), _in_order(self.after), self._in_place_of(name)
+        suspects = [e for e in later if (e in displaced or e not in earlier) and e not in old.left_out]
+        if not suspects or self.after.recorded.renames != self.before.recorded.renames:  # which commit no row
+            return
+        sample = Sample.take(warehouse, self.before, name, [e for e in self._lasting if e not in (name, *suspects)])
+        if sample.has_one_value and name in later and not displaced:  # so would a default
+            return
+        gaining = (e for e in suspects if not (e in earlier and sample.is_in(warehouse, self.before, e)))
+        yield from ((each, self._test_for(sample, each)) for each in gaining)
 
     def fill_unread_rows(self, warehouse: Warehouse, old: OldTable, name: str, new: str) -> None:
         """A repair will find them deleted, and then nothing tells that their values are under the old name."""
@@ -92,6 +91,19 @@ class _Load:
             value = Casts(old.tool)(quote(name), self.after.columns[name], self.after.columns[new])
             is_unread = f"{READ_AT} < {literal(self.at)} AND {DELETED_AT} IS NULL"
             warehouse.execute(f"UPDATE {self.after.target.sql} SET {quote(new)} = {value} WHERE {is_unread}")
+
+    @cached_property
+    def _lasting(self) -> list[str]:
+        later = set(_in_order(self.after))
+        return [each for each in _in_order(self.before) if each in later]
+
+    def _in_place_of(self, name: str) -> list[str]:
+        """The names that the source had before, and that may now stand where this column stood."""
+        earlier, lasting = _in_order(self.before), self._lasting
+        if lasting != [each for each in _in_order(self.after) if each in earlier]:
+            return lasting
+        place = sum(each in lasting for each in earlier[: earlier.index(name)])
+        return [] if name in lasting else lasting[max(place - 1, 0) : place + 1]
 
     def _test_for(self, sample: Sample, column: str) -> Test:
         return partial(sample.is_in, state=self.after, column=column, since=self.at)

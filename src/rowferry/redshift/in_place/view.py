@@ -48,6 +48,11 @@ def shape_of(state: TargetState) -> str:
     return digest(tables, recorded.key, len(recorded.renames), sorted(_hashed(state)), sourced)
 
 
+def is_outdated(state: TargetState) -> bool:
+    """Whether it has a view, and someone has changed its columns by hand since."""
+    return bool(state.recorded.view_shape) and state.recorded.view_shape != shape_of(state)
+
+
 def has_outdated_history(state: TargetState) -> bool:
     return bool(state.recorded.history and not state.recorded.history.is_current)
 
