@@ -122,7 +122,7 @@ def test_a_column_that_was_left_out_stays_out_of_a_table_with_no_key(replica, ol
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_new_columns_default_is_not_taken_for_anothers_common_value(replica, old, switched, mode):
-    switched("secret INT, was INT", ["1, 0, 0", "2, 0, 0", "3, 1, 1"], "secret", **MODES[mode])
+    switched("was INT, secret INT", ["1, 0, 0", "2, 0, 0", "3, 1, 1"], "secret", **MODES[mode])
     alter(replica, "DROP was; ALTER TABLE t ADD is_new INT DEFAULT 0")
     assert old.rows("SELECT was, is_new FROM old.t WHERE id = 3") == [(1, 0)]
 
@@ -338,3 +338,54 @@ def test_a_column_is_followed_though_its_old_name_was_dropped_from_our_copy_befo
     old.run(f"ALTER TABLE {replica.target()} DROP COLUMN unitprice")
     old.switch()
     assert old.rows("SELECT unit_price FROM old.t") == [(5,)]
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_status_is_followed_though_all_rows_have_settled_on_one_value(replica, old, when):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, status TEXT)")
+    replica.mysql.run("INSERT INTO t (id, status) VALUES (1, 'done'), (2, 'done'), (3, 'pending')")
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd").capture()
+    if when == "after":
+        old.switch()
+    alter(replica, "RENAME COLUMN status TO state; UPDATE t SET state = 'done'")
+    old.switch()
+    assert old.rows("SELECT DISTINCT status FROM old.t") == [("done",)]
+
+
+def test_a_flag_that_was_left_out_is_not_taken_for_a_shown_one_in_whose_place_it_stands(replica, old, switched):
+    switched("shown INT, secret INT", ["1, 0, 1", "2, 0, 0", "3, 0, 0", "4, 1, 0"], "secret", **MODES["upsert"])
+    alter(replica, "DROP shown, RENAME COLUMN secret TO other")
+    assert (old.rows("SELECT id FROM old.t WHERE shown = 1"), "other" in dict(old.columns("t"))) == ([(4,)], False)
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_a_column_that_was_left_out_stays_out_after_the_rename_by_hand_that_a_new_type_takes(
+    replica, old, switched, mode
+):
+    switched("ssn INT", ["1, 123456789"], "ssn", **MODES[mode])
+    replica.mysql.run("ALTER TABLE t MODIFY ssn VARCHAR(11)")
+    old.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO ssn_old")
+    replica.capture()
+    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+@pytest.mark.parametrize(
+    "changes",
+    [["DROP ssn"], ["DROP ssn", "RENAME COLUMN ssn2 TO ssn"], ["RENAME COLUMN ssn TO ssn1, RENAME COLUMN ssn2 TO ssn"]],
+    ids=["dropped", "replaced", "swapped"],
+)
+def test_a_copy_of_a_column_that_was_left_out_goes_as_it_takes_over(replica, old, switched, mode, changes):
+    switched("ssn INT", ["1, 123456789", "2, 987654321"], "ssn", **MODES[mode])
+    alter(replica, "ADD ssn2 BIGINT", "COMMENT 'x'; UPDATE t SET ssn2 = ssn", *changes)
+    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+    old.report(undo=True)
+    old.switch()
+    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+
+
+def test_a_current_version_has_no_value_that_became_null_with_the_rename(replica, old, switched):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"], mode="replace", history=True)
+    alter(replica, "RENAME COLUMN price TO net; UPDATE t SET net = NULL, upd = upd WHERE id = 1")
+    assert old.rows("SELECT price FROM old.t WHERE _fivetran_active ORDER BY id") == [(None,), (20,), (30,)]

@@ -116,10 +116,12 @@ class OldTable(Frozen):
         def anew(names: Iterable[str]) -> tuple[str, ...]:
             return tuple(renames.get(each, each) for each in names)
 
+        # A name that was left out stays out, unless it passes to one of the old table's columns.
+        shown = {new for name, new in renames.items() if self.holders_of(name) and name not in self.left_out}
         return self.but(
             columns=tuple(each.renamed(renames) for each in self.columns),
             key=anew(self.key),
-            left_out=anew(each for each in self.left_out if each in renames or each not in renames.values()),
+            left_out=tuple(sorted({*self.left_out, *anew(self.left_out)} - shown)),
             known=tuple(each for each in self.known if each not in renames),
             earlier_names={renames.get(name, name): own for name, own in self.earlier_names.items()},
         )

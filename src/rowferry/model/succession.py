@@ -34,7 +34,7 @@ def successors_of(column: str, before: Signature, after: Kinds) -> dict[str, Arr
     return {each: arrival for each, arrival in candidates.items() if after[each] in (None, before.columns[column][0])}
 
 
-def likely_successors(column: str, before: Signature, after: Signature) -> list[str]:
+def likely_successors(column: str, before: Signature, after: Signature) -> dict[str, Arrival]:
     """Those that arrived in or near its place, or the only one."""
     found = successors_of(column, before, {name: kind for name, (kind, _) in after.columns.items()})
-    return [each for each, arrival in found.items() if arrival is not Arrival.ELSEWHERE or len(found) == 1]
+    return {each: arrival for each, arrival in found.items() if arrival is not Arrival.ELSEWHERE or len(found) == 1}

@@ -62,7 +62,7 @@ def pair_columns(
     earlier_names |= unlogged
     formers = _former_names(plan.state.recorded.renames, earlier_names)
     _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
-    shown = {*pairs.partners, *(before.known if before else ())}
+    shown = {*pairs.partners, *(set(before.known) - set(before.left_out) if before else ())}
     pasts = {each.name: each.earlier_names for each in (before.columns if before else ())}
     columns = {n: OldColumn(name=n, type=t, role=roles.get(n), earlier_names=pasts.get(n)) for n, t in held.items()}
     types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)

@@ -9,11 +9,11 @@ from itertools import pairwise
 from rowferry.erase.lineage import read_shapes
 from rowferry.model.old_table import EarlierName, EarlierNames, OldTable
 from rowferry.model.state import RecordedState
-from rowferry.model.succession import likely_successors
+from rowferry.model.succession import Arrival, likely_successors
 from rowferry.model.tool_layouts import letters_of
 from rowferry.names import column_digest
 from rowferry.planning.plan import Plan
-from rowferry.redshift.in_place.same_values import has_values_of
+from rowferry.redshift.in_place.same_values import Likeness, likeness_of
 from rowferry.redshift.in_place.view import filled_columns
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
@@ -33,9 +33,9 @@ def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable
     if not unfilled:
         return {}
 
-    def has_old_values(first: str, name: str, earlier: EarlierNames) -> bool:
+    def has_old_values(first: str, name: str, earlier: EarlierNames, arrival: Arrival) -> bool:
         if state.recorded.key and first in state.columns:
-            return has_values_of(warehouse, state, name, first, earlier[0].until)
+            return likeness_of(warehouse, state, name, first, earlier[0].until) >= Likeness.of_a_rename(arrival)
         with Sides(plan, paired_with({name: earlier})).with_hashed_key(servers, warehouse) as sides:
             found = tally(warehouse, sides)
         counts, unpaired = found.by_column.get(name), 0 if sides.identity else found.extra  # which differ in a value
@@ -44,25 +44,28 @@ def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable
     place, found = (state.target, None), dict[str, EarlierNames]()
     shapes = read_shapes(warehouse, [place], has_origin=True)[place]
     for name in sorted(unfilled):
-        later = _later_names(state, name, shapes)
         known = old.earlier_names.get(name, ())
-        free = ((new, (*earlier, *known)) for new, earlier in later if new in filled and not old.holders_of(new))
-        confirmed = [each for each in free if has_old_values(name, *each)]
+        confirmed = [
+            (new, (*earlier, *known))
+            for new, earlier, arrival in _later_names(state, name, shapes)
+            if new in filled and not old.holders_of(new) and has_old_values(name, new, (*earlier, *known), arrival)
+        ]
         found.update(confirmed if len(confirmed) == 1 else ())
     return found
 
 
 def _later_names(
     state: TargetState, name: str, shapes: Sequence[RecordedState], start: int = 0
-) -> Iterator[tuple[str, EarlierNames]]:
+) -> Iterator[tuple[str, EarlierNames, Arrival]]:
     by_digest = {column_digest(each): each for each in state.columns}
     for place, (before, after) in enumerate(pairwise(shapes[start:]), start + 1):
         if before.signature.of_column(name) and not after.signature.of_column(name):
             successors = likely_successors(column_digest(name), before.signature, after.signature)
-            for new in (by_digest[each] for each in successors if each in by_digest):
+            for new, arrival in ((by_digest[each], own) for each, own in successors.items() if each in by_digest):
                 used_by = before if any(each.signature.of_column(new) for each in shapes[:place]) else None
                 step = EarlierName.until_load(name, after.latest_read_at or state.clock, used_by)
-                step = step.but(deletes_until=state.clock)  # a repair may have found rows that were gone by then
-                yield new, (step,)
+                if not after.checkpoint:  # a repair may since have found rows that were gone by then
+                    step = step.but(deletes_until=state.clock)
+                yield new, (step,), arrival
                 later = _later_names(state, new, shapes, place)
-                yield from ((each, (*steps, step)) for each, steps in later)
+                yield from ((each, (*steps, step), min(own, arrival)) for each, steps, own in later)

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.schema import Columns
 from rowferry.model.types import WarehouseType
-from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, READ_AT, VALID_FROM, former_names
+from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, READ_AT, VALID_FROM, VALID_TO, former_names
 from rowferry.redshift import ddl
 from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.session import Target, literal
@@ -40,9 +40,10 @@ class PastValues:
         A row from the time of a rename may have it under either name, unless the new one was another column's.
         """
         is_own = self._is_own_after(earlier[0] if earlier else None)
-        places = [(each, is_own) for each in (name, *reversed(former_names(name, self.held)))]
+        is_past = [f"{VALID_TO} IS NOT NULL"] if VALID_TO in self.held else []  # a current version is as the table is
+        places = [(name, is_own), *((each, is_own + is_past) for each in reversed(former_names(name, self.held)))]
         for each, previous in zip_longest(earlier, earlier[1:]):
-            places.append((each.name, [self._is_before(each), *self._is_own_after(previous)]))
+            places.append((each.name, [self._is_before(each), *is_past, *self._is_own_after(previous)]))
         return (each for each in places if each[0] in self.held)
 
     def _is_own_after(self, previous: EarlierName | None) -> list[str]:

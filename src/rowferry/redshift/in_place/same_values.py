@@ -1,11 +1,13 @@
-"""Tells whether one column has another's values: in half of the rows in which chance does not explain that."""
+"""Tells how far one column has another's values."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 from typing import Self
 
+from rowferry.model.succession import Arrival
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, literal, quote
@@ -14,11 +16,22 @@ from rowferry.redshift.target import TargetState
 _ROWS_SAMPLED, _MOST_PAIRS = 200, 1000
 
 
-def has_values_of(warehouse: Warehouse, state: TargetState, column: str, earlier: str, since: datetime) -> bool:
+class Likeness(IntEnum):
+    LITTLE = 0
+    HALF = 1  # of the rows are equal, as they mostly are for two flags, or a flag and a new column's default
+    BEYOND_CHANCE = 2  # so are half of those that chance does not explain: Cohen's kappa
+
+    @classmethod
+    def of_a_rename(cls, arrival: Arrival) -> "Likeness":
+        """What it takes. A status may have settled on one value by then, so the place has to speak for it too."""
+        return cls.BEYOND_CHANCE if arrival is Arrival.ELSEWHERE else cls.HALF
+
+
+def likeness_of(warehouse: Warehouse, state: TargetState, column: str, earlier: str, since: datetime) -> Likeness:
     """For a table with a key, whose rows keep what they had in a column that has left MySQL."""
     rows = f"{state.target.sql} WHERE {quote(earlier)} IS NOT NULL AND {_was_read(state, column, since)}"
     pairs = f"SELECT {_value(state, earlier)} AS earlier, {_value(state, column)} AS later FROM {rows}"
-    return _agree(warehouse, pairs)
+    return _likeness(warehouse, pairs)
 
 
 @dataclass(frozen=True)
@@ -47,9 +60,9 @@ class Sample:
     def has_one_value(self) -> bool:
         return len({value for _, value in self.rows}) == 1
 
-    def is_in(self, warehouse: Warehouse, state: TargetState, column: str, since: datetime | None = None) -> bool:
+    def likeness_of(self, warehouse: Warehouse, state: TargetState, column: str, since: datetime | None) -> Likeness:
         if not self.rows:
-            return False
+            return Likeness.LITTLE
         selects = (f"SELECT {_typed(row)} AS id, {_typed(value)} AS earlier" for row, value in self.rows)
         held = (
             f"SELECT {_row(state, self.key, self.others, column)} AS id, {_value(state, column)} AS later "
@@ -57,20 +70,20 @@ class Sample:
         )
         sample, join = " UNION ALL ".join(selects), "JOIN" if self.key else "LEFT JOIN"
         pairs = f"SELECT DISTINCT id, earlier, later FROM ({sample}) AS sampled {join} ({held}) AS held USING (id)"
-        return _agree(warehouse, pairs)
+        return _likeness(warehouse, pairs)
 
 
-def _agree(warehouse: Warehouse, pairs: str) -> bool:
-    """By Cohen's kappa, since two flags, or a flag and a new column's default, are equal in most rows anyway."""
+def _likeness(warehouse: Warehouse, pairs: str) -> Likeness:
     counted = f"SELECT earlier, later, COUNT(*) FROM ({pairs}) AS pairs GROUP BY 1, 2"
     before, after, same = Counter[str](), Counter[str](), 0
     for earlier, later, count in warehouse.rows(f"{counted} ORDER BY 3 DESC, 1 LIMIT {_MOST_PAIRS}"):
         before[earlier] += count
         after[later] += count
         same += count * (earlier == later)
-    rows = before.total()
+    if not same or 2 * same < (rows := before.total()):
+        return Likeness.LITTLE
     by_chance = sum(count * after[value] for value, count in before.items()) / rows if len(before) > 1 else 0
-    return same > 0 and 2 * (same - by_chance) >= rows - by_chance
+    return Likeness.BEYOND_CHANCE if 2 * (same - by_chance) >= rows - by_chance else Likeness.HALF
 
 
 def _was_read(state: TargetState, column: str, since: datetime | None) -> str:
