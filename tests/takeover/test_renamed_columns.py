@@ -1,29 +1,11 @@
-"""A view follows a renamed column, in live and past rows, and never shows one that the old tool left out."""
-
-import random
+"""A view follows a renamed column, in live and past rows."""
 
 import pytest
 
+from tests.takeover.migrations import alter, delete, repair
 from tests.takeover.old_tools import MODES, TOOLS, UPD
 
 FIVETRAN = TOOLS["fivetran"]
-
-
-def alter(replica, *changes):
-    """A load follows each."""
-    for change in changes:
-        replica.mysql.run(f"ALTER TABLE t {change}")
-        replica.capture()
-
-
-def delete(replica, condition):
-    replica.mysql.run(f"DELETE FROM t WHERE {condition}")
-    replica.capture()
-    repair(replica)
-
-
-def repair(replica):
-    assert replica.call("verify", "--repair", "--allow-mass-delete").status == 0
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -38,26 +20,6 @@ def test_a_renamed_column_keeps_its_name_and_one_that_was_left_out_stays_out(rep
     replica.capture()
     assert old.rows("SELECT price, net FROM old.t ORDER BY id") == [(11, 11), (None, None), (30, 30), (90, 90)]
     assert "natid" not in dict(old.columns("t"))
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    "changes", [["CHANGE ssn natid VARCHAR(12), ADD x INT AFTER id"], ["DROP note", "RENAME COLUMN ssn TO note"]]
-)
-def test_a_column_that_was_left_out_stays_out_under_another_type_or_a_shown_name(replica, old, switched, mode, changes):
-    switched("ssn INT, note INT, k INT", ["1, 123456789, 1, 1"], "ssn", **MODES[mode])
-    alter(replica, *changes)
-    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    "changes", [["DROP ssn, RENAME COLUMN price TO net"], ["DROP ssn", "RENAME COLUMN price TO ssn"]]
-)
-def test_a_renamed_column_is_not_taken_for_one_that_was_left_out(replica, old, switched, mode, changes):
-    switched("price INT, ssn INT", ["1, 10, 5", "2, 20, 5", "9, 90, 5"], "ssn", **MODES[mode])
-    alter(replica, *changes)
-    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(10,), (20,), (90,)]
 
 
 @pytest.mark.parametrize("switch_after", [0, 1, None], ids=["renamed while switched", "and while undone", "before"])
@@ -92,35 +54,6 @@ def test_a_column_that_replaced_another_before_the_switch_is_not_shown_for_it(re
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    ("change", "notes"),
-    [
-        ("RENAME COLUMN ssn TO ssn_old; ALTER TABLE t ADD ssn VARCHAR(64)", ["a", "b"]),
-        ("DROP note; ALTER TABLE t RENAME COLUMN ssn TO note", [None, None]),
-        ("RENAME COLUMN ssn TO note, RENAME COLUMN note TO ssn", [None, None]),
-        ("DROP ssn", ["a", "b"]),
-    ],
-    ids=["name reused", "takes a shown name", "swapped", "dropped"],
-)
-def test_a_column_that_was_left_out_stays_out_if_one_load_sees_names_reused(
-    replica, old, switched, mode, change, notes
-):
-    switched("ssn VARCHAR(11), note VARCHAR(11)", ["1, '111-11', 'a'", "2, '222-22', 'b'"], "ssn", **MODES[mode])
-    alter(replica, change)
-    assert old.rows("SELECT note FROM old.t ORDER BY id") == [(each,) for each in notes]
-    assert "111-11" not in str(old.rows("SELECT * FROM old.t"))
-
-
-def test_a_column_that_was_left_out_stays_out_of_a_table_with_no_key(replica, old):
-    replica.mysql.run("CREATE TABLE t (ssn TEXT, n INT); INSERT INTO t VALUES ('111-11', 1), ('222-22', 2)")
-    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN ssn")
-    replica.configure(mode="replace").capture()
-    old.switch()
-    alter(replica, "RENAME COLUMN ssn TO ssn_old; ALTER TABLE t ADD ssn TEXT, ADD note VARCHAR(9) DEFAULT 'x'")
-    assert [name for name, _ in old.columns("t") if name[0] != "_"] == ["n", "note"]
-
-
-@pytest.mark.parametrize("mode", MODES)
 def test_a_new_columns_default_is_not_taken_for_anothers_common_value(replica, old, switched, mode):
     switched("was INT, secret INT", ["1, 0, 0", "2, 0, 0", "3, 1, 1"], "secret", **MODES[mode])
     alter(replica, "DROP was; ALTER TABLE t ADD is_new INT DEFAULT 0")
@@ -133,19 +66,6 @@ def test_one_equal_value_among_nulls_is_no_rename(replica, old, switched):
     replica.mysql.run("UPDATE t SET is_new = 7")
     replica.capture()
     assert old.rows("SELECT was FROM old.t ORDER BY id") == [(1,), (2,), (3,)]
-
-
-@pytest.mark.parametrize("history", [False, True], ids=["archive", "history"])
-@pytest.mark.parametrize("mode", ["binlog", "upsert"])
-def test_a_past_null_is_not_filled_from_the_column_that_had_the_name(replica, old, switched, mode, history):
-    rows = ["1, 10, 111111", "2, 20, 222222", "3, NULL, 333333", "4, NULL, 444444", "5, 50, 555555"]
-    switched("price INT, ssn INT", rows, "ssn", **MODES[mode], history=history)
-    delete(replica, "id = 3")
-    replica.mysql.run("DELETE FROM t WHERE id > 3")  # which no poll notices
-    alter(replica, "DROP ssn", "RENAME COLUMN price TO ssn")
-    repair(replica)
-    shown = {(1, 10), (2, 20), (3, None), (4, None), (5, 50)}
-    assert set(old.rows("SELECT id, price FROM old.t")) == set(old.rows("SELECT id, ssn FROM old.t")) == shown
 
 
 @pytest.mark.parametrize("is_switched_again", [False, True])
@@ -221,32 +141,6 @@ def test_a_masked_column_in_place_of_one_of_another_type_is_no_rename(replica, o
     assert old.rows("SELECT was FROM old.t") == [(5,)]
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("history", [False, True], ids=["archive", "history"])
-@pytest.mark.parametrize("mode", ["binlog", "upsert"])
-def test_changes_around_a_rename_to_a_used_name_are_shown_as_they_were(replica, old, mode, history, when):
-    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, price INT, ssn INT)")
-    replica.mysql.run(
-        "INSERT INTO t (id, price, ssn) VALUES (1, 10, 7), (2, 20, 7), (3, 30, 7), (4, 40, 7), (5, NULL, 7)"
-    )
-    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN ssn")
-    if history:
-        old.as_history()
-    replica.configure(**MODES[mode], history=history).capture()
-    if when == "after":
-        old.switch()
-    alter(replica, "DROP ssn")
-    replica.mysql.run("DELETE FROM t WHERE id > 3; INSERT INTO t (id, price) VALUES (6, 60)")
-    alter(
-        replica,
-        "RENAME COLUMN price TO ssn; UPDATE t SET ssn = 22 WHERE id = 2; INSERT INTO t (id, ssn) VALUES (7, 70)",
-    )
-    repair(replica)
-    old.switch()
-    shown = {(1, 10), (2, 20 if history else 22), (2, 22), (3, 30), (4, 40), (5, None), (6, 60), (7, 70)}
-    assert set(old.rows("SELECT id, price FROM old.t")) == shown
-
-
 def test_a_rename_leaves_nothing_to_repair_but_the_deletes_in_a_table_with_history(replica, old):
     replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT); INSERT INTO t (id, n) VALUES (1, 1), (2, 2)")
     old.load(FIVETRAN, "t")
@@ -258,22 +152,6 @@ def test_a_rename_leaves_nothing_to_repair_but_the_deletes_in_a_table_with_histo
     assert replica.verify().outcome == "match"
     assert old.rows("SELECT n, _fivetran_deleted FROM old.t ORDER BY id") == [(1, False), (2, True)]
     assert old.rows(f"SELECT n, qty FROM {replica.companion('history')} WHERE id = 2") == [(2, None)]
-
-
-@pytest.mark.parametrize("has_key", [True, False], ids=["key", "no key"])
-@pytest.mark.parametrize("mode", ["binlog", "replace"])
-def test_flags_that_agree_by_chance_are_not_taken_for_one_that_was_left_out(replica, old, mode, has_key):
-    chance, key = random.Random(1), "PRIMARY KEY" * has_key
-    rows = (f"({id}, {chance.random() < 0.3}, {chance.random() < 0.2}, 0)" for id in range(400))
-    replica.mysql.run(
-        f"CREATE TABLE t (id INT {key}, gift INT, staff INT, failed INT); INSERT INTO t VALUES {', '.join(rows)}"
-    )
-    old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN staff; ALTER TABLE old.t DROP COLUMN failed")
-    replica.configure(mode=mode).capture()
-    old.switch()
-    alter(replica, "ADD zero INT DEFAULT 0, ADD rare INT; UPDATE t SET rare = MOD(id, 9) = 0")
-    alter(replica, *["RENAME COLUMN gift TO is_gift"] * has_key)
-    assert old.rows("SELECT COUNT(gift), COUNT(zero), COUNT(rare) FROM old.t") == [(400, 400, 400)]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -351,38 +229,6 @@ def test_a_status_is_followed_though_all_rows_have_settled_on_one_value(replica,
     alter(replica, "RENAME COLUMN status TO state; UPDATE t SET state = 'done'")
     old.switch()
     assert old.rows("SELECT DISTINCT status FROM old.t") == [("done",)]
-
-
-def test_a_flag_that_was_left_out_is_not_taken_for_a_shown_one_in_whose_place_it_stands(replica, old, switched):
-    switched("shown INT, secret INT", ["1, 0, 1", "2, 0, 0", "3, 0, 0", "4, 1, 0"], "secret", **MODES["upsert"])
-    alter(replica, "DROP shown, RENAME COLUMN secret TO other")
-    assert (old.rows("SELECT id FROM old.t WHERE shown = 1"), "other" in dict(old.columns("t"))) == ([(4,)], False)
-
-
-@pytest.mark.parametrize("mode", ["binlog", "upsert"])
-def test_a_column_that_was_left_out_stays_out_after_the_rename_by_hand_that_a_new_type_takes(
-    replica, old, switched, mode
-):
-    switched("ssn INT", ["1, 123456789"], "ssn", **MODES[mode])
-    replica.mysql.run("ALTER TABLE t MODIFY ssn VARCHAR(11)")
-    old.run(f"ALTER TABLE {replica.target()} RENAME COLUMN ssn TO ssn_old")
-    replica.capture()
-    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
-
-
-@pytest.mark.parametrize("mode", ["binlog", "upsert"])
-@pytest.mark.parametrize(
-    "changes",
-    [["DROP ssn"], ["DROP ssn", "RENAME COLUMN ssn2 TO ssn"], ["RENAME COLUMN ssn TO ssn1, RENAME COLUMN ssn2 TO ssn"]],
-    ids=["dropped", "replaced", "swapped"],
-)
-def test_a_copy_of_a_column_that_was_left_out_goes_as_it_takes_over(replica, old, switched, mode, changes):
-    switched("ssn INT", ["1, 123456789", "2, 987654321"], "ssn", **MODES[mode])
-    alter(replica, "ADD ssn2 BIGINT", "COMMENT 'x'; UPDATE t SET ssn2 = ssn", *changes)
-    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
-    old.report(undo=True)
-    old.switch()
-    assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
 
 
 def test_a_current_version_has_no_value_that_became_null_with_the_rename(replica, old, switched):

@@ -1,0 +1,50 @@
+"""How one commit changes the columns that a target gets from its source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+
+from rowferry.names import column_digest
+from rowferry.redshift.in_place.same_values import Likeness, Sample
+from rowferry.redshift.in_place.view import filled_columns
+from rowferry.redshift.session import Warehouse
+from rowferry.redshift.target import TargetState
+
+Test = Callable[[Warehouse], Likeness]  # to be made after the load
+
+
+@dataclass(frozen=True)
+class ColumnChange:
+    before: TargetState
+    after: TargetState
+
+    @property
+    def at(self) -> datetime:
+        return self.after.recorded.latest_read_at or self.after.clock
+
+    @cached_property
+    def earlier(self) -> list[str]:
+        return _in_order(self.before)
+
+    @cached_property
+    def later(self) -> list[str]:
+        return _in_order(self.after)
+
+    @cached_property
+    def later_by_digest(self) -> dict[str, str]:
+        return {column_digest(name): name for name in self.later}
+
+    @cached_property
+    def lasting(self) -> list[str]:
+        """In their earlier order."""
+        return [each for each in self.earlier if each in self.later]
+
+    def test_for(self, sample: Sample, column: str) -> Test:
+        return partial(sample.likeness_of, state=self.after, column=column, since=self.at)
+
+
+def _in_order(state: TargetState) -> list[str]:
+    """The columns that loads fill, in MySQL's order."""
+    filled = {column_digest(name): name for name in filled_columns(state)}
+    return [filled[each] for each in state.recorded.signature.columns if each in filled]

@@ -1,0 +1,64 @@
+"""Finds where the values go of a column that the old tool left out, maybe on purpose, so that no view shows them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from rowferry.model.old_table import OldTable
+from rowferry.model.succession import successors_of
+from rowferry.names import column_digest
+from rowferry.redshift.in_place.column_change import ColumnChange, Test
+from rowferry.redshift.in_place.same_values import Likeness, Sample
+from rowferry.redshift.session import Warehouse
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Use it before the load."""
+
+    warehouse: Warehouse
+    change: ColumnChange
+    old: OldTable
+    name: str
+
+    def arrivals(self) -> list[str]:
+        """Those that may be its new name, also under another type."""
+        later = dict.fromkeys(self.change.after.recorded.signature.columns)
+        found = successors_of(column_digest(self.name), self.change.before.recorded.signature, later)
+        return [name for digest, name in self.change.later_by_digest.items() if digest in found]
+
+    def copies(self) -> list[str]:
+        """A migration may add a column, fill it from this one, and only then drop one of the two."""
+        lasting = self.change.lasting
+        added = (each for each in self.change.earlier if self.old.shows(each) and not self.old.holders_of(each))
+        suspects = [each for each in added if self.name not in lasting or each not in lasting]
+        sample = self._sample(suspects)
+        return [each for each in suspects if sample and not sample.has_one_value and self._had(sample, each)]
+
+    def moves(self) -> Iterator[tuple[str, Test]]:
+        """Yields each column that may gain its values. Names do not show that, if one is used again."""
+        earlier, later, displaced = self.change.earlier, self.change.later, self._in_its_place()
+        suspects = [e for e in later if (e in displaced or e not in earlier) and e not in self.old.left_out]
+        if not (sample := self._sample(suspects)):
+            return
+        if sample.has_one_value and self.name in later and not displaced:  # so would a default
+            return
+        gaining = (each for each in suspects if not (each in earlier and self._had(sample, each)))
+        yield from ((each, self.change.test_for(sample, each)) for each in gaining)
+
+    def _in_its_place(self) -> list[str]:
+        """The names that the source had before, and that may now stand where it stood."""
+        earlier, lasting = self.change.earlier, self.change.lasting
+        if lasting != [each for each in self.change.later if each in earlier]:
+            return lasting
+        place = sum(each in lasting for each in earlier[: earlier.index(self.name)])
+        return [] if self.name in lasting else lasting[max(place - 1, 0) : place + 1]
+
+    def _sample(self, suspects: Collection[str]) -> Sample | None:
+        before, after = self.change.before, self.change.after
+        if not suspects or after.recorded.renames != before.recorded.renames:  # which commit no row
+            return None
+        others = [each for each in self.change.lasting if each != self.name and each not in suspects]
+        return Sample.take(self.warehouse, before, self.name, others)
+
+    def _had(self, sample: Sample, column: str) -> bool:
+        return sample.likeness_of(self.warehouse, self.change.before, column, since=None) is Likeness.BEYOND_CHANCE
