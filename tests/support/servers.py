@@ -34,6 +34,9 @@ class Server:
         self.start()
 
     def kill(self, grace_seconds=0):
+        # A crash. A server that is killed as it shuts down may have closed its log, and then cannot recover.
+        if not grace_seconds and (process := self._processes.find("mysql")):
+            process.kill()
         self._processes.stop(["mysql"], grace_seconds)
 
     def replicate_from(self, primary):
