@@ -51,8 +51,7 @@ def of_values(source: Columns, refer: Refer, held: Columns, hashed: Sequence[str
 def of_renamed(name: str, type: WarehouseType) -> str:
     """A number gives the digest of its text, since a rename may also have changed its type."""
     if type.form is Form.NUMBER and type != BOOLEAN:
-        text = f"RTRIM(RTRIM({_text(quote(name))}, '0'), '.')" if type.scale else _text(quote(name))
-        return digest(CHECKSUM, {name: varchar(48)}, lambda _: text)
+        return digest(CHECKSUM, {name: varchar(48)}, lambda _: _number_text(quote(name), type))
     return digest(CHECKSUM, {name: type}, quote)
 
 
@@ -81,10 +80,8 @@ def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseTy
     match type.form:
         case Form.NUMBER if type == BOOLEAN:
             text = f"CASE WHEN {value} THEN '1' WHEN NOT {value} THEN '0' END"
-        case Form.NUMBER if type.scale:
-            text = f"RTRIM(RTRIM({_text(value)}, '0'), '.')"
         case Form.NUMBER:
-            text = _text(value)
+            text = _number_text(value, type)
         case Form.FLOAT:
             exponent, mantissa = checksum.float_parts(_double(value), _double)
             parts = f"{_integer_text(mantissa)} || 'p' || {_integer_text(exponent)}"
@@ -111,6 +108,10 @@ def _token(hash: Hash, value: str, type: WarehouseType, source_type: WarehouseTy
             too_long = f"OCTET_LENGTH({value}) > {source_type.size}"
             text = f"CASE WHEN {too_long} THEN 'x' ELSE {hash.of(' || '.join(slices))} END"
     return f"COALESCE({text}, '{checksum.NULL_TOKEN}')"
+
+
+def _number_text(value: str, type: WarehouseType) -> str:
+    return f"RTRIM(RTRIM({_text(value)}, '0'), '.')" if type.scale else _text(value)
 
 
 def _text(number: str) -> str:

@@ -57,9 +57,9 @@ def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable
 def _later_names(
     state: TargetState, name: str, shapes: Sequence[RecordedState], start: int = 0
 ) -> Iterator[tuple[str, EarlierNames, Arrival]]:
-    by_digest = {column_digest(each): each for each in state.columns}
     for place, (before, after) in enumerate(pairwise(shapes[start:]), start + 1):
         if before.signature.of_column(name) and not after.signature.of_column(name):
+            by_digest = {column_digest(each): each for each in state.columns}
             successors = likely_successors(column_digest(name), before.signature, after.signature)
             for new, arrival in ((by_digest[each], own) for each, own in successors.items() if each in by_digest):
                 used_by = before if any(each.signature.of_column(new) for each in shapes[:place]) else None

@@ -38,7 +38,19 @@ class ColumnChange:
     @cached_property
     def lasting(self) -> list[str]:
         """In their earlier order."""
-        return [each for each in self.earlier if each in self.later]
+        return [each for each in self.earlier if each not in self.leaving]
+
+    @cached_property
+    def leaving(self) -> set[str]:
+        return set(self.earlier).difference(self.later)
+
+    @cached_property
+    def arriving(self) -> set[str]:
+        return set(self.later).difference(self.earlier)
+
+    @cached_property
+    def is_reordered(self) -> bool:
+        return self.lasting != [each for each in self.later if each not in self.arriving]
 
     def test_for(self, sample: Sample, column: str) -> Test:
         return partial(sample.likeness_of, state=self.after, column=column, since=self.at)

@@ -28,30 +28,30 @@ class LeftOut:
 
     def copies(self) -> list[str]:
         """A migration may add a column, fill it from this one, and only then drop one of the two."""
-        lasting = self.change.lasting
-        added = (each for each in self.change.earlier if self.old.shows(each) and not self.old.holders_of(each))
-        suspects = [each for each in added if self.name not in lasting or each not in lasting]
+        leaving = self.change.leaving
+        partners = (each for each in self.change.earlier if self.name in leaving or each in leaving)
+        suspects = [each for each in partners if self.old.shows(each) and not self.old.holders_of(each)]
         sample = self._sample(suspects)
         return [each for each in suspects if sample and not sample.has_one_value and self._had(sample, each)]
 
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""
-        earlier, later, displaced = self.change.earlier, self.change.later, self._in_its_place()
-        suspects = [e for e in later if (e in displaced or e not in earlier) and e not in self.old.left_out]
+        change, displaced = self.change, set(self._in_its_place())
+        suspects = [e for e in change.later if (e in displaced or e in change.arriving) and e not in self.old.left_out]
         if not (sample := self._sample(suspects)):
             return
-        if sample.has_one_value and self.name in later and not displaced:  # so would a default
+        if sample.has_one_value and self.name not in change.leaving and not displaced:  # so would a default
             return
-        gaining = (each for each in suspects if not (each in earlier and self._had(sample, each)))
-        yield from ((each, self.change.test_for(sample, each)) for each in gaining)
+        gaining = (each for each in suspects if each in change.arriving or not self._had(sample, each))
+        yield from ((each, change.test_for(sample, each)) for each in gaining)
 
     def _in_its_place(self) -> list[str]:
         """The names that the source had before, and that may now stand where it stood."""
-        earlier, lasting = self.change.earlier, self.change.lasting
-        if lasting != [each for each in self.change.later if each in earlier]:
+        earlier, lasting, leaving = self.change.earlier, self.change.lasting, self.change.leaving
+        if self.change.is_reordered:
             return lasting
-        place = sum(each in lasting for each in earlier[: earlier.index(self.name)])
-        return [] if self.name in lasting else lasting[max(place - 1, 0) : place + 1]
+        place = sum(each not in leaving for each in earlier[: earlier.index(self.name)])
+        return lasting[max(place - 1, 0) : place + 1] if self.name in leaving else []
 
     def _sample(self, suspects: Collection[str]) -> Sample | None:
         before, after = self.change.before, self.change.after

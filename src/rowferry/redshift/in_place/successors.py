@@ -36,7 +36,7 @@ def plan_successors(
     old = old.but(left_out=(*old.left_out, *(name for each in left_out for name in each.copies())))
     doubtful = {name for each in left_out for name in each.arrivals()}
     moves = [move for each in left_out for move in each.moves()]
-    leaving = (name for name in change.earlier if name in old.known and name not in change.lasting)
+    leaving = (name for name in change.earlier if name in change.leaving and name in old.known)
     renames = {name: list(_candidates(warehouse, change, name)) for name in leaving}
 
     def with_successors(warehouse: Warehouse) -> OldTable:
