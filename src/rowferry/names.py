@@ -8,6 +8,7 @@ from typing import Literal
 OWN_PREFIX = "_rowferry"
 READ_AT = "_rowferry_read_at"
 DELETED_AT = "_rowferry_deleted_at"
+LAST_READ_AT = "_rowferry_last_read_at"  # of a deleted row's values, in a table where a column may have been renamed
 SET_ASIDE = "_rowferry_set_aside"
 SOURCE = "_rowferry_source"  # holds a row's origin, in a target that several sources share
 CARRIED = "_rowferry_carried"  # true in a row that came from another tool's table

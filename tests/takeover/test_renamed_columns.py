@@ -235,3 +235,33 @@ def test_a_current_version_has_no_value_that_became_null_with_the_rename(replica
     switched("price INT", ["1, 10", "2, 20", "3, 30"], mode="replace", history=True)
     alter(replica, "RENAME COLUMN price TO net; UPDATE t SET net = NULL, upd = upd WHERE id = 1")
     assert old.rows("SELECT price FROM old.t WHERE _fivetran_active ORDER BY id") == [(None,), (20,), (30,)]
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("deletes", ["archive", "flag", "keep"])
+def test_a_deleted_row_has_its_last_value_whichever_side_of_a_rename_that_was_read(replica, old, deletes, when):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, n INT)")
+    replica.mysql.run(f"INSERT INTO t (id, n) VALUES {', '.join(f'({id}, {id})' for id in range(1, 7))}")
+    old.load(FIVETRAN, "t")
+    later = "archive" if deletes == "keep" else deletes
+    replica.configure(cursor="upd", deletes=deletes if when == "before" else later).capture()
+    if when == "after":
+        old.switch()
+    replica.mysql.run("DELETE FROM t WHERE id IN (1, 2)")  # which no poll notices
+    alter(replica, "RENAME COLUMN n TO qty", "COMMENT 'x'; UPDATE t SET qty = NULL WHERE id = 3")
+    replica.configure(cursor="upd", deletes=later)
+    delete(replica, "id = 3")
+    replica.mysql.run("INSERT INTO t (id, qty) VALUES (2, NULL)")
+    replica.capture()
+    old.switch()
+    assert old.rows("SELECT n, qty FROM old.t WHERE id < 5 ORDER BY id") == [(n, n) for n in (1, None, None, 4)]
+
+
+@pytest.mark.parametrize("deletes", ["archive", "flag"])
+def test_a_row_whose_delete_is_noticed_after_one_column_took_anothers_name_keeps_both(replica, old, switched, deletes):
+    switched("a INT, b INT", ["1, 1, 10", "2, 2, 20", "3, 3, 30", "4, 4, NULL"], cursor="upd", deletes=deletes)
+    alter(replica, "DROP a")
+    replica.mysql.run("DELETE FROM t WHERE id > 2")
+    alter(replica, "RENAME COLUMN b TO a")
+    repair(replica)
+    assert old.rows("SELECT a, b FROM old.t WHERE id > 1 ORDER BY id") == [(20, 20), (3, 30), (4, None)]

@@ -8,7 +8,9 @@ from pydantic import Field, model_validator
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
-from rowferry.model.state import Signature
+from rowferry.model.state import RecordedState, Signature
+from rowferry.model.types import TIMESTAMP, WarehouseType
+from rowferry.names import LAST_READ_AT, column_digest, without_ours
 from rowferry.staging.area import DESCRIPTION, StagingArea
 from rowferry.staging.rows import FORMAT_VERSION, StagedRows
 from rowferry.staging.upload import StagedFile
@@ -38,6 +40,13 @@ class Batch(StagedRows):
     def manifests(self) -> dict[str, Sequence[StagedFile]]:
         parents = self.write.deleted_parents if isinstance(self.write, ApplyChanges) else ()
         return super().manifests | {each.manifest_in(self.folder): each.files for each in parents}
+
+    def columns_for(self, recorded: RecordedState) -> dict[str, WarehouseType]:
+        """After a rename, only its read time tells which name has a row's value, and a delete overwrites that."""
+        leaves_deleted_rows = self.write.mode in ("upsert", "window") or self.deletes == "keep"
+        before, now = recorded.signature.columns.keys(), set(map(column_digest, without_ours(self.columns)))
+        may_be_rename = self.key and not self.origin and before - now and now - before
+        return self.target_columns | ({LAST_READ_AT: TIMESTAMP} if leaves_deleted_rows and may_be_rename else {})
 
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:

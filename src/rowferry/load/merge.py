@@ -12,7 +12,7 @@ from rowferry.load.temporary import Copied, TemporaryNames
 from rowferry.model.schema import Columns
 from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.model.window import TICK, Span
-from rowferry.names import DELETED_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
+from rowferry.names import DELETED_AT, LAST_READ_AT, READ_AT, SET_ASIDE, SOURCE, Refer, super_name
 from rowferry.redshift import checksum, ddl, ledger
 from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.session import Target, Warehouse, literal, quote
@@ -216,7 +216,8 @@ class Merge:
         # An adopted table may have duplicate keys. Those rows are deleted, and the staged row is inserted instead.
         twice = f"SELECT {names} FROM {rows}, {table} WHERE {matched} GROUP BY {terms} HAVING COUNT(*) > 1"
         doubled = self.on("doubled")
-        cleared = [name for name in (DELETED_AT, SET_ASIDE) if name in self.state.columns.keys() - self.rows.columns]
+        unfilled = self.state.columns.keys() - self.rows.columns
+        cleared = [name for name in (DELETED_AT, LAST_READ_AT, SET_ASIDE) if name in unfilled]
         values = self.new_values() | dict.fromkeys(cleared, "NULL")
         assignments = ", ".join(f"{quote(name)} = {value}" for name, value in values.items())
         return [
@@ -245,6 +246,7 @@ class Merge:
                 sql = f"DELETE FROM {table}{f' USING {using}' if using else ''} WHERE {condition}"
             case "archive" | "flag" | "remove":
                 flag = f"{quote(DELETED_AT)} = {literal(at)}, {quote(READ_AT)} = {literal(at)}"
+                flag += f", {quote(LAST_READ_AT)} = {read_at}" if LAST_READ_AT in self.state.columns else ""
                 condition = f"{is_live} AND {condition}"
                 sql = f"UPDATE {table} SET {flag}{f' FROM {using}' if using else ''} WHERE {condition}"
         return [Statement(sql, "gone", counting(table, f"{f', {using}' if using else ''} WHERE {condition}"))]

@@ -43,7 +43,8 @@ class LoadPlan:
 def pending_changes(state: TargetState, batch: Batch) -> list[Change]:
     if not state.columns:
         return []
-    return schema_changes(str(state.target), batch.target_columns, state.columns, reload=batch.rebuilds_columns)
+    wanted = batch.columns_for(state.recorded)
+    return schema_changes(str(state.target), wanted, state.columns, reload=batch.rebuilds_columns)
 
 
 def check_staged_key(state: TargetState, batch: Batch, values: Values) -> None:

@@ -16,8 +16,8 @@ def check(state: TargetState, batch: Batch) -> None:
     if READ_AT not in state.columns:
         count = len(without_ours(state.columns | batch.columns)) + len(batch.as_super)
         _check_columns(state, count, MAX_COLUMNS_OF_A_NEW_TABLE)
-    elif not batch.target_columns.keys() <= state.columns.keys():
-        _check_columns(state, len(state.columns | batch.target_columns | OWN_COLUMNS), MAX_COLUMNS)
+    elif not (wanted := batch.columns_for(state.recorded)).keys() <= state.columns.keys():
+        _check_columns(state, len(state.columns | wanted | OWN_COLUMNS), MAX_COLUMNS)
     if batch.history or batch.write.numbered_by:
         _check_columns(state, len(batch.columns), MAX_COLUMNS - _WORKING_COLUMNS)
     if not batch.columns.items() <= state.columns.items():

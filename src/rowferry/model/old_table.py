@@ -11,7 +11,6 @@ from rowferry.model.schema import Columns
 from rowferry.model.state import Frozen, RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
-from rowferry.model.window import TICK
 from rowferry.names import column_name, without_ours
 
 TIME_UNITS = ("milliseconds", "second")  # to which tools are known to cut a time
@@ -22,14 +21,12 @@ class EarlierName(Frozen):
 
     name: str
     until: datetime
-    deletes_until: datetime  # a row whose delete was noticed by then may not have been read again
     next_used_until: datetime | None = None  # up to then, the name that followed may have been another column's
 
     @classmethod
     def until_load(cls, name: str, at: datetime, used_by: RecordedState | None = None) -> Self:
-        """A load dates its own deletes just after its read. `used_by` is the state before it, if the name is reused."""
-        used_until = used_by.last_seen_at if used_by else None
-        return cls(name=name, until=at, deletes_until=at + TICK, next_used_until=used_until)
+        """`used_by` is the state before the load, if the name is reused."""
+        return cls(name=name, until=at, next_used_until=used_by.last_seen_at if used_by else None)
 
 
 EarlierNames = tuple[EarlierName, ...]  # the latest first

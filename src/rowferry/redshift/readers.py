@@ -6,14 +6,14 @@ from contextlib import suppress
 from more_itertools import map_reduce
 
 from rowferry.errors import AccessError
-from rowferry.names import DELETED_AT, GAP_AFTER, GAP_BEFORE, SOURCE, VALID_FROM, VALID_TO, VERSION
+from rowferry.names import DELETED_AT, GAP_AFTER, GAP_BEFORE, LAST_READ_AT, SOURCE, VALID_FROM, VALID_TO, VERSION
 from rowferry.redshift import catalog
 from rowferry.redshift.catalog import Grant
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
 
-_WITHOUT_VALUES = {DELETED_AT, VALID_FROM, VALID_TO, VERSION, GAP_BEFORE, GAP_AFTER, SOURCE}
+_WITHOUT_VALUES = {DELETED_AT, LAST_READ_AT, VALID_FROM, VALID_TO, VERSION, GAP_BEFORE, GAP_AFTER, SOURCE}
 
 
 def restrict(warehouse: Warehouse, state: TargetState, *, look_again: bool = False) -> list[str]:

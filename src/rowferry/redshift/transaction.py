@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 
 from rowferry.errors import blaming, refusing_sources
 from rowferry.model.state import RecordedState, SourceState
-from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO, Companion
+from rowferry.names import DELETED_AT, LAST_READ_AT, READ_AT, VALID_FROM, VALID_TO, Companion
 from rowferry.redshift import alter, ledger, locks, stretches
 from rowferry.redshift.alter import Alteration
 from rowferry.redshift.in_place.upkeep import Step, plan_view
@@ -230,7 +230,7 @@ def _redating(state: TargetState) -> list[str]:
     """Returns UPDATEs that cap the future timestamps written under a wrong clock."""
     if not state.misdated_after:
         return []
-    names = READ_AT, DELETED_AT, VALID_FROM, VALID_TO
+    names = READ_AT, LAST_READ_AT, DELETED_AT, VALID_FROM, VALID_TO
     stamps = [(table, name) for table, columns in state.tables.items() for name in names if name in columns]
     at = literal(state.misdated_after)
     return [

@@ -64,8 +64,6 @@ def _later_names(
             for new, arrival in ((by_digest[each], own) for each, own in successors.items() if each in by_digest):
                 used_by = before if any(each.signature.of_column(new) for each in shapes[:place]) else None
                 step = EarlierName.until_load(name, after.latest_read_at or state.clock, used_by)
-                if not after.checkpoint:  # a repair may since have found rows that were gone by then
-                    step = step.but(deletes_until=state.clock)
                 yield new, (step,), arrival
                 later = _later_names(state, new, shapes, place)
                 yield from ((each, (*steps, step), min(own, arrival)) for each, steps, own in later)

@@ -7,7 +7,8 @@ from itertools import zip_longest
 from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.schema import Columns
 from rowferry.model.types import WarehouseType
-from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, READ_AT, VALID_FROM, VALID_TO, former_names
+from rowferry.model.window import TICK
+from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, LAST_READ_AT, READ_AT, VALID_FROM, VALID_TO, former_names
 from rowferry.redshift import ddl
 from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.session import Target, literal
@@ -57,10 +58,15 @@ class PastValues:
         return [f"({is_carried}{is_later})"]
 
     def _is_before(self, earlier: EarlierName) -> str:
-        until, was_deleted = literal(earlier.until), f"{DELETED_AT} <= {literal(earlier.deletes_until)}"
+        until = literal(earlier.until)
         if VALID_FROM in self.held:
             return f"{self._began} < {until}"
-        return f"COALESCE({was_deleted}, {READ_AT} < {until})" if READ_AT in self.held else was_deleted
+        tests = {
+            LAST_READ_AT: f"< {until}",
+            DELETED_AT: f"<= {literal(earlier.until + TICK)}",  # a load dates its own deletes just after its read
+            READ_AT: f"< {until}",
+        }
+        return f"COALESCE({', '.join(f'{name} {test}' for name, test in tests.items() if name in self.held)}, TRUE)"
 
     @property
     def _began(self) -> str:

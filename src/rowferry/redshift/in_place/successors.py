@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.succession import Arrival, likely_successors
-from rowferry.names import DELETED_AT, READ_AT, column_digest
-from rowferry.redshift.in_place.casts import Casts
+from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.left_out import LeftOut
 from rowferry.redshift.in_place.same_values import Likeness, Sample, likeness_of
-from rowferry.redshift.session import Warehouse, literal, quote
+from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 
 
@@ -44,7 +43,6 @@ def plan_successors(
         kept_out = doubtful | moved
         for name, candidates in renames.items():
             if new := _likeliest(warehouse, candidates, moved):
-                _fill_unread_rows(warehouse, change, table, name, new)
                 used_by = before.recorded if new in used else None
                 table = table.succeeded(EarlierName.until_load(name, change.at, used_by), new)
                 kept_out.discard(new)
@@ -71,15 +69,6 @@ def _likeliest(warehouse: Warehouse, candidates: Iterable[_Candidate], like_left
 
     found = {each.name: likeness for each in candidates if (likeness := each.test(warehouse)) >= needed(each)}
     return max(found, key=found.__getitem__, default=None)
-
-
-def _fill_unread_rows(warehouse: Warehouse, change: ColumnChange, old: OldTable, name: str, new: str) -> None:
-    """A repair will find them deleted, and then nothing tells that their values are under the old name."""
-    state = change.after
-    if old.shows_deleted and not state.recorded.checkpoint and not old.shows(new):
-        value = Casts(old.tool)(quote(name), state.columns[name], state.columns[new])
-        is_unread = f"{READ_AT} < {literal(change.at)} AND {DELETED_AT} IS NULL"
-        warehouse.execute(f"UPDATE {state.target.sql} SET {quote(new)} = {value} WHERE {is_unread}")
 
 
 def _renamed_by_hand(old: OldTable, state: TargetState) -> list[tuple[str, str]]:
