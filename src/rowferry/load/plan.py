@@ -19,6 +19,7 @@ from rowferry.model.state import RecordedState
 from rowferry.names import super_name
 from rowferry.redshift import alter, catalog, ddl, tombstones
 from rowferry.redshift.alter import Alteration
+from rowferry.redshift.in_place.copies import Rows
 from rowferry.redshift.inspection import other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse, quote
@@ -103,7 +104,8 @@ def plan_rows(
         return Record(part.state, companions.recorded_after(recorded, part.batch).but(**shared), conclude)
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
-    rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected, batch.spellings)
+    records, staged = list(map(record, parts)), Rows(copied.query, batch.columns) if batch.statistics.rows else None
+    rows = Transaction(state, alteration, statements, records, beside, corrected, batch.spellings, staged)
     return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts})
 
 

@@ -26,24 +26,20 @@ class LeftOut:
         found = successors_of(column_digest(self.name), self.change.before.recorded.signature, later)
         return [name for digest, name in self.change.later_by_digest.items() if digest in found]
 
-    def copies(self) -> list[str]:
-        """A migration may add a column, fill it from this one, and only then drop one of the two."""
-        leaving = self.change.leaving
-        partners = (each for each in self.change.earlier if self.name in leaving or each in leaving)
-        suspects = [each for each in partners if self.old.shows(each) and not self.old.holders_of(each)]
-        sample = self._sample(suspects)
-        return [each for each in suspects if sample and not sample.has_one_value and self._had(sample, each)]
-
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""
-        change, displaced = self.change, set(self._in_its_place())
-        suspects = [e for e in change.later if (e in displaced or e in change.arriving) and e not in self.old.left_out]
+        change, displaced, is_leaving = self.change, self._in_its_place(), self.name in self.change.leaving
+        # A migration may fill a new column from this one, and drop this one before any load sees the two together.
+        newcomers = set(filter(self.old.is_newcomer, change.lasting if is_leaving else ()))
+        suspects = {*displaced, *change.arriving, *newcomers}.difference(self.old.left_out)
         if not (sample := self._sample(suspects)):
             return
-        if sample.has_one_value and self.name not in change.leaving and not displaced:  # so would a default
-            return
-        gaining = (each for each in suspects if each in change.arriving or not self._had(sample, each))
-        yield from ((each, change.test_for(sample, each)) for each in gaining)
+        gaining = {e for e in displaced if e in suspects and not self._had(sample, e)}
+        if not sample.has_one_value:
+            gaining |= (change.arriving & suspects) | newcomers
+        elif is_leaving or displaced:  # otherwise it looks like a default
+            gaining |= change.arriving & suspects
+        yield from ((each, change.test_for(sample, each)) for each in sorted(gaining))
 
     def _in_its_place(self) -> list[str]:
         """The names that the source had before, and that may now stand where it stood."""
@@ -57,7 +53,8 @@ class LeftOut:
         before, after = self.change.before, self.change.after
         if not suspects or after.recorded.renames != before.recorded.renames:  # which commit no row
             return None
-        others = [each for each in self.change.lasting if each != self.name and each not in suspects]
+        unsure = {self.name, *suspects}.difference(before.recorded.key)
+        others = [each for each in self.change.lasting if each not in unsure]
         return Sample.take(self.warehouse, before, self.name, others)
 
     def _had(self, sample: Sample, column: str) -> bool:

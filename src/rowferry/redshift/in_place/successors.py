@@ -25,15 +25,14 @@ class _Candidate(NamedTuple):
 
 
 def plan_successors(
-    warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState
+    warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState, copies: Collection[str]
 ) -> Callable[[Warehouse], OldTable]:
-    """Call it before the load, and what it returns after that."""
+    """Call it before the load, and what it returns after that. `copies` have the values of a left-out column."""
     change, used = ColumnChange(before, after), old.used_names
     for name, new in _renamed_by_hand(old, before):
         old = old.succeeded(EarlierName.until_load(name, change.at), new)
     left_out = [LeftOut(warehouse, change, old, name) for name in change.earlier if name in old.left_out]
-    old = old.but(left_out=(*old.left_out, *(name for each in left_out for name in each.copies())))
-    doubtful = {name for each in left_out for name in each.arrivals()}
+    doubtful = {*copies, *(name for each in left_out for name in each.arrivals())}
     moves = [move for each in left_out for move in each.moves()]
     leaving = (name for name in change.earlier if name in change.leaving and name in old.known)
     renames = {name: list(_candidates(warehouse, change, name)) for name in leaving}
@@ -46,7 +45,7 @@ def plan_successors(
                 used_by = before.recorded if new in used else None
                 table = table.succeeded(EarlierName.until_load(name, change.at, used_by), new)
                 kept_out.discard(new)
-        return table.but(left_out=tuple(sorted({*table.left_out, *kept_out})))
+        return table.leaving_out(kept_out)
 
     return with_successors
 

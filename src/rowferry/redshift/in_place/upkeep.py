@@ -9,9 +9,9 @@ from rowferry.model.old_table import OldTable
 from rowferry.names import OWN_PREFIX, digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
-from rowferry.redshift.in_place import handover, records
+from rowferry.redshift.in_place import copies, handover, records
 from rowferry.redshift.in_place.successors import plan_successors
-from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, name_of
+from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, may_show_copies, name_of
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
 
@@ -19,7 +19,7 @@ _OWN_VIEW = (
     "SELECT viewowner, CURRENT_USER FROM pg_views WHERE schemaname = %s AND viewname = %s AND definition LIKE %s"
 )
 
-Step = Callable[[Warehouse], None]
+Step = Callable[[Warehouse], str | None]  # may return a warning
 
 
 def owner_of_view(warehouse: Warehouse, old: OldTable) -> tuple[str, bool] | None:
@@ -49,26 +49,49 @@ def refuse_if_marks_deleted(warehouse: Warehouse, state: TargetState, why: str) 
         raise ConfigError(f"The view {name_of(old)} {why}")
 
 
-def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spellings: Mapping[str, str]) -> Step:
-    """Call it before the transaction, since it reads the ledger."""
+def plan_view(
+    warehouse: Warehouse,
+    before: TargetState,
+    after: TargetState,
+    spellings: Mapping[str, str],
+    rows: copies.Rows | None,
+) -> Step | None:
+    """Call it before the transaction that loads the `rows`, since it reads the ledger. None if the view can stay."""
+    is_outdated = before.recorded.view_shape != after.recorded.view_shape
+    watched = rows if rows and may_show_copies(after) else None
+    if not (after.recorded.view_shape and (is_outdated or watched)):
+        return None
     old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]
+    old = old.following(after.recorded)
+    copied = copies.find(warehouse, old, before, watched) if watched else set()
+    if not (is_outdated or copied):
+        return None
     name, found = name_of(old), owner_of_view(warehouse, old)
     if found and old.has_versions and has_outdated_history(after):
         raise ConfigError(
             f"The view {name} shows the history of {after.target}, and would go stale. Set `history: true` again, or "
             "drop the view."
         )
-    with_successors = plan_successors(warehouse, old.following(after.recorded), before, after)
+    with_successors = plan_successors(warehouse, old, before, after, copied)
     put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
-    def replace_view(warehouse: Warehouse) -> None:
+    def replace_view(warehouse: Warehouse) -> str | None:
         new = with_successors(warehouse).with_arrivals(filled_columns(after), spellings)
         new = new.but(held=tuple(after.columns), sequence=after.sequence)
         if put:
             put(warehouse, View(new, after))
         records.record_table(warehouse, after.target, new)
+        withheld = [each for each in new.left_out if each not in old.left_out]
+        return _not_shown(name, withheld) if put and withheld else None
 
     return replace_view
+
+
+def _not_shown(view: Target, columns: Sequence[str]) -> str:
+    return (
+        f"the view {view} does not show {some_of(columns)}, which may have the values of a column that the old tool "
+        "left out. To show it, undo the takeover, add that column to the old table, and switch again."
+    )
 
 
 def _plan_replacing(

@@ -53,6 +53,16 @@ def is_outdated(state: TargetState) -> bool:
     return bool(state.recorded.view_shape) and state.recorded.view_shape != shape_of(state)
 
 
+def first_columns(old: OldTable, state: TargetState) -> str | None:
+    return digest(sorted(e for e in filled_columns(state) if not old.is_newcomer(e))) if old.left_out else None
+
+
+def may_show_copies(state: TargetState) -> bool:
+    """Whether it has a view that leaves a column out, and may have gained another."""
+    recorded = state.recorded
+    return bool(recorded.view_shape) and recorded.first_columns not in (None, digest(sorted(filled_columns(state))))
+
+
 def has_outdated_history(state: TargetState) -> bool:
     return bool(state.recorded.history and not state.recorded.history.is_current)
 
