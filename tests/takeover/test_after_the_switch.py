@@ -33,6 +33,7 @@ def test_a_view_that_marks_deleted_rows_refuses_a_load_that_keeps_them(replica, 
     replica.mysql.run("DELETE FROM t WHERE id = 2; UPDATE t SET v = 5")
     replica.configure(**MODES[mode] | keeping)
     assert all("marks deleted rows" in replica.call("run", *options).text for options in ([], ["--reload"]))
+    assert "marks deleted rows" in replica.call("doctor").text
     replica.configure(**MODES[mode]).capture()
     replica.verify(repair=True)
     assert old.rows("SELECT v, _fivetran_deleted FROM old.t ORDER BY id") == [(5, False), (2, True)]

@@ -198,7 +198,8 @@ def test_the_next_run_mends_the_view_after_a_column_is_dropped_by_hand(replica, 
     if follower:
         follower.advance()
     old.run(f"ALTER TABLE {replica.target()} DROP COLUMN k")
-    assert replica.call("run").status == 0
+    assert (status := replica.call("status")).status == 1 and "reads k, which is gone" in status.text
+    assert (replica.call("run").status, replica.call("status").status) == (0, 0)
     assert old.rows("SELECT price, k FROM old.t") == [(10, None)]
     if follower:
         replica.mysql.run("UPDATE t SET price = 11")

@@ -117,6 +117,7 @@ class _Doctor:
         changes = pending_changes(plan.state, batch)
         with self.servers.source(plan.table.conn_id) as source, self.servers.warehouse() as warehouse:
             guards.check_key(warehouse, plan.state, batch)
+            guards.check_view(warehouse, plan.state, batch)
             for exposure in plan.exposures:
                 if exposure.needs_other_type:
                     rebuild = RebuildColumn(exposure.column, exposure.type, HASH_TYPE)

@@ -40,13 +40,17 @@ def check(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
     if (pruned := state.recorded.pruned_until) and batch.read_at < pruned and not batch.write.only_adds:
         raise _out_of_date(batch, "so long ago that they might bring back deleted rows")
     batch.write.check(warehouse, state, batch)
-    if why := why_deletes_go_unmarked(batch.source, batch.deletes, is_window=batch.write.keeps_purged_rows):
-        refuse_if_marks_deleted(warehouse, state, why)
+    check_view(warehouse, state, batch)
     if batch.kind == "query" and not state.has_our_rows:
         _check_names_line_up(state, batch)
     if batch.kind == "run":
         check_key(warehouse, state, batch)
     pending_changes(state, batch)  # raises if a column's type cannot follow the source's
+
+
+def check_view(warehouse: Warehouse, state: TargetState, batch: Batch) -> None:
+    if why := why_deletes_go_unmarked(batch.source, batch.deletes, is_window=batch.write.keeps_purged_rows):
+        refuse_if_marks_deleted(warehouse, state, why)
 
 
 def check_key(warehouse: Warehouse, state: TargetState, batch: Batch, *, repairing: bool = False) -> None:

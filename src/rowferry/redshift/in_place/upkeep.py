@@ -35,6 +35,17 @@ def views_of(warehouse: Warehouse, schema: str, switched: Collection[str]) -> di
     return {each: str(name_of(tables[each])) for each in switched if owner_of_view(warehouse, tables[each])}
 
 
+def why_views_fail(warehouse: Warehouse, schema: str, switched: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """Takes the columns that each of these targets has now."""
+    tables, found = records.old_tables(warehouse, schema) if switched else {}, {}
+    for target, columns in switched.items():
+        old = tables[target]
+        read = old.used_names.difference(old.left_out).intersection(old.held)
+        if (gone := sorted(read.difference(columns))) and owner_of_view(warehouse, old):
+            found[target] = f"The view {name_of(old)} reads {some_of(gone)}, which is gone. `rowferry run` mends it."
+    return found
+
+
 def why_deletes_go_unmarked(table: str, deletes: str, *, is_window: bool) -> str | None:
     """Ends a sentence about a view that marks deleted rows, if these options would leave some live."""
     if is_window:
