@@ -55,6 +55,7 @@ def test_a_column_that_was_left_out_stays_out_of_a_table_with_no_key(replica, ol
     old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN ssn")
     replica.configure(mode="replace").capture()
     old.switch()
+    replica.configure(mode="replace", include=["note"])
     alter(replica, "RENAME COLUMN ssn TO ssn_old; ALTER TABLE t ADD ssn TEXT, ADD note VARCHAR(9) DEFAULT 'x'")
     assert [name for name, _ in old.columns("t") if name[0] != "_"] == ["n", "note"]
 
@@ -109,6 +110,7 @@ def test_flags_that_agree_by_chance_are_not_taken_for_one_that_was_left_out(repl
     old.load(FIVETRAN, "t").run("ALTER TABLE old.t DROP COLUMN staff; ALTER TABLE old.t DROP COLUMN failed")
     replica.configure(mode=mode).capture()
     old.switch()
+    replica.configure(mode=mode, include=["zero", "rare"])
     alter(replica, "ADD zero INT DEFAULT 0, ADD rare INT; UPDATE t SET rare = MOD(id, 9) = 0")
     alter(replica, *["RENAME COLUMN gift TO is_gift"] * has_key)
     assert old.rows("SELECT COUNT(gift), COUNT(zero), COUNT(rare) FROM old.t") == [(400, 400, 400)]
@@ -137,7 +139,7 @@ def test_a_column_that_was_left_out_stays_out_after_the_rename_by_hand_that_a_ne
     [["DROP ssn"], ["DROP ssn", "RENAME COLUMN ssn2 TO ssn"], ["RENAME COLUMN ssn TO ssn1, RENAME COLUMN ssn2 TO ssn"]],
     ids=["dropped", "replaced", "swapped"],
 )
-def test_a_copy_of_a_column_that_was_left_out_goes_as_it_takes_over(replica, old, switched, mode, changes):
+def test_a_copy_of_a_column_that_was_left_out_stays_out_as_it_takes_over(replica, old, switched, mode, changes):
     switched("ssn INT", ["1, 123456789", "2, 987654321"], "ssn", **MODES[mode])
     alter(replica, "ADD ssn2 BIGINT", "COMMENT 'x'; UPDATE t SET ssn2 = ssn", *changes)
     assert "123456789" not in str(old.rows("SELECT * FROM old.t"))

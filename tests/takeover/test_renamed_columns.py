@@ -56,6 +56,7 @@ def test_a_column_that_replaced_another_before_the_switch_is_not_shown_for_it(re
 @pytest.mark.parametrize("mode", MODES)
 def test_a_new_columns_default_is_not_taken_for_anothers_common_value(replica, old, switched, mode):
     switched("was INT, secret INT", ["1, 0, 0", "2, 0, 0", "3, 1, 1"], "secret", **MODES[mode])
+    replica.configure(**MODES[mode], include=["is_new"])
     alter(replica, "DROP was; ALTER TABLE t ADD is_new INT DEFAULT 0")
     assert old.rows("SELECT was, is_new FROM old.t WHERE id = 3") == [(1, 0)]
 

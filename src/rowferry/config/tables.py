@@ -37,7 +37,7 @@ class TableOptions(Section):
         False, description="Let the target be emptied: by an empty source in `replace` mode, or by a TRUNCATE."
     )
     columns: fields.Names | None = Field(None, description="Copy only these columns, whatever is added later.")
-    include: fields.Names = Field((), description="New columns to copy although they look like credentials.")
+    include: fields.Names = Field((), description="Columns to copy or show although they were hidden or held back.")
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
     where: str | None = Field(None, description="A MySQL condition; only matching rows are copied.")

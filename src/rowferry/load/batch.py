@@ -24,6 +24,7 @@ class Batch(StagedRows):
     hidden_now: tuple[str, ...] = ()  # descriptions of what was hidden in the target just before this read
     pieces_folder: str | None = None  # where its files are, if it was copied in pieces
     spellings: dict[str, str] = Field(default_factory=dict)  # MySQL's name for each column that has another here
+    included: tuple[str, ...] | None = None  # a digest of each name under `include`, if it was planned from a config
     is_resumed: bool = False  # an earlier run began to read it, so it may lack what has changed since
 
     @property
@@ -47,6 +48,10 @@ class Batch(StagedRows):
         before, now = recorded.signature.columns.keys(), set(map(column_digest, without_ours(self.columns)))
         may_be_rename = self.key and not self.origin and before - now and now - before
         return self.target_columns | ({LAST_READ_AT: TIMESTAMP} if leaves_deleted_rows and may_be_rename else {})
+
+    def included_after(self, before: RecordedState) -> tuple[str, ...]:
+        is_news = before.view_shape and not before.has_later_than(self.read_at)
+        return self.included if is_news and self.included is not None else before.included
 
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:

@@ -19,7 +19,6 @@ from rowferry.model.state import RecordedState
 from rowferry.names import super_name
 from rowferry.redshift import alter, catalog, ddl, tombstones
 from rowferry.redshift.alter import Alteration
-from rowferry.redshift.in_place.copies import Rows
 from rowferry.redshift.inspection import other_sources
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Warehouse, quote
@@ -79,6 +78,7 @@ def plan_rows(
         "owner": ownership.owner_after(before.owner, batch.owner, adopts=batch.adopts),
         "hiding": batch.hiding if batch.hiding == before.hiding or not holds_values else None,
         "hidden_at": _hidden_at(state, batch),
+        "included": batch.included_after(before),
     }
     if expired := tombstones.newest_expired(warehouse, state):
         statements.append(Statement(tombstones.pruning(state.target, expired)))
@@ -104,8 +104,7 @@ def plan_rows(
         return Record(part.state, companions.recorded_after(recorded, part.batch).but(**shared), conclude)
 
     corrected = _corrected(warehouse, state) if batch.history and "history" not in state.companions else []
-    records, staged = list(map(record, parts)), Rows(copied.query, batch.columns) if batch.statistics.rows else None
-    rows = Transaction(state, alteration, statements, records, beside, corrected, batch.spellings, staged)
+    rows = Transaction(state, alteration, statements, list(map(record, parts)), beside, corrected, batch.spellings)
     return LoadPlan(None, [rows], {part.batch.origin: partial(check_removals, part) for part in parts})
 
 

@@ -11,7 +11,7 @@ from rowferry.model.schema import Columns
 from rowferry.model.state import Frozen, RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
-from rowferry.names import OWN_PREFIX, column_name, without_ours
+from rowferry.names import column_name, without_ours
 
 TIME_UNITS = ("milliseconds", "second")  # to which tools are known to cut a time
 
@@ -130,13 +130,6 @@ class OldTable(Frozen):
 
     def shows(self, ours: str) -> bool:
         return ours not in self.left_out and any(each.shown == ours for each in self.columns)
-
-    def is_newcomer(self, ours: str) -> bool:
-        """Whether the view shows it, or is about to, though the old table did not have it."""
-        return not (ours.startswith(OWN_PREFIX) or ours in self.left_out or self.holders_of(ours))
-
-    def leaving_out(self, names: Iterable[str]) -> Self:
-        return self.but(left_out=tuple(sorted({*self.left_out, *names})))
 
     def succeeded(self, earlier: EarlierName, successor: str) -> Self:
         """A polled table keeps the column of the old name beside the new one."""

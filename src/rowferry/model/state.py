@@ -265,7 +265,7 @@ class RecordedState(SourceState):
     comments: str = ""  # digests of the source's comments, as last carried over
     renames: tuple[Rename, ...] = ()  # of columns, by loads
     view_shape: str | None = None  # set while a view of it stands for another tool's table; a digest of what that reads
-    first_columns: str | None = None  # set if that tool left some out; a digest of those that it had or left out
+    included: tuple[str, ...] = ()  # while it has that view, a digest of each name under `include`
     renames_before_checkpoint: int = 0  # the later ones were made for a batch whose rows have not been loaded
 
     @property

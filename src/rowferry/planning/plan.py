@@ -20,7 +20,7 @@ from rowferry.model.state import Coverage, Owner, Signature
 from rowferry.model.window import Interval, Span, day_of, span_to_read
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
-from rowferry.names import SOURCE, column_name
+from rowferry.names import SOURCE, column_digest, column_name
 from rowferry.planning import hiding
 from rowferry.planning.ids import IdsToRead, ids_to_read
 from rowferry.planning.new_key import goes_without_key
@@ -149,6 +149,7 @@ class Plan:
             keep_history=table.keep_history,
             erased_at=self.state.recorded.erased_at,
             held_back=self.described.held_back,
+            included=tuple(sorted(set(map(column_digest, self.table.include)))),
             withheld=self.described.withheld,
             warnings=self.described.warnings,
             finds_withdrawn=self.finds_withdrawn,

@@ -55,13 +55,6 @@ def of_renamed(name: str, type: WarehouseType) -> str:
     return digest(CHECKSUM, {name: type}, quote)
 
 
-def text_of(name: str, type: WarehouseType) -> str:
-    """Returns SQL for a text that is equal for equal values, also in columns of different types. NULL stays NULL."""
-    value = quote(name)
-    text = value if type.form is Form.TEXT else _token(CHECKSUM, value, type, type)
-    return f"CASE WHEN {value} IS NOT NULL THEN {text} END"
-
-
 def digest_as_in_source(columns: Sequence[Column], held: Columns) -> str:
     hashed = [column.name for column in columns if column.mask == "hash"]
     return of_values({column.name: column.type for column in columns}, quote, held, hashed)

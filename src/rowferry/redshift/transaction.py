@@ -13,7 +13,6 @@ from rowferry.model.state import RecordedState, SourceState
 from rowferry.names import DELETED_AT, LAST_READ_AT, READ_AT, VALID_FROM, VALID_TO, Companion
 from rowferry.redshift import alter, ledger, locks, stretches
 from rowferry.redshift.alter import Alteration
-from rowferry.redshift.in_place.copies import Rows
 from rowferry.redshift.in_place.upkeep import Step, plan_view
 from rowferry.redshift.in_place.view import shape_of
 from rowferry.redshift.inspection import with_rows
@@ -52,7 +51,6 @@ class Transaction:
     companions: Mapping[Companion, Alteration] = field(default_factory=dict)
     corrected: Sequence[SourceState] = ()  # of other sources, whose rows it changes or whose columns it adds again
     spellings: Mapping[str, str] = field(default_factory=dict)  # MySQL's, of the columns that it adds or renames
-    rows: Rows | None = None  # the staged ones, if it loads any
     then: Step | None = None  # its last work before the commit
 
     @classmethod
@@ -74,6 +72,11 @@ class Transaction:
         state = replace(altered(record.before, self.alteration, self.companions), recorded=record.recorded)
         recorded = record.recorded.but(view_shape=shape_of(state)) if record.recorded.view_shape else record.recorded
         return replace(state, recorded=recorded, sequence=self._last_sequence, was_emptied=False, misdated_after=None)
+
+    @property
+    def outdates_view(self) -> bool:
+        shape = self.records[-1].recorded.view_shape
+        return bool(shape) and shape != self.after.recorded.view_shape
 
     @property
     def adds_to_tables(self) -> bool:
@@ -133,7 +136,7 @@ def commit(
     Those of one target must each begin in the state that the one before leaves. The `copied` temporary tables are
     dropped with them, which spares Redshift another commit.
     """
-    transactions = [_with_view(warehouse, each) for each in transactions]
+    transactions = [_with_view(warehouse, each) if each.outdates_view else each for each in transactions]
     for each in transactions:
         with blaming(each.before.target.table):
             for table, alteration in each.alterations.items():
@@ -151,13 +154,10 @@ def commit(
 
 
 def _with_view(warehouse: Warehouse, transaction: Transaction) -> Transaction:
-    before = transaction.before
-    if not before.recorded.view_shape:
-        return transaction
-    with blaming(before.target.table):
-        then = plan_view(warehouse, before, transaction.after, transaction.spellings, transaction.rows)
     records = [replace(each, recorded=transaction.after_for(each).recorded) for each in transaction.records]
-    return replace(transaction, records=records, then=then) if then else transaction
+    with blaming(transaction.before.target.table):
+        then = plan_view(warehouse, transaction.before, transaction.after, transaction.spellings)
+        return replace(transaction, records=records, then=then)
 
 
 def _dropping(transactions: Sequence[Transaction], copied: Sequence[str]) -> list[str]:

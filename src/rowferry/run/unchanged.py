@@ -98,6 +98,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)
         and recorded.key == batch.write.identity(batch.key)
         and not is_outdated(state)
+        and recorded.included == batch.included_after(recorded)
         and recorded.comments == digests_of(plan.described.comments)
     )
 

@@ -163,6 +163,11 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
         yield "a row that is deleted from now on leaves the view. To have it marked, use `deletes: archive`."
     if table.mode == "window":
         yield "a row that MySQL purges stays in the view, as it does in our copy."
+    if lacked := list(filter(sides.plan.state.recorded.signature.has_in_clear, sides.old.left_out)):
+        yield (
+            "the view gains only the new columns that `include` names, since they may get the values of "
+            f"{some_of(lacked)}. To end that, hide what the old table lacks, or `include` it after the switch."
+        )
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."
     wider = carrying.widened(sides, found)

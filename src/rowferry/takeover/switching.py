@@ -7,9 +7,9 @@ from rowferry.errors import AccessError, RowferryError
 from rowferry.model.old_table import OldTable
 from rowferry.redshift import catalog
 from rowferry.redshift.catalog import Grant
-from rowferry.redshift.in_place import copies, handover, records
+from rowferry.redshift.in_place import handover, records
 from rowferry.redshift.in_place.upkeep import owner_of_view
-from rowferry.redshift.in_place.view import View, first_columns, name_of, set_aside_of, shape_of
+from rowferry.redshift.in_place.view import View, name_of, set_aside_of, shape_of
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.ledger import Entry
 from rowferry.redshift.session import Target, Warehouse
@@ -32,8 +32,7 @@ def switch(servers: Servers, schema: OldSchema, examined: Examined, old: OldTabl
     if now != then:
         raise RowferryError(f"{state.target} was altered or erased from meanwhile. Run it again.")
     state = _carry_over(servers, warehouse, replace(examined.sides, plan=replace(plan, state=state)), examined.tally)
-    # MySQL may have filled a column that an earlier view gained, while the switch was undone.
-    old = old.leaving_out(copies.find(warehouse, old, state, copies.Rows.of(state))).but(sequence=state.sequence + 1)
+    old = old.but(sequence=state.sequence + 1)
 
     def put_view(warehouse: Warehouse) -> None:
         grants = [*catalog.grants_on(warehouse, [name]).get(name, ()), Grant("user", old.owner)]
@@ -51,7 +50,8 @@ def switch(servers: Servers, schema: OldSchema, examined: Examined, old: OldTabl
         records.record_table(warehouse, state.target, old)
 
     entry = Entry("takeover", "switched", source=plan.table.source, note=f"in place of {name}")
-    recorded = state.recorded.but(view_shape=shape_of(state), first_columns=first_columns(old, state))
+    recorded = state.recorded.but(included=plan.batch("").included)
+    recorded = recorded.but(view_shape=shape_of(replace(state, recorded=recorded)))
     switching = Transaction.of_one_source(state, recorded, lambda _: entry)
     commit(warehouse, [replace(switching, then=put_view)])
 

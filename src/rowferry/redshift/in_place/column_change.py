@@ -52,6 +52,15 @@ class ColumnChange:
     def is_reordered(self) -> bool:
         return self.lasting != [each for each in self.later if each not in self.arriving]
 
+    @cached_property
+    def included(self) -> set[str]:
+        return {name for digest, name in self.later_by_digest.items() if digest in self.after.recorded.included}
+
+    @cached_property
+    def asked_for(self) -> set[str]:
+        """A name that was already under `include` may be there only for our copy."""
+        return {name for name in self.included if column_digest(name) not in self.before.recorded.included}
+
     def test_for(self, sample: Sample, column: str) -> Test:
         return partial(sample.likeness_of, state=self.after, column=column, since=self.at)
 

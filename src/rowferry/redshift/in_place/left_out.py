@@ -4,11 +4,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from rowferry.model.old_table import OldTable
-from rowferry.model.succession import successors_of
-from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.same_values import Likeness, Sample
 from rowferry.redshift.session import Warehouse
+
+
+def held_back(old: OldTable, change: ColumnChange) -> set[str]:
+    """Any new column may be a left-out one under a new name, or be filled from it later, in any form.
+
+    If the config hides that one, its own rules say which new columns are copied.
+    """
+    signatures = change.before.recorded.signature, change.after.recorded.signature
+    in_clear = (name for name in old.left_out for each in signatures if each.has_in_clear(name))
+    if change.leaving.isdisjoint(old.left_out) and not any(in_clear):
+        return set()
+    return {name for name in change.later if not (name in old.known or old.shows(name) or name in change.included)}
 
 
 @dataclass(frozen=True)
@@ -20,26 +30,16 @@ class LeftOut:
     old: OldTable
     name: str
 
-    def arrivals(self) -> list[str]:
-        """Those that may be its new name, also under another type."""
-        later = dict.fromkeys(self.change.after.recorded.signature.columns)
-        found = successors_of(column_digest(self.name), self.change.before.recorded.signature, later)
-        return [name for digest, name in self.change.later_by_digest.items() if digest in found]
-
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""
-        change, displaced, is_leaving = self.change, self._in_its_place(), self.name in self.change.leaving
-        # A migration may fill a new column from this one, and drop this one before any load sees the two together.
-        newcomers = set(filter(self.old.is_newcomer, change.lasting if is_leaving else ()))
-        suspects = {*displaced, *change.arriving, *newcomers}.difference(self.old.left_out)
+        change, displaced = self.change, set(self._in_its_place())
+        suspects = [e for e in change.later if (e in displaced or e in change.arriving) and e not in self.old.left_out]
         if not (sample := self._sample(suspects)):
             return
-        gaining = {e for e in displaced if e in suspects and not self._had(sample, e)}
-        if not sample.has_one_value:
-            gaining |= (change.arriving & suspects) | newcomers
-        elif is_leaving or displaced:  # otherwise it looks like a default
-            gaining |= change.arriving & suspects
-        yield from ((each, change.test_for(sample, each)) for each in sorted(gaining))
+        if sample.has_one_value and self.name not in change.leaving and not displaced:  # so would a default
+            return
+        gaining = (each for each in suspects if each in change.arriving or not self._had(sample, each))
+        yield from ((each, change.test_for(sample, each)) for each in gaining)
 
     def _in_its_place(self) -> list[str]:
         """The names that the source had before, and that may now stand where it stood."""

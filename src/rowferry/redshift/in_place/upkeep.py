@@ -9,9 +9,9 @@ from rowferry.model.old_table import OldTable
 from rowferry.names import OWN_PREFIX, digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
-from rowferry.redshift.in_place import copies, handover, records
+from rowferry.redshift.in_place import handover, records
 from rowferry.redshift.in_place.successors import plan_successors
-from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, may_show_copies, name_of
+from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, name_of
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
 
@@ -60,30 +60,17 @@ def refuse_if_marks_deleted(warehouse: Warehouse, state: TargetState, why: str) 
         raise ConfigError(f"The view {name_of(old)} {why}")
 
 
-def plan_view(
-    warehouse: Warehouse,
-    before: TargetState,
-    after: TargetState,
-    spellings: Mapping[str, str],
-    rows: copies.Rows | None,
-) -> Step | None:
-    """Call it before the transaction that loads the `rows`, since it reads the ledger. None if the view can stay."""
-    is_outdated = before.recorded.view_shape != after.recorded.view_shape
-    watched = rows if rows and may_show_copies(after) else None
-    if not (after.recorded.view_shape and (is_outdated or watched)):
-        return None
+def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spellings: Mapping[str, str]) -> Step:
+    """Call it before the transaction, since it reads the ledger."""
     old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]
     old = old.following(after.recorded)
-    copied = copies.find(warehouse, old, before, watched) if watched else set()
-    if not (is_outdated or copied):
-        return None
     name, found = name_of(old), owner_of_view(warehouse, old)
     if found and old.has_versions and has_outdated_history(after):
         raise ConfigError(
             f"The view {name} shows the history of {after.target}, and would go stale. Set `history: true` again, or "
             "drop the view."
         )
-    with_successors = plan_successors(warehouse, old, before, after, copied)
+    with_successors = plan_successors(warehouse, old, before, after)
     put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
     def replace_view(warehouse: Warehouse) -> str | None:
@@ -100,8 +87,8 @@ def plan_view(
 
 def _not_shown(view: Target, columns: Sequence[str]) -> str:
     return (
-        f"the view {view} does not show {some_of(columns)}, which may have the values of a column that the old tool "
-        "left out. To show it, undo the takeover, add that column to the old table, and switch again."
+        f"the view {view} does not show {some_of(columns)}, which may get the values of a column that the old tool "
+        "left out. To show a column, add it to `include`."
     )
 
 

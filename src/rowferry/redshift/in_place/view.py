@@ -44,23 +44,13 @@ def shape_of(state: TargetState) -> str:
     """Changes whenever the view has to."""
     recorded = state.recorded
     tables = sorted((table, sorted(columns.items())) for table, columns in state.tables.items())
-    sourced = list(recorded.signature.columns), has_outdated_history(state)
+    sourced = list(recorded.signature.columns), has_outdated_history(state), recorded.included
     return digest(tables, recorded.key, len(recorded.renames), sorted(_hashed(state)), sourced)
 
 
 def is_outdated(state: TargetState) -> bool:
     """Whether it has a view, and someone has changed its columns by hand since."""
     return bool(state.recorded.view_shape) and state.recorded.view_shape != shape_of(state)
-
-
-def first_columns(old: OldTable, state: TargetState) -> str | None:
-    return digest(sorted(e for e in filled_columns(state) if not old.is_newcomer(e))) if old.left_out else None
-
-
-def may_show_copies(state: TargetState) -> bool:
-    """Whether it has a view that leaves a column out, and may have gained another."""
-    recorded = state.recorded
-    return bool(recorded.view_shape) and recorded.first_columns not in (None, digest(sorted(filled_columns(state))))
 
 
 def has_outdated_history(state: TargetState) -> bool:
