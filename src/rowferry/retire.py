@@ -119,7 +119,7 @@ def _drop(warehouse: Warehouse, target: Target, owner: Owner) -> None:
     state = replace(state, has_control=True, was_emptied=False, misdated_after=None)
     recorded = state.recorded.but(checkpoint=None, owner=state.recorded.owner or owner).emptied()
     record = Record(
-        state, recorded.but(history=None, view_shape=None), lambda _: Entry("retire", "emptied", source=owner.source)
+        state, recorded.without_view().but(history=None), lambda _: Entry("retire", "emptied", source=owner.source)
     )
     dropping = Statement(f"DROP TABLE {', '.join(each.sql for each in _tables_of(warehouse, state))}")
     commit(warehouse, [Transaction(state, Alteration({}), [dropping], [record])])

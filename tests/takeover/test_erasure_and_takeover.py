@@ -117,6 +117,8 @@ def test_a_column_that_was_left_out_matters_until_the_old_table_is_dropped(repli
     replica.mysql.run("DELETE FROM t WHERE id = 1")
     replica.capture()
     assert "could not be searched fully by 'name'" in erase(replica, "name=ada").text
+    replica.configure(mode="replace", history=history, include=["name"]).capture()
+    assert "could not be searched fully by 'name'" in erase(replica, "name=ada").text
     old.run("DROP TABLE old._rowferry_old_t")
     assert erase(replica, "name=ada").status == 0
 

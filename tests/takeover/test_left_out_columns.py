@@ -146,3 +146,50 @@ def test_a_copy_of_a_column_that_was_left_out_stays_out_as_it_takes_over(replica
     old.report(undo=True)
     old.switch()
     assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
+
+
+@pytest.mark.parametrize("first", ["run", "repair", "backfill"])
+@pytest.mark.parametrize("also", ["DROP price", "RENAME COLUMN price TO ssn"])
+def test_a_name_that_it_takes_is_noticed_in_rows_that_have_not_changed(replica, old, switched, also, first):
+    switched("ssn INT, price INT", ["1, 123456701, 10", "2, 123456702, 20"], "ssn", **MODES["upsert"])
+    replica.mysql.run("UPDATE t SET upd = upd - INTERVAL 9 DAY; INSERT INTO t (id) VALUES (3)")
+    replica.call("run", "--reload")
+    replica.mysql.run(f"ALTER TABLE t RENAME COLUMN ssn TO price, {also}")
+    if first == "repair":
+        assert "Use `rowferry run` first" in replica.call("verify", "--repair").text
+    if first == "backfill":
+        replica.run("2026-01-01", "2026-01-02")
+    replica.capture()
+    repair(replica)
+    assert old.rows("SELECT COUNT(price) FROM old.t") == [(0,)]
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+@pytest.mark.parametrize("by_hand", ["ALTER TABLE {} DROP COLUMN ssn", "TRUNCATE {}", "DROP TABLE {}"])
+def test_its_new_name_stays_out_though_our_copy_has_lost_it(replica, old, switched, mode, by_hand):
+    switched("ssn INT, price INT", ["1, 123456701, 10"], "ssn", **MODES[mode])
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN ssn TO natid")
+    old.run(by_hand.format(replica.target()))
+    assert "does not show natid" in replica.call("run").text
+    assert "natid" not in dict(old.columns("t"))
+
+
+def test_its_new_name_stays_out_though_it_is_masked(replica, old, switched):
+    switched("ssn INT, price INT", ["1, 123456701, 10"], "ssn")
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN ssn TO natid")
+    replica.configure(mode="binlog", mask={"natid": "null"}).capture()
+    assert "natid" not in dict(old.columns("t"))
+
+
+def test_a_logged_rename_warns_too(replica, old, switched):
+    switched("ssn INT, price INT", ["1, 123456701, 10"], "ssn")
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN ssn TO natid")
+    assert "does not show natid" in replica.call("run").text
+
+
+def test_a_column_that_the_old_table_loses_is_left_out_of_the_next_switch(replica, old, switched):
+    switched("ssn INT, price INT", ["1, 123456701, 10"])
+    old.report(undo=True)
+    old.run("ALTER TABLE old.t DROP COLUMN ssn")
+    old.switch()
+    assert "ssn" not in dict(old.columns("t"))

@@ -68,3 +68,40 @@ def test_the_report_says_so_beforehand(replica, old):
     assert "gains only the new columns that `include` names" in old.call().text
     replica.configure(mode="binlog", exclude=["ssn"]).capture()
     assert "`include`" not in old.call().text
+
+
+def test_a_pattern_on_which_the_table_falls_back_asks_for_nothing(replica, old, switched):
+    switched("ssn INT, price INT", PEOPLE, "ssn")
+    replica.configure({"*": {"mode": "binlog", "include": ["ssn"]}}).capture()
+    assert names(old) == ["upd", "id", "price"]
+
+
+def test_follow_shows_it_in_a_quiet_table_and_goes_on_when_it_is_renamed(replica, old, switched, sent):
+    switched("ssn INT, price INT", PEOPLE, "ssn")
+    alter(replica, "ADD tax INT DEFAULT 7")
+    follower = replica.configure(mode="binlog", include=["tax"]).follower()
+    follower.advance()
+    assert old.rows("SELECT SUM(tax) FROM old.t") == [(21,)]
+    sent.clear()
+    follower.advance()
+    assert not sent
+    alter(replica, "RENAME COLUMN tax TO vat", "COMMENT 'x'; UPDATE t SET vat = 1")
+    assert old.rows("SELECT SUM(tax), SUM(vat) FROM old.t") == [(3, 3)]
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+@pytest.mark.parametrize("first", ["DROP price", "RENAME COLUMN price TO was"])
+def test_one_that_takes_the_name_of_an_old_column_is_shown_there(replica, old, switched, mode, first):
+    switched("ssn INT, price INT", PEOPLE, "ssn", **MODES[mode])
+    alter(replica, "ADD wider BIGINT", "COMMENT 'x'; UPDATE t SET wider = price", first)
+    alter(replica, "RENAME COLUMN wider TO price; UPDATE t SET price = 11 WHERE id = 1")
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(11,), (20,), (30,)]
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_an_old_column_is_not_new_after_the_rename_by_hand_that_a_new_type_takes(replica, old, switched, mode):
+    switched("ssn INT, price INT", PEOPLE, "ssn", **MODES[mode])
+    replica.mysql.run("ALTER TABLE t MODIFY price VARCHAR(9); UPDATE t SET price = 'free' WHERE id = 1")
+    old.run(f"ALTER TABLE {replica.target()} RENAME COLUMN price TO was")
+    replica.capture()
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [("free",), ("20",), ("30",)]

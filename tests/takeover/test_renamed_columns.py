@@ -199,9 +199,12 @@ def test_the_next_run_mends_the_view_after_a_column_is_dropped_by_hand(replica, 
     if follower:
         follower.advance()
     old.run(f"ALTER TABLE {replica.target()} DROP COLUMN k")
-    assert (status := replica.call("status")).status == 1 and "reads k, which is gone" in status.text
-    assert (replica.call("run").status, replica.call("status").status) == (0, 0)
-    assert old.rows("SELECT price, k FROM old.t") == [(10, None)]
+    assert (status := replica.call("status")).status == 1 and "a column was changed by hand" in status.text
+    if follower:
+        replica.follower().advance()  # which plans anew, as the first would within minutes
+    else:
+        replica.capture()
+    assert (old.rows("SELECT price, k FROM old.t"), replica.call("status").status) == ([(10, None)], 0)
     if follower:
         replica.mysql.run("UPDATE t SET price = 11")
         follower.advance()
@@ -267,3 +270,11 @@ def test_a_row_whose_delete_is_noticed_after_one_column_took_anothers_name_keeps
     alter(replica, "RENAME COLUMN b TO a")
     repair(replica)
     assert old.rows("SELECT a, b FROM old.t WHERE id > 1 ORDER BY id") == [(20, 20), (3, 30), (4, None)]
+
+
+def test_status_knows_that_a_view_of_versions_reads_only_the_history(replica, old, switched):
+    switched("price INT, k INT", ["1, 10, 1"], mode="binlog", history=True)
+    alter(replica, "DROP k")
+    for table, status in ((replica.target(), 0), (replica.companion("history"), 1)):
+        old.run(f"ALTER TABLE {table} DROP COLUMN k")
+        assert replica.call("status").status == status

@@ -15,7 +15,7 @@ from rowferry.redshift.session import Target
 def lacks(searcher: Searcher, copy: Copy, names: Sequence[str]) -> bool:
     """Takes a column's present name and its earlier ones."""
     old = copy.set_aside and copy.set_aside.old
-    if not (old and any(name in old.left_out for name in names)) or any(map(old.holders_of, names)):
+    if not (old and any(name in (*old.left_out, *old.revealed) for name in names)) or any(map(old.holders_of, names)):
         return False
     return any(searcher.warehouse.has_rows(table.sql, among) for table, among in _tables_of(copy).items())
 

@@ -103,11 +103,13 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
     """Returns those of the config's columns that MySQL lacks and once had, so that they are not misspelt."""
     state, hiding = past.state, {*table.exclude, *table.mask}
     withheld, loaded = state.recorded.withheld or Withheld(), {name for each in state.tables.values() for name in each}
+    loaded |= {each.old for each in state.recorded.renames}
 
     def is_known(name: str) -> bool:
         if name in hiding and state.columns and (withheld.how(name) or state.recorded.signature.hides(name)):
             return True
-        if name in table.include and column_name(name) in loaded:
+        was_included = column_digest(name) in state.recorded.included.names
+        if name in table.include and (column_name(name) in loaded or was_included):
             return True
         return name in hiding and name in table.shared_columns and past.memory.has_hidden(name)
 

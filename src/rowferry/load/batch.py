@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
-from rowferry.model.state import RecordedState, Signature
+from rowferry.model.state import Included, RecordedState, Signature
 from rowferry.model.types import TIMESTAMP, WarehouseType
 from rowferry.names import LAST_READ_AT, column_digest, without_ours
 from rowferry.staging.area import DESCRIPTION, StagingArea
@@ -24,7 +24,7 @@ class Batch(StagedRows):
     hidden_now: tuple[str, ...] = ()  # descriptions of what was hidden in the target just before this read
     pieces_folder: str | None = None  # where its files are, if it was copied in pieces
     spellings: dict[str, str] = Field(default_factory=dict)  # MySQL's name for each column that has another here
-    included: tuple[str, ...] | None = None  # a digest of each name under `include`, if it was planned from a config
+    included: Included | None = None  # unless it is a free-form query's, or from before format version 8
     is_resumed: bool = False  # an earlier run began to read it, so it may lack what has changed since
 
     @property
@@ -49,9 +49,9 @@ class Batch(StagedRows):
         may_be_rename = self.key and not self.origin and before - now and now - before
         return self.target_columns | ({LAST_READ_AT: TIMESTAMP} if leaves_deleted_rows and may_be_rename else {})
 
-    def included_after(self, before: RecordedState) -> tuple[str, ...]:
+    def included_after(self, before: RecordedState) -> Included:
         is_news = before.view_shape and not before.has_later_than(self.read_at)
-        return self.included if is_news and self.included is not None else before.included
+        return self.included if is_news and self.included else before.included
 
     @classmethod
     def open(cls, area: StagingArea, folder: str) -> Self:

@@ -60,7 +60,7 @@ class Result(Frozen):
             schema_changes=(*batch.hidden_now, *changes),
             dropped_columns=dropped,
             unfilled_columns=unfilled,
-            warnings=tuple(filter(None, (*warnings, *batch.warnings))),
+            warnings=tuple(filter(None, (*warnings, entry.warning, *batch.warnings))),
         )
 
     def followed_by(self, later: "Result") -> "Result":

@@ -49,6 +49,7 @@ class TargetLoad:
         self._batches = {self._id(batch.origin): batch for batch in batches}
         self._made: list[Change] = []
         self._warnings: list[str] = []
+        self._view_warnings: list[str] = []  # from commits before that of the rows
         self.changes: dict[str, list[str]] = {id: [] for id in self._batches}  # of columns, by whose batch made them
         self.outcomes: Outcomes[Result] = {}
 
@@ -126,7 +127,8 @@ class TargetLoad:
         self._warnings = readers.restrict(self._warehouse, state)
 
     def _commit(self, schema: Transaction) -> None:
-        commit(self._warehouse, [schema])
+        (entries,) = commit(self._warehouse, [schema])
+        self._view_warnings += filter(None, (each.warning for each in entries))
 
     def _with_columns_renamed(self, part: Part) -> Part:
         """This commits by itself, so that every later step finds the columns under the batch's names."""
@@ -195,7 +197,7 @@ class TargetLoad:
     def _conclude(self, after: TargetState, entry: Entry, advice: Sequence[str] = ()) -> None:
         id = self._id(after.origin)
         result = Result.of(self._batches[id], after, entry, self.changes[id])
-        self.outcomes[id] = result.warning_of([*self._warnings, *advice])
+        self.outcomes[id] = result.warning_of([*self._view_warnings, *self._warnings, *advice])
 
     def _id(self, origin: str | None) -> str:
         return table_id(self.target.table, origin)

@@ -1,6 +1,6 @@
 """Another tool's table, and how the view that takes its name shows our copy."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from typing import Self
 
@@ -71,6 +71,9 @@ class OldTable(Frozen):
     shows_deleted: bool = False
     is_half_switched: bool = False  # its rows are carried over, and it has not given way to the view
     left_out: tuple[str, ...] = ()  # the tool did not copy these, maybe on purpose, so the view does not show them
+    revealed: tuple[str, ...] = ()  # it left these out too, and `include` has asked for them
+    held_back: tuple[str, ...] = ()  # new ones that the view has not gained, since they may get a left-out one's values
+    undecided: tuple[str, ...] = ()  # those left out or held back that our copy has in clear
     known: tuple[str, ...] = ()  # our columns for which the view needs no new one
     earlier_names: dict[str, EarlierNames] = Field(default_factory=dict)  # by the present one
     held: tuple[str, ...] = ()  # the target's columns, in their order
@@ -92,6 +95,10 @@ class OldTable(Frozen):
     @property
     def roles(self) -> set[Role | None]:
         return {each.role for each in self.columns}
+
+    @property
+    def unshown(self) -> set[str]:
+        return {*self.left_out, *self.held_back}
 
     def holders_of(self, ours: str) -> list[OldColumn]:
         """The main one comes first."""
@@ -119,6 +126,7 @@ class OldTable(Frozen):
             columns=tuple(each.renamed(renames) for each in self.columns),
             key=anew(self.key),
             left_out=tuple(sorted({*self.left_out, *anew(self.left_out)} - shown)),
+            held_back=anew(self.held_back),
             known=tuple(each for each in self.known if each not in renames),
             earlier_names={renames.get(name, name): own for name, own in self.earlier_names.items()},
         )
@@ -130,6 +138,11 @@ class OldTable(Frozen):
 
     def shows(self, ours: str) -> bool:
         return ours not in self.left_out and any(each.shown == ours for each in self.columns)
+
+    def revealing(self, names: Set[str]) -> Self:
+        left_out, held_back = (tuple(e for e in own if e not in names) for own in (self.left_out, self.held_back))
+        revealed = *self.revealed, *(each for each in self.left_out if each in names)
+        return self.but(left_out=left_out, held_back=held_back, revealed=revealed)
 
     def succeeded(self, earlier: EarlierName, successor: str) -> Self:
         """A polled table keeps the column of the old name beside the new one."""
@@ -149,9 +162,12 @@ class OldTable(Frozen):
         columns, known = list(self.columns), set(self.known)
         for ours in (name for name in without_ours(filled) if name not in (*self.known, *self.left_out)):
             name = column_name(NAMINGS[self.naming](spellings.get(ours, ours)))
-            columns = _with_column(columns, OldColumn(name=name, type=filled[ours], ours=ours, is_new=True), known)
-            known.add(ours)
-        return self.but(columns=tuple(columns), known=tuple(sorted(known)))
+            with_it = _with_column(columns, OldColumn(name=name, type=filled[ours], ours=ours, is_new=True), known)
+            if ours not in self.held_back or len(with_it) == len(columns):  # a name that the view has must not go stale
+                columns = with_it
+                known.add(ours)
+        held_back = tuple(sorted(set(self.held_back) - known))
+        return self.but(columns=tuple(columns), known=tuple(sorted(known)), held_back=held_back)
 
 
 def _with_column(columns: Sequence[OldColumn], new: OldColumn, known: Collection[str]) -> list[OldColumn]:

@@ -251,6 +251,11 @@ class Rename(NamedTuple):
     sequence: int  # of its ledger entry
 
 
+class Included(Frozen):
+    names: tuple[str, ...] = ()  # digests of those under `include`
+    pattern: str | None = None  # if that is a pattern's
+
+
 class RecordedState(SourceState):
     """One source's state, with what all sources of the target share."""
 
@@ -265,7 +270,8 @@ class RecordedState(SourceState):
     comments: str = ""  # digests of the source's comments, as last carried over
     renames: tuple[Rename, ...] = ()  # of columns, by loads
     view_shape: str | None = None  # set while a view of it stands for another tool's table; a digest of what that reads
-    included: tuple[str, ...] = ()  # while it has that view, a digest of each name under `include`
+    view_leaves_out: bool = False  # at the switch, it had a column in clear that the other tool's table lacked
+    included: Included = Included()  # kept only while it has that view
     renames_before_checkpoint: int = 0  # the later ones were made for a batch whose rows have not been loaded
 
     @property
@@ -293,10 +299,22 @@ class RecordedState(SourceState):
         return self.but(**{name: getattr(source, name) for name in SourceState.model_fields})
 
     def mark_for(self, signature: Signature) -> datetime | None:
-        return self.mark if self.signature.includes(signature) else None
+        return self.mark if self._has_rows_of(signature) else None
 
     def id_mark_for(self, signature: Signature) -> IdMark | None:
-        return self.id_mark if self.signature.includes(signature) else None
+        return self.id_mark if self._has_rows_of(signature) else None
+
+    def may_reveal(self, later: Signature) -> bool:
+        """Whether a column that its view leaves out may have taken another's name. Only rows read again show that."""
+        hidden = {*self.signature.hidden, *later.hidden}
+        before = [each for each in self.signature.columns if each not in hidden] if self.view_leaves_out else []
+        return before != list(filter(set(before).__contains__, later.columns))
+
+    def _has_rows_of(self, signature: Signature) -> bool:
+        return self.signature.includes(signature) and not self.may_reveal(signature)
+
+    def without_view(self) -> "RecordedState":
+        return self.but(view_shape=None, view_leaves_out=False, included=Included())
 
     def unmarked(self) -> "RecordedState":
         return self.but(mark=None, id_mark=None)

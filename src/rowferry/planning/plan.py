@@ -16,7 +16,7 @@ from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import ReplaceAll, UpsertKeys
 from rowferry.model.conditions import check_where
 from rowferry.model.ownership import owner_of
-from rowferry.model.state import Coverage, Owner, Signature
+from rowferry.model.state import Coverage, Included, Owner, Signature
 from rowferry.model.window import Interval, Span, day_of, span_to_read
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of
@@ -25,6 +25,7 @@ from rowferry.planning import hiding
 from rowferry.planning.ids import IdsToRead, ids_to_read
 from rowferry.planning.new_key import goes_without_key
 from rowferry.planning.past import describe_table, inspect_target
+from rowferry.redshift.in_place.view import shape_of
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 
@@ -74,6 +75,20 @@ class Plan:
     @property
     def hides_as_recorded(self) -> bool:
         return hiding.is_recorded(self.inspected, self.described, self.batch(""))
+
+    @property
+    def included(self) -> Included:
+        return Included(names=tuple(sorted(map(column_digest, self.table.include))), pattern=self.table.pattern)
+
+    @property
+    def outdates_view(self) -> bool:
+        """By an edit of `include`, or since someone has changed the target's columns by hand."""
+        recorded = self.state.recorded
+        return bool(recorded.view_shape) and recorded.view_shape != self.view_shape
+
+    @property
+    def view_shape(self) -> str:
+        return shape_of(replace(self.state, recorded=self.state.recorded.but(included=self.included)))
 
     @property
     def unfilled_columns(self) -> tuple[str, ...]:
@@ -149,7 +164,7 @@ class Plan:
             keep_history=table.keep_history,
             erased_at=self.state.recorded.erased_at,
             held_back=self.described.held_back,
-            included=tuple(sorted(set(map(column_digest, self.table.include)))),
+            included=self.included,
             withheld=self.described.withheld,
             warnings=self.described.warnings,
             finds_withdrawn=self.finds_withdrawn,

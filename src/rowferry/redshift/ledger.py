@@ -63,6 +63,7 @@ class Entry:
     note: str | None = None
     origin: str | None = None
     effect: Effect | None = None
+    warning: str | None = None  # of the target's view; it is stored with the note
 
 
 @dataclass(frozen=True)
@@ -234,7 +235,7 @@ def _values(table: str, row: Row) -> dict[str, str]:
     if state:
         values |= {"mark": state.mark, "origin": state.origin, "state": state_text.text_of(state)}
     values |= dict(zip(EFFECT_COLUMNS, entry.effect or (), strict=False))
-    values["note"] = entry.note[:_LONGEST_NOTE] if entry.note else None
+    values["note"] = "; ".join(filter(None, (entry.note, values.pop("warning"))))[:_LONGEST_NOTE] or None
     return {name: _as_text(value) for name, value in values.items() if value is not None and name != "effect"}
 
 

@@ -184,7 +184,7 @@ def _execute(warehouse: Warehouse, transaction: Transaction) -> list[ledger.Entr
             for record in transaction.records:
                 with refusing(record.before.origin):
                     entries.append(record.conclude(counts[record.before.origin]))
-        return [replace(e, note=f"{warning} {e.note or ''}".strip()) for e in entries] if warning else entries
+        return [replace(each, warning=warning) for each in entries]
 
 
 def _record(

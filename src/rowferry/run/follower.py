@@ -254,7 +254,7 @@ def _is_due(server: LogServer, files: _LogFiles, is_last: bool, memory: _Memory)
     assert memory.followed
     stored = memory.followed.stored
     place = stored.position.place if stored and stored.position.server == server.identity else None
-    if memory.followed.plan.hidden_now or memory.has_failed or not place:
+    if memory.followed.plan.hidden_now or memory.followed.plan.outdates_view or memory.has_failed or not place:
         return True
     is_old = time.monotonic() - memory.saved_at > SECONDS_BETWEEN_SAVES
     return place.file != server.newest_file and (is_last or is_old or not files.has(server, place.file))

@@ -8,7 +8,7 @@ from functools import partial
 from rowferry.binlog.server import LogServer
 from rowferry.binlog.settings import cost_of_format
 from rowferry.config import Table
-from rowferry.errors import BatchGoneError, RowferryError
+from rowferry.errors import BatchGoneError, RowferryError, SchemaError
 from rowferry.load import guards
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import RepairKeys
@@ -93,6 +93,11 @@ def _select(group: CommitGroup, request: Request, plan: Plan, began: datetime) -
 def _repairing(servers: Servers, select: Select, repair: Repair) -> Select:
     plan, batch = select.plan, select.batch
     servers.in_warehouse(partial(guards.check_key, state=plan.state, batch=batch, repairing=True))
+    if plan.state.recorded.may_reveal(plan.signature):
+        raise SchemaError(
+            f"A column of {plan.table.source} has left or moved, and only a run can keep the view from `takeover` "
+            "right. Nothing was repaired. Use `rowferry run` first."
+        )
     write = batch.write.but(repaired_days=tuple(repair.days)) if isinstance(batch.write, ReplaceDays) else RepairKeys()
     batch = batch.but(kind="repair", coverage=None, newest_in_source=repair.newest_in_source, write=write)
     return Select(plan, batch, repair)

@@ -71,6 +71,8 @@ def once_loaded(followed: Followed | None, staged: object) -> Followed | None:
     assert isinstance(write, ApplyChanges)
     recorded = old.state.recorded.but(checkpoint=write.end, signature=old.signature, latest_read_at=staged.read_at)
     after = replace(old, state=replace(old.state, recorded=recorded), hidden_now=(), reloads=False)
+    if recorded.view_shape:
+        after = replace(after, state=replace(after.state, recorded=recorded.but(view_shape=after.view_shape)))
     return Followed(after, followed.source, write.end, followed.server, is_due=False)
 
 

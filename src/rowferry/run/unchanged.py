@@ -34,7 +34,6 @@ from rowferry.planning.plan import Plan, plan_table
 from rowferry.planning.withdrawn import WithdrawnRows
 from rowferry.redshift import ledger, readers
 from rowferry.redshift import session as redshift
-from rowferry.redshift.in_place.view import is_outdated
 from rowferry.redshift.ledger_format import FORMAT_VERSION
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
@@ -97,8 +96,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and recorded == companions.recorded_after(recorded, batch)
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)
         and recorded.key == batch.write.identity(batch.key)
-        and not is_outdated(state)
-        and recorded.included == batch.included_after(recorded)
+        and not plan.outdates_view
         and recorded.comments == digests_of(plan.described.comments)
     )
 

@@ -20,7 +20,8 @@ from rowferry.model.schedule import Due
 from rowferry.names import READ_AT, without_ours
 from rowferry.outcomes import merged
 from rowferry.redshift import catalog, ledger, summaries
-from rowferry.redshift.in_place.upkeep import why_views_fail
+from rowferry.redshift.in_place.upkeep import why_view_fails
+from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.summaries import Counts, Failure, Place, Run, Summary, Verification
 from rowferry.retries import outcome_of
@@ -140,15 +141,16 @@ def table_statuses(
             warehouse, schema, {t.target: columns[t.target] for t in copies if not refusals[t.id]}
         )
         counts = {t.id: Counts() if refusals.get(t.id) else counted.get(_place(t), Counts()) for t in tables}
-        switched = (t.target for t in copies if found.get(_place(t), Summary()).recorded.view_shape)
-        failing_views = why_views_fail(warehouse, schema, {name: columns[name] for name in switched})
+        switched = [Target(schema, t.target) for t in copies if found.get(_place(t), Summary()).recorded.view_shape]
+        states = inspect_all(warehouse, {target: [None] for target in switched})
+        failing_views = {target.table: why_view_fails(warehouse, state) for target, (state,) in states.items()}
         for name, own in by_target.items():
             for table in own:
                 past = found.get(_place(table), Summary())
                 past = replace(past, failure=None) if table.paused else past  # that may be why it is paused
                 past = _past(table, past, refusals, counts[table.id], now)
-                if name in failing_views and not past.failure:
-                    past = replace(past, failure=Failure(now, failing_views[name]))
+                if (why := failing_views.get(name)) and not past.failure:
+                    past = replace(past, failure=Failure(now, why))
                 pasts[table.id] = _with_faults(config, table, columns.get(name, {}), past, now)
             dropped |= _dropped_columns(warehouse, Target(schema, name), own, columns.get(name, {}), pasts)
 

@@ -124,7 +124,7 @@ def examine(
         deleted_rows=0 if carrying.why_nothing_is_carried(sides) else found.only_there,
         past_versions=versions,
         only_in_old=tuple(each.name for each in old.columns if not each.ours and each.role in (None, "unknown")),
-        only_in_ours=tuple(each for each in old.left_out if each in plan.state.columns),
+        only_in_ours=tuple(each for each in sorted(old.unshown) if each in plan.state.columns),
         not_compared=tuple(
             each.name for each in old.columns if each.ours and not (each.ours in compared or each.is_new)
         ),
@@ -163,10 +163,11 @@ def _notes(sides: Sides, found: Tally) -> Iterator[str]:
         yield "a row that is deleted from now on leaves the view. To have it marked, use `deletes: archive`."
     if table.mode == "window":
         yield "a row that MySQL purges stays in the view, as it does in our copy."
-    if lacked := list(filter(sides.plan.state.recorded.signature.has_in_clear, sides.old.left_out)):
+    if sides.old.undecided:
         yield (
             "the view gains only the new columns that `include` names, since they may get the values of "
-            f"{some_of(lacked)}. To end that, hide what the old table lacks, or `include` it after the switch."
+            f"{some_of(sides.old.undecided)}. To end that, hide what the old table lacks, or `include` it after "
+            "the switch."
         )
     if found.repeated:
         yield f"{found.repeated:,} earlier rows of a key stay in {aside} alone. The view has one row for each key."

@@ -62,7 +62,9 @@ def pair_columns(
     earlier_names |= unlogged
     formers = _former_names(plan.state.recorded.renames, earlier_names)
     _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
-    shown = {*pairs.partners, *(set(before.known) - set(before.left_out) if before else ())}
+    gained = {each for each in before.known if before.shows(each) and not before.holders_of(each)} if before else set()
+    held_back = set(before.held_back if before else ()).difference(pairs.partners)
+    left_out = ours.keys() - pairs.partners.keys() - by_own_name - gained - held_back
     pasts = {each.name: each.earlier_names for each in (before.columns if before else ())}
     columns = {n: OldColumn(name=n, type=t, role=roles.get(n), earlier_names=pasts.get(n)) for n, t in held.items()}
     types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)
@@ -85,7 +87,10 @@ def pair_columns(
         has_key=bool(layout.key) and identity <= pairs.partners.keys(),
         key=tuple(each for each in plan.state.recorded.key if each in identity),
         held=tuple(plan.state.columns),
-        left_out=tuple(sorted(ours.keys() - shown - (by_own_name - pairs.partners.keys()))),
+        left_out=tuple(sorted(left_out)),
+        revealed=before.revealed if before else (),
+        held_back=tuple(sorted(held_back)),
+        undecided=tuple(filter(plan.state.recorded.signature.has_in_clear, sorted(left_out | held_back))),
         known=tuple(sorted(by_own_name & pairs.partners.keys())),  # a renamed one comes under its new name too
         earlier_names=earlier_names,
     )

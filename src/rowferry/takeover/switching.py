@@ -50,7 +50,7 @@ def switch(servers: Servers, schema: OldSchema, examined: Examined, old: OldTabl
         records.record_table(warehouse, state.target, old)
 
     entry = Entry("takeover", "switched", source=plan.table.source, note=f"in place of {name}")
-    recorded = state.recorded.but(included=plan.batch("").included)
+    recorded = state.recorded.but(included=plan.included, view_leaves_out=bool(old.undecided))
     recorded = recorded.but(view_shape=shape_of(replace(state, recorded=recorded)))
     switching = Transaction.of_one_source(state, recorded, lambda _: entry)
     commit(warehouse, [replace(switching, then=put_view)])
@@ -108,6 +108,6 @@ def put_back(schema: OldSchema, target: Target, old: OldTable, warehouse: Wareho
     whole = old.following(state.recorded).but(is_half_switched=False, sequence=state.sequence + 1)
     then = put_table if state.recorded.view_shape else partial(records.record_table, target=target, old=whole)
     entry = Entry("takeover", "undone", note=f"{name} is back")
-    undoing = Transaction.of_one_source(state, state.recorded.but(view_shape=None), lambda _: entry)
+    undoing = Transaction.of_one_source(state, state.recorded.without_view(), lambda _: entry)
     commit(warehouse, [replace(undoing, changes=list(carrying_out(state)), then=then)])
     return has_view or old.is_half_switched

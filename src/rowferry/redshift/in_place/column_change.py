@@ -54,12 +54,14 @@ class ColumnChange:
 
     @cached_property
     def included(self) -> set[str]:
-        return {name for digest, name in self.later_by_digest.items() if digest in self.after.recorded.included}
+        return {name for digest, name in self.later_by_digest.items() if digest in self.after.recorded.included.names}
 
     @cached_property
     def asked_for(self) -> set[str]:
-        """A name that was already under `include` may be there only for our copy."""
-        return {name for name in self.included if column_digest(name) not in self.before.recorded.included}
+        """A name that was already under `include`, or under a pattern's, may be there only for our copy."""
+        before, now = self.before.recorded.included, self.after.recorded.included
+        has_fallen_back = now.pattern not in (None, before.pattern)
+        return {name for name in self.included if not (has_fallen_back or column_digest(name) in before.names)}
 
     def test_for(self, sample: Sample, column: str) -> Test:
         return partial(sample.likeness_of, state=self.after, column=column, since=self.at)

@@ -1,24 +1,32 @@
 """Finds where the values go of a column that the old tool left out, maybe on purpose, so that no view shows them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from rowferry.model.old_table import OldTable
+from rowferry.model.succession import successors_of
+from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.same_values import Likeness, Sample
+from rowferry.redshift.in_place.view import filled_columns
 from rowferry.redshift.session import Warehouse
 
 
-def held_back(old: OldTable, change: ColumnChange) -> set[str]:
-    """Any new column may be a left-out one under a new name, or be filled from it later, in any form.
+def with_new_columns(old: OldTable, change: ColumnChange, spellings: Mapping[str, str]) -> OldTable:
+    """A new column may be filled from a left-out one at any time and in any form, so values cannot clear it.
 
-    If the config hides that one, its own rules say which new columns are copied.
+    Once the config hides that one, its own rules say which new columns are copied.
     """
-    signatures = change.before.recorded.signature, change.after.recorded.signature
-    in_clear = (name for name in old.left_out for each in signatures if each.has_in_clear(name))
-    if change.leaving.isdisjoint(old.left_out) and not any(in_clear):
-        return set()
-    return {name for name in change.later if not (name in old.known or old.shows(name) or name in change.included)}
+    signature, unshown = change.after.recorded.signature, old.unshown
+    undecided = {name for name in old.undecided if name in unshown and not signature.hides(name)}
+    new = [name for name in change.later if not (name in old.known or old.shows(name) or name in change.included)]
+    if not (undecided or any(map(signature.has_in_clear, unshown))):
+        new = list(filter(signature.hides, new)) if unshown else []  # a masked one may be that one under a new name
+    old = old.but(held_back=(*old.held_back, *(name for name in new if name not in unshown)))
+    old = old.with_arrivals(filled_columns(change.after), spellings)
+    # One that was dropped from our copy by hand may yet arrive under another name.
+    awaited = set() if change.arriving else undecided - change.leaving
+    return old.but(undecided=tuple(sorted({*awaited, *filter(signature.has_in_clear, old.unshown)})))
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,12 @@ class LeftOut:
     change: ColumnChange
     old: OldTable
     name: str
+
+    def arrivals(self) -> list[str]:
+        """Those that may be its new name, also under another type."""
+        later = dict.fromkeys(self.change.after.recorded.signature.columns)
+        found = successors_of(column_digest(self.name), self.change.before.recorded.signature, later)
+        return [name for digest, name in self.change.later_by_digest.items() if digest in found]
 
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""

@@ -12,7 +12,7 @@ from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.succession import Arrival, likely_successors
 from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
-from rowferry.redshift.in_place.left_out import LeftOut, held_back
+from rowferry.redshift.in_place.left_out import LeftOut
 from rowferry.redshift.in_place.same_values import Likeness, Sample, likeness_of
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
@@ -24,22 +24,21 @@ class _Candidate(NamedTuple):
     test: Test
 
 
-def plan_successors(
-    warehouse: Warehouse, old: OldTable, before: TargetState, after: TargetState
-) -> Callable[[Warehouse], OldTable]:
+def plan_successors(warehouse: Warehouse, old: OldTable, change: ColumnChange) -> Callable[[Warehouse], OldTable]:
     """Call it before the load, and what it returns after that."""
-    change, used = ColumnChange(before, after), old.used_names
+    before, used = change.before, old.used_names
     for name, new in _renamed_by_hand(old, before):
         old = old.succeeded(EarlierName.until_load(name, change.at), new)
-    old = old.but(left_out=tuple(name for name in old.left_out if name not in change.asked_for))
+    old = old.revealing(change.asked_for)
     left_out = [LeftOut(warehouse, change, old, name) for name in change.earlier if name in old.left_out]
+    doubtful = {name for each in left_out for name in each.arrivals()}
     moves = [move for each in left_out for move in each.moves()]
     leaving = (name for name in change.earlier if name in change.leaving and name in old.known)
     renames = {name: list(_candidates(warehouse, change, name)) for name in leaving}
 
     def with_successors(warehouse: Warehouse) -> OldTable:
         table, moved = old, {name for name, test in moves if test(warehouse) is Likeness.BEYOND_CHANCE}
-        kept_out = (held_back(old, change) | moved) - change.asked_for
+        kept_out = (doubtful | moved) - change.asked_for
         for name, candidates in renames.items():
             if new := _likeliest(warehouse, candidates, moved):
                 used_by = before.recorded if new in used else None

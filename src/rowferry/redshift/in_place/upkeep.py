@@ -10,8 +10,10 @@ from rowferry.names import OWN_PREFIX, digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.in_place import handover, records
+from rowferry.redshift.in_place.column_change import ColumnChange
+from rowferry.redshift.in_place.left_out import with_new_columns
 from rowferry.redshift.in_place.successors import plan_successors
-from rowferry.redshift.in_place.view import ROWS, View, filled_columns, has_outdated_history, name_of
+from rowferry.redshift.in_place.view import ROWS, View, has_outdated_history, is_outdated, name_of
 from rowferry.redshift.session import Target, Warehouse, quote
 from rowferry.redshift.target import TargetState
 
@@ -35,15 +37,14 @@ def views_of(warehouse: Warehouse, schema: str, switched: Collection[str]) -> di
     return {each: str(name_of(tables[each])) for each in switched if owner_of_view(warehouse, tables[each])}
 
 
-def why_views_fail(warehouse: Warehouse, schema: str, switched: Mapping[str, Collection[str]]) -> dict[str, str]:
-    """Takes the columns that each of these targets has now."""
-    tables, found = records.old_tables(warehouse, schema) if switched else {}, {}
-    for target, columns in switched.items():
-        old = tables[target]
-        read = old.used_names.difference(old.left_out).intersection(old.held)
-        if (gone := sorted(read.difference(columns))) and owner_of_view(warehouse, old):
-            found[target] = f"The view {name_of(old)} reads {some_of(gone)}, which is gone. `rowferry run` mends it."
-    return found
+def why_view_fails(warehouse: Warehouse, state: TargetState) -> str | None:
+    if not (is_outdated(state) and (old := records.old_table_of(warehouse, state)) and owner_of_view(warehouse, old)):
+        return None
+    try:
+        warehouse.has_rows(name_of(old).sql)
+    except StatementError:
+        return f"The view {name_of(old)} fails, since a column was changed by hand. `rowferry run` mends it."
+    return None
 
 
 def why_deletes_go_unmarked(table: str, deletes: str, *, is_window: bool) -> str | None:
@@ -63,23 +64,23 @@ def refuse_if_marks_deleted(warehouse: Warehouse, state: TargetState, why: str) 
 def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spellings: Mapping[str, str]) -> Step:
     """Call it before the transaction, since it reads the ledger."""
     old = records.old_tables(warehouse, after.target.schema, after.target.table)[after.target.table]
-    old = old.following(after.recorded)
     name, found = name_of(old), owner_of_view(warehouse, old)
     if found and old.has_versions and has_outdated_history(after):
         raise ConfigError(
             f"The view {name} shows the history of {after.target}, and would go stale. Set `history: true` again, or "
             "drop the view."
         )
-    with_successors = plan_successors(warehouse, old, before, after)
+    change = ColumnChange(before, after)
+    with_successors = plan_successors(warehouse, old.following(after.recorded), change)
     put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
     def replace_view(warehouse: Warehouse) -> str | None:
-        new = with_successors(warehouse).with_arrivals(filled_columns(after), spellings)
+        new = with_new_columns(with_successors(warehouse), change, spellings)
         new = new.but(held=tuple(after.columns), sequence=after.sequence)
         if put:
             put(warehouse, View(new, after))
         records.record_table(warehouse, after.target, new)
-        withheld = [each for each in new.left_out if each not in old.left_out]
+        withheld = sorted(new.unshown - old.unshown)
         return _not_shown(name, withheld) if put and withheld else None
 
     return replace_view
