@@ -193,3 +193,38 @@ def test_a_column_that_the_old_table_loses_is_left_out_of_the_next_switch(replic
     old.run("ALTER TABLE old.t DROP COLUMN ssn")
     old.switch()
     assert "ssn" not in dict(old.columns("t"))
+
+
+@pytest.mark.parametrize(
+    ("change", "hiding"),
+    [
+        ("COMMENT 'x'", {"exclude": ["staff"]}),
+        ("COMMENT 'x'", {"mask": {"mail": "null"}}),
+        ("MODIFY mail TEXT AFTER staff; UPDATE t SET gift = staff WHERE id = 10", {}),
+    ],
+    ids=["excluded", "masked", "moved"],
+)
+def test_a_flag_is_not_taken_for_it_by_the_few_rows_that_have_changed(replica, old, switched, change, hiding):
+    rows = [f"{id}, 'a', {id % 2 == 0}, {id % 3 == 0}" for id in range(10, 70)]
+    switched("mail TEXT, gift INT, staff INT", rows, "staff", **MODES["upsert"])
+    replica.mysql.run("INSERT INTO t (id, gift, staff) VALUES (70, 0, 0)")
+    replica.capture()
+    replica.configure(**MODES["upsert"], **hiding)
+    alter(replica, change)
+    assert old.rows("SELECT COUNT(gift) FROM old.t") == [(61,)]
+
+
+def test_a_run_with_no_new_id_lets_a_repair_follow_a_move(replica, old, switched):
+    switched("ssn INT, price INT, k INT", ["1, 5, 10, 1"], "ssn", cursor="id", cursor_unit="id", lookback="0s")
+    alter(replica, "COMMENT ''", "COMMENT ''", "MODIFY k INT AFTER id")  # the first two loads settle the ids
+    replica.mysql.run("UPDATE t SET price = 12")
+    repair(replica)
+    assert old.rows("SELECT price FROM old.t") == [(12,)]
+
+
+def test_a_name_that_it_took_stays_out_of_the_next_switch(replica, old, switched):
+    switched("ssn INT, price INT", ["1, 123456701, 10"], "ssn")
+    alter(replica, "DROP price", "RENAME COLUMN ssn TO price")
+    old.report(undo=True)
+    old.switch()
+    assert old.rows("SELECT price FROM old.t") == [(None,)]

@@ -105,3 +105,20 @@ def test_an_old_column_is_not_new_after_the_rename_by_hand_that_a_new_type_takes
     old.run(f"ALTER TABLE {replica.target()} RENAME COLUMN price TO was")
     replica.capture()
     assert old.rows("SELECT price FROM old.t ORDER BY id") == [("free",), ("20",), ("30",)]
+
+
+def test_a_name_that_a_pattern_had_before_the_column_came_does_not_count(replica, old, switched):
+    switched("ssn INT, price INT", PEOPLE, "ssn")
+    replica.mysql.run("CREATE TABLE other (id INT PRIMARY KEY, natid INT)")
+    replica.configure({"*": {"mode": "binlog", "include": ["natid"]}}).capture()
+    alter(replica, "ADD natid INT")
+    assert names(old) == ["upd", "id", "price"]
+
+
+def test_a_second_switch_keeps_a_renamed_column_whose_name_was_used_again(replica, old, switched):
+    switched("price INT", ["1, 10"])
+    alter(replica, "RENAME COLUMN price TO was", "ADD price INT")
+    old.report(undo=True)
+    old.switch()
+    alter(replica, "ADD tax INT")
+    assert names(old) == ["upd", "id", "price", "was", "tax"]

@@ -177,6 +177,8 @@ class Merge:
             return []
         if any(map(self.state.recorded.signature.of_column, self.state.columns_besides(rows.columns))):
             return []  # a column has left, and the read times have to show which rows may have it under a new name
+        if rows.coverage and self.state.recorded.may_reveal(rows.coverage.signature):
+            return []
         read_before = rows.cursor.in_target([Span(None, max(filter(None, marks)) + TICK)], self.staged, undated=True)
         held = checksum.of_values(rows.columns, self.target.column, self.state.columns)
         staged = checksum.of_values(rows.columns, self.staged, rows.columns)

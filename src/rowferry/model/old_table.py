@@ -139,6 +139,14 @@ class OldTable(Frozen):
     def shows(self, ours: str) -> bool:
         return ours not in self.left_out and any(each.shown == ours for each in self.columns)
 
+    def unshown_again(self, lacked: Set[str], held: Collection[str]) -> tuple[set[str], set[str]]:
+        """What a second switch leaves out and holds back. The old table now has `held`, and lacks ours in `lacked`."""
+        dropped = {each.ours for each in self.columns if not (each.is_new or each.name in held)}
+        shown = {name for name in self.known if self.shows(name) and name not in dropped}
+        overwritten = {each.shown for each in self.columns if each.shown in self.left_out and not each.is_new}
+        held_back = set(self.held_back) & lacked
+        return {*lacked, *filter(None, overwritten)} - shown - held_back, held_back
+
     def revealing(self, names: Set[str]) -> Self:
         left_out, held_back = (tuple(e for e in own if e not in names) for own in (self.left_out, self.held_back))
         revealed = *self.revealed, *(each for each in self.left_out if each in names)

@@ -96,7 +96,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and recorded == companions.recorded_after(recorded, batch)
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)
         and recorded.key == batch.write.identity(batch.key)
-        and not plan.outdates_view
+        and not (plan.outdates_view or recorded.may_reveal(plan.signature))
         and recorded.comments == digests_of(plan.described.comments)
     )
 

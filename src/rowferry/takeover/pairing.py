@@ -62,9 +62,8 @@ def pair_columns(
     earlier_names |= unlogged
     formers = _former_names(plan.state.recorded.renames, earlier_names)
     _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
-    gained = {each for each in before.known if before.shows(each) and not before.holders_of(each)} if before else set()
-    held_back = set(before.held_back if before else ()).difference(pairs.partners)
-    left_out = ours.keys() - pairs.partners.keys() - by_own_name - gained - held_back
+    lacked = ours.keys() - pairs.partners.keys() - by_own_name
+    left_out, held_back = before.unshown_again(lacked, held) if before else (lacked, set())
     pasts = {each.name: each.earlier_names for each in (before.columns if before else ())}
     columns = {n: OldColumn(name=n, type=t, role=roles.get(n), earlier_names=pasts.get(n)) for n, t in held.items()}
     types, binary = {each.name: each.rule.type for each in layout.columns}, _binary_columns(plan)

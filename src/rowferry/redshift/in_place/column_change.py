@@ -23,6 +23,11 @@ class ColumnChange:
     def at(self) -> datetime:
         return self.after.recorded.latest_read_at or self.after.clock
 
+    @property
+    def loads_rows(self) -> bool:
+        """A commit that only renames or hides columns does not."""
+        return self.after.recorded.latest_read_at != self.before.recorded.latest_read_at
+
     @cached_property
     def earlier(self) -> list[str]:
         return _in_order(self.before)
@@ -50,18 +55,18 @@ class ColumnChange:
 
     @cached_property
     def is_reordered(self) -> bool:
-        return self.lasting != [each for each in self.later if each not in self.arriving]
-
-    @cached_property
-    def included(self) -> set[str]:
-        return {name for digest, name in self.later_by_digest.items() if digest in self.after.recorded.included.names}
+        """Hiding moves a column in the signature, and not in MySQL."""
+        hides = self.after.recorded.signature.hides
+        earlier = [each for each in self.lasting if not hides(each)]
+        return earlier != list(filter(set(earlier).__contains__, self.later))
 
     @cached_property
     def asked_for(self) -> set[str]:
         """A name that was already under `include`, or under a pattern's, may be there only for our copy."""
         before, now = self.before.recorded.included, self.after.recorded.included
         has_fallen_back = now.pattern not in (None, before.pattern)
-        return {name for name in self.included if not (has_fallen_back or column_digest(name) in before.names)}
+        added = () if has_fallen_back else set(now.names).difference(before.names)
+        return {name for digest, name in self.later_by_digest.items() if digest in added}
 
     def test_for(self, sample: Sample, column: str) -> Test:
         return partial(sample.likeness_of, state=self.after, column=column, since=self.at)

@@ -19,7 +19,7 @@ def with_new_columns(old: OldTable, change: ColumnChange, spellings: Mapping[str
     """
     signature, unshown = change.after.recorded.signature, old.unshown
     undecided = {name for name in old.undecided if name in unshown and not signature.hides(name)}
-    new = [name for name in change.later if not (name in old.known or old.shows(name) or name in change.included)]
+    new = [name for name in change.later if not (name in old.known or old.shows(name) or name in change.asked_for)]
     if not (undecided or any(map(signature.has_in_clear, unshown))):
         new = list(filter(signature.hides, new)) if unshown else []  # a masked one may be that one under a new name
     old = old.but(held_back=(*old.held_back, *(name for name in new if name not in unshown)))
@@ -52,8 +52,11 @@ class LeftOut:
             return
         if sample.has_one_value and self.name not in change.leaving and not displaced:  # so would a default
             return
-        gaining = (each for each in suspects if each in change.arriving or not self._had(sample, each))
-        yield from ((each, change.test_for(sample, each)) for each in gaining)
+        for each in suspects:
+            if each in change.arriving:
+                yield each, change.test_for(sample, each)
+            elif not self._had(sample, each) and (telling := self._sample(suspects, unlike=each)):
+                yield each, change.test_for(telling, each)
 
     def _in_its_place(self) -> list[str]:
         """The names that the source had before, and that may now stand where it stood."""
@@ -63,13 +66,13 @@ class LeftOut:
         place = sum(each not in leaving for each in earlier[: earlier.index(self.name)])
         return lasting[max(place - 1, 0) : place + 1] if self.name in leaving else []
 
-    def _sample(self, suspects: Collection[str]) -> Sample | None:
-        before, after = self.change.before, self.change.after
-        if not suspects or after.recorded.renames != before.recorded.renames:  # which commit no row
+    def _sample(self, suspects: Collection[str], unlike: str | None = None) -> Sample | None:
+        before = self.change.before
+        if not (suspects and self.change.loads_rows):
             return None
         unsure = {self.name, *suspects}.difference(before.recorded.key)
         others = [each for each in self.change.lasting if each not in unsure]
-        return Sample.take(self.warehouse, before, self.name, others)
+        return Sample.take(self.warehouse, before, self.name, others, unlike)
 
     def _had(self, sample: Sample, column: str) -> bool:
         return sample.likeness_of(self.warehouse, self.change.before, column, since=None) is Likeness.BEYOND_CHANCE

@@ -43,8 +43,13 @@ class Sample:
     rows: list[tuple[str, str]]  # a digest of that, and one of the value
 
     @classmethod
-    def take(cls, warehouse: Warehouse, state: TargetState, column: str, lasting: Sequence[str]) -> Self:
-        """It takes the newest rows, which MySQL is most likely to have still. The load leaves `lasting` in place."""
+    def take(
+        cls, warehouse: Warehouse, state: TargetState, column: str, lasting: Sequence[str], unlike: str | None = None
+    ) -> Self:
+        """It takes the newest rows, which MySQL is most likely to have still. The load leaves `lasting` in place.
+
+        It passes over those that have the value in the column `unlike` too, since they cannot show that one gain it.
+        """
         recorded = state.recorded
         key = recorded.key if set(recorded.key) <= set(lasting) else ()
         cursor = [each.target for each in recorded.window_cursor.columns] if recorded.window_cursor else []
@@ -54,7 +59,9 @@ class Sample:
             f"ORDER BY {', '.join(order)} LIMIT {_ROWS_SAMPLED}"
         )
         digests = f"{_row(state, key, lasting, column)}, {_value(state, column)}"
-        return cls(key, lasting, [(id, each) for id, each in warehouse.rows(f"SELECT {digests} FROM ({newest}) AS n")])
+        differs = f"{_value(state, column)} <> {_value(state, unlike)}" if unlike else "TRUE"
+        rows = warehouse.rows(f"SELECT {digests} FROM ({newest}) AS newest WHERE {differs}")
+        return cls(key, lasting, [(id, each) for id, each in rows])
 
     @property
     def has_one_value(self) -> bool:
