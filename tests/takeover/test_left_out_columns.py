@@ -228,3 +228,21 @@ def test_a_name_that_it_took_stays_out_of_the_next_switch(replica, old, switched
     old.report(undo=True)
     old.switch()
     assert old.rows("SELECT price FROM old.t") == [(None,)]
+
+
+@pytest.mark.parametrize(
+    ("own", "secret", "change", "count"),
+    [
+        ("1", "id = 10", "UPDATE t SET own = 0 WHERE MOD(id, 3) AND NOT secret; ALTER TABLE t DROP secret", 60),
+        ("id", "IF(id = 10, 7, NULL)", "UPDATE t SET own = 7 WHERE secret; ALTER TABLE t DROP secret", 60),
+        ("id", "IF(MOD(id, 5), id, -id)", "ALTER TABLE t DROP own, RENAME COLUMN secret TO own", 0),
+        ("0", "id = 10", "UPDATE t SET own = secret; ALTER TABLE t MODIFY id INT AFTER secret", 60),
+    ],
+    ids=["a flag is cleared", "a few values are folded in", "it takes the name of one that mostly agrees", "both stay"],
+)
+def test_an_old_column_goes_only_if_it_has_become_the_left_out_one(replica, old, switched, own, secret, change, count):
+    rows = (f"id, {own}, {secret}".replace("id", str(id)) for id in range(10, 70))
+    switched("own INT, secret INT", rows, "secret", **MODES["upsert"])
+    replica.mysql.run(change)
+    replica.capture()
+    assert old.rows("SELECT COUNT(own) FROM old.t") == [(count,)]

@@ -278,3 +278,38 @@ def test_status_knows_that_a_view_of_versions_reads_only_the_history(replica, ol
     for table, status in ((replica.target(), 0), (replica.companion("history"), 1)):
         old.run(f"ALTER TABLE {table} DROP COLUMN k")
         assert replica.call("status").status == status
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("place", ["k", "upd"], ids=["in its place", "elsewhere"])
+def test_a_column_is_followed_though_it_moves_as_another_of_its_kind_arrives(replica, old, place, when):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, j INT, k INT, note TEXT)")
+    replica.mysql.run("INSERT INTO t (id, note) VALUES (1, 'a'), (2, 'b')")
+    old.load(FIVETRAN, "t")
+    replica.configure(cursor="upd").capture()
+    if when == "after":
+        old.switch()
+    alter(replica, f"CHANGE note remark TEXT AFTER id, ADD extra TEXT AFTER {place}")
+    old.switch()
+    alter(replica, "COMMENT 'x'; UPDATE t SET remark = 'new' WHERE id = 1")
+    assert old.rows("SELECT note FROM old.t ORDER BY id") == [("new",), ("b",)]
+
+
+def test_a_second_switch_follows_a_logged_rename_and_then_an_unlogged_one(replica, old, switched):
+    switched("note TEXT", ["1, 'a'", "2, 'b'"])
+    alter(replica, "RENAME COLUMN note TO remark")
+    replica.configure(**MODES["upsert"]).capture()
+    alter(replica, "RENAME COLUMN remark TO memo")
+    old.report(undo=True)
+    old.switch()
+    alter(replica, "COMMENT 'x'; UPDATE t SET memo = 'new' WHERE id = 1")
+    assert old.rows("SELECT note FROM old.t ORDER BY id") == [("new",), ("b",)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_new_name_that_was_held_back_is_followed_once_it_is_included(replica, old, switched, mode):
+    switched("code TEXT", ["1, 'a'", "2, 'b'", "9, 'i'"], **MODES[mode])
+    alter(replica, "RENAME COLUMN code TO api_token")
+    replica.configure(**MODES[mode], include=["api_token"]).capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET api_token = 'new' WHERE id = 1")
+    assert old.rows("SELECT code FROM old.t WHERE id < 9 ORDER BY id") == [("new",), ("b",)]

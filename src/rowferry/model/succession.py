@@ -18,23 +18,29 @@ class Arrival(IntEnum):
 
 
 def successors_of(column: str, before: Signature, after: Kinds) -> dict[str, Arrival]:
+    """The one in its place, or else all of its kind."""
+    found = _arrivals(column, before, after)
+    return {each: arrival for each, arrival in found.items() if arrival is Arrival.IN_PLACE} or found
+
+
+def possible_successors(column: str, before: Signature, after: Signature) -> dict[str, Arrival]:
+    """For values to choose from."""
+    return _arrivals(column, before, {name: kind for name, (kind, _) in after.columns.items()})
+
+
+def _arrivals(column: str, before: Signature, after: Kinds) -> dict[str, Arrival]:
     old = list(before.columns)
     new = [each for each in after if each in before.columns or each not in before.hidden]
     if column in new:
         return {}
-    candidates = {each: Arrival.ELSEWHERE for each in new if each not in before.columns}
+    candidates, in_place = {each: Arrival.ELSEWHERE for each in new if each not in before.columns}, {}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         arrived, is_own = new[new_start:new_end], column in old[start:end]
         if tag == "replace" and end - start == len(arrived):
             if is_own:
-                return {arrived[old.index(column) - start]: Arrival.IN_PLACE}
+                in_place = {arrived[old.index(column) - start]: Arrival.IN_PLACE}
             candidates = {each: arrival for each, arrival in candidates.items() if each not in arrived}
         elif is_own:
             candidates |= dict.fromkeys(candidates.keys() & arrived, Arrival.NEARBY)
-    return {each: arrival for each, arrival in candidates.items() if after[each] in (None, before.columns[column][0])}
-
-
-def likely_successors(column: str, before: Signature, after: Signature) -> dict[str, Arrival]:
-    """Those that arrived in or near its place, or the only one."""
-    found = successors_of(column, before, {name: kind for name, (kind, _) in after.columns.items()})
-    return {each: arrival for each, arrival in found.items() if arrival is not Arrival.ELSEWHERE or len(found) == 1}
+    kinds = None, before.columns[column][0]
+    return in_place | {each: arrival for each, arrival in candidates.items() if after[each] in kinds}

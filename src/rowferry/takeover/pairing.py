@@ -109,7 +109,8 @@ def _former_names(logged: Sequence[Rename], unlogged: Mapping[str, EarlierNames]
     for old, new, _ in logged:
         formers[new] = [*formers.pop(old, ()), old]
     for name, names in unlogged.items():
-        formers[name] = [*(each.name for each in reversed(names)), *formers.get(name, ())]
+        earlier = [former for each in reversed(names) for former in (*formers.pop(each.name, ()), each.name)]
+        formers[name] = [*earlier, *formers.get(name, ())]
     return formers
 
 

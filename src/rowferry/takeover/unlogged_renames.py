@@ -9,7 +9,7 @@ from itertools import pairwise
 from rowferry.erase.lineage import read_shapes
 from rowferry.model.old_table import EarlierName, EarlierNames, OldTable
 from rowferry.model.state import RecordedState
-from rowferry.model.succession import Arrival, likely_successors
+from rowferry.model.succession import Arrival, possible_successors
 from rowferry.model.tool_layouts import letters_of
 from rowferry.names import column_digest
 from rowferry.planning.plan import Plan
@@ -46,11 +46,12 @@ def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable
     for name in sorted(unfilled):
         known = old.earlier_names.get(name, ())
         confirmed = [
-            (new, (*earlier, *known))
+            (arrival, new, (*earlier, *known))
             for new, earlier, arrival in _later_names(state, name, shapes)
             if new in filled and not old.holders_of(new) and has_old_values(name, new, (*earlier, *known), arrival)
         ]
-        found.update(confirmed if len(confirmed) == 1 else ())
+        nearest = [each[1:] for each in confirmed if each[0] == max(arrival for arrival, _, _ in confirmed)]
+        found.update(nearest if len(nearest) == 1 else ())
     return found
 
 
@@ -60,7 +61,7 @@ def _later_names(
     for place, (before, after) in enumerate(pairwise(shapes[start:]), start + 1):
         if before.signature.of_column(name) and not after.signature.of_column(name):
             by_digest = {column_digest(each): each for each in state.columns}
-            successors = likely_successors(column_digest(name), before.signature, after.signature)
+            successors = possible_successors(column_digest(name), before.signature, after.signature)
             for new, arrival in ((by_digest[each], own) for each, own in successors.items() if each in by_digest):
                 used_by = before if any(each.signature.of_column(new) for each in shapes[:place]) else None
                 step = EarlierName.until_load(name, after.latest_read_at or state.clock, used_by)

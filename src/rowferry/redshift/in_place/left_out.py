@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from rowferry.model.old_table import OldTable
 from rowferry.model.succession import successors_of
@@ -46,17 +47,25 @@ class LeftOut:
 
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""
-        change, displaced = self.change, set(self._in_its_place())
-        suspects = [e for e in change.later if (e in displaced or e in change.arriving) and e not in self.old.left_out]
-        if not (sample := self._sample(suspects)):
+        change, left_out = self.change, self.old.left_out
+        arriving = [each for each in change.later if each in change.arriving and each not in left_out]
+        displaced = [each for each in self._in_its_place() if each not in left_out]
+        if not change.loads_rows:
             return
-        if sample.has_one_value and self.name not in change.leaving and not displaced:  # so would a default
-            return
-        for each in suspects:
-            if each in change.arriving:
-                yield each, change.test_for(sample, each)
-            elif not self._had(sample, each) and (telling := self._sample(suspects, unlike=each)):
-                yield each, change.test_for(telling, each)
+        if arriving:
+            sample = self._sample(displaced)
+            if self.name in change.leaving or displaced or not sample.has_one_value:  # as a default has
+                yield from ((each, change.test_for(sample, each)) for each in arriving)
+        for each in displaced:
+            sample = self._sample(displaced, unlike=each)
+            if sample.key or not self._had(sample, each):  # with no key, another row may have had the value
+                yield each, partial(self._has_taken, sample, each)
+
+    def _has_taken(self, sample: Sample, column: str, warehouse: Warehouse) -> Likeness:
+        """A column that still has its values under its own name has not been renamed."""
+        if self.name not in self.change.leaving and self.change.test_for(sample, self.name)(warehouse):
+            return Likeness.LITTLE
+        return self.change.test_for(sample, column)(warehouse)
 
     def _in_its_place(self) -> list[str]:
         """The names that the source had before, and that may now stand where it stood."""
@@ -66,10 +75,8 @@ class LeftOut:
         place = sum(each not in leaving for each in earlier[: earlier.index(self.name)])
         return lasting[max(place - 1, 0) : place + 1] if self.name in leaving else []
 
-    def _sample(self, suspects: Collection[str], unlike: str | None = None) -> Sample | None:
+    def _sample(self, suspects: Collection[str], unlike: str | None = None) -> Sample:
         before = self.change.before
-        if not (suspects and self.change.loads_rows):
-            return None
         unsure = {self.name, *suspects}.difference(before.recorded.key)
         others = [each for each in self.change.lasting if each not in unsure]
         return Sample.take(self.warehouse, before, self.name, others, unlike)

@@ -48,14 +48,15 @@ class Sample:
     ) -> Self:
         """It takes the newest rows, which MySQL is most likely to have still. The load leaves `lasting` in place.
 
-        It passes over those that have the value in the column `unlike` too, since they cannot show that one gain it.
+        With `unlike`, it takes those in which that column differs, even from NULL: only they can show it gain them.
         """
         recorded = state.recorded
         key = recorded.key if set(recorded.key) <= set(lasting) else ()
         cursor = [each.target for each in recorded.window_cursor.columns] if recorded.window_cursor else []
         order = (f"{quote(each)} DESC NULLS LAST" for each in (*cursor, READ_AT, *key) if each in state.columns)
+        is_filled = " OR ".join(f"{quote(each)} IS NOT NULL" for each in (column, unlike) if each)
         newest = (
-            f"SELECT * FROM {state.target.sql} WHERE {quote(column)} IS NOT NULL AND {DELETED_AT} IS NULL "
+            f"SELECT * FROM {state.target.sql} WHERE ({is_filled}) AND {DELETED_AT} IS NULL "
             f"ORDER BY {', '.join(order)} LIMIT {_ROWS_SAMPLED}"
         )
         digests = f"{_row(state, key, lasting, column)}, {_value(state, column)}"
@@ -89,8 +90,10 @@ def _likeness(warehouse: Warehouse, pairs: str) -> Likeness:
         same += count * (earlier == later)
     if not same or 2 * same < (rows := before.total()):
         return Likeness.LITTLE
-    by_chance = sum(count * after[value] for value, count in before.items()) / rows if len(before) > 1 else 0
-    return Likeness.BEYOND_CHANCE if 2 * (same - by_chance) >= rows - by_chance else Likeness.HALF
+    by_chance = sum(count * after[value] for value, count in before.items()) / rows
+    if len(before) == 1:  # which leaves kappa nothing to go by, so it takes nine rows in ten
+        by_chance = 0.8 * rows
+    return Likeness.BEYOND_CHANCE if 2 * same >= rows + by_chance else Likeness.HALF
 
 
 def _was_read(state: TargetState, column: str, since: datetime | None) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from rowferry.model.old_table import EarlierName, OldTable
-from rowferry.model.succession import Arrival, likely_successors
+from rowferry.model.succession import Arrival, possible_successors
 from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.left_out import LeftOut
@@ -35,6 +35,7 @@ def plan_successors(warehouse: Warehouse, old: OldTable, change: ColumnChange) -
     moves = [move for each in left_out for move in each.moves()]
     leaving = (name for name in change.earlier if name in change.leaving and name in old.known)
     renames = {name: list(_candidates(warehouse, change, name)) for name in leaving}
+    renames |= _while_hidden(old, change)
 
     def with_successors(warehouse: Warehouse) -> OldTable:
         table, moved = old, {name for name, test in moves if test(warehouse) is Likeness.BEYOND_CHANCE}
@@ -52,7 +53,7 @@ def plan_successors(warehouse: Warehouse, old: OldTable, change: ColumnChange) -
 def _candidates(warehouse: Warehouse, change: ColumnChange, name: str) -> Iterator[_Candidate]:
     earlier, later = change.before.recorded, change.after.recorded
     # A masked column is hidden under its new name by a commit of its own, before it arrives.
-    found = likely_successors(column_digest(name), earlier.signature.but(hidden=()), later.signature)
+    found = possible_successors(column_digest(name), earlier.signature.but(hidden=()), later.signature)
     for digest, new in (each for each in change.later_by_digest.items() if each[0] in found):
         if later.key and later.key == earlier.key:
             test: Test = partial(likeness_of, state=change.after, column=new, earlier=name, since=change.at)
@@ -61,11 +62,25 @@ def _candidates(warehouse: Warehouse, change: ColumnChange, name: str) -> Iterat
         yield _Candidate(new, found[digest], test)
 
 
+def _while_hidden(old: OldTable, change: ColumnChange) -> dict[str, list[_Candidate]]:
+    """A column's new name may be held back, as `api_key` is, and so arrive in a later load than the old name left."""
+    earlier, later = change.before.recorded, change.after.recorded
+    unhidden = [e for e in change.arriving if earlier.signature.hides(e) and not (e in old.left_out or old.shows(e))]
+    stale = filter(old.shows, change.before.columns_besides([*change.earlier, *change.later]))
+    test = partial(likeness_of, state=change.after, since=change.at)
+    return {
+        name: [_Candidate(new, Arrival.ELSEWHERE, partial(test, column=new, earlier=name)) for new in sorted(unhidden)]
+        for name in stale
+        if later.key and later.key == earlier.key
+    }
+
+
 def _likeliest(warehouse: Warehouse, candidates: Iterable[_Candidate], like_left_out: Collection[str]) -> str | None:
     def needed(each: _Candidate) -> Likeness:
         return Likeness.BEYOND_CHANCE if each.name in like_left_out else Likeness.of_a_rename(each.arrival)
 
-    found = {each.name: likeness for each in candidates if (likeness := each.test(warehouse)) >= needed(each)}
+    tested = ((each, each.test(warehouse)) for each in candidates)
+    found = {each.name: (likeness, each.arrival) for each, likeness in tested if likeness >= needed(each)}
     return max(found, key=found.__getitem__, default=None)
 
 
