@@ -15,7 +15,8 @@ from rowferry.model.cursor import Cursor, CursorColumn
 from rowferry.model.layout import query_layout
 from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.schema import holding_both, holds
-from rowferry.model.state import Coverage, RecordedState, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import Coverage, RecordedState
 from rowferry.model.window import Interval, Span, from_wall_clock, span_to_read, spans_of
 from rowferry.redshift.errors import without_signatures
 

@@ -13,7 +13,7 @@ from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
 from rowferry.model.layout import Index, SourceTable, table_layout
 from rowferry.model.mysql_types import SourceColumn
-from rowferry.model.state import Signature
+from rowferry.model.signature import Signature
 from rowferry.redshift.ledger import read_state
 from rowferry.redshift.session import Target
 from rowferry.staging.rows import Extraction

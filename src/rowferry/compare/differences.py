@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from rowferry.compare.pending import Pending
 from rowferry.compare.spill import MAX_PARTS, Spill
 from rowferry.model.cursor import Cursor
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.model.types import TIMESTAMPTZ
 
 ROWS_IN_A_PART = 250_000

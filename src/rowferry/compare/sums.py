@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rowferry.model.checksum import Subtotal
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.staging.rows import FORMAT_VERSION
 
 SECONDS_BETWEEN_SAVES = 2

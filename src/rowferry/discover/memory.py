@@ -8,7 +8,8 @@ from typing import Literal
 
 from rowferry.config import Config, Table
 from rowferry.config.patterns import hashed_target
-from rowferry.model.state import Frozen, Owner
+from rowferry.model.frozen import Frozen
+from rowferry.model.state import Owner
 from rowferry.model.withheld import Withheld
 from rowferry.names import OWN_PREFIX
 from rowferry.redshift import ledger

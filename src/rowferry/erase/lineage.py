@@ -7,7 +7,8 @@ from typing import Literal
 
 from more_itertools import map_reduce
 
-from rowferry.model.state import RecordedState, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import RecordedState
 from rowferry.model.types import WarehouseType
 from rowferry.model.withheld import How
 from rowferry.names import SOURCE, column_digest, without_ours

@@ -12,7 +12,7 @@ from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
 from rowferry.model.layout import SourceTable
 from rowferry.model.sensitive import in_words, original_name, sensitivity
-from rowferry.model.state import Signature
+from rowferry.model.signature import Signature
 from rowferry.model.withheld import Filter, How, Withheld
 from rowferry.names import READ_AT, column_digest, column_name, digest, without_ours
 from rowferry.redshift.target import TargetState

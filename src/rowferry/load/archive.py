@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rowferry.load.merge import Merge, inserting
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.model.types import WarehouseType
 from rowferry.model.window import TICK
 from rowferry.names import COMMITTED_AT, DELETED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE, SOURCE

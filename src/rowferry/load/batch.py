@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import Append, RepairKeys, ReplaceAll, UpsertKeys
-from rowferry.model.state import Included, RecordedState, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import Included, RecordedState
 from rowferry.model.types import TIMESTAMP, WarehouseType
 from rowferry.names import LAST_READ_AT, column_digest, without_ours
 from rowferry.staging.area import DESCRIPTION, StagingArea

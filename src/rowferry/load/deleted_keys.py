@@ -5,7 +5,7 @@ from itertools import islice
 
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.model.types import BOOLEAN, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.names import SEQUENCE
 from rowferry.redshift import checksum

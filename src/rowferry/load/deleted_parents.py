@@ -6,7 +6,7 @@ from more_itertools import map_reduce
 
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.model.types import BIGINT, WarehouseType
 from rowferry.names import SEQUENCE, digest
 from rowferry.redshift.keys import exactly_equal

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from more_itertools import map_reduce
 
 from rowferry.load.merge import Merge
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.names import IS_DELETE, OWN_PREFIX, READ_AT, SEQUENCE, super_name
 from rowferry.redshift import ddl
 from rowferry.redshift.keys import exactly_equal

@@ -1,7 +1,7 @@
 """Logged changes from before the table got its present key."""
 
 from rowferry.load.merge import Merge
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.names import COMMITTED_AT, IS_DELETE, OWN_PREFIX, SEQUENCE
 from rowferry.redshift.keys import exact_terms, exactly_equal
 from rowferry.redshift.transaction import Statement

@@ -16,8 +16,8 @@ from rowferry import waiting
 from rowferry.errors import DataError
 from rowferry.load.batch import Batch
 from rowferry.load.temporary import Copied, Copy
+from rowferry.model.frozen import Frozen
 from rowferry.model.schema import Columns
-from rowferry.model.state import Frozen
 from rowferry.model.types import (
     BIGINT,
     INTEGER,

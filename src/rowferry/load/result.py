@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field, InstanceOf
 
 from rowferry.load.batch import Batch
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.redshift.ledger import Effect, Entry
 from rowferry.redshift.target import TargetState
 

@@ -11,8 +11,9 @@ from rowferry.load.deleted_keys import DeletedKeys
 from rowferry.load.merge import Merge
 from rowferry.load.temporary import Copy, TemporaryNames
 from rowferry.model.cursor import Cursor
+from rowferry.model.frozen import Frozen
 from rowferry.model.schema import Columns
-from rowferry.model.state import Frozen, RecordedState
+from rowferry.model.state import RecordedState
 from rowferry.model.types import MAX_TEXT_BYTES, Form, varchar
 from rowferry.model.window import Span
 from rowferry.names import SET_ASIDE

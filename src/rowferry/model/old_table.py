@@ -7,8 +7,9 @@ from typing import Self
 from more_itertools import map_reduce
 from pydantic import Field
 
+from rowferry.model.frozen import Frozen
 from rowferry.model.schema import Columns
-from rowferry.model.state import Frozen, RecordedState
+from rowferry.model.state import RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
 from rowferry.names import column_name, without_ours

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import SequenceMatcher
 from enum import IntEnum
 
-from rowferry.model.state import Signature
+from rowferry.model.signature import Signature
 
 Kinds = Mapping[str, str | None]  # the kind of each column's values, if known, by the digest of its name
 

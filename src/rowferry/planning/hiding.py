@@ -15,7 +15,8 @@ from rowferry.load.hiding import Exposure, Replacement, exposures, in_words, not
 from rowferry.model import advice
 from rowferry.model.layout import HASH_TYPE
 from rowferry.model.schema import Change, Columns, RebuildColumn, WidenColumn
-from rowferry.model.state import RecordedState, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import RecordedState
 from rowferry.model.types import DATE, Form, WarehouseType
 from rowferry.model.withheld import Withheld
 from rowferry.names import READ_AT, SET_ASIDE, column_digest, column_name, super_name

@@ -16,7 +16,8 @@ from rowferry.load.replace_days import ReplaceDays
 from rowferry.load.writes import ReplaceAll, UpsertKeys
 from rowferry.model.conditions import check_where
 from rowferry.model.ownership import owner_of
-from rowferry.model.state import Coverage, Included, Owner, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import Coverage, Included, Owner
 from rowferry.model.window import Interval, Span, day_of, span_to_read
 from rowferry.mysql import queries
 from rowferry.mysql.session import Source, all_of

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from more_itertools import constrained_batches, map_reduce
 
 from rowferry.errors import RowferryError
-from rowferry.model.state import RecordedState, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import RecordedState
 from rowferry.model.types import MAX_STATEMENT_BYTES
 from rowferry.model.window import Span, joined
 from rowferry.redshift import state_text, stretches

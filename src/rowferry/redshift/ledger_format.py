@@ -9,7 +9,8 @@ from importlib.resources import files
 from typing import Any
 
 from rowferry import waiting
-from rowferry.model.state import Owner, Signature
+from rowferry.model.signature import Signature
+from rowferry.model.state import Owner
 from rowferry.model.withheld import Filter, Withheld, where_digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError

@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 
 from rowferry.model.mysql_types import SourceColumn, rule_for
-from rowferry.model.state import Signature
+from rowferry.model.signature import Signature
 from rowferry.model.succession import Arrival, Kinds, successors_of
 from rowferry.model.withheld import Withheld, where_digest
 from rowferry.names import column_digest

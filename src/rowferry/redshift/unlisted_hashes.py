@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
-from rowferry.model.state import Signature
+from rowferry.model.signature import Signature
 from rowferry.model.types import Form
 from rowferry.model.window import TICK
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM

@@ -12,7 +12,7 @@ from rowferry.errors import AccessError, BatchGoneError, RowferryError
 from rowferry.load.batch import Batch
 from rowferry.load.loader import loaded_among
 from rowferry.load.result import Result
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.names import OWN_PREFIX
 from rowferry.outcomes import Outcomes, among, errors_among, for_each
 from rowferry.run import partitions

@@ -9,7 +9,8 @@ from pydantic import AliasChoices, Field
 from rowferry.config.fields import Deletes
 from rowferry.config.tables import Hiding, hiding_digest
 from rowferry.model.cursor import Cursor
-from rowferry.model.state import Coverage, Frozen, Owner
+from rowferry.model.frozen import Frozen
+from rowferry.model.state import Coverage, Owner
 from rowferry.model.types import SUPER, WarehouseType
 from rowferry.model.window import Span
 from rowferry.model.withheld import Withheld

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rowferry.errors import RowferryError
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.verify.report import Report
 
 Kind = Literal["lag", "kept row", "lossy type", "missed delete", "missing row", "repeated row", "wrong value"]

@@ -10,7 +10,7 @@ from rowferry.compare.buckets import Slice
 from rowferry.compare.sums import Bookmark, SavedSums
 from rowferry.errors import RowferryError
 from rowferry.extract.pieces import Size
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.mysql import catalog
 from rowferry.mysql.identity import whereabouts_of
 from rowferry.mysql.session import Source

@@ -6,7 +6,7 @@ from typing import Literal
 from more_itertools import map_reduce
 
 from rowferry.folding import some_of
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.names import column_name, super_name
 from rowferry.planning.plan import Plan
 

@@ -8,7 +8,7 @@ from pydantic import computed_field
 
 from rowferry.compare.differences import Example
 from rowferry.load.result import Result
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.verify.omissions import Omission
 from rowferry.waiting import in_words
 

@@ -22,7 +22,7 @@ from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
 from rowferry.load.deleted_keys import CopiedBuckets
 from rowferry.load.deleted_parents import DeletedParents
-from rowferry.model.state import Frozen
+from rowferry.model.frozen import Frozen
 from rowferry.mysql.ranges import Literals
 from rowferry.names import digest
 from rowferry.staging.area import JOB, Document, StagingArea

@@ -18,7 +18,8 @@ from rowferry.errors import RowferryError
 from rowferry.extract.pipeline import no_progress
 from rowferry.load.apply_changes import ApplyChanges
 from rowferry.load.batch import Batch
-from rowferry.model.state import Checkpoint, Frozen
+from rowferry.model.frozen import Frozen
+from rowferry.model.state import Checkpoint
 from rowferry.retries import with_retries
 from rowferry.run.job import Job
 from rowferry.run.log.files import piece_writer
