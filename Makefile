@@ -73,7 +73,7 @@ test-copy: install ## Kill the copy of a table of 100 million rows five times, w
 test-service: install ## Run `follow` for an hour through outages, edits and migrations; MINUTES=... sets the time
 	ROWFERRY_SOAK_MINUTES=$(or $(MINUTES),60) $(BIN)/pytest -s tests/service/test_soak.py
 
-test-takeover: install ## Build a project with real dbt after a takeover, and count the statements for 500 tables
+test-takeover: install ## Build a project with real dbt after a takeover, count the statements for 500 tables, and try random migrations
 	$(BIN)/uv venv --quiet --allow-existing .venv/dbt
 	$(BIN)/uv pip install --quiet --python .venv/dbt dbt-core==1.11.17 dbt-redshift==1.11.2
 	ROWFERRY_LONG=1 ROWFERRY_DBT=$(CURDIR)/.venv/dbt/bin/dbt $(BIN)/pytest tests/takeover

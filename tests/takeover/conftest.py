@@ -45,9 +45,9 @@ def half_switched(replica, lines, monkeypatch):
 
 @pytest.fixture
 def switched(replica, old):
-    """Row 9 is deleted, and only the old table has it."""
+    """Row 9 is deleted, and only the old table has it. `when` says if the test goes on before or after the switch."""
 
-    def start(columns, rows, left_out=None, **options):
+    def start(columns, rows, left_out=None, when="after", **options):
         replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, {columns})")
         replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'(DEFAULT, {row})' for row in rows)}")
         old.load(TOOLS["fivetran"], "t")
@@ -57,6 +57,9 @@ def switched(replica, old):
             old.as_history()
         replica.mysql.run("DELETE FROM t WHERE id = 9")
         replica.configure(**options or MODES["binlog"]).capture()
-        old.switch()
+        if when != "before":
+            old.switch()
+        if when == "undone":
+            old.report(undo=True)
 
     return start

@@ -148,7 +148,7 @@ def test_a_copy_of_a_column_that_was_left_out_stays_out_as_it_takes_over(replica
     assert "123456789" not in str(old.rows("SELECT * FROM old.t"))
 
 
-@pytest.mark.parametrize("first", ["run", "repair", "backfill"])
+@pytest.mark.parametrize("first", ["run", "repair", "backfill", "backfill after an update"])
 @pytest.mark.parametrize("also", ["DROP price", "RENAME COLUMN price TO ssn"])
 def test_a_name_that_it_takes_is_noticed_in_rows_that_have_not_changed(replica, old, switched, also, first):
     switched("ssn INT, price INT", ["1, 123456701, 10", "2, 123456702, 20"], "ssn", **MODES["upsert"])
@@ -157,7 +157,9 @@ def test_a_name_that_it_takes_is_noticed_in_rows_that_have_not_changed(replica, 
     replica.mysql.run(f"ALTER TABLE t RENAME COLUMN ssn TO price, {also}")
     if first == "repair":
         assert "Use `rowferry run` first" in replica.call("verify", "--repair").text
-    if first == "backfill":
+    if first == "backfill after an update":
+        replica.mysql.run("UPDATE t SET upd = NOW(6)")
+    if "backfill" in first:
         replica.run("2026-01-01", "2026-01-02")
     replica.capture()
     repair(replica)
@@ -234,15 +236,29 @@ def test_a_name_that_it_took_stays_out_of_the_next_switch(replica, old, switched
     ("own", "secret", "change", "count"),
     [
         ("1", "id = 10", "UPDATE t SET own = 0 WHERE MOD(id, 3) AND NOT secret; ALTER TABLE t DROP secret", 60),
-        ("id", "IF(id = 10, 7, NULL)", "UPDATE t SET own = 7 WHERE secret; ALTER TABLE t DROP secret", 60),
+        ("id", "IF(id = 10, 7, NULL)", "UPDATE t SET own = 7 WHERE secret; ALTER TABLE t DROP secret", 0),
+        ("IF(id = 69, 1, NULL)", "NULL", "UPDATE t SET own = NULL; ALTER TABLE t DROP secret", 60),
+        ("id = 69", "0", "UPDATE t SET own = 0; ALTER TABLE t DROP secret", 60),
+        ("id", "-id", "ALTER TABLE t DROP secret, MODIFY id INT AFTER own", 60),
         ("id", "IF(MOD(id, 5), id, -id)", "ALTER TABLE t DROP own, RENAME COLUMN secret TO own", 0),
         ("0", "id = 10", "UPDATE t SET own = secret; ALTER TABLE t MODIFY id INT AFTER secret", 60),
     ],
-    ids=["a flag is cleared", "a few values are folded in", "it takes the name of one that mostly agrees", "both stay"],
+    ids=[
+        "a flag is cleared",
+        "its few values are folded in, which a rename after filling it would match",
+        "it was empty",
+        "it had one value",
+        "another moves into its place",
+        "it takes the name of one that mostly agrees",
+        "both stay",
+    ],
 )
 def test_an_old_column_goes_only_if_it_has_become_the_left_out_one(replica, old, switched, own, secret, change, count):
     rows = (f"id, {own}, {secret}".replace("id", str(id)) for id in range(10, 70))
     switched("own INT, secret INT", rows, "secret", **MODES["upsert"])
     replica.mysql.run(change)
     replica.capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET own = 5")
     assert old.rows("SELECT COUNT(own) FROM old.t") == [(count,)]
+    replica.configure(**MODES["upsert"], include=["own"]).capture()
+    assert old.rows("SELECT COUNT(own) FROM old.t") == [(60,)]

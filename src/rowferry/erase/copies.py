@@ -9,7 +9,7 @@ from functools import cached_property
 from more_itertools import chunked, map_reduce
 
 from rowferry.config import Config
-from rowferry.erase.lineage import Lineage, Place, read_shapes
+from rowferry.erase.lineage import Lineage
 from rowferry.extract.table import DescribedTable
 from rowferry.model.old_table import OldTable
 from rowferry.model.schema import Columns
@@ -22,6 +22,7 @@ from rowferry.redshift.in_place.view import set_aside_of
 from rowferry.redshift.inspection import inspect_all
 from rowferry.redshift.ledger_format import LEDGER
 from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.shapes import Place, read_shapes
 from rowferry.redshift.target import TargetState
 
 _TARGETS_AT_ONCE = 100

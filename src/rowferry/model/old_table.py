@@ -9,6 +9,7 @@ from pydantic import Field
 
 from rowferry.model.frozen import Frozen
 from rowferry.model.schema import Columns
+from rowferry.model.signature import Signature
 from rowferry.model.state import RecordedState
 from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
 from rowferry.model.types import WarehouseType
@@ -101,6 +102,9 @@ class OldTable(Frozen):
     def unshown(self) -> set[str]:
         return {*self.left_out, *self.held_back}
 
+    def still_undecided(self, signature: Signature) -> set[str]:
+        return {name for name in self.unshown.intersection(self.undecided) if not signature.hides(name)}
+
     def holders_of(self, ours: str) -> list[OldColumn]:
         """The main one comes first."""
         return sorted((c for c in self.columns if c.ours == ours and not c.is_new), key=lambda each: each.is_spare)
@@ -153,9 +157,12 @@ class OldTable(Frozen):
         revealed = *self.revealed, *(each for each in self.left_out if each in names)
         return self.but(left_out=left_out, held_back=held_back, revealed=revealed)
 
-    def succeeded(self, earlier: EarlierName, successor: str) -> Self:
+    def succeeded(self, steps: EarlierNames, successor: str) -> Self:
         """A polled table keeps the column of the old name beside the new one."""
+        old = self.succeeded(steps[1:], steps[0].name) if steps[1:] else self
+        return old._succeeded_once(steps[0], successor)
 
+    def _succeeded_once(self, earlier: EarlierName, successor: str) -> Self:
         def with_own_past(column: OldColumn) -> OldColumn:
             if column.earlier_names is not None and column.shown == earlier.name:
                 return column.but(earlier_names=(earlier, *column.earlier_names))

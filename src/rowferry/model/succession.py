@@ -18,29 +18,38 @@ class Arrival(IntEnum):
 
 
 def successors_of(column: str, before: Signature, after: Kinds) -> dict[str, Arrival]:
-    """The one in its place, or else all of its kind."""
-    found = _arrivals(column, before, after)
-    return {each: arrival for each, arrival in found.items() if arrival is Arrival.IN_PLACE} or found
+    """For where no values can choose: the one in its place, or else all of its kind that have no other's place."""
+    found, placed = _arrivals(column, before, after)
+    in_place = [each for each, arrival in found.items() if arrival is Arrival.IN_PLACE]
+    return {each: found[each] for each in in_place or found if in_place or each not in placed}
 
 
 def possible_successors(column: str, before: Signature, after: Signature) -> dict[str, Arrival]:
     """For values to choose from."""
-    return _arrivals(column, before, {name: kind for name, (kind, _) in after.columns.items()})
+    return _arrivals(column, before, kinds_in_order(after))[0]
 
 
-def _arrivals(column: str, before: Signature, after: Kinds) -> dict[str, Arrival]:
+def kinds_in_order(signature: Signature) -> Kinds:
+    """With the columns that were not copied, where their place is known."""
+    uncopied = {before: name for name, before in signature.places.items() if name not in signature.columns}
+    names = (name for each in ("", *signature.columns) for name in (each, uncopied.get(each)) if name)
+    return {name: signature.columns[name][0] if name in signature.columns else None for name in names}
+
+
+def _arrivals(column: str, before: Signature, after: Kinds) -> tuple[dict[str, Arrival], set[str]]:
+    """Also returns those that stand where some column stood."""
     old = list(before.columns)
     new = [each for each in after if each in before.columns or each not in before.hidden]
     if column in new:
-        return {}
-    candidates, in_place = {each: Arrival.ELSEWHERE for each in new if each not in before.columns}, {}
+        return {}, set()
+    kinds, placed = (None, before.columns[column][0]), set[str]()
+    found = {each: Arrival.ELSEWHERE for each in new if after[each] in kinds}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         arrived, is_own = new[new_start:new_end], column in old[start:end]
         if tag == "replace" and end - start == len(arrived):
+            placed.update(arrived)
             if is_own:
-                in_place = {arrived[old.index(column) - start]: Arrival.IN_PLACE}
-            candidates = {each: arrival for each, arrival in candidates.items() if each not in arrived}
+                found[arrived[old.index(column) - start]] = Arrival.IN_PLACE
         elif is_own:
-            candidates |= dict.fromkeys(candidates.keys() & arrived, Arrival.NEARBY)
-    kinds = None, before.columns[column][0]
-    return in_place | {each: arrival for each, arrival in candidates.items() if after[each] in kinds}
+            found |= dict.fromkeys(found.keys() & arrived, Arrival.NEARBY)
+    return {each: arrival for each, arrival in found.items() if each not in before.columns}, placed

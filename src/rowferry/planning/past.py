@@ -21,6 +21,7 @@ from rowferry.mysql.session import Source, quote
 from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.planning.withdrawn import held_among
 from rowferry.redshift import renames
+from rowferry.redshift.in_place import records
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.renames import Arrival
 from rowferry.redshift.session import Warehouse
@@ -88,6 +89,7 @@ class _Past:
                         found[name] = Successor(column.name, is_sure=True)
                     elif place and not self._is_unfilled(source, samples(column)) and self._has_values(warehouse, name):
                         found.setdefault(name, Successor(column.name, is_sure=False))
+            found |= self._shown_for(warehouse, stale, columns)
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
             if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
@@ -102,6 +104,15 @@ class _Past:
         stored = stored_columns(self._source, source.database, source.name)
         made_of = ((name, each.expression) for name, each in stored.items() if each.expression)
         return [name for name, sql in made_of if any(quote(each).lower() in sql.lower() for each in hidden)]
+
+    def _shown_for(
+        self, warehouse: Warehouse, stale: Collection[str], columns: Sequence[SourceColumn]
+    ) -> dict[str, Successor]:
+        """The names under which a view from `takeover` reads these columns in past rows."""
+        old = records.old_table_of(warehouse, self.state)
+        earlier = old.following(self.state.recorded).earlier_names if old else {}
+        pairs = ((each.name, column.name) for column in columns for each in earlier.get(column_name(column.name), ()))
+        return {name: Successor(column, is_sure=True) for name, column in pairs if name in stale}
 
     def _sample(self, source: SourceTable, column: SourceColumn) -> set[str]:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)

@@ -240,7 +240,9 @@ def plan_table(
         zone=config.zone,
     )
     # A window that ends early would leave out a row that was updated later, and keep the rows that go with it.
-    return replace(plan, span=Span(span.lower) if table.shares_snapshot else span)
+    # Nor would such a row show which name a view's column has now.
+    tests_names = state.recorded.view_shape and not (plan.mark or layout.window_cursor)
+    return replace(plan, span=Span(span.lower) if table.shares_snapshot or tests_names else span)
 
 
 def _check_no_column_was_revoked(plan: Plan) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from rowferry.model.mysql_types import SourceColumn, rule_for
 from rowferry.model.signature import Signature
-from rowferry.model.succession import Arrival, Kinds, successors_of
+from rowferry.model.succession import Arrival, Kinds, kinds_in_order, successors_of
 from rowferry.model.withheld import Withheld, where_digest
 from rowferry.names import column_digest
 from rowferry.redshift import ledger
@@ -76,10 +76,9 @@ def _last_change(
         before, after = ledger.read_state(warehouse, state.target, *stored).signature, present
         for _, _, *later in warehouse.rows(following, [state.target.table, origin or ""]):
             signature = ledger.read_state(warehouse, state.target, *later).signature
-            kinds = {name: kind for name, (kind, _) in signature.columns.items()}
-            after = {**kinds, **{name: present.get(name) for name in signature.hidden}}
+            after = {**kinds_in_order(signature), **{name: present.get(name) for name in signature.hidden}}
             # One that has just been excluded has no place among the copied columns, and would hide its neighbours'.
-            excluded = (before.columns.keys() & set(signature.hidden)) - kinds.keys() - {column_digest(column)}
+            excluded = (before.columns.keys() & set(signature.hidden)) - {*signature.columns, column_digest(column)}
             before = before.but(columns={name: each for name, each in before.columns.items() if name not in excluded})
             after = {name: kind for name, kind in after.items() if name not in excluded}
         return sequence, before, after

@@ -71,6 +71,9 @@ def pair_columns(
         main = _main_of(holders[theirs], held, plan.state.columns.get(our_name))
         facts = {"ours": our_name, "our_type": types.get(our_name), "is_binary": our_name in binary}
         columns |= {each: columns[each].but(**facts, is_spare=each != main) for each in holders[theirs]}
+    for each in before.columns if before else ():  # its partner may have taken the name of another old column
+        if each.name in columns and each.shown in in_source and columns[each.name].ours not in in_source:
+            columns[each.name] = columns[each.name].but(namesake=each.shown)
     identity = {each.name for each in identity_of(plan)}
     old = OldTable(
         schema_name=schema.name,

@@ -28,6 +28,10 @@ class ColumnChange:
         """A commit that only renames or hides columns does not."""
         return self.after.recorded.latest_read_at != self.before.recorded.latest_read_at
 
+    @property
+    def keeps_key(self) -> bool:
+        return bool(self.after.recorded.key) and self.after.recorded.key == self.before.recorded.key
+
     @cached_property
     def earlier(self) -> list[str]:
         return _in_order(self.before)

@@ -19,7 +19,7 @@ def with_new_columns(old: OldTable, change: ColumnChange, spellings: Mapping[str
     Once the config hides that one, its own rules say which new columns are copied.
     """
     signature, unshown = change.after.recorded.signature, old.unshown
-    undecided = {name for name in old.undecided if name in unshown and not signature.hides(name)}
+    undecided = old.still_undecided(signature)
     new = [name for name in change.later if not (name in old.known or old.shows(name) or name in change.asked_for)]
     if not (undecided or any(map(signature.has_in_clear, unshown))):
         new = list(filter(signature.hides, new)) if unshown else []  # a masked one may be that one under a new name
@@ -50,14 +50,15 @@ class LeftOut:
         change, left_out = self.change, self.old.left_out
         arriving = [each for each in change.later if each in change.arriving and each not in left_out]
         displaced = [each for each in self._in_its_place() if each not in left_out]
-        if not change.loads_rows:
+        if not (change.loads_rows and (arriving or displaced)):
             return
-        if arriving:
-            sample = self._sample(displaced)
-            if self.name in change.leaving or displaced or not sample.has_one_value:  # as a default has
-                yield from ((each, change.test_for(sample, each)) for each in arriving)
+        whole = self._sample(displaced)
+        if self.name in change.leaving or displaced or not whole.has_one_value:  # as a default has
+            yield from ((each, change.test_for(whole, each)) for each in arriving)
         for each in displaced:
             sample = self._sample(displaced, unlike=each)
+            if whole.has_one_value and 2 * len(sample.rows) < len(whole.rows):
+                continue  # most rows of the other have that value too, so the rest may well get it
             if sample.key or not self._had(sample, each):  # with no key, another row may have had the value
                 yield each, partial(self._has_taken, sample, each)
 
@@ -82,4 +83,4 @@ class LeftOut:
         return Sample.take(self.warehouse, before, self.name, others, unlike)
 
     def _had(self, sample: Sample, column: str) -> bool:
-        return sample.likeness_of(self.warehouse, self.change.before, column, since=None) is Likeness.BEYOND_CHANCE
+        return sample.likeness_of(self.warehouse, self.change.before, column, since=None) >= Likeness.SAME_CONSTANT

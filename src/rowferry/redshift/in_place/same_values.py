@@ -7,7 +7,6 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Self
 
-from rowferry.model.succession import Arrival
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, literal, quote
@@ -18,13 +17,28 @@ _ROWS_SAMPLED, _MOST_PAIRS = 200, 1000
 
 class Likeness(IntEnum):
     LITTLE = 0
-    HALF = 1  # of the rows are equal, as they mostly are for two flags, or a flag and a new column's default
-    BEYOND_CHANCE = 2  # so are half of those that chance does not explain: Cohen's kappa
+    HALF = 1  # of the rows are equal, as they mostly are for two flags
+    SAME_CONSTANT = 2  # nine rows in ten have the only value that the other had, as they would by a default
+    BEYOND_CHANCE = 3  # half of those that chance does not explain are equal: Cohen's kappa
 
     @classmethod
-    def of_a_rename(cls, arrival: Arrival) -> "Likeness":
-        """What it takes. A status may have settled on one value by then, so the place has to speak for it too."""
-        return cls.BEYOND_CHANCE if arrival is Arrival.ELSEWHERE else cls.HALF
+    def of(cls, before: Counter[str], after: Counter[str], same: int) -> "Likeness":
+        """From how often each value occurs in the two columns, and the number of rows in which they are equal."""
+        if not same or 2 * same < (rows := before.total()):
+            return cls.LITTLE
+        if len(before) == 1:
+            return cls.SAME_CONSTANT if 10 * same >= 9 * rows else cls.HALF
+        if len(after) == 1:  # as a new column's default is. But a status may have settled in a few last rows.
+            return cls.HALF if rows - same <= max(1, rows / 10) else cls.LITTLE
+        by_chance = sum(count * after[value] for value, count in before.items()) / after.total()
+        return cls.BEYOND_CHANCE if 2 * same >= rows + by_chance else cls.HALF
+
+
+def likeness_by_count(warehouse: Warehouse, state: TargetState, column: str, same: int, rows: int) -> Likeness:
+    """For where only the number of equal rows is known. The other column is taken to have had like values."""
+    values = f"SELECT {_value(state, column)}, COUNT(*) FROM {state.target.sql} WHERE {_was_read(state, column, None)}"
+    after = Counter[str](dict(warehouse.rows(f"{values} GROUP BY 1 ORDER BY 2 DESC LIMIT {_MOST_PAIRS}")))
+    return Likeness.of(after, after, same * after.total() // (rows or 1))
 
 
 def likeness_of(warehouse: Warehouse, state: TargetState, column: str, earlier: str, since: datetime) -> Likeness:
@@ -48,15 +62,14 @@ class Sample:
     ) -> Self:
         """It takes the newest rows, which MySQL is most likely to have still. The load leaves `lasting` in place.
 
-        With `unlike`, it takes those in which that column differs, even from NULL: only they can show it gain them.
+        With `unlike`, it keeps those in which that column differs: only they can show it gain the values.
         """
         recorded = state.recorded
         key = recorded.key if set(recorded.key) <= set(lasting) else ()
         cursor = [each.target for each in recorded.window_cursor.columns] if recorded.window_cursor else []
         order = (f"{quote(each)} DESC NULLS LAST" for each in (*cursor, READ_AT, *key) if each in state.columns)
-        is_filled = " OR ".join(f"{quote(each)} IS NOT NULL" for each in (column, unlike) if each)
         newest = (
-            f"SELECT * FROM {state.target.sql} WHERE ({is_filled}) AND {DELETED_AT} IS NULL "
+            f"SELECT * FROM {state.target.sql} WHERE {quote(column)} IS NOT NULL AND {DELETED_AT} IS NULL "
             f"ORDER BY {', '.join(order)} LIMIT {_ROWS_SAMPLED}"
         )
         digests = f"{_row(state, key, lasting, column)}, {_value(state, column)}"
@@ -88,12 +101,7 @@ def _likeness(warehouse: Warehouse, pairs: str) -> Likeness:
         before[earlier] += count
         after[later] += count
         same += count * (earlier == later)
-    if not same or 2 * same < (rows := before.total()):
-        return Likeness.LITTLE
-    by_chance = sum(count * after[value] for value, count in before.items()) / rows
-    if len(before) == 1:  # which leaves kappa nothing to go by, so it takes nine rows in ten
-        by_chance = 0.8 * rows
-    return Likeness.BEYOND_CHANCE if 2 * same >= rows + by_chance else Likeness.HALF
+    return Likeness.of(before, after, same)
 
 
 def _was_read(state: TargetState, column: str, since: datetime | None) -> str:

@@ -1,87 +1,80 @@
 """Finds the renames that no log has reported, so that a view follows them too.
 
-A column was renamed if another arrives in its place, and after the load has its values.
+A column was renamed if another arrives as it leaves, and after the load has its values.
 One that holds only NULL shows nothing either way, and counts as dropped.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from rowferry.model.old_table import EarlierName, OldTable
-from rowferry.model.succession import Arrival, possible_successors
+from rowferry.model.succession import possible_successors
 from rowferry.names import column_digest
+from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.left_out import LeftOut
 from rowferry.redshift.in_place.same_values import Likeness, Sample, likeness_of
 from rowferry.redshift.session import Warehouse
+from rowferry.redshift.shapes import shapes_of
 from rowferry.redshift.target import TargetState
-
-
-class _Candidate(NamedTuple):
-    name: str
-    arrival: Arrival
-    test: Test
 
 
 def plan_successors(warehouse: Warehouse, old: OldTable, change: ColumnChange) -> Callable[[Warehouse], OldTable]:
     """Call it before the load, and what it returns after that."""
-    before, used = change.before, old.used_names
-    for name, new in _renamed_by_hand(old, before):
-        old = old.succeeded(EarlierName.until_load(name, change.at), new)
+    for name, new in _renamed_by_hand(old, change.before):
+        old = old.succeeded((EarlierName.until_load(name, change.at),), new)
+    tests, was_left_out = dict(_shown_late(warehouse, old, change)), old.left_out
     old = old.revealing(change.asked_for)
     left_out = [LeftOut(warehouse, change, old, name) for name in change.earlier if name in old.left_out]
     doubtful = {name for each in left_out for name in each.arrivals()}
-    moves = [move for each in left_out for move in each.moves()]
-    leaving = (name for name in change.earlier if name in change.leaving and name in old.known)
-    renames = {name: list(_candidates(warehouse, change, name)) for name in leaving}
-    renames |= _while_hidden(old, change)
+    moves = [(each.name, *move) for each in left_out for move in each.moves()]
+    for name in (name for name in change.earlier if name in change.leaving and name in old.known):
+        tests.update(_arriving(warehouse, old, change, name))
+    unasked = set(change.later) - change.asked_for if old.still_undecided(change.after.recorded.signature) else set()
 
     def with_successors(warehouse: Warehouse) -> OldTable:
-        table, moved = old, {name for name, test in moves if test(warehouse) is Likeness.BEYOND_CHANCE}
-        kept_out = (doubtful | moved) - change.asked_for
-        for name, candidates in renames.items():
-            if new := _likeliest(warehouse, candidates, moved):
-                used_by = before.recorded if new in used else None
-                table = table.succeeded(EarlierName.until_load(name, change.at, used_by), new)
-                kept_out.discard(new)
+        likenesses = {(name, new): test(warehouse) for name, new, test in moves}
+        moved = {new for (_, new), likeness in likenesses.items() if likeness >= Likeness.SAME_CONSTANT}
+        renamed = {
+            new for (name, new), each in likenesses.items() if name in change.leaving and each is Likeness.BEYOND_CHANCE
+        }
+        tested = {each: test(warehouse) for each, test in tests.items() if each.name not in renamed - change.asked_for}
+        table, kept_out = old, (doubtful | moved) - change.asked_for
+        for each in chosen(tested, needing_proof={*unasked, *moved, *was_left_out}):
+            table = table.succeeded(each.earlier, each.name)
+            kept_out.discard(each.name)
         return table.but(left_out=tuple(sorted({*table.left_out, *kept_out})))
 
     return with_successors
 
 
-def _candidates(warehouse: Warehouse, change: ColumnChange, name: str) -> Iterator[_Candidate]:
+def _arriving(warehouse: Warehouse, old: OldTable, change: ColumnChange, name: str) -> Iterator[tuple[Candidate, Test]]:
     earlier, later = change.before.recorded, change.after.recorded
     # A masked column is hidden under its new name by a commit of its own, before it arrives.
-    found = possible_successors(column_digest(name), earlier.signature.but(hidden=()), later.signature)
+    masked = later.signature.columns.keys() & set(later.signature.hidden)
+    signature = earlier.signature.but(hidden=tuple(set(earlier.signature.hidden) - masked))
+    found = possible_successors(column_digest(name), signature, later.signature)
     for digest, new in (each for each in change.later_by_digest.items() if each[0] in found):
-        if later.key and later.key == earlier.key:
+        if change.keeps_key:
             test: Test = partial(likeness_of, state=change.after, column=new, earlier=name, since=change.at)
         else:
             test = change.test_for(Sample.take(warehouse, change.before, name, change.lasting), new)
-        yield _Candidate(new, found[digest], test)
+        step = EarlierName.until_load(name, change.at, earlier if new in old.used_names else None)
+        yield Candidate.of(new, step, found[digest], earlier, later), test
 
 
-def _while_hidden(old: OldTable, change: ColumnChange) -> dict[str, list[_Candidate]]:
-    """A column's new name may be held back, as `api_key` is, and so arrive in a later load than the old name left."""
-    earlier, later = change.before.recorded, change.after.recorded
-    unhidden = [e for e in change.arriving if earlier.signature.hides(e) and not (e in old.left_out or old.shows(e))]
-    stale = filter(old.shows, change.before.columns_besides([*change.earlier, *change.later]))
-    test = partial(likeness_of, state=change.after, since=change.at)
-    return {
-        name: [_Candidate(new, Arrival.ELSEWHERE, partial(test, column=new, earlier=name)) for new in sorted(unhidden)]
-        for name in stale
-        if later.key and later.key == earlier.key
-    }
-
-
-def _likeliest(warehouse: Warehouse, candidates: Iterable[_Candidate], like_left_out: Collection[str]) -> str | None:
-    def needed(each: _Candidate) -> Likeness:
-        return Likeness.BEYOND_CHANCE if each.name in like_left_out else Likeness.of_a_rename(each.arrival)
-
-    tested = ((each, each.test(warehouse)) for each in candidates)
-    found = {each.name: (likeness, each.arrival) for each, likeness in tested if likeness >= needed(each)}
-    return max(found, key=found.__getitem__, default=None)
+def _shown_late(warehouse: Warehouse, old: OldTable, change: ColumnChange) -> Iterator[tuple[Candidate, Test]]:
+    """A new name may be held back from our copy, as `api_key` is, or from the view, until `include` names it."""
+    hid = change.before.recorded.signature.hides
+    unhidden = {each for each in change.arriving if hid(each) and each not in old.left_out}
+    late = {each for each in unhidden | (change.asked_for & old.unshown) if not old.shows(each)}
+    stale = list(filter(old.shows, change.before.columns_besides(change.later)))
+    if not (late and stale and change.keeps_key):
+        return
+    shapes = [*shapes_of(warehouse, change.before.target), change.after.recorded]
+    for each in (each for name in stale for each in candidates_in(shapes, change.after, name) if each.name in late):
+        since = each.earlier[0].until
+        yield each, partial(likeness_of, state=change.after, column=each.name, earlier=each.first, since=since)
 
 
 def _renamed_by_hand(old: OldTable, state: TargetState) -> list[tuple[str, str]]:
