@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.takeover.migrations import alter, delete, repair
-from tests.takeover.old_tools import MODES
+from tests.takeover.old_tools import MODES, TOOLS
 
 IDS, UPSERT = range(10, 70), MODES["upsert"]
 around_the_switch = pytest.mark.parametrize("when", ["before", "after"])
@@ -21,8 +21,10 @@ around_the_switch = pytest.mark.parametrize("when", ["before", "after"])
         ("binlog", "0", "DROP was, ADD new INT DEFAULT 0 AFTER id"),
         ("upsert", "0", "DROP was, ADD new INT DEFAULT 0 AFTER id, ADD other INT DEFAULT 0 AFTER id"),
         ("upsert", "MOD({}, 5) = 0", "DROP was, CHANGE paid new INT AFTER id"),
+        ("upsert", "{} < 13", "DROP was, ADD new INT DEFAULT 0 AFTER id; UPDATE t SET new = 1 WHERE id = 30"),
+        ("upsert", "IF({} < 15, 1, NULL)", "DROP was, ADD new INT DEFAULT 1 AFTER id"),
     ],
-    ids=["elsewhere", "a default for a flag", "the log has no rename", "one of two", "another flag"],
+    ids=["elsewhere", "a default", "the log has no rename", "one of two", "another flag", "rare", "mostly NULL"],
 )
 def test_a_dropped_column_is_not_taken_for_a_like_one(replica, old, switched, when, mode, was, change):
     rows = [f"{id}, {was.format(id)}, 'k', {id % 7 == 0}" for id in IDS]
@@ -38,10 +40,11 @@ def test_a_dropped_column_is_not_taken_for_a_like_one(replica, old, switched, wh
     ("own", "change"),
     [
         ("{}", "DROP legacy, RENAME COLUMN own TO new, ADD extra INT"),
-        ("0", "RENAME COLUMN own TO new, ADD extra INT DEFAULT 0 FIRST; UPDATE t SET new = 1 WHERE id < 20"),
+        ("0", "RENAME COLUMN own TO new, ADD extra INT DEFAULT 0 FIRST; UPDATE t SET new = 1 WHERE id < 15"),
+        ("IF(MOD({0}, 3) = 2, 7, -{0})", "DROP legacy, RENAME COLUMN own TO new, ADD extra INT"),
         ("{}", "RENAME COLUMN own TO new, ADD extra INT FIRST; UPDATE t SET extra = new"),
     ],
-    ids=["a drop and an add", "a like default", "a copy"],
+    ids=["a drop and an add", "a like default", "a neighbour that mostly agrees", "a copy"],
 )
 def test_a_rename_is_told_from_the_rest_of_its_migration(replica, old, switched, when, own, change):
     switched("legacy INT, own INT", [f"{id}, {-id}, {own.format(id)}" for id in IDS], when=when, **UPSERT)
@@ -64,8 +67,9 @@ def test_a_column_that_only_moves_is_not_the_one_whose_place_it_takes(replica, o
         ("0", "987000 + {}", ["DROP own, ADD new INT DEFAULT 0 AFTER id", "COMMENT 'x'; UPDATE t SET new = secret"]),
         ("0", "987000 * ({} = 20)", ["DROP own, RENAME COLUMN secret TO new"]),
         ("{}", "IF(MOD({0}, 5), {0}, 987000)", ["DROP own, RENAME COLUMN secret TO new"]),
+        ("IF({0} < 15, {0}, NULL)", "{0} + 987000 * ({0} >= 15)", ["DROP own, ADD new INT; UPDATE t SET new = secret"]),
     ],
-    ids=["filled later", "mostly empty", "mostly equal"],
+    ids=["filled later", "mostly empty", "mostly equal", "its sparse copy goes"],
 )
 def test_a_left_out_column_does_not_pass_for_a_dropped_one(replica, old, switched, when, own, secret, changes):
     rows = [f"{id}, {own.format(id)}, {secret.format(id)}" for id in IDS]
@@ -110,18 +114,105 @@ def test_deleted_rows_keep_their_value_around_a_name_that_was_held_back(replica,
     assert old.rows("SELECT code FROM old.t ORDER BY id") == [("new",), *((f"c{id}",) for id in (2, 3, 4, 5, 9))]
 
 
-@pytest.mark.parametrize(
-    ("when", "change"),
-    [("before", "RENAME COLUMN code TO card_pin"), ("after", "CHANGE code card_pin INT FIRST, ADD extra INT")],
-    ids=["with no view", "moved"],
-)
-def test_hiding_clears_the_name_from_before_one_that_was_held_back(replica, old, switched, when, change):
-    switched("code INT, k TEXT", [f"{id}, 77700{id}, 'k'" for id in (1, 2, 3)], when=when, **UPSERT)
-    alter(replica, change)
-    replica.configure(**UPSERT, include=["card_pin"]).capture()
-    alter(replica, "COMMENT 'x'; UPDATE t SET card_pin = id")
-    replica.configure(**UPSERT, exclude=["card_pin"]).capture()
+def test_hiding_clears_the_name_under_which_the_view_reads_past_rows(replica, old, switched):
+    switched("code INT, k TEXT", [f"{id}, 77700{id}, 'k'" for id in (1, 2, 3)], **UPSERT)
+    alter(replica, "CHANGE code pay INT FIRST, ADD extra INT", "COMMENT 'x'; UPDATE t SET pay = id")
+    replica.configure(**UPSERT, exclude=["pay"]).capture()
     assert old.rows(f"SELECT COUNT(*), COUNT(code) FROM {replica.target()}") == [(3, 0)]
+
+
+@around_the_switch
+@pytest.mark.parametrize(("key", "rows"), [("PRIMARY KEY", 4000), ("", 100)], ids=["many values", "no key"])
+def test_a_default_is_no_rename_of_a_column_that_mostly_had_it(replica, old, when, key, rows):
+    replica.mysql.run(f"CREATE TABLE t (id INT {key}, was INT)")
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'({id}, {id * (id % 5 < 2)})' for id in range(rows))}")
+    old.load(TOOLS["fivetran"], "t")
+    replica.configure(mode="replace").capture()
+    if when == "after":
+        old.switch()
+    replica.mysql.run("ALTER TABLE t DROP was, ADD new INT DEFAULT 0")
+    assert replica.call("run", *["--reload"] * (not key)).status == 0
+    old.switch()
+    alter(replica, "COMMENT 'x'; UPDATE t SET new = -1")
+    assert old.rows("SELECT COUNT(*) FROM old.t WHERE was = -1") == [(0,)]
+
+
+@around_the_switch
+def test_a_flag_of_ones_and_nulls_is_followed_through_a_swap_of_tables(replica, old, switched, when):
+    switched("vip INT", [f"{id}, {'NULL' if id % 5 else 1}" for id in IDS], when=when)
+    replica.mysql.run(
+        "CREATE TABLE ghost LIKE t; ALTER TABLE ghost RENAME COLUMN vip TO is_vip; INSERT INTO ghost SELECT * FROM t; "
+        "RENAME TABLE t TO retired, ghost TO t; DROP TABLE retired"
+    )
+    replica.capture()
+    old.switch()
+    alter(replica, "COMMENT 'x'; UPDATE t SET is_vip = 7")
+    assert old.rows("SELECT DISTINCT vip FROM old.t") == [(7,)]
+
+
+@around_the_switch
+def test_a_rename_in_doubt_is_named_and_the_config_settles_it(replica, old, switched, when):
+    switched("status TEXT", [f"{id}, '{'open' if id < 20 else 'done'}'" for id in IDS], when=when, **UPSERT)
+    replica.mysql.run("DELETE FROM t WHERE id = 10; ALTER TABLE t RENAME COLUMN status TO State")
+    replica.mysql.run("UPDATE t SET State = 'done'")
+    said = replica.call("run").text + (old.call().text if when == "before" else "")
+    assert "`renamed: {status: state}`" in said
+    repair(replica)
+    replica.configure(**UPSERT, renamed={"status": "State"}).capture()
+    old.switch()
+    replica.configure(**UPSERT).capture()  # the line is needed once
+    alter(replica, "COMMENT 'x'; UPDATE t SET State = 'new' WHERE id = 11")
+    assert old.rows("SELECT status FROM old.t WHERE id < 13 ORDER BY id") == [("open",), ("new",), ("done",)]
+
+
+@around_the_switch
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_the_config_names_a_column_that_took_over_in_steps(replica, old, switched, mode, when):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"], when=when, **MODES[mode])
+    delete(replica, "id = 3")
+    alter(replica, "ADD net BIGINT", "COMMENT 'x'; UPDATE t SET net = price", "DROP price")
+    replica.configure(**MODES[mode], renamed={"price": "net"}).capture()
+    old.switch()
+    alter(replica, "RENAME COLUMN net TO due", "COMMENT 'x'; UPDATE t SET due = 11 WHERE id = 1")
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(11,), (20,), (30,)]
+
+
+def test_a_misspelt_name_under_renamed_is_noticed(replica, old, switched):
+    switched("price INT", ["1, 10"])
+    assert "nett" in (refused := replica.configure(mode="binlog", renamed={"price": "nett"}).call("run")).text
+    assert refused.status
+    assert "`renamed` has prise" in replica.configure(mode="binlog", renamed={"prise": "price"}).call("run").text
+
+
+@pytest.mark.parametrize("last", [[], ["RENAME COLUMN a TO x"]], ids=["rolled back", "and made again"])
+def test_rows_from_around_a_rollback_before_the_switch_have_their_last_value(replica, old, switched, last):
+    switched("a INT", [f"{id}, {id}" for id in IDS], when="before", **UPSERT)
+    alter(replica, "RENAME COLUMN a TO x", "COMMENT 'x'; UPDATE t SET x = 99 WHERE id = 10")
+    delete(replica, "id = 10")
+    alter(replica, "RENAME COLUMN x TO a", *last)
+    old.switch()
+    assert old.rows("SELECT a FROM old.t WHERE id < 12 ORDER BY id") == [(99,), (11,)]
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_a_left_out_flag_that_no_recent_row_has_stays_out_under_an_old_name(replica, old, switched, mode):
+    rows = [f"{id}, {id % 9 == 0}, 'k', {id in (11, 13)}" for id in range(10, 300)]
+    switched("flagged INT, k TEXT, fraud INT", rows, "fraud", **MODES[mode])
+    alter(replica, "DROP flagged; ALTER TABLE t RENAME COLUMN fraud TO flagged")
+    assert old.rows("SELECT COUNT(flagged) FROM old.t") == [(0,)]
+
+
+@around_the_switch
+def test_an_included_column_is_not_one_that_left_after_it_came(replica, old, switched, when):
+    switched("was INT", [f"{id}, 0" for id in IDS], when=when, **UPSERT)
+    replica.mysql.run("ALTER TABLE t ADD staff INT DEFAULT 0")
+    replica.configure(**UPSERT, exclude=["staff"]).capture()
+    replica.mysql.run("ALTER TABLE t DROP was")
+    replica.configure(**UPSERT, exclude=["staff"], include=["was"]).capture()
+    replica.configure(**UPSERT, include=["was", "staff"]).capture()
+    old.switch()
+    alter(replica, "COMMENT 'x'; UPDATE t SET staff = 1")
+    assert old.rows("SELECT SUM(was) FROM old.t") == [(0,)]
 
 
 def test_a_backfill_that_comes_first_follows_it_too(replica, old, switched):

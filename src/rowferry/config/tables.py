@@ -40,6 +40,7 @@ class TableOptions(Section):
     include: fields.Names = Field((), description="Columns to copy or show although they were hidden or held back.")
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
+    renamed: dict[str, str] = Field({}, description="For a takeover's view: the new name of each renamed column.")
     where: str | None = Field(None, description="A MySQL condition; only matching rows are copied.")
     as_boolean: fields.Names = Field((), description="Integer columns of 0 and 1 that become BOOLEAN.")
     as_text: fields.Names = Field((), description="Binary columns that hold UTF-8, and become VARCHAR.")
@@ -173,7 +174,7 @@ def _split(label: str, database: str) -> tuple[str, str]:
 
 
 def _columns_named(options: TableOptions) -> set[str]:
-    return set(options.mask).union(*(getattr(options, name) for name in _COMBINED_LISTS))
+    return set(options.mask).union(options.renamed.values(), *(getattr(options, name) for name in _COMBINED_LISTS))
 
 
 def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, database: str, **more: Any) -> Table:

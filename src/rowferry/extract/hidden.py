@@ -109,7 +109,7 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
         if name in hiding and state.columns and (withheld.how(name) or state.recorded.signature.hides(name)):
             return True
         was_included = column_digest(name) in state.recorded.included.names
-        if name in table.include and (column_name(name) in loaded or was_included):
+        if name in (*table.include, *table.renamed.values()) and (column_name(name) in loaded or was_included):
             return True
         return name in hiding and name in table.shared_columns and past.memory.has_hidden(name)
 
@@ -154,7 +154,7 @@ def _under_former_names(table: Table, successors: Mapping[str, Successor], hows:
         if successor.is_sure:
             found[stale] = how
         elif hows.get(stale) != how:
-            _check_is_decided(table, name, f"'{successor.name}' has its place")
+            _check_is_decided(table, name, f"'{successor.name}' has its place, or some of its values")
     return found
 
 

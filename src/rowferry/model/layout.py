@@ -165,6 +165,7 @@ def table_layout(table: Table, source: SourceTable, timezone: str, observed: Obs
         find(option, getattr(table, option) or (), optional=table.shared_columns)
         for option in ("exclude", "as_boolean", "as_text", "as_super", "mask", "include", "columns")
     )
+    find("renamed", tuple(table.renamed.values()), optional=table.shared_columns)
     masks = {name.lower(): how for name, how in table.mask.items()}
     key = find("key", table.key or source.primary_key)
     left_out = {*excluded, *observed.held_back}

@@ -159,10 +159,10 @@ class OldTable(Frozen):
 
     def succeeded(self, steps: EarlierNames, successor: str) -> Self:
         """A polled table keeps the column of the old name beside the new one."""
-        old = self.succeeded(steps[1:], steps[0].name) if steps[1:] else self
-        return old._succeeded_once(steps[0], successor)
+        if steps[1:]:
+            return self.succeeded(steps[1:], steps[0].name).succeeded(steps[:1], successor)
+        (earlier,) = steps
 
-    def _succeeded_once(self, earlier: EarlierName, successor: str) -> Self:
         def with_own_past(column: OldColumn) -> OldColumn:
             if column.earlier_names is not None and column.shown == earlier.name:
                 return column.but(earlier_names=(earlier, *column.earlier_names))
@@ -172,7 +172,8 @@ class OldTable(Frozen):
 
         old = self.but(columns=tuple(map(with_own_past, self.columns))).renamed({earlier.name: successor})
         names = earlier, *self.earlier_names.get(earlier.name, ())
-        return old.but(earlier_names=old.earlier_names | {successor: names})
+        held_back = tuple(each for each in old.held_back if each != successor or not self.shows(earlier.name))
+        return old.but(earlier_names=old.earlier_names | {successor: names}, held_back=held_back)
 
     def with_arrivals(self, filled: Columns, spellings: Mapping[str, str]) -> Self:
         columns, known = list(self.columns), set(self.known)

@@ -107,8 +107,11 @@ class Rename(NamedTuple):
 
 
 class Included(Frozen):
+    """What the config asks a view from `takeover` to show."""
+
     names: tuple[str, ...] = ()  # digests of those under `include`
     pattern: str | None = None  # if that is a pattern's
+    renamed: dict[str, str] = Field(default_factory=dict)  # as under that option, in Redshift's spelling
 
 
 class RecordedState(SourceState):

@@ -18,38 +18,41 @@ class Arrival(IntEnum):
 
 
 def successors_of(column: str, before: Signature, after: Kinds) -> dict[str, Arrival]:
-    """For where no values can choose: the one in its place, or else all of its kind that have no other's place."""
-    found, placed = _arrivals(column, before, after)
-    in_place = [each for each, arrival in found.items() if arrival is Arrival.IN_PLACE]
-    return {each: found[each] for each in in_place or found if in_place or each not in placed}
+    """Those that stand where it and the neighbours that left with it stood, or else all that have no other's place."""
+    found, blocks = _arrivals(column, before, after)
+    if not (block := next((each for each in blocks if Arrival.IN_PLACE in map(found.get, each)), None)):
+        return {each: arrival for each, arrival in found.items() if not any(each in block for block in blocks)}
+    is_certain = len(block) == 1 and block[0] not in before.columns  # a drop and an add shift those between them
+    return {each: Arrival.IN_PLACE if is_certain else Arrival.NEARBY for each in block if each in found}
 
 
 def possible_successors(column: str, before: Signature, after: Signature) -> dict[str, Arrival]:
     """For values to choose from."""
-    return _arrivals(column, before, kinds_in_order(after))[0]
+    found, _ = _arrivals(column, before, _kinds_in_order(after))
+    return {each: arrival for each, arrival in found.items() if each not in before.columns}
 
 
-def kinds_in_order(signature: Signature) -> Kinds:
+def _kinds_in_order(signature: Signature) -> Kinds:
     """With the columns that were not copied, where their place is known."""
     uncopied = {before: name for name, before in signature.places.items() if name not in signature.columns}
     names = (name for each in ("", *signature.columns) for name in (each, uncopied.get(each)) if name)
     return {name: signature.columns[name][0] if name in signature.columns else None for name in names}
 
 
-def _arrivals(column: str, before: Signature, after: Kinds) -> tuple[dict[str, Arrival], set[str]]:
-    """Also returns those that stand where some column stood."""
+def _arrivals(column: str, before: Signature, after: Kinds) -> tuple[dict[str, Arrival], list[list[str]]]:
+    """Also returns each run of names that stands where as many others stood."""
     old = list(before.columns)
     new = [each for each in after if each in before.columns or each not in before.hidden]
     if column in new:
-        return {}, set()
-    kinds, placed = (None, before.columns[column][0]), set[str]()
-    found = {each: Arrival.ELSEWHERE for each in new if after[each] in kinds}
+        return {}, []
+    kinds, blocks = (None, before.columns[column][0]), []
+    found = {each: Arrival.ELSEWHERE for each in new if after[each] in kinds and each not in before.columns}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         arrived, is_own = new[new_start:new_end], column in old[start:end]
         if tag == "replace" and end - start == len(arrived):
-            placed.update(arrived)
+            blocks.append(arrived)
             if is_own:
                 found[arrived[old.index(column) - start]] = Arrival.IN_PLACE
         elif is_own:
             found |= dict.fromkeys(found.keys() & arrived, Arrival.NEARBY)
-    return {each: arrival for each, arrival in found.items() if each not in before.columns}, placed
+    return found, blocks

@@ -24,6 +24,7 @@ from rowferry.redshift import renames
 from rowferry.redshift.in_place import records
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.renames import Arrival
+from rowferry.redshift.same_values import likeness_of
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 from rowferry.retries import with_retries
@@ -82,13 +83,11 @@ class _Past:
         samples, found = cache(partial(self._sample, source)), dict[str, Successor]()
         with self._warehouses() as warehouse:
             later_names = renames.later_names(warehouse, self.state, stale, source.columns)
-            for name, later in later_names.items():
-                for column in columns:
-                    place = later.get(column_digest(column.name))
-                    if self._holds(warehouse, name, column, samples(column), place):
-                        found[name] = Successor(column.name, is_sure=True)
-                    elif place and not self._is_unfilled(source, samples(column)) and self._has_values(warehouse, name):
-                        found.setdefault(name, Successor(column.name, is_sure=False))
+            for column in columns:
+                places = {name: later.get(column_digest(column.name)) for name, later in later_names.items()}
+                for name, is_sure in self._formers_of(warehouse, source, column, samples(column), places).items():
+                    if is_sure or name not in found:
+                        found[name] = Successor(column.name, is_sure=is_sure)
             found |= self._shown_for(warehouse, stale, columns)
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
@@ -104,6 +103,29 @@ class _Past:
         stored = stored_columns(self._source, source.database, source.name)
         made_of = ((name, each.expression) for name, each in stored.items() if each.expression)
         return [name for name, sql in made_of if any(quote(each).lower() in sql.lower() for each in hidden)]
+
+    def _formers_of(
+        self,
+        warehouse: Warehouse,
+        source: SourceTable,
+        column: SourceColumn,
+        sample: set[str],
+        places: Mapping[str, Arrival | None],
+    ) -> dict[str, bool]:
+        """Each stale column that may be its former name, with whether that is sure."""
+        state, own = self.state, column_name(column.name)
+        compared = places.keys() & state.columns.keys() if state.recorded.signature.has_in_clear(own) else ()
+        likenesses = {name: likeness_of(warehouse, state, own, name, since=None) for name in sorted(compared)}
+        found = {name: each.is_close for name, each in likenesses.items() if each.is_beyond_chance}
+        is_settled = any(found.values())  # row by row, which tells it from the neighbours that left with it
+        for name, place in places.items():
+            if found.get(name) or (is_settled and place is Arrival.NEARBY and name in likenesses):
+                continue
+            if (is_sure := self._holds(warehouse, name, column, sample, place)) is not None:
+                found[name] = is_sure
+            elif place and not self._is_unfilled(source, sample) and self._has_values(warehouse, name):
+                found[name] = False
+        return found
 
     def _shown_for(
         self, warehouse: Warehouse, stale: Collection[str], columns: Sequence[SourceColumn]
@@ -129,18 +151,22 @@ class _Past:
 
     def _holds(
         self, warehouse: Warehouse, stale: str, column: SourceColumn, sample: set[str], place: Arrival | None
-    ) -> bool:
-        """`place` is None unless the column arrived as the stale one left."""
+    ) -> bool | None:
+        """None if it has no value of the column, and False in doubt. `place` is None unless that came as it left."""
         is_in_place = place is Arrival.IN_PLACE
         state, table = self.state, next(each for each, held in self.state.tables.items() if stale in held)
         if is_in_place and column_name(column.name) in state.columns:  # it was copied, and is now hidden on purpose
             return True
         if not sample:
             is_filled = f"{table.column(stale)} IS NOT NULL AND {table.column(DELETED_AT)} IS NULL"
-            return is_in_place and not (table == state.target and warehouse.has_rows(table.sql, is_filled))
+            return (is_in_place and not (table == state.target and warehouse.has_rows(table.sql, is_filled))) or None
         compared = [replace(query_layout([column]).columns[0], name=stale)]
         shared = len(held_among(warehouse, table, None, compared, dict.fromkeys(sample)))
-        return shared > 0 if place is not None else 2 * shared > len(sample) and _is_telling(column, sample)
+        if place is None or not shared:
+            return (2 * shared > len(sample) and _is_telling(column, sample)) or None
+        if len(sample) == 1:  # as a default gives it
+            return warehouse.rows(f"SELECT COUNT(DISTINCT {table.column(stale)}) FROM {table.sql}")[0][0] == 1
+        return is_in_place or _is_telling(column, sample) or 2 * shared > len(sample)
 
 
 def _is_telling(column: SourceColumn, sample: Collection[str]) -> bool:

@@ -79,11 +79,13 @@ class Plan:
 
     @property
     def included(self) -> Included:
-        return Included(names=tuple(sorted(map(column_digest, self.table.include))), pattern=self.table.pattern)
+        names = tuple(sorted(map(column_digest, self.table.include)))
+        renamed = {column_name(old): column_name(new) for old, new in sorted(self.table.renamed.items())}
+        return Included(names=names, pattern=self.table.pattern, renamed=renamed)
 
     @property
     def outdates_view(self) -> bool:
-        """By an edit of `include`, or since someone has changed the target's columns by hand."""
+        """By an edit of `include` or `renamed`, or since someone has changed the target's columns by hand."""
         recorded = self.state.recorded
         return bool(recorded.view_shape) and recorded.view_shape != self.view_shape
 

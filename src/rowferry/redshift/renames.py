@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from rowferry.model.mysql_types import SourceColumn, rule_for
 from rowferry.model.signature import Signature
-from rowferry.model.succession import Arrival, Kinds, kinds_in_order, successors_of
+from rowferry.model.succession import Arrival, Kinds, possible_successors, successors_of
 from rowferry.model.withheld import Withheld, where_digest
 from rowferry.names import column_digest
 from rowferry.redshift import ledger
@@ -26,15 +26,14 @@ def later_names(
     relation = entries(state.target.schema, has_origin(warehouse, state.target.schema))
     changes = {name: _last_change(warehouse, state, relation, name, kinds) for name in stale}
 
-    def successors(name: str, sequence: int, before: Signature, after: Kinds) -> dict[str, Arrival]:
+    def successors(sequence: int, found: dict[str, Arrival]) -> dict[str, Arrival]:
         """With the names that loads have given them since. Redshift no longer has those in between."""
-        found = successors_of(column_digest(name), before, after)
         for old, new, _ in (each for each in state.recorded.renames if each.sequence > sequence):
             if column_digest(old) in found:
                 found[column_digest(new)] = found.pop(column_digest(old))
         return found
 
-    direct = {column_digest(name): successors(name, *each) for name, each in changes.items() if each}
+    direct = {column_digest(name): successors(*each) for name, each in changes.items() if each}
 
     def all_from(start: str) -> dict[str, Arrival]:
         found, left = dict[str, Arrival](), [(start, Arrival.IN_PLACE)]
@@ -64,8 +63,8 @@ def withheld_earlier(warehouse: Warehouse, state: TargetState) -> Withheld:
 
 def _last_change(
     warehouse: Warehouse, state: TargetState, relation: str, column: str, present: Kinds
-) -> tuple[int, Signature, Kinds] | None:
-    """Returns the last entry that had the column, with its signature, and the columns that the source had next."""
+) -> tuple[int, dict[str, Arrival]] | None:
+    """Returns the last entry that had the column, and the columns that the source had next which may be it."""
     loads = (
         f"SELECT sequence, origin, format_version, state FROM {relation} WHERE table_name = %s "
         "AND state IS NOT NULL AND (outcome = 'loaded' AND kind IN ('run', 'reload') OR outcome = 'renamed')"
@@ -74,12 +73,19 @@ def _last_change(
     for sequence, origin, *stored in warehouse.rows(having, [state.target.table, Signature.trace_of(column)]):
         following = f"{loads} AND sequence > {sequence:d} AND COALESCE(origin, '') = %s ORDER BY sequence LIMIT 1"
         before, after = ledger.read_state(warehouse, state.target, *stored).signature, present
+        own, held_back = column_digest(column), dict[str, Arrival]()
         for _, _, *later in warehouse.rows(following, [state.target.table, origin or ""]):
             signature = ledger.read_state(warehouse, state.target, *later).signature
-            after = {**kinds_in_order(signature), **{name: present.get(name) for name in signature.hidden}}
+            kinds = {name: kind for name, (kind, _) in signature.columns.items()}
+            after = {**kinds, **{name: present.get(name) for name in signature.hidden}}
             # One that has just been excluded has no place among the copied columns, and would hide its neighbours'.
-            excluded = (before.columns.keys() & set(signature.hidden)) - {*signature.columns, column_digest(column)}
+            excluded = (before.columns.keys() & set(signature.hidden)) - kinds.keys() - {own}
             before = before.but(columns={name: each for name, each in before.columns.items() if name not in excluded})
             after = {name: kind for name, kind in after.items() if name not in excluded}
-        return sequence, before, after
+            placed = (
+                name for name, at in possible_successors(own, before, signature).items() if at is Arrival.IN_PLACE
+            )
+            held_back = {name: Arrival.NEARBY for name in placed if name not in kinds}
+        found = successors_of(own, before, after)
+        return sequence, found | {name: max(at, found.get(name, at)) for name, at in held_back.items()}
     return None

@@ -102,7 +102,8 @@ def examine(
     began_after_erasure: bool,
 ) -> Examined:
     pair = partial(pair_columns, plan, schema, name, earlier)
-    old, pairs = pair(servers.in_warehouse(partial(unlogged_renames.find, servers, plan, lambda each: pair(each)[0])))
+    renames, doubts = servers.in_warehouse(partial(unlogged_renames.find, servers, plan, lambda each: pair(each)[0]))
+    old, pairs = pair(renames)
     sides = Sides(plan, old, follows_erasure=began_after_erasure or bool(plan.state.recorded.erased_at))
     old, found, suspects, versions = servers.in_warehouse(partial(_compare, servers, sides))
     sides = replace(sides, old=old)
@@ -131,7 +132,7 @@ def examine(
         changed_types={each.name: str(new) for each in view.old.columns if (new := view.type_of(each)) != each.type},
         readers=tuple(sorted({each.grantee for each in schema.grants.get(name_of(old), ()) if not each.is_owners})),
         last_written_at=found.synced_until and found.synced_until.replace(tzinfo=UTC),
-        notes=tuple(_notes(sides, found)),
+        notes=(*_notes(sides, found), *doubts),
         verification=verification,
     )
     return Examined(sides, found, pairs, result)

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from rowferry.model.old_table import EarlierNames, OldTable
 from rowferry.model.tool_layouts import letters_of
 from rowferry.planning.plan import Plan
-from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen
-from rowferry.redshift.in_place.same_values import Likeness, likeness_by_count, likeness_of
+from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen, doubts
 from rowferry.redshift.in_place.view import filled_columns
+from rowferry.redshift.same_values import Likeness, likeness_by_count, likeness_of
 from rowferry.redshift.session import Warehouse
-from rowferry.redshift.shapes import shapes_of
+from rowferry.redshift.shapes import shapes_of_loads
 from rowferry.servers import Servers
 from rowferry.takeover.sides import Sides
 from rowferry.takeover.tally import tally
@@ -20,34 +20,49 @@ from rowferry.takeover.tally import tally
 Renames = Mapping[str, EarlierNames]  # by the present name
 
 
-def find(servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable], warehouse: Warehouse) -> Renames:
+def find(
+    servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable], warehouse: Warehouse
+) -> tuple[Renames, list[str]]:
+    """Also returns notes on those that remain in doubt."""
     old, state, filled = paired_with({}), plan.state, filled_columns(plan.state)
     unfilled = {name for name in state.columns if old.holders_of(name) and name not in filled}
     # The old name may have been dropped from our copy too.
     unpaired = (each.name for each in old.columns if not (each.ours or each.role))
     unfilled |= {name for each in unpaired for name in (each, letters_of(each))} - filled.keys()
-    if not unfilled:
-        return {}
+    if not (unfilled or state.columns_besides(filled)):
+        return {}, []
 
     def with_past(each: Candidate) -> EarlierNames:
-        return *each.earlier, *old.earlier_names.get(each.first, ())
+        known = old.earlier_names.get(each.first, ())
+        return *(step for step in each.earlier if not known or step.until > known[0].until), *known
 
     def likeness(each: Candidate) -> Likeness:
-        if state.recorded.key and each.first in state.columns:
-            return likeness_of(warehouse, state, each.name, each.first, each.earlier[0].until)
+        earlier = each.earlier[0].name if each.first == each.name else each.first  # a rename may be rolled back
+        if each.is_declared:
+            return Likeness()
+        if state.recorded.key and earlier in state.columns:
+            return likeness_of(warehouse, state, each.name, earlier, each.earlier[0].until)
         with Sides(plan, paired_with({each.name: with_past(each)})).with_hashed_key(servers, warehouse) as sides:
             found = tally(warehouse, sides)
         if not (counts := found.by_column.get(each.name)):
-            return Likeness.LITTLE
+            return Likeness()
         unpaired = 0 if sides.identity else found.extra  # which differ in a value
         return likeness_by_count(warehouse, state, each.name, counts["agreeing"], counts["paired"] + unpaired)
 
-    shapes = shapes_of(warehouse, state.target)
-    candidates = [each for name in sorted(unfilled) for each in candidates_in(shapes, state, name)]
-    tested = {each: likeness(each) for each in candidates if each.name in filled and not old.holders_of(each.name)}
+    def is_possible(each: Candidate) -> bool:
+        is_free = each.is_declared or not old.holders_of(each.name)
+        return each.name in filled and (is_free if each.first in unfilled else each.first == each.name)
+
+    shapes, names = shapes_of_loads(warehouse, state), sorted({*unfilled, *filter(old.holders_of, filled)})
+    candidates = [each for name in names for each in candidates_in(shapes, state, name, plan.included.renamed)]
+    tested = {each: likeness(each) for each in candidates if is_possible(each)}
     lacked = (old.unshown & state.columns.keys()) - {each.name for each in candidates}
     in_clear = [name for name in sorted(lacked) if not state.recorded.signature.hides(name)]
-    of_left_out = (each for name in in_clear if state.recorded.key for each in candidates_in(shapes, state, name))
-    theirs = {each.name for each in of_left_out if likeness(each) is Likeness.BEYOND_CHANCE}
-    tested = {each: own for each, own in tested.items() if each.name not in theirs}
-    return {each.name: with_past(each) for each in chosen(tested, needing_proof=filled if in_clear else ())}
+
+    def is_filled_from_left_out(each: Candidate) -> bool:
+        likenesses = (likeness_of(warehouse, state, each.name, name, each.earlier[0].until) for name in in_clear)
+        return tested[each].is_half and any(own.is_beyond_chance for own in likenesses)
+
+    tested = {each: own for each, own in tested.items() if not is_filled_from_left_out(each)}
+    followed = chosen(tested, needing_proof=filled if in_clear else ())
+    return {each.name: with_past(each) for each in followed}, list(doubts(tested, followed))

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cached_property, partial
 
 from rowferry.names import column_digest
-from rowferry.redshift.in_place.same_values import Likeness, Sample
 from rowferry.redshift.in_place.view import filled_columns
+from rowferry.redshift.same_values import Likeness, Sample
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
 

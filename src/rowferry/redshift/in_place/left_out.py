@@ -8,8 +8,8 @@ from rowferry.model.old_table import OldTable
 from rowferry.model.succession import successors_of
 from rowferry.names import column_digest
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
-from rowferry.redshift.in_place.same_values import Likeness, Sample
 from rowferry.redshift.in_place.view import filled_columns
+from rowferry.redshift.same_values import Likeness, Sample, likeness_of
 from rowferry.redshift.session import Warehouse
 
 
@@ -41,31 +41,37 @@ class LeftOut:
 
     def arrivals(self) -> list[str]:
         """Those that may be its new name, also under another type."""
-        later = dict.fromkeys(self.change.after.recorded.signature.columns)
-        found = successors_of(column_digest(self.name), self.change.before.recorded.signature, later)
-        return [name for digest, name in self.change.later_by_digest.items() if digest in found]
+        change, before, after = self.change, self.change.before.recorded, self.change.after.recorded
+        found = successors_of(column_digest(self.name), before.signature, dict.fromkeys(after.signature.columns))
+        unexplained = change.arriving - {each.new for each in after.renames[len(before.renames) :]}
+        return [name for digest, name in change.later_by_digest.items() if digest in found and name in unexplained]
 
     def moves(self) -> Iterator[tuple[str, Test]]:
         """Yields each column that may gain its values. Names do not show that, if one is used again."""
         change, left_out = self.change, self.old.left_out
         arriving = [each for each in change.later if each in change.arriving and each not in left_out]
         displaced = [each for each in self._in_its_place() if each not in left_out]
-        if not (change.loads_rows and (arriving or displaced)):
+        if not change.loads_rows:
             return
-        whole = self._sample(displaced)
-        if self.name in change.leaving or displaced or not whole.has_one_value:  # as a default has
-            yield from ((each, change.test_for(whole, each)) for each in arriving)
+        if arriving:
+            sample = self._sample(displaced)
+            if self.name in change.leaving or displaced or not sample.has_one_value:  # as a default has
+                yield from ((each, change.test_for(sample, each)) for each in arriving)
         for each in displaced:
             sample = self._sample(displaced, unlike=each)
-            if whole.has_one_value and 2 * len(sample.rows) < len(whole.rows):
-                continue  # most rows of the other have that value too, so the rest may well get it
+            if sample.has_one_value and self._is_mostly_the_constant_of(each):
+                continue  # so the other rows may well get that value too
             if sample.key or not self._had(sample, each):  # with no key, another row may have had the value
                 yield each, partial(self._has_taken, sample, each)
 
+    def _is_mostly_the_constant_of(self, column: str) -> bool:
+        likeness = likeness_of(self.warehouse, self.change.before, column, self.name, since=None)
+        return likeness.commonest == likeness.rows and likeness.share > 0.5
+
     def _has_taken(self, sample: Sample, column: str, warehouse: Warehouse) -> Likeness:
         """A column that still has its values under its own name has not been renamed."""
-        if self.name not in self.change.leaving and self.change.test_for(sample, self.name)(warehouse):
-            return Likeness.LITTLE
+        if self.name not in self.change.leaving and self.change.test_for(sample, self.name)(warehouse).is_half:
+            return Likeness()
         return self.change.test_for(sample, column)(warehouse)
 
     def _in_its_place(self) -> list[str]:
@@ -83,4 +89,5 @@ class LeftOut:
         return Sample.take(self.warehouse, before, self.name, others, unlike)
 
     def _had(self, sample: Sample, column: str) -> bool:
-        return sample.likeness_of(self.warehouse, self.change.before, column, since=None) >= Likeness.SAME_CONSTANT
+        likeness = sample.likeness_of(self.warehouse, self.change.before, column, since=None)
+        return likeness.is_beyond_chance or likeness.is_same_constant

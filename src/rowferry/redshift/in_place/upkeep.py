@@ -75,13 +75,17 @@ def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spe
     put = _plan_replacing(warehouse, name, after.sequence, *found) if found else None
 
     def replace_view(warehouse: Warehouse) -> str | None:
-        new = with_new_columns(with_successors(warehouse), change, spellings)
+        new, warnings = with_successors(warehouse)
+        new = with_new_columns(new, change, spellings)
         new = new.but(held=tuple(after.columns), sequence=after.sequence)
         if put:
             put(warehouse, View(new, after))
         records.record_table(warehouse, after.target, new)
-        withheld = sorted(new.unshown - old.unshown)
-        return _not_shown(name, withheld) if put and withheld else None
+        if withheld := sorted(new.unshown - old.unshown):
+            warnings.append(_not_shown(name, withheld))
+        if unknown := sorted(after.recorded.included.renamed.keys() - new.used_names):
+            warnings.append(f"`renamed` has {some_of(unknown)}, which the view {name} has never shown.")
+        return " ".join(warnings) if put and warnings else None
 
     return replace_view
 
