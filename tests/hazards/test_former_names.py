@@ -46,16 +46,47 @@ def test_a_dropped_neighbour_whose_place_it_takes_is_kept(replica, loaded, added
         (["DROP visits, ADD bonus INT DEFAULT 0"], "bonus", "visits"),
         (["RENAME COLUMN salary TO card_pin", "COMMENT 'x'; UPDATE t SET card_pin = -1 - id"], "card_pin", "salary"),
         (["DROP visits, CHANGE salary pay INT, ADD x INT AFTER pay; UPDATE t SET pay = -1 - id"], "pay", "salary"),
+        (["CHANGE visits hits INT, CHANGE salary pay INT", "COMMENT 'x'; UPDATE t SET pay = NULL"], "pay", "salary"),
+        (
+            ["CHANGE visits hits INT, CHANGE salary pay INT; UPDATE t SET pay = -1 - id", "RENAME COLUMN pay TO due"],
+            "due",
+            "salary",
+        ),
     ],
-    ids=["only a default is shared", "the new name was held back", "every value changed"],
+    ids=["only a default is shared", "the new name was held back", "every value changed", "emptied", "renamed twice"],
 )
 def test_the_run_stops_where_values_leave_a_doubt(replica, loaded, changes, hidden, stale):
     loaded()
     alter(replica, changes[0])
-    replica.configure(**UPSERT, include=[hidden]).capture()
+    replica.configure(**UPSERT, include=[hidden] * (hidden == "card_pin")).capture()
     alter(replica, *changes[1:])
     stopped = replica.configure(**UPSERT, exclude=[hidden]).call("run")
     assert stopped.status and f"the hidden column '{hidden}' has its place" in stopped.text
     assert filled(replica, "visits", "salary") == (30, 30)
     replica.configure(**UPSERT, exclude=[hidden, stale], include=["visits"] * (stale != "visits")).capture()
     assert filled(replica, hidden, stale) == (0, 0)
+
+
+@pytest.mark.parametrize("is_loaded_first", [False, True])
+def test_a_neighbour_that_was_renamed_with_it_is_kept_though_they_share_a_value(replica, is_loaded_first):
+    people = ", ".join(f"({n}, 'First{n}', 'Last{n}')" for n in range(2, 30))
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, fname TEXT, lname TEXT)")
+    replica.mysql.run(f"INSERT INTO t VALUES {people}, (30, 'James', 'Brown'), (31, 'Ann', 'James')")
+    replica.configure(mode="replace").capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN fname TO given, RENAME COLUMN lname TO family")
+    if is_loaded_first:
+        alter(replica, "COMMENT 'x'", "COMMENT 'x'; UPDATE t SET family = id WHERE id < 9")
+    replica.configure(mode="replace", exclude=["family"]).capture()
+    assert filled(replica, "fname", "lname") == (30, 0)
+
+
+@pytest.mark.parametrize(
+    "values", ["visits = id < 6, salary = id < 4", "visits = IF(id < 5, salary, NULL)"], ids=["flags", "a sparse copy"]
+)
+def test_a_related_column_that_stood_beside_it_is_not_cleared_unasked(replica, loaded, values):
+    loaded()
+    alter(replica, f"COMMENT 'x'; UPDATE t SET {values}", "DROP visits")
+    before = filled(replica, "visits")
+    assert "some of its values" in replica.configure(**UPSERT, exclude=["salary"]).call("run").text
+    replica.configure(**UPSERT, exclude=["salary"], include=["visits"]).capture()
+    assert filled(replica, "visits", "salary") == (*before, 0)

@@ -168,13 +168,25 @@ def test_a_rename_in_doubt_is_named_and_the_config_settles_it(replica, old, swit
 @around_the_switch
 @pytest.mark.parametrize("mode", ["binlog", "upsert"])
 def test_the_config_names_a_column_that_took_over_in_steps(replica, old, switched, mode, when):
-    switched("price INT", ["1, 10", "2, 20", "3, 30"], when=when, **MODES[mode])
+    switched("price INT", ["1, 10", "2, 20", "3, 30", "4, 40"], when=when, **MODES[mode])
     delete(replica, "id = 3")
-    alter(replica, "ADD net BIGINT", "COMMENT 'x'; UPDATE t SET net = price", "DROP price")
+    alter(replica, "ADD net BIGINT", "COMMENT 'x'; UPDATE t SET net = price")
+    alter(replica, "COMMENT 'x'; UPDATE t SET net = IF(id = 2, 22, NULL) WHERE id > 1", "DROP price")
     replica.configure(**MODES[mode], renamed={"price": "net"}).capture()
+    alter(replica, "RENAME COLUMN net TO due")
     old.switch()
-    alter(replica, "RENAME COLUMN net TO due", "COMMENT 'x'; UPDATE t SET due = 11 WHERE id = 1")
-    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(11,), (20,), (30,)]
+    alter(replica, "COMMENT 'x'; UPDATE t SET due = 11 WHERE id = 1")
+    assert old.rows("SELECT price FROM old.t ORDER BY id") == [(11,), (22,), (30,), (None,)]
+
+
+@pytest.mark.parametrize("hiding", [{"exclude": ["e164"]}, {"mask": {"e164": "null"}}], ids=["excluded", "masked"])
+def test_hiding_reaches_an_old_name_under_renamed(replica, old, switched, hiding):
+    switched("phone TEXT", ["1, '555-01'", "2, '555-02'"], **UPSERT)
+    alter(replica, "ADD e164 TEXT; UPDATE t SET e164 = CONCAT('+1', phone)")
+    replica.configure(**UPSERT, **hiding).capture()
+    replica.mysql.run("ALTER TABLE t DROP phone")
+    replica.configure(**UPSERT, **hiding, renamed={"phone": "e164"}).capture()
+    assert old.rows(f"SELECT COUNT(*), COUNT(phone) FROM {replica.target()}") == [(2, 0)]
 
 
 def test_a_misspelt_name_under_renamed_is_noticed(replica, old, switched):

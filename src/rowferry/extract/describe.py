@@ -57,8 +57,10 @@ def describe(
     excused = once_known(table, unshared, past) if past and unshared else set()
     if past and (stale := {column_name(name): name for name in absent.intersection(table.exclude) - excused}):
         # A hidden column may be excluded under its former name too.
-        loaded = [name for name in stale if is_in_target(name)]
-        excused |= {stale[name] for name in past.former_names(loaded, described, digests_of(table.hidden))}
+        loaded = {name for name in stale if is_in_target(name)}
+        between = past.state.columns_besides([column_name(each.name) for each in described.columns]) if loaded else ()
+        formers = past.former_names(sorted({*loaded, *between}), described, digests_of(table.hidden))
+        excused |= {stale[name] for name in loaded.intersection(formers)}
     if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
         excused |= {name for name in absent.intersection(table.exclude) if is_in_target(name)}
     _check_spelling(source, table, siblings, others, past, sorted(absent.intersection(table.shared_columns) - excused))

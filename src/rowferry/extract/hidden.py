@@ -83,6 +83,9 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
     if news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
         hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
+    for old, new in state.recorded.declared_renames(table).items():
+        if old in visible and (how := hows.get(column_digest(new))) and how != "held_back":
+            hows[column_digest(old)] = how
     # In a rename by steps, the old column leaves after the new one was hidden.
     leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
     by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}

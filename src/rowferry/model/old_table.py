@@ -24,6 +24,7 @@ class EarlierName(Frozen):
     name: str
     until: datetime
     next_used_until: datetime | None = None  # up to then, the name that followed may have been another column's
+    live_until: datetime | None = None  # if the two stood side by side: a live row read since has it under the new one
 
     @classmethod
     def until_load(cls, name: str, at: datetime, used_by: RecordedState | None = None) -> Self:

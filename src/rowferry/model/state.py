@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from rowferry.config.tables import Table
 from rowferry.model.cursor import Cursor
 from rowferry.model.frozen import Frozen
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.signature import Signature
 from rowferry.model.window import BEGINNING, TICK, Span
 from rowferry.model.withheld import Withheld
+from rowferry.names import column_name
 
 _SIGHTINGS_IN_A_LOOKBACK = 10
 
@@ -141,6 +143,16 @@ class RecordedState(SourceState):
         for each in reversed(self.renames[self.renames_before_checkpoint :]):
             column = each.old if column == each.new else column
         return column
+
+    def declared_renames(self, table: Table) -> dict[str, str]:
+        """Those under `renamed`, in Redshift's spelling. The log may since have reported another new name."""
+
+        def present(name: str) -> str:
+            for each in () if self.signature.of_column(name) else self.renames:
+                name = each.new if name == each.old else name
+            return name
+
+        return {column_name(old): present(column_name(new)) for old, new in sorted(table.renamed.items())}
 
     def renamed(self, renames: Mapping[str, str], sequence: int) -> "RecordedState":
         def in_new_names(key: tuple[str, ...]) -> tuple[str, ...]:

@@ -80,7 +80,7 @@ class Plan:
     @property
     def included(self) -> Included:
         names = tuple(sorted(map(column_digest, self.table.include)))
-        renamed = {column_name(old): column_name(new) for old, new in sorted(self.table.renamed.items())}
+        renamed = self.state.recorded.declared_renames(self.table)
         return Included(names=names, pattern=self.table.pattern, renamed=renamed)
 
     @property

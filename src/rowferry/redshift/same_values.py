@@ -44,7 +44,17 @@ class Likeness:
     @property
     def is_same_constant(self) -> bool:
         """As a new column's default may be too. A status may have settled in its last row."""
-        return self.is_close and self.commonest >= self.rows - 1 and self._is_few(self.gained)
+        return self.is_close and self.commonest >= self.rows - 1 and self.has_no_more
+
+    @property
+    def is_same_column(self) -> bool:
+        """Kappa is at least 0.9. Related columns, such as two kinds of privilege, may well reach 0.5."""
+        return self.is_beyond_chance and 10 * (self.rows - self.same) <= self.rows - self.by_chance
+
+    @property
+    def has_no_more(self) -> bool:
+        """The later one has few values where the earlier has none."""
+        return self._is_few(self.gained)
 
     def _is_few(self, count: int) -> bool:
         return count <= max(1, self.rows / 10)

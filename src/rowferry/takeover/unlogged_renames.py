@@ -37,11 +37,10 @@ def find(
         return *(step for step in each.earlier if not known or step.until > known[0].until), *known
 
     def likeness(each: Candidate) -> Likeness:
-        earlier = each.earlier[0].name if each.first == each.name else each.first  # a rename may be rolled back
         if each.is_declared:
             return Likeness()
-        if state.recorded.key and earlier in state.columns:
-            return likeness_of(warehouse, state, each.name, earlier, each.earlier[0].until)
+        if state.recorded.key and each.compared in state.columns:
+            return likeness_of(warehouse, state, each.name, each.compared, each.earlier[0].until)
         with Sides(plan, paired_with({each.name: with_past(each)})).with_hashed_key(servers, warehouse) as sides:
             found = tally(warehouse, sides)
         if not (counts := found.by_column.get(each.name)):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import pairwise
 from typing import Self
 
@@ -23,6 +24,7 @@ class Candidate:
     arrival: Arrival
     has_place: bool  # which speaks for a rename, so that values have only to allow one
     is_declared: bool = False  # under `renamed`
+    declared_as: str | None = None  # the name up to which it is, if it has been renamed again
 
     @classmethod
     def of(cls, name: str, step: EarlierName, arrival: Arrival, before: RecordedState, after: RecordedState) -> Self:
@@ -33,10 +35,16 @@ class Candidate:
     def first(self) -> str:
         return self.earlier[-1].name
 
+    @property
+    def compared(self) -> str:
+        """The name whose values it has to have. A rename may have been rolled back."""
+        return self.declared_as or (self.earlier[0].name if self.first == self.name else self.first)
+
     def then(self, later: "Candidate") -> "Candidate":
         arrival, has_place = min(self.arrival, later.arrival), self.has_place and later.has_place
         is_declared = self.is_declared and later.is_declared
-        return Candidate(later.name, (*later.earlier, *self.earlier), arrival, has_place, is_declared)
+        declared_as = (later.declared_as or self.name) if self.is_declared else None
+        return Candidate(later.name, (*later.earlier, *self.earlier), arrival, has_place, is_declared, declared_as)
 
 
 def candidates_in(
@@ -44,6 +52,9 @@ def candidates_in(
 ) -> Iterator[Candidate]:
     """Each column of our copy that arrived in MySQL as this one left, or as one of those did."""
     by_digest = {column_digest(each): each for each in state.columns}
+
+    def read_at(place: int) -> datetime:
+        return shapes[place].latest_read_at or state.clock
 
     def after_leaving(place: int, name: str) -> Iterator[Candidate]:
         before, after = shapes[place - 1 : place + 1]
@@ -54,9 +65,12 @@ def candidates_in(
             having = [at for at, each in enumerate(shapes) if digest in each.signature.columns]
             copied = next((at for at in having if at >= place), None)  # later, if it was held back
             if copied and (new := by_digest.get(digest)):
-                at, used_by = shapes[copied].latest_read_at or state.clock, before if having[0] < place else None
-                found = Candidate.of(new, EarlierName.until_load(name, at, used_by), arrival, before, after)
-                yield (found := replace(found, is_declared=name in declared))
+                step = EarlierName.until_load(name, read_at(copied), before if having[0] < place else None)
+                if digest in before.signature.columns:  # its values moved there in steps
+                    added = max(at for at in having if at < place and at - 1 not in having)
+                    step = EarlierName(name=name, until=read_at(copied), live_until=read_at(added))
+                found = replace(Candidate.of(new, step, arrival, before, after), is_declared=name in declared)
+                yield found
                 yield from map(found.then, since(copied, new))
 
     def since(start: int, name: str) -> Iterator[Candidate]:

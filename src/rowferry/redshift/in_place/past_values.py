@@ -64,7 +64,7 @@ class PastValues:
         tests = {
             LAST_READ_AT: f"< {until}",
             DELETED_AT: f"<= {literal(earlier.until + TICK)}",  # a load dates its own deletes just after its read
-            READ_AT: f"< {until}",
+            READ_AT: f"< {literal(earlier.live_until or earlier.until)}",
         }
         return f"COALESCE({', '.join(f'{name} {test}' for name, test in tests.items() if name in self.held)}, TRUE)"
 

@@ -79,9 +79,9 @@ def _decided_late(warehouse: Warehouse, old: OldTable, change: ColumnChange) -> 
     for each in (each for name in stale for each in candidates_in(shapes, change.after, name, declared)):
         if each.is_declared and each.name in change.later:
             yield each, lambda _: Likeness()
-        elif each.name in late and each.first in change.after.columns:
+        elif each.name in late and each.compared in change.after.columns:
             since = each.earlier[0].until
-            yield each, partial(likeness_of, state=change.after, column=each.name, earlier=each.first, since=since)
+            yield each, partial(likeness_of, state=change.after, column=each.name, earlier=each.compared, since=since)
 
 
 def _renamed_by_hand(old: OldTable, state: TargetState) -> list[tuple[str, str]]:

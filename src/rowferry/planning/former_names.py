@@ -1,0 +1,140 @@
+"""Finds a hidden column's former names among the columns that MySQL no longer has.
+
+A place alone may mislead, as after `DROP fax, ADD ssn`, so the values have a say. Clearing cannot be undone and keeping
+may leak, so what is likely but not sure is left to the user.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from rowferry.extract.hidden import Successor
+from rowferry.model.layout import SourceTable, query_layout
+from rowferry.model.mysql_types import SourceColumn
+from rowferry.model.succession import Arrival
+from rowferry.mysql import checksum
+from rowferry.mysql.catalog import has_rows
+from rowferry.mysql.session import Source, quote
+from rowferry.names import DELETED_AT, column_digest, column_name
+from rowferry.planning.withdrawn import held_among
+from rowferry.redshift import renames
+from rowferry.redshift.in_place import records
+from rowferry.redshift.same_values import Likeness, likeness_of
+from rowferry.redshift.session import Target, Warehouse
+from rowferry.redshift.target import TargetState
+
+_ROWS_SAMPLED = 200
+
+LaterNames = Mapping[str, Mapping[str, Arrival]]  # the digests of those that each stale column may have had
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    place: Arrival | None  # None unless the hidden column came as the stale one left
+    shared: float  # the part of the hidden one's sampled values that the stale one has, in any row
+    by_row: Likeness  # if our copy has the hidden one in clear
+
+    @property
+    def strength(self) -> float:
+        return 2 if self.by_row.is_same_column else self.shared
+
+
+@dataclass(frozen=True)
+class FormerNames:
+    warehouse: Warehouse
+    state: TargetState
+    source: Source
+    table: SourceTable
+
+    def among(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
+        later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
+        found = dict[str, Successor]()
+        for column in hidden:
+            for name, is_sure in self._of(column, later_names).items():
+                if is_sure or name not in found:
+                    found[name] = Successor(column.name, is_sure=is_sure)
+        found |= self._read_by_view(stale, hidden)
+        sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
+        for name, later in later_names.items():  # a former name's own former name needs no values in common
+            if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
+                found[name] = successors[0]
+        return found
+
+    def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, bool]:
+        """Each that may be its former name, with whether that is sure."""
+        sample, own = self._sample(column), column_digest(column.name)
+        evidence = {name: self._evidence(name, column, sample, later.get(own)) for name, later in later_names.items()}
+        found = {name: self._verdict(name, column, sample, each) for name, each in evidence.items()}
+        # Of neighbours that left together only one had its name, unless that is a later name of another.
+        nearby = {name: each.strength for name, each in evidence.items() if each.place is Arrival.NEARBY}
+        for best in (name for name in nearby if found[name]):
+            for name in (name for name in nearby if name != best and column_digest(best) not in later_names[name]):
+                if 2 * nearby[name] <= nearby[best]:
+                    found[name] = None
+                elif not evidence[name].by_row.is_same_column:
+                    found |= {name: False, best: evidence[best].by_row.is_same_column}
+        return {name: is_sure for name, is_sure in found.items() if is_sure is not None}
+
+    def _evidence(self, stale: str, column: SourceColumn, sample: set[str], place: Arrival | None) -> _Evidence:
+        state, own, by_row, shared = self.state, column_name(column.name), Likeness(), 0.0
+        if stale in state.columns and state.recorded.signature.has_in_clear(own):
+            by_row = likeness_of(self.warehouse, state, own, stale, since=None)
+        if sample:
+            compared = [replace(query_layout([column]).columns[0], name=stale)]
+            held = held_among(self.warehouse, self._holder_of(stale), None, compared, dict.fromkeys(sample))
+            shared = len(held) / len(sample)
+        return _Evidence(place, shared, by_row)
+
+    def _verdict(self, stale: str, column: SourceColumn, sample: set[str], evidence: _Evidence) -> bool | None:
+        """True if it is the former name, False in doubt, and None if nothing speaks for that."""
+        place, shared, by_row = evidence.place, evidence.shared, evidence.by_row
+        is_in_place, was_copied = place is Arrival.IN_PLACE, column_name(column.name) in self.state.columns
+        if (is_in_place and was_copied) or (by_row.is_same_column and (place is not None or by_row.has_no_more)):
+            return True
+        if place is not None and shared:
+            is_enough = is_in_place or shared > 0.5 or (place is Arrival.ELSEWHERE and _is_telling(column, sample))
+            return self._has_one_value(stale) if len(sample) == 1 else is_enough  # one may be a default
+        if shared > 0.5 and _is_telling(column, sample):
+            return True
+        is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
+        if is_in_place and is_empty_too:
+            return True
+        is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
+        return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
+
+    def _read_by_view(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
+        """The names under which a view from `takeover` reads these columns in past rows."""
+        old = records.old_table_of(self.warehouse, self.state)
+        earlier = old.following(self.state.recorded).earlier_names if old else {}
+        pairs = ((each.name, column.name) for column in hidden for each in earlier.get(column_name(column.name), ()))
+        return {name: Successor(column, is_sure=True) for name, column in pairs if name in stale}
+
+    def _sample(self, column: SourceColumn) -> set[str]:
+        digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)
+        rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
+        return {each for (each,) in self.source.rows(f"SELECT {digest} FROM {rows} LIMIT {_ROWS_SAMPLED}")}
+
+    def _shows_it_unfilled(self) -> bool:
+        """Whether an empty sample does. One of many sources cannot, since it hides for them all."""
+        return not self.state.origin and has_rows(self.source, self.table.database, self.table.name)
+
+    def _holder_of(self, stale: str) -> Target:
+        return next(each for each, held in self.state.tables.items() if stale in held)
+
+    def _has_values(self, stale: str) -> bool:
+        tables = (table for table, held in self.state.tables.items() if stale in held)
+        return any(self.warehouse.has_rows(table.sql, f"{table.column(stale)} IS NOT NULL") for table in tables)
+
+    def _has_live_values(self, stale: str) -> bool:
+        table = self.state.target
+        is_filled = f"{table.column(stale)} IS NOT NULL AND {table.column(DELETED_AT)} IS NULL"
+        return stale in self.state.columns and self.warehouse.has_rows(table.sql, is_filled)
+
+    def _has_one_value(self, stale: str) -> bool:
+        table = self._holder_of(stale)
+        ((count,),) = self.warehouse.rows(f"SELECT COUNT(DISTINCT {table.column(stale)}) FROM {table.sql}")
+        return bool(count == 1)
+
+
+def _is_telling(column: SourceColumn, sample: Collection[str]) -> bool:
+    """Unrelated numbers and flags often have the same values."""
+    return bool(column.charset) and column.data_type not in ("enum", "set") and len(sample) > 1
