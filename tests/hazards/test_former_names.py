@@ -76,12 +76,15 @@ def test_a_neighbour_that_was_renamed_with_it_is_kept_though_they_share_a_value(
     replica.mysql.run("ALTER TABLE t RENAME COLUMN fname TO given, RENAME COLUMN lname TO family")
     if is_loaded_first:
         alter(replica, "COMMENT 'x'", "COMMENT 'x'; UPDATE t SET family = id WHERE id < 9")
-    replica.configure(mode="replace", exclude=["family"]).capture()
+        assert "'fname' has left" in replica.configure(mode="replace", exclude=["family"]).call("run").text
+    replica.configure(mode="replace", exclude=["family"], include=["fname"] * is_loaded_first).capture()
     assert filled(replica, "fname", "lname") == (30, 0)
 
 
 @pytest.mark.parametrize(
-    "values", ["visits = id < 6, salary = id < 4", "visits = IF(id < 5, salary, NULL)"], ids=["flags", "a sparse copy"]
+    "values",
+    ["visits = id < 6, salary = id < 4", "visits = IF(id < 5, salary, NULL)", "visits = salary + (id < 2)"],
+    ids=["flags", "a sparse copy", "nearly equal"],
 )
 def test_a_related_column_that_stood_beside_it_is_not_cleared_unasked(replica, loaded, values):
     loaded()
@@ -90,3 +93,37 @@ def test_a_related_column_that_stood_beside_it_is_not_cleared_unasked(replica, l
     assert "some of its values" in replica.configure(**UPSERT, exclude=["salary"]).call("run").text
     replica.configure(**UPSERT, exclude=["salary"], include=["visits"]).capture()
     assert filled(replica, "visits", "salary") == (*before, 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["CHANGE visits vip INT, CHANGE salary pay INT", "DROP visits, CHANGE salary pay INT; UPDATE t SET pay = 1 - pay"],
+    ids=["both are renamed", "it is recoded"],
+)
+def test_flags_beside_it_are_never_cleared_unasked(replica, loaded, change):
+    loaded()
+    alter(replica, "COMMENT 'x'; UPDATE t SET visits = MOD(id, 2), salary = MOD(id, 3) = 0")
+    replica.mysql.run(f"ALTER TABLE t {change}")
+    assert "has its place" in replica.configure(**UPSERT, exclude=["pay"]).call("run").text
+    replica.configure(**UPSERT, exclude=["pay", "salary"], include=["visits", *["vip"] * ("vip" in change)]).capture()
+    assert filled(replica, "visits", "salary") == (30, 0)
+
+
+@pytest.mark.parametrize("is_loaded_first", [False, True])
+def test_each_column_that_was_merged_into_it_is_cleared_or_asked_about(replica, loaded, is_loaded_first):
+    loaded()
+    alter(replica, "COMMENT 'x'; UPDATE t SET salary = NULL WHERE id < 8")
+    replica.mysql.run("ALTER TABLE t ADD pay INT AFTER id; UPDATE t SET pay = COALESCE(salary, visits)")
+    replica.mysql.run("ALTER TABLE t DROP visits, DROP salary")
+    if is_loaded_first:
+        replica.capture()
+    assert "'visits' has left" in replica.configure(**UPSERT, exclude=["pay", "salary"]).call("run").text
+    replica.configure(**UPSERT, exclude=["pay", "salary", "visits"]).capture()
+    assert filled(replica, "visits", "salary") == (0, 0)
+
+
+def test_renamed_answers_the_question_and_reaches_earlier_names(replica, loaded):
+    loaded()
+    alter(replica, "RENAME COLUMN salary TO pay", "ADD cents INT; UPDATE t SET cents = 100 * pay", "DROP pay")
+    replica.configure(**UPSERT, exclude=["cents"], renamed={"pay": "cents"}).capture()
+    assert filled(replica, "visits", "salary", "pay") == (30, 0, 0)

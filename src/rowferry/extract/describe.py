@@ -8,10 +8,9 @@ from typing import Any
 
 from rowferry.config import Table
 from rowferry.connections import Connections
-from rowferry.discover.lookalikes import digests_of
 from rowferry.discover.source_columns import SourceColumns
 from rowferry.errors import ConfigError
-from rowferry.extract.hidden import Hiding, Past, decide_hiding, once_known
+from rowferry.extract.hidden import Hiding, Past, decide_hiding, former_names_among, once_known
 from rowferry.extract.masking import MaskKey
 from rowferry.extract.table import DescribedTable
 from rowferry.model.cursor import Cursor, CursorColumn, decoded
@@ -56,11 +55,8 @@ def describe(
     unshared = absent - table.shared_columns
     excused = once_known(table, unshared, past) if past and unshared else set()
     if past and (stale := {column_name(name): name for name in absent.intersection(table.exclude) - excused}):
-        # A hidden column may be excluded under its former name too.
         loaded = {name for name in stale if is_in_target(name)}
-        between = past.state.columns_besides([column_name(each.name) for each in described.columns]) if loaded else ()
-        formers = past.former_names(sorted({*loaded, *between}), described, digests_of(table.hidden))
-        excused |= {stale[name] for name in loaded.intersection(formers)}
+        excused |= {stale[name] for name in former_names_among(loaded, table, described, past)}
     if described.may_have_unseen_columns:  # an excluded column that was copied before is no misspelling
         excused |= {name for name in absent.intersection(table.exclude) if is_in_target(name)}
     _check_spelling(source, table, siblings, others, past, sorted(absent.intersection(table.shared_columns) - excused))

@@ -81,11 +81,16 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     known, kept = [*present, *loaded], _still_hidden(table, before, included, listed)
     hows = kept | configured_hiding(table, known)
     visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
-    if news := {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}:
+    news = {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}
+    for old, new in state.recorded.last_declared_names(table).items():  # `renamed` may come after the hiding
+        if (
+            old in visible
+            and column_digest(old) not in hows
+            and hows.get(column_digest(new), "held_back") != "held_back"
+        ):
+            news.add(column_digest(new))
+    if news:
         hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
-    for old, new in state.recorded.declared_renames(table).items():
-        if old in visible and (how := hows.get(column_digest(new))) and how != "held_back":
-            hows[column_digest(old)] = how
     # In a rename by steps, the old column leaves after the new one was hidden.
     leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
     by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}
@@ -117,6 +122,19 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
         return name in hiding and name in table.shared_columns and past.memory.has_hidden(name)
 
     return set(filter(is_known, absent))
+
+
+def former_names_among(excluded: Set[str], table: Table, source: SourceTable, past: Past) -> set[str]:
+    """Those that may be a hidden column's former name, and so may be excluded though MySQL lacks them."""
+    if not excluded:
+        return set()
+    withheld = past.state.recorded.withheld or Withheld()
+    still_hidden = {each for each, how in withheld.hows.items() if how != "held_back"} - digests_of(table.include)
+    hidden = {*digests_of(table.hidden), *still_hidden}
+    stale = past.state.columns_besides([column_name(each.name) for each in source.columns])
+    # With the others, one may lead to it by a further rename. Alone, no neighbour outweighs it.
+    groups = (sorted({*excluded, *stale}), *([each] for each in sorted(excluded)))
+    return {name for group in groups for name in past.former_names(group, source, hidden) if name in excluded}
 
 
 def _withheld_before(table: Table, present: Sequence[str], past: Past) -> Withheld:

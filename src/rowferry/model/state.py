@@ -154,6 +154,12 @@ class RecordedState(SourceState):
 
         return {column_name(old): present(column_name(new)) for old, new in sorted(table.renamed.items())}
 
+    def last_declared_names(self, table: Table) -> dict[str, str]:
+        last = declared = self.declared_renames(table)
+        for _ in declared:
+            last = {old: new if self.signature.of_column(new) else declared.get(new, new) for old, new in last.items()}
+        return last
+
     def renamed(self, renames: Mapping[str, str], sequence: int) -> "RecordedState":
         def in_new_names(key: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(renames.get(name, name) for name in key)

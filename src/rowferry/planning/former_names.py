@@ -34,8 +34,13 @@ class _Evidence:
     by_row: Likeness  # if our copy has the hidden one in clear
 
     @property
-    def strength(self) -> float:
-        return 2 if self.by_row.is_same_column else self.shared
+    def has_some_values(self) -> bool:
+        return bool(self.shared or self.by_row.same)
+
+    @property
+    def has_all_values(self) -> bool:
+        """Otherwise two columns may have been merged into the hidden one."""
+        return self.shared == 1 or (self.by_row.is_same_column and not self.by_row.gained)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class FormerNames:
     state: TargetState
     source: Source
     table: SourceTable
+    declared: Mapping[str, str]  # the present name of each column under `renamed`
 
     def among(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
         later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
@@ -52,7 +58,7 @@ class FormerNames:
             for name, is_sure in self._of(column, later_names).items():
                 if is_sure or name not in found:
                     found[name] = Successor(column.name, is_sure=is_sure)
-        found |= self._read_by_view(stale, hidden)
+        found |= self._known(stale, hidden)
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
             if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
@@ -65,13 +71,15 @@ class FormerNames:
         evidence = {name: self._evidence(name, column, sample, later.get(own)) for name, later in later_names.items()}
         found = {name: self._verdict(name, column, sample, each) for name, each in evidence.items()}
         # Of neighbours that left together only one had its name, unless that is a later name of another.
-        nearby = {name: each.strength for name, each in evidence.items() if each.place is Arrival.NEARBY}
-        for best in (name for name in nearby if found[name]):
-            for name in (name for name in nearby if name != best and column_digest(best) not in later_names[name]):
-                if 2 * nearby[name] <= nearby[best]:
-                    found[name] = None
-                elif not evidence[name].by_row.is_same_column:
-                    found |= {name: False, best: evidence[best].by_row.is_same_column}
+        nearby = {name: each for name, each in evidence.items() if each.place is Arrival.NEARBY}
+        if len(sure := [name for name in nearby if found[name]]) == 1:
+            for name in (
+                name for name in nearby if name not in sure and column_digest(sure[0]) not in later_names[name]
+            ):
+                is_innocent = nearby[sure[0]].has_all_values or not nearby[name].has_some_values
+                found[name] = None if is_innocent else found[name]
+        else:
+            found |= {name: nearby[name].by_row.is_same_column for name in sure}
         return {name: is_sure for name, is_sure in found.items() if is_sure is not None}
 
     def _evidence(self, stale: str, column: SourceColumn, sample: set[str], place: Arrival | None) -> _Evidence:
@@ -88,11 +96,13 @@ class FormerNames:
         """True if it is the former name, False in doubt, and None if nothing speaks for that."""
         place, shared, by_row = evidence.place, evidence.shared, evidence.by_row
         is_in_place, was_copied = place is Arrival.IN_PLACE, column_name(column.name) in self.state.columns
-        if (is_in_place and was_copied) or (by_row.is_same_column and (place is not None or by_row.has_no_more)):
+        is_its_copy = by_row.same == by_row.rows and by_row.has_no_more
+        if (is_in_place and was_copied) or (by_row.is_same_column and (place is not None or is_its_copy)):
             return True
         if place is not None and shared:
-            is_enough = is_in_place or shared > 0.5 or (place is Arrival.ELSEWHERE and _is_telling(column, sample))
-            return self._has_one_value(stale) if len(sample) == 1 else is_enough  # one may be a default
+            if len(sample) == 1:  # as a default gives it
+                return place is not Arrival.NEARBY and self._has_one_value(stale)
+            return is_in_place or (_is_telling(column, sample) and (shared > 0.5 or place is Arrival.ELSEWHERE))
         if shared > 0.5 and _is_telling(column, sample):
             return True
         is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
@@ -101,12 +111,13 @@ class FormerNames:
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
 
-    def _read_by_view(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
-        """The names under which a view from `takeover` reads these columns in past rows."""
+    def _known(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
+        """The names that the config gives these columns, or under which a view from `takeover` reads past rows."""
         old = records.old_table_of(self.warehouse, self.state)
         earlier = old.following(self.state.recorded).earlier_names if old else {}
-        pairs = ((each.name, column.name) for column in hidden for each in earlier.get(column_name(column.name), ()))
-        return {name: Successor(column, is_sure=True) for name, column in pairs if name in stale}
+        present = {each.name: name for name, own in earlier.items() for each in own} | dict(self.declared)
+        named = {column_name(column.name): Successor(column.name, is_sure=True) for column in hidden}
+        return {name: named[new] for name, new in present.items() if name in stale and new in named}
 
     def _sample(self, column: SourceColumn) -> set[str]:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)

@@ -72,7 +72,8 @@ class _Past:
         if not (stale and columns and self.state.has_ledger):
             return {}
         with self._warehouses() as warehouse:
-            return FormerNames(warehouse, self.state, self._source, source).among(stale, columns)
+            declared = self.state.recorded.last_declared_names(self._table)
+            return FormerNames(warehouse, self.state, self._source, source, declared).among(stale, columns)
 
     def hidden_earlier(self) -> Withheld:
         with self._warehouses() as warehouse:
