@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.takeover.migrations import alter
+from tests.support.tenants import ORDERS
+from tests.takeover.migrations import alter, delete
 from tests.takeover.old_tools import MODES, UPD
 
 UPSERT = MODES["upsert"]
@@ -127,3 +128,77 @@ def test_renamed_answers_the_question_and_reaches_earlier_names(replica, loaded)
     alter(replica, "RENAME COLUMN salary TO pay", "ADD cents INT; UPDATE t SET cents = 100 * pay", "DROP pay")
     replica.configure(**UPSERT, exclude=["cents"], renamed={"pay": "cents"}).capture()
     assert filled(replica, "visits", "salary", "pay") == (30, 0, 0)
+
+
+def country(salt):
+    return f"ELT(1 + MOD(CRC32(MD5(CONCAT(id, '{salt}'))), 4), 'DE', 'FR', 'US', 'IT')"
+
+
+@pytest.mark.parametrize(
+    ("change", "hidden"), [("DROP a", "b"), ("CHANGE a shipped_to TEXT, CHANGE b citizen_of TEXT", "citizen_of")]
+)
+def test_a_column_with_the_same_few_values_in_other_rows_is_kept(replica, loaded, change, hidden):
+    loaded()
+    alter(replica, f"ADD a TEXT AFTER id, ADD b TEXT; UPDATE t SET a = {country('a')}, b = {country('b')}", change)
+    replica.configure(**UPSERT, exclude=[hidden]).capture()
+    assert filled(replica, "a", "b") == (30, 0)
+
+
+@pytest.mark.parametrize(("place", "is_loaded_first"), [("", False), ("", True), ("AFTER id", True)])
+def test_a_dropped_column_that_shares_a_value_is_not_cleared_unasked(replica, loaded, place, is_loaded_first):
+    loaded()
+    alter(replica, "ADD fax TEXT AFTER id; UPDATE t SET fax = CONCAT('555-', id)")
+    replica.mysql.run(f"ALTER TABLE t DROP fax, ADD mobile TEXT {place}")
+    replica.mysql.run("UPDATE t SET mobile = CONCAT(IF(id = 7, '555-', '777-'), id)")
+    if is_loaded_first:
+        replica.capture()
+    assert "'fax' has left" in replica.configure(**UPSERT, exclude=["mobile"]).call("run").text
+    replica.configure(**UPSERT, exclude=["mobile"], include=["fax"]).capture()
+    assert filled(replica, "fax") == (30,)
+
+
+@pytest.mark.parametrize(("mode", "past"), [("binlog", "pay"), ("upsert", "salary")])
+def test_a_listed_column_keeps_its_past_through_a_rename(replica, loaded, mode, past):
+    loaded(mode)
+    replica.configure(**MODES[mode], columns=["id", "upd", "salary"]).capture()
+    delete(replica, "id = 3")
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN salary TO pay")
+    assert "has no column 'salary'" in replica.call("run").text
+    replica.configure(**MODES[mode], columns=["id", "upd", "pay"]).capture()
+    alter(replica, "ADD other INT")
+    archived = f"SELECT {past} FROM {replica.companion('deleted')}"
+    assert replica.warehouse.rows(archived) == [(5003,)]
+    replica.configure(**MODES[mode], columns=["id", "upd"]).capture()
+    assert replica.warehouse.rows(archived) == [(None,)]
+
+
+@pytest.mark.parametrize(("answer", "left"), [({"renamed": {"salary": "cents"}}, 30), ({"exclude": ["salary"]}, 0)])
+def test_a_listed_column_that_may_have_been_renamed_is_asked_about(replica, loaded, answer, left):
+    loaded()
+    replica.configure(**UPSERT, columns=["id", "upd", "salary"]).capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN salary TO cents; UPDATE t SET cents = 100 * cents")
+    entry = UPSERT | {"columns": ["id", "upd", "cents"]}
+    assert "`renamed: {salary: cents}`" in replica.configure(**entry).call("run").text
+    replica.configure(**entry, **answer).capture()
+    replica.configure(**entry).capture()
+    assert filled(replica, "salary", "cents") == (left, 30)
+
+
+@pytest.mark.parametrize(("cure", "left"), [({"exclude": ["bonus", "visits"]}, 0), ({"include": ["visits"]}, 30)])
+def test_an_answer_under_a_pattern_stops_no_other_table(replica, loaded, cure, left):
+    loaded()
+    replica.mysql.run(f"CREATE TABLE a ({UPD}, id INT PRIMARY KEY)")
+    replica.configure({"*": UPSERT}).capture()
+    alter(replica, "DROP visits, ADD bonus INT DEFAULT 0")
+    entry = UPSERT | {"exclude": ["bonus"]}
+    assert "'visits' has left" in replica.configure({"*": entry}).call("run").text
+    assert replica.configure({"*": entry | cure}).call("run").status == 0
+    assert replica.warehouse.rows(f"SELECT COUNT(visits) FROM {replica.warehouse.schema}.t") == [(left,)]
+
+
+def test_renamed_does_not_let_another_sources_name_for_a_hidden_column_through(tenants):
+    for tenant, name in (("a", "diagnosis"), ("b", "finding")):
+        tenants.add(tenant, f"{ORDERS}; ALTER TABLE orders ADD {name} TEXT; UPDATE orders SET {name} = 'private'")
+    said = tenants.configure(exclude=["diagnosis"], renamed={"diagnosis": "finding"}).replica.call("run").text
+    assert "has 'finding'" in said
+    assert "finding" not in tenants.warehouse.columns("orders")

@@ -138,8 +138,12 @@ class Table(TableOptions):
 
     @property
     def named_columns(self) -> set[str]:
+        return self.decided_columns.union(self.renamed.values())
+
+    @property
+    def decided_columns(self) -> set[str]:
         """Those of the options that say what happens to a column."""
-        return _columns_named(self).union(self.columns or ())
+        return _columns_decided(self).union(self.columns or ())
 
     @property
     def hiding(self) -> str | None:
@@ -173,8 +177,8 @@ def _split(label: str, database: str) -> tuple[str, str]:
     return database, name
 
 
-def _columns_named(options: TableOptions) -> set[str]:
-    return set(options.mask).union(options.renamed.values(), *(getattr(options, name) for name in _COMBINED_LISTS))
+def _columns_decided(options: TableOptions) -> set[str]:
+    return set(options.mask).union(*(getattr(options, name) for name in _COMBINED_LISTS))
 
 
 def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, database: str, **more: Any) -> Table:
@@ -190,7 +194,7 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     options["columns_entry"] = options["columns"] and (label if own.columns else "defaults")
     own_database, name = _split(label, database)
     pattern = label if "*" in name and not options["target"] else None
-    by_defaults, by_entry = _columns_named(defaults), _columns_named(own)
+    by_defaults, by_entry = (_columns_decided(each).union(each.renamed.values()) for each in (defaults, own))
     shared = by_defaults | by_entry if pattern else by_defaults - by_entry
     if "*" in own_database and own_database != database:
         raise ValueError(

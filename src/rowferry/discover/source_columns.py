@@ -37,7 +37,7 @@ class SourceColumns:
     def allowing_absent(self, table: Table, present: _Columns) -> Table:
         """Lets the table lack the columns of its config that other sources have, unless a hidden one was renamed."""
         absent = {name: self._having(table.name, name) for name in table.named_columns if name.lower() not in present}
-        decided = {name.lower() for name in (*table.named_columns, *table.cursor, *table.key)}
+        decided = {name.lower() for name in (*table.decided_columns, *table.cursor, *table.key)}
         for name in (name for name in (*table.exclude, *table.mask) if absent.get(name) and not table.columns):
             if strangers := sorted(present.difference(decided, *absent[name])):
                 raise ConfigError(

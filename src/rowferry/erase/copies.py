@@ -104,8 +104,17 @@ class Copy:
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
         """Returns the column's name, and then those that it had before."""
         if column not in self._names:
-            self._names[column] = list(self.lineage.earlier_names(warehouse, column))
+            found = dict(self.lineage.earlier_names(warehouse, column))
+            self._names[column] = list((found | dict.fromkeys(self._known_names_of(column), True)).items())
         return [column, *(name for name, is_certain in self._names[column] if is_certain)]
+
+    def _known_names_of(self, column: str) -> list[str]:
+        """Those that `renamed` gives it, or under which a view from `takeover` reads past rows."""
+        recorded = self.state.recorded
+        later = self.set_aside.old.following(recorded).later_names if self.set_aside else {}
+        later |= recorded.last_declared_names(self.described.table) if self.described else {}
+        stale = (name for name in self.lineage.held if not self.lineage.is_filled(name))
+        return [name for name in stale if later.get(name) == column]
 
     def doubtful_names_of(self, column: str) -> list[str]:
         found = self._names.get(column, [])

@@ -10,8 +10,10 @@ from rowferry.config import Table
 from rowferry.connections import Connections
 from rowferry.discover.source_columns import SourceColumns
 from rowferry.errors import ConfigError
-from rowferry.extract.hidden import Hiding, Past, decide_hiding, former_names_among, once_known
+from rowferry.extract.hidden import Hiding, decide_hiding, once_known
 from rowferry.extract.masking import MaskKey
+from rowferry.extract.past import Past
+from rowferry.extract.renamed import former_names_among
 from rowferry.extract.table import DescribedTable
 from rowferry.model.cursor import Cursor, CursorColumn, decoded
 from rowferry.model.cursor_kinds import EPOCH_KINDS, KindName, cursor_kind
@@ -126,7 +128,11 @@ def _check_spelling(
         unknown = others.in_none([table.name, *(each.name for each in siblings)], absent)
     else:
         unknown = catalog.columns_of_none(source, {(each.database, each.name) for each in siblings}, absent)
-    if unknown := sorted(set(unknown) - once_known(table, unknown, past)) if past and unknown else unknown:
+    if past and unknown:
+        unknown = sorted(set(unknown) - once_known(table, unknown, past))
+        # One that has left another table is for that table to judge.
+        unknown = [name for name in unknown if not past.is_only_in_other_copies(name)]
+    if unknown:
         where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
         raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")
 

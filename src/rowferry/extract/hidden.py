@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple, Protocol
 
 from rowferry.config import Table
 from rowferry.discover.lookalikes import Original, configured_hiding, digests_of, original_of
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
+from rowferry.extract.past import Past
+from rowferry.extract.renamed import check_hidden_column_was_not_renamed, listed_under_new_names, with_former_names
 from rowferry.model.layout import SourceTable
 from rowferry.model.sensitive import in_words, original_name, sensitivity
 from rowferry.model.signature import Signature
@@ -20,43 +21,6 @@ from rowferry.redshift.target import TargetState
 _COPIED_WITHOUT_WHERE = (
     "it once had a `where`, and has since been copied with none. To remove those rows, name it with that `where` again."
 )
-
-
-class Successor(NamedTuple):
-    """A hidden column that a stale one may have become."""
-
-    name: str
-    is_sure: bool  # if not, it has only the other's place: all of its values may have changed since
-
-
-class Past(Protocol):
-    """What the warehouse knows of a table. Each part is looked up when it is first needed."""
-
-    @property
-    def state(self) -> TargetState: ...
-
-    @property
-    def memory(self) -> Memory: ...
-
-    @property
-    def writer(self) -> str: ...
-
-    def former_copies(self) -> Sequence[Original]:
-        """The config's copies that no table of it fills any more."""
-
-    def originals(self) -> Sequence[Original]:
-        """All of the config's tables that keep something back."""
-
-    def former_names(
-        self, stale: Collection[str], source: SourceTable, hidden: Collection[str]
-    ) -> Mapping[str, Successor]:
-        """Finds the stale columns that are `hidden` ones, given as digests, under a former name."""
-
-    def hidden_earlier(self) -> Withheld:
-        """What a load of format version 7 or less kept back, and the latest did not."""
-
-    def derived_columns(self, source: SourceTable, hidden: Collection[str]) -> Collection[str]:
-        """The generated columns that MySQL computes from any of these."""
 
 
 @dataclass(frozen=True)
@@ -79,27 +43,14 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     _check_was_not_replaced(table, present, past)
     loaded, (included, listed) = _loaded_columns(table, state, present), _asked_before(table, before)
     known, kept = [*present, *loaded], _still_hidden(table, before, included, listed)
-    hows = kept | configured_hiding(table, known)
-    visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
-    news = {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}
-    for old, new in state.recorded.last_declared_names(table).items():  # `renamed` may come after the hiding
-        if (
-            old in visible
-            and column_digest(old) not in hows
-            and hows.get(column_digest(new), "held_back") != "held_back"
-        ):
-            news.add(column_digest(new))
-    if news:
-        hows |= _under_former_names(table, past.former_names(visible, source, news), hows)
-    # In a rename by steps, the old column leaves after the new one was hidden.
-    leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
-    by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}
-    for name, successor in past.former_names(leaving, source, by_name - news).items():
-        _check_is_decided(table, name, f"'{successor.name}' has its values")
+    renamed = listed_under_new_names(table, source, past, loaded, before)
+    hows = kept | configured_hiding(table, [name for name in known if name not in renamed])
+    hows = with_former_names(table, source, past, loaded, before, hows)
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
-    _check_hidden_column_was_not_renamed(table, present, past, before, hows)
+    check_hidden_column_was_not_renamed(table, present, past, before, hows)
     entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
+    entries["renamed"] = "".join(sorted(digests_of(renamed) - hows.keys()))
     withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), **entries)
     warnings += _warnings(table, present, kept, withheld)
     warnings += [] if source.may_have_unseen_columns else _needless_names(table, present)
@@ -122,19 +73,6 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
         return name in hiding and name in table.shared_columns and past.memory.has_hidden(name)
 
     return set(filter(is_known, absent))
-
-
-def former_names_among(excluded: Set[str], table: Table, source: SourceTable, past: Past) -> set[str]:
-    """Those that may be a hidden column's former name, and so may be excluded though MySQL lacks them."""
-    if not excluded:
-        return set()
-    withheld = past.state.recorded.withheld or Withheld()
-    still_hidden = {each for each, how in withheld.hows.items() if how != "held_back"} - digests_of(table.include)
-    hidden = {*digests_of(table.hidden), *still_hidden}
-    stale = past.state.columns_besides([column_name(each.name) for each in source.columns])
-    # With the others, one may lead to it by a further rename. Alone, no neighbour outweighs it.
-    groups = (sorted({*excluded, *stale}), *([each] for each in sorted(excluded)))
-    return {name for group in groups for name in past.former_names(group, source, hidden) if name in excluded}
 
 
 def _withheld_before(table: Table, present: Sequence[str], past: Past) -> Withheld:
@@ -165,27 +103,6 @@ def _held_back_in_originals(present: Sequence[str], memory: Memory) -> dict[str,
     holding = (each for each in memory.copies if "held_back" in each.withheld.columns)
     alike = (c for c in holding if Original(c.owner.source, c.columns, c.withheld).is_resembled_by(present))
     return {each: how for copy in alike for each, how in copy.withheld.hows.items() if how == "held_back"}
-
-
-def _under_former_names(table: Table, successors: Mapping[str, Successor], hows: Mapping[str, How]) -> dict[str, How]:
-    """Clearing cannot be undone, and keeping may leak, so in doubt the user decides."""
-    found: dict[str, How] = {}
-    for name, successor in successors.items():
-        stale, how = column_digest(name), hows[column_digest(successor.name)]
-        if successor.is_sure:
-            found[stale] = how
-        elif hows.get(stale) != how:
-            _check_is_decided(table, name, f"'{successor.name}' has its place, or some of its values")
-    return found
-
-
-def _check_is_decided(table: Table, stale: str, evidence: str) -> None:
-    if column_digest(stale) not in digests_of(table.include):
-        raise ConfigError(
-            f"tables.{table.label}: '{stale}' has left {table.source}, and the hidden column {evidence}. Nothing was "
-            f"read. If it was renamed, add '{stale}' to `exclude`, which clears its values in Redshift. To keep them, "
-            "add it to `include`."
-        )
 
 
 def _check_keeps_its_filter(table: Table, present: Sequence[str], rows: Filter | None, past: Past) -> None:
@@ -284,36 +201,6 @@ def _is_named_like_a_copy(words: str, hidden: Iterable[str]) -> bool:
     """As `old_email` and `email_bak` are of `email`."""
     stem = original_name(words)
     return stem != words and stem in hidden
-
-
-def _check_hidden_column_was_not_renamed(
-    table: Table, present: Sequence[str], past: Past, before: Withheld, hows: Mapping[str, How]
-) -> None:
-    state, own, configured = past.state, digests_of(present), digests_of(table.hidden)
-    signature = state.recorded.signature
-    was_there = before.hows.keys() & signature.hidden if signature.columns else before.hows.keys()
-    gone = ({*was_there, *(configured & signature.columns.keys())} - own) & {*hows, *configured}
-    decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
-    if gone and not state.columns and (copy := past.memory.copy_of(table)) and copy.columns:  # dropped, or replaced
-        gone, decided = gone & copy.columns, decided | copy.columns
-    elif not signature.columns:  # the target is empty, or the source is new to it
-        decided |= digests_of(state.columns or present)
-    new = [name for name in present if column_digest(name) not in decided]
-    if gone and (new := new or _moved(table, present, signature, hows)):
-        known = (name for name in (*table.exclude, *table.mask, *state.columns) if column_digest(name) in gone)
-        column = next((f"the hidden column '{name}'" for name in known), "a hidden column")
-        raise ConfigError(
-            f"tables.{table.label}: {column} has left {table.source}, and '{new[0]}' is new. Nothing was read. If it "
-            f"was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
-        )
-
-
-def _moved(table: Table, present: Sequence[str], signature: Signature, hows: Mapping[str, How]) -> list[str]:
-    """Returns the visible columns that have changed places, as after `DROP name, CHANGE diagnosis name`."""
-    names = {each: name for name in present if (each := column_digest(name)) in signature.columns and each not in hows}
-    then = [each for each in signature.columns if each in names]
-    moved = [names[each] for each, other in zip(then, names, strict=True) if each != other]
-    return [] if digests_of(moved) & digests_of(table.include) else moved
 
 
 def _hiding(table: Table, known: Sequence[str], hows: Mapping[str, How], kept: Mapping[str, How]) -> Table:

@@ -11,7 +11,7 @@ from rowferry.model.frozen import Frozen
 from rowferry.model.schema import Columns
 from rowferry.model.signature import Signature
 from rowferry.model.state import RecordedState
-from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool
+from rowferry.model.tool_layouts import NAMINGS, TOOLS, Naming, Role, Tool, letters_of
 from rowferry.model.types import WarehouseType
 from rowferry.names import column_name, without_ours
 
@@ -142,6 +142,39 @@ class OldTable(Frozen):
         """Of the columns that our copy has had values for."""
         return {*self.known, *self.left_out, *(each.name for own in self.earlier_names.values() for each in own)}
 
+    @property
+    def later_names(self) -> dict[str, str]:
+        """The last name of each column that the view knows to have been renamed."""
+        return {each.name: name for name, own in self.earlier_names.items() for each in own}
+
+    def earlier_names_of(self, column: OldColumn) -> EarlierNames:
+        return self.earlier_names.get(column.shown or "", ()) if column.earlier_names is None else column.earlier_names
+
+    def corrected(self, declared: Mapping[str, str], recorded: RecordedState) -> Self:
+        """Takes back each rename that `renamed` now contradicts."""
+        old, is_filled, reused = self, recorded.signature.of_column, {each.old for each in recorded.renames}
+        for name, new in declared.items():
+            if (wrong := old.later_names.get(name)) and is_filled(new) and not (is_filled(name) or new in reused):
+                names = [each.name for each in old.earlier_names[wrong]]
+                if new not in (wrong, *names):
+                    old = old._parted(wrong, names.index(name))
+        return old
+
+    def _parted(self, wrong: str, step: int) -> Self:
+        """The columns that have reached `wrong` through that step stay with the name which they had before it."""
+        steps = self.earlier_names[wrong]
+        name, spellings = steps[step].name, {letters_of(each.name) for each in steps[step:]}
+
+        def parted(column: OldColumn) -> OldColumn:
+            if column.shown != wrong or letters_of(column.name) not in spellings:
+                return column
+            own = column.earlier_names and column.earlier_names[step + 1 :]
+            return column.renamed({wrong: name}).but(earlier_names=own or None)
+
+        names = self.earlier_names | {wrong: steps[:step], name: steps[step + 1 :]}
+        earlier_names = {each: own for each, own in names.items() if own}
+        return self.but(columns=tuple(map(parted, self.columns)), earlier_names=earlier_names)
+
     def shows(self, ours: str) -> bool:
         return ours not in self.left_out and any(each.shown == ours for each in self.columns)
 
@@ -180,7 +213,9 @@ class OldTable(Frozen):
         columns, known = list(self.columns), set(self.known)
         for ours in (name for name in without_ours(filled) if name not in (*self.known, *self.left_out)):
             name = column_name(NAMINGS[self.naming](spellings.get(ours, ours)))
-            with_it = _with_column(columns, OldColumn(name=name, type=filled[ours], ours=ours, is_new=True), known)
+            new = OldColumn(name=name, type=filled[ours], ours=ours, is_new=True)
+            has_own_past = any(each.live_until for each in self.earlier_names.get(ours, ())[:1])
+            with_it = _with_column(columns, new.but(earlier_names=() if has_own_past else None), known)
             if ours not in self.held_back or len(with_it) == len(columns):  # a name that the view has must not go stale
                 columns = with_it
                 known.add(ours)

@@ -145,14 +145,15 @@ class RecordedState(SourceState):
         return column
 
     def declared_renames(self, table: Table) -> dict[str, str]:
-        """Those under `renamed`, in Redshift's spelling. The log may since have reported another new name."""
+        """Those under `renamed`, in Redshift's spelling. The log may since have reported a rename of either."""
 
         def present(name: str) -> str:
             for each in () if self.signature.of_column(name) else self.renames:
                 name = each.new if name == each.old else name
             return name
 
-        return {column_name(old): present(column_name(new)) for old, new in sorted(table.renamed.items())}
+        pairs = ((present(column_name(old)), present(column_name(new))) for old, new in sorted(table.renamed.items()))
+        return {old: new for old, new in pairs if old != new}
 
     def last_declared_names(self, table: Table) -> dict[str, str]:
         last = declared = self.declared_renames(table)

@@ -44,6 +44,7 @@ class Withheld(BaseModel):
     columns: dict[How, str] = {}
     included: str = ""  # `include` named these before they were hidden, so it does not ask for them back
     listed: str = ""  # the same, of `columns`
+    renamed: str = ""  # `columns` has these under their new names
     rows: Filter | None = None
     entry: str | None = None  # the label of the table's entry or pattern
     columns_entry: str | None = None  # that of the one which gave its `columns`, or "defaults"
@@ -77,6 +78,10 @@ class Withheld(BaseModel):
     def listed_before(self) -> frozenset[str]:
         return frozenset(sliced(self.listed, COLUMN_DIGEST_LENGTH))
 
+    @cached_property
+    def former_names(self) -> frozenset[str]:
+        return frozenset(sliced(self.renamed, COLUMN_DIGEST_LENGTH))
+
     def how(self, column: str) -> How | None:
         return self.hows.get(column_digest(column))
 
@@ -92,8 +97,8 @@ class Withheld(BaseModel):
         hows = {each: how for each, how in self.hows.items() if each not in shown} | load.hows
         included = self.included_before.difference(load.hows) | load.included_before
         listed = self.listed_before.difference(load.hows) | load.listed_before
-        entry = load.entry or self.entry
-        return Withheld.of(hows, included, listed, rows=load.rows, entry=entry, columns_entry=load.columns_entry)
+        of_list = {"columns_entry": load.columns_entry, "renamed": load.renamed}
+        return Withheld.of(hows, included, listed, rows=load.rows, entry=load.entry or self.entry, **of_list)
 
 
 def where_digest(where: str | None) -> str:

@@ -4,10 +4,11 @@ A place alone may mislead, as after `DROP fax, ADD ssn`, so the values have a sa
 may leak, so what is likely but not sure is left to the user.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from rowferry.extract.hidden import Successor
+from rowferry.extract.past import Successor
 from rowferry.model.layout import SourceTable, query_layout
 from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.succession import Arrival
@@ -51,14 +52,17 @@ class FormerNames:
     table: SourceTable
     declared: Mapping[str, str]  # the present name of each column under `renamed`
 
-    def among(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
+    def among(
+        self, stale: Collection[str], hidden: Sequence[SourceColumn], gone: Collection[str]
+    ) -> dict[str, Successor]:
+        """`gone` are hidden columns that have left MySQL too."""
         later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
         found = dict[str, Successor]()
         for column in hidden:
             for name, is_sure in self._of(column, later_names).items():
                 if is_sure or name not in found:
                     found[name] = Successor(column.name, is_sure=is_sure)
-        found |= self._known(stale, hidden)
+        found |= self._known(stale, [*gone, *(column.name for column in hidden)])
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
             if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
@@ -82,7 +86,7 @@ class FormerNames:
             found |= {name: nearby[name].by_row.is_same_column for name in sure}
         return {name: is_sure for name, is_sure in found.items() if is_sure is not None}
 
-    def _evidence(self, stale: str, column: SourceColumn, sample: set[str], place: Arrival | None) -> _Evidence:
+    def _evidence(self, stale: str, column: SourceColumn, sample: Counter[str], place: Arrival | None) -> _Evidence:
         state, own, by_row, shared = self.state, column_name(column.name), Likeness(), 0.0
         if stale in state.columns and state.recorded.signature.has_in_clear(own):
             by_row = likeness_of(self.warehouse, state, own, stale, since=None)
@@ -92,37 +96,41 @@ class FormerNames:
             shared = len(held) / len(sample)
         return _Evidence(place, shared, by_row)
 
-    def _verdict(self, stale: str, column: SourceColumn, sample: set[str], evidence: _Evidence) -> bool | None:
+    def _verdict(self, stale: str, column: SourceColumn, sample: Counter[str], evidence: _Evidence) -> bool | None:
         """True if it is the former name, False in doubt, and None if nothing speaks for that."""
         place, shared, by_row = evidence.place, evidence.shared, evidence.by_row
-        is_in_place, was_copied = place is Arrival.IN_PLACE, column_name(column.name) in self.state.columns
+        is_in_place = place is Arrival.IN_PLACE and not by_row.is_unrelated
+        was_copied = column_name(column.name) in self.state.columns
         is_its_copy = by_row.same == by_row.rows and by_row.has_no_more
         if (is_in_place and was_copied) or (by_row.is_same_column and (place is not None or is_its_copy)):
             return True
+        is_alike = shared > 0.5 and _is_free_text(column) and len(sample) > 1
+        # Two columns of countries have the same values too, though in other rows, and each of them many times.
+        is_varied = 2 * len(sample) > sample.total()
+        is_proven = is_alike and is_varied and (by_row.is_beyond_chance or not by_row.rows)
         if place is not None and shared:
             if len(sample) == 1:  # as a default gives it
                 return place is not Arrival.NEARBY and self._has_one_value(stale)
-            return is_in_place or (_is_telling(column, sample) and (shared > 0.5 or place is Arrival.ELSEWHERE))
-        if shared > 0.5 and _is_telling(column, sample):
-            return True
+            return is_in_place or is_proven
+        if is_alike and (is_varied or not by_row.rows):
+            return is_proven
         is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
         if is_in_place and is_empty_too:
             return True
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
 
-    def _known(self, stale: Collection[str], hidden: Sequence[SourceColumn]) -> dict[str, Successor]:
+    def _known(self, stale: Collection[str], hidden: Collection[str]) -> dict[str, Successor]:
         """The names that the config gives these columns, or under which a view from `takeover` reads past rows."""
         old = records.old_table_of(self.warehouse, self.state)
-        earlier = old.following(self.state.recorded).earlier_names if old else {}
-        present = {each.name: name for name, own in earlier.items() for each in own} | dict(self.declared)
-        named = {column_name(column.name): Successor(column.name, is_sure=True) for column in hidden}
+        present = {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
+        named = {column_name(name): Successor(name, is_sure=True) for name in hidden}
         return {name: named[new] for name, new in present.items() if name in stale and new in named}
 
-    def _sample(self, column: SourceColumn) -> set[str]:
+    def _sample(self, column: SourceColumn) -> Counter[str]:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)
         rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
-        return {each for (each,) in self.source.rows(f"SELECT {digest} FROM {rows} LIMIT {_ROWS_SAMPLED}")}
+        return Counter(each for (each,) in self.source.rows(f"SELECT {digest} FROM {rows} LIMIT {_ROWS_SAMPLED}"))
 
     def _shows_it_unfilled(self) -> bool:
         """Whether an empty sample does. One of many sources cannot, since it hides for them all."""
@@ -146,6 +154,6 @@ class FormerNames:
         return bool(count == 1)
 
 
-def _is_telling(column: SourceColumn, sample: Collection[str]) -> bool:
+def _is_free_text(column: SourceColumn) -> bool:
     """Unrelated numbers and flags often have the same values."""
-    return bool(column.charset) and column.data_type not in ("enum", "set") and len(sample) > 1
+    return bool(column.charset) and column.data_type not in ("enum", "set")

@@ -9,16 +9,17 @@ from rowferry.discover.lookalikes import Original
 from rowferry.discover.memory import Memory
 from rowferry.discover.screening import originals_of
 from rowferry.extract.describe import describe
-from rowferry.extract.hidden import Successor
+from rowferry.extract.past import Successor
 from rowferry.extract.table import DescribedTable
 from rowferry.model.layout import SourceTable
 from rowferry.model.mysql_types import rule_for
 from rowferry.model.withheld import Withheld
 from rowferry.mysql.catalog import column_names, stored_columns
 from rowferry.mysql.session import Source, quote
-from rowferry.names import column_digest
+from rowferry.names import column_digest, column_name
 from rowferry.planning.former_names import FormerNames
 from rowferry.redshift import renames
+from rowferry.redshift.catalog import tables_with
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.target import TargetState
 from rowferry.retries import with_retries
@@ -69,11 +70,19 @@ class _Past:
         self, stale: Collection[str], source: SourceTable, hidden: Collection[str]
     ) -> Mapping[str, Successor]:
         columns = [c for c in source.columns if column_digest(c.name) in hidden and rule_for(c)]
-        if not (stale and columns and self.state.has_ledger):
+        held = set(self.state.columns).difference(stale, (column_name(each.name) for each in source.columns))
+        gone = sorted(name for name in held if column_digest(name) in hidden)
+        if not (stale and (columns or gone) and self.state.has_ledger):
             return {}
         with self._warehouses() as warehouse:
             declared = self.state.recorded.last_declared_names(self._table)
-            return FormerNames(warehouse, self.state, self._source, source, declared).among(stale, columns)
+            return FormerNames(warehouse, self.state, self._source, source, declared).among(stale, columns, gone)
+
+    def is_only_in_other_copies(self, column: str) -> bool:
+        others = {table.target for table in self._neighbours}
+        with self._warehouses() as warehouse:
+            having = tables_with(warehouse, self.state.target.schema, column_name(column))
+        return self.state.target.table not in having and not others.isdisjoint(having)
 
     def hidden_earlier(self) -> Withheld:
         with self._warehouses() as warehouse:

@@ -197,6 +197,11 @@ def columns(warehouse: Warehouse, table: Target) -> dict[str, WarehouseType]:
     return columns_of(warehouse, table.schema, table.table).get(table.table, {})
 
 
+def tables_with(warehouse: Warehouse, schema: str, column: str) -> set[str]:
+    having = "SELECT table_name FROM svv_columns WHERE table_schema = %s AND column_name = %s"
+    return {name for (name,) in warehouse.rows(having, [schema, column])}
+
+
 def comment_on(warehouse: Warehouse, table: Target) -> str:
     return "".join(text for (text,) in warehouse.rows(_COMMENT, [table.schema, table.table]))
 

@@ -11,6 +11,7 @@ from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 
 _ROWS_SAMPLED = 200
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Likeness:
     def is_same_column(self) -> bool:
         """Kappa is at least 0.9. Related columns, such as two kinds of privilege, may well reach 0.5."""
         return self.is_beyond_chance and 10 * (self.rows - self.same) <= self.rows - self.by_chance
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Kappa is below 0.1, in more rows than may all have changed."""
+        return self.rows > _FEW_ROWS and 10 * (self.same - self.by_chance) < self.rows - self.by_chance
 
     @property
     def has_no_more(self) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from rowferry.folding import some_of
 from rowferry.model.old_table import OldTable
 from rowferry.planning.plan import Plan
+from rowferry.redshift.in_place.candidates import mistakes
 from rowferry.redshift.in_place.upkeep import why_deletes_go_unmarked
 from rowferry.redshift.in_place.view import View, name_of, set_aside_of
 from rowferry.redshift.session import Warehouse, quote
@@ -132,7 +133,7 @@ def examine(
         changed_types={each.name: str(new) for each in view.old.columns if (new := view.type_of(each)) != each.type},
         readers=tuple(sorted({each.grantee for each in schema.grants.get(name_of(old), ()) if not each.is_owners})),
         last_written_at=found.synced_until and found.synced_until.replace(tzinfo=UTC),
-        notes=(*_notes(sides, found), *doubts),
+        notes=(*_notes(sides, found), *doubts, *mistakes(plan.included.renamed, old, plan.state)),
         verification=verification,
     )
     return Examined(sides, found, pairs, result)

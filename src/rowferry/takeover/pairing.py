@@ -57,6 +57,7 @@ def pair_columns(
     pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
     by_own_name = set(pairs.partners)
     before = earlier.following(plan.state.recorded) if earlier and name_of(earlier) == table else None
+    before = before and before.corrected(plan.included.renamed, plan.state.recorded)
     passed = {each.name for names in unlogged.values() for each in names}
     earlier_names = {n: own for n, own in (before.earlier_names if before else {}).items() if n not in passed}
     earlier_names |= unlogged
@@ -74,6 +75,8 @@ def pair_columns(
     for each in before.columns if before else ():  # its partner may have taken the name of another old column
         if each.name in columns and each.shown in in_source and columns[each.name].ours not in in_source:
             columns[each.name] = columns[each.name].but(namesake=each.shown)
+    for new, steps in earlier_names.items():
+        columns |= _with_both_names(columns.values(), new, steps, in_source)
     identity = {each.name for each in identity_of(plan)}
     old = OldTable(
         schema_name=schema.name,
@@ -97,6 +100,17 @@ def pair_columns(
         earlier_names=earlier_names,
     )
     return old.with_arrivals(filled_columns(plan.state), in_source), pairs
+
+
+def _with_both_names(
+    columns: Collection[OldColumn], new: str, steps: EarlierNames, in_source: Collection[str]
+) -> dict[str, OldColumn]:
+    """The old tool may have seen the rename. Then the column of each name shows the new one, and has its own past."""
+    pasts = {letters_of(each.name): steps[: number + 1] for number, each in enumerate(steps)}
+    stale = (each for each in columns if not (each.role or each.is_spare or each.ours in (new, *in_source)))
+    found = {e.name: e.but(namesake=new, earlier_names=pasts[n]) for e in stale if (n := letters_of(e.name)) in pasts}
+    own = (each for each in columns if found and each.ours == new and letters_of(each.name) not in pasts)
+    return found | {each.name: each.but(earlier_names=each.earlier_names or ()) for each in own}
 
 
 def _binary_columns(plan: Plan) -> set[str]:

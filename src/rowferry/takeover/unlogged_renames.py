@@ -29,6 +29,7 @@ def find(
     # The old name may have been dropped from our copy too.
     unpaired = (each.name for each in old.columns if not (each.ours or each.role))
     unfilled |= {name for each in unpaired for name in (each, letters_of(each))} - filled.keys()
+    unfilled |= {name for name in plan.included.renamed if letters_of(name) in unfilled}
     if not (unfilled or state.columns_besides(filled)):
         return {}, []
 

@@ -9,10 +9,12 @@ from typing import Self
 
 from more_itertools import map_reduce
 
-from rowferry.model.old_table import EarlierName, EarlierNames
+from rowferry.folding import some_of
+from rowferry.model.old_table import EarlierName, EarlierNames, OldTable
 from rowferry.model.state import RecordedState
 from rowferry.model.succession import Arrival, possible_successors
 from rowferry.names import column_digest
+from rowferry.redshift.in_place.view import name_of
 from rowferry.redshift.same_values import Likeness
 from rowferry.redshift.target import TargetState
 
@@ -40,6 +42,12 @@ class Candidate:
         """The name whose values it has to have. A rename may have been rolled back."""
         return self.declared_as or (self.earlier[0].name if self.first == self.name else self.first)
 
+    def declared(self) -> Self:
+        return replace(self, is_declared=True, declared_as=None)
+
+    def goes_through(self, other: "Candidate") -> bool:
+        return self.name == other.name and other.first in (each.name for each in self.earlier[:-1])
+
     def then(self, later: "Candidate") -> "Candidate":
         arrival, has_place = min(self.arrival, later.arrival), self.has_place and later.has_place
         is_declared = self.is_declared and later.is_declared
@@ -56,28 +64,46 @@ def candidates_in(
     def read_at(place: int) -> datetime:
         return shapes[place].latest_read_at or state.clock
 
-    def after_leaving(place: int, name: str) -> Iterator[Candidate]:
+    def having(name: str) -> list[int]:
+        return [at for at, each in enumerate(shapes) if each.signature.of_column(name)]
+
+    def copied(name: str, place: int) -> int | None:
+        """Later than that, if it was held back."""
+        return next((at for at in having(name) if at >= place), None)
+
+    def to(new: str, arrival: Arrival, place: int, name: str) -> Iterator[Candidate]:
         before, after = shapes[place - 1 : place + 1]
-        successors = possible_successors(column_digest(name), before.signature, after.signature)
-        if name in declared:
-            successors = {column_digest(declared[name]): Arrival.IN_PLACE}
-        for digest, arrival in successors.items():
-            having = [at for at, each in enumerate(shapes) if digest in each.signature.columns]
-            copied = next((at for at in having if at >= place), None)  # later, if it was held back
-            if copied and (new := by_digest.get(digest)):
-                step = EarlierName.until_load(name, read_at(copied), before if having[0] < place else None)
-                if digest in before.signature.columns:  # its values moved there in steps
-                    added = max(at for at in having if at < place and at - 1 not in having)
-                    step = EarlierName(name=name, until=read_at(copied), live_until=read_at(added))
-                found = replace(Candidate.of(new, step, arrival, before, after), is_declared=name in declared)
-                yield found
-                yield from map(found.then, since(copied, new))
+        if at := copied(new, place):
+            loads = having(new)
+            step = EarlierName.until_load(name, read_at(at), before if loads[0] < place else None)
+            if place - 1 in loads:  # its values moved there in steps
+                added = max(each for each in loads if each < place and each - 1 not in loads)
+                step = EarlierName(name=name, until=read_at(at), live_until=read_at(added))
+            yield Candidate.of(new, step, arrival, before, after)
+
+    def with_later(found: Candidate, place: int) -> list[Candidate]:
+        return [found, *map(found.then, since(copied(found.name, place) or place, found.name))]
+
+    def after_leaving(place: int, name: str) -> list[Candidate]:
+        before, after = (each.signature for each in shapes[place - 1 : place + 1])
+        arrivals = possible_successors(column_digest(name), before, after).items()
+        direct = (each for new, at in arrivals if new in by_digest for each in to(by_digest[new], at, place, name))
+        routes = [route for each in direct for route in with_later(each, place)]
+        if (new := declared.get(name)) is None:
+            return routes
+        # It may have had other names on the way, under which rows were deleted.
+        known = [each for each in routes if each.name == new and each.arrival is Arrival.IN_PLACE][:1]
+        known = known or list(to(new, Arrival.IN_PLACE, place, name) if new in state.columns else ())
+        return [route for each in known for route in with_later(each.declared(), place)]
 
     def since(start: int, name: str) -> Iterator[Candidate]:
         for place, (before, after) in enumerate(pairwise(shapes[start:]), start + 1):
             if before.signature.of_column(name) and not after.signature.of_column(name):
                 yield from after_leaving(place, name)
 
+    if name in declared and declared[name] in state.columns and not having(name):  # it left before our first copy
+        first = Candidate(declared[name], (EarlierName(name=name, until=read_at(0)),), Arrival.IN_PLACE, False)
+        return iter(with_later(first.declared(), 0))
     return since(0, name)
 
 
@@ -98,7 +124,8 @@ def chosen(tested: Mapping[Candidate, Likeness], needing_proof: Collection[str])
         return each.has_place and each.name not in needing_proof and tested[each].is_same_constant
 
     possible = sorted((e for e in tested if e.is_declared or is_possible(e)), key=lambda e: (rank(e), len(e.earlier)))
-    best_routes = {(each.first, each.name): each for each in possible}
+    chains = [each for each in possible if each.is_declared]
+    best_routes = {(e.first, e.name): e for e in possible if not any(chain.goes_through(e) for chain in chains)}
     found, olds, news = list[Candidate](), Counter[str](), Counter[str]()
     for _, equals in sorted(map_reduce(best_routes.values(), rank).items(), reverse=True):
         free = [each for each in equals if each.first not in olds and each.name not in news]
@@ -119,3 +146,13 @@ def doubts(tested: Mapping[Candidate, Likeness], followed: Collection[Candidate]
             f"'{name}' left MySQL as '{new}' arrived, and their values do not prove a rename, so the view's column "
             f"gets no new values. If it was renamed, give the table `renamed: {{{name}: {new}}}`."
         )
+
+
+def mistakes(declared: Mapping[str, str], old: OldTable, state: TargetState) -> Iterator[str]:
+    """Names the lines under `renamed` that cannot take effect."""
+    if unknown := sorted(declared.keys() - old.used_names):
+        yield f"`renamed` has {some_of(unknown)}, which {name_of(old)} has never shown. Use MySQL's spelling."
+    signature = state.recorded.signature
+    for name, new in declared.items():
+        if signature.of_column(name) and not (signature.of_column(new) or signature.hides(new) or new in declared):
+            yield f"MySQL has '{name}' and not '{new}'. Under `renamed`, write the old name first."

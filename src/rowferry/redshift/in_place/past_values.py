@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 
 from rowferry.model.old_table import EarlierName, OldTable
@@ -12,13 +13,18 @@ from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, LAST_READ_AT, READ_A
 from rowferry.redshift import ddl
 from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.session import Target, literal
+from rowferry.redshift.target import TargetState
 
 
 @dataclass(frozen=True)
 class PastValues:
     old: OldTable
+    state: TargetState
     table: Target
-    held: Columns
+
+    @cached_property
+    def held(self) -> Columns:
+        return self.state.tables[self.table]
 
     def of(self, name: str, earlier: Sequence[EarlierName], type: WarehouseType, *, is_binary: bool) -> str:
         casts = Casts(self.old.tool)
@@ -28,7 +34,7 @@ class PastValues:
                 own = marked(self.held[each], is_binary=is_binary)
                 if each == name and own.form is type.form:
                     yield ddl.converted(self.table.column(name), self.held[name], type), conditions
-                elif each != name and casts.is_possible(own, type):
+                elif (each != name or own.form is self.state.columns[name].form) and casts.is_possible(own, type):
                     yield casts(self.table.column(each), own, type), conditions
 
         found = [f"CASE WHEN {' AND '.join(when)} THEN {value} END" if when else value for value, when in values()]
@@ -45,7 +51,17 @@ class PastValues:
         places = [(name, is_own), *((each, is_own + is_past) for each in reversed(former_names(name, self.held)))]
         for each, previous in zip_longest(earlier, earlier[1:]):
             places.append((each.name, [self._is_before(each), *is_past, *self._is_own_after(previous)]))
+            if had_both := self._had_both(each):
+                places.insert(0, (each.name, [had_both, *self._is_own_after(previous)]))
         return (each for each in places if each[0] in self.held)
+
+    def _had_both(self, earlier: EarlierName) -> str | None:
+        """Whether a row ended while the two stood side by side. The new one may then have had only its default."""
+        ended = VALID_TO if VALID_TO in self.held else DELETED_AT
+        tests = [f"{ended} <= {literal(earlier.until + TICK)}"] if earlier.live_until else []
+        if CARRIED in self.held and any(each.namesake for each in self.old.holders_of(earlier.name)):
+            tests.append(CARRIED)
+        return f"({' OR '.join(tests)})" if tests else None
 
     def _is_own_after(self, previous: EarlierName | None) -> list[str]:
         if not (previous and previous.next_used_until):
@@ -58,15 +74,14 @@ class PastValues:
         return [f"({is_carried}{is_later})"]
 
     def _is_before(self, earlier: EarlierName) -> str:
-        until = literal(earlier.until)
         if VALID_FROM in self.held:
-            return f"{self._began} < {until}"
-        tests = {
-            LAST_READ_AT: f"< {until}",
-            DELETED_AT: f"<= {literal(earlier.until + TICK)}",  # a load dates its own deletes just after its read
-            READ_AT: f"< {literal(earlier.live_until or earlier.until)}",
-        }
-        return f"COALESCE({', '.join(f'{name} {test}' for name, test in tests.items() if name in self.held)}, TRUE)"
+            return f"{self._began} < {literal(earlier.until)}"
+        tests = {name: f"{name} < {literal(earlier.live_until or earlier.until)}" for name in (LAST_READ_AT, READ_AT)}
+        tests[DELETED_AT] = f"{DELETED_AT} <= {literal(earlier.until + TICK)}"  # a load dates deletes after its read
+        if earlier.live_until and not self.state.recorded.checkpoint:  # a poll may notice a delete long after
+            tests[DELETED_AT] = f"CASE WHEN {DELETED_AT} IS NOT NULL THEN TRUE END"
+        held = (tests[name] for name in (LAST_READ_AT, DELETED_AT, READ_AT) if name in self.held)
+        return f"COALESCE({', '.join(held)}, TRUE)"
 
     @property
     def _began(self) -> str:

@@ -26,6 +26,7 @@ def plan_successors(
     """Call it before the load, and what it returns after that. That also gives warnings."""
     for name, new in _renamed_by_hand(old, change.before):
         old = old.succeeded((EarlierName.until_load(name, change.at),), new)
+    old = old.corrected(change.after.recorded.included.renamed, change.after.recorded)
     tests, was_left_out = dict(_decided_late(warehouse, old, change)), old.left_out
     old = old.revealing(change.asked_for)
     left_out = [LeftOut(warehouse, change, old, name) for name in change.earlier if name in old.left_out]

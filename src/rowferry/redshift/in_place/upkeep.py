@@ -10,6 +10,7 @@ from rowferry.names import OWN_PREFIX, digest
 from rowferry.redshift import catalog
 from rowferry.redshift.errors import StatementError
 from rowferry.redshift.in_place import handover, records
+from rowferry.redshift.in_place.candidates import mistakes
 from rowferry.redshift.in_place.column_change import ColumnChange
 from rowferry.redshift.in_place.left_out import with_new_columns
 from rowferry.redshift.in_place.successors import plan_successors
@@ -83,8 +84,7 @@ def plan_view(warehouse: Warehouse, before: TargetState, after: TargetState, spe
         records.record_table(warehouse, after.target, new)
         if withheld := sorted(new.unshown - old.unshown):
             warnings.append(_not_shown(name, withheld))
-        if unknown := sorted(after.recorded.included.renamed.keys() - new.used_names):
-            warnings.append(f"`renamed` has {some_of(unknown)}, which the view {name} has never shown.")
+        warnings += mistakes(after.recorded.included.renamed, new, after)
         return " ".join(warnings) if put and warnings else None
 
     return replace_view

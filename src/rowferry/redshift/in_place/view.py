@@ -29,6 +29,7 @@ from rowferry.redshift.target import TargetState, companion_of
 ROWS = f"{OWN_PREFIX}_rows"  # by this alias, a view's definition shows that it is ours
 _GONE = f"{OWN_PREFIX}_gone"
 _END_OF_TIME = "CAST('9999-12-31 23:59:59.999' AS TIMESTAMP)"
+_LONGEST_PRINTED = 48  # number or time
 _INTEGERS = ("SMALLINT", "INTEGER", "BIGINT")
 
 
@@ -87,8 +88,9 @@ class View:
         return f"VIEW {name_of(self.old).sql} AS {query}\nWITH NO SCHEMA BINDING"
 
     def type_of(self, column: OldColumn) -> WarehouseType:
-        if not (ours := self._types.get(column.shown or "")):
+        if column.shown not in self._types:
             return column.type
+        ours = self._type_read(column)
         if column.shown in _hashed(self.state) and column.type.form is not Form.TEXT:
             return HASH_TYPE
         if column.takes_our_type or not self._casts.is_possible(ours, column.type):
@@ -115,11 +117,25 @@ class View:
         return {name: marked(type, is_binary=self._is_binary(name)) for name, type in widest.items()}
 
     @cached_property
-    def _read(self) -> dict[str, tuple[str, EarlierNames]]:
-        """What the rows under the view have, each with our column and its earlier names."""
-        found = {name: (name, self.old.earlier_names.get(name, ())) for name in self._types}
-        apart = (each for each in self.old.columns if each.shown in self._types)
-        return found | {_alias(e): (str(e.shown), e.earlier_names) for e in apart if e.earlier_names is not None}
+    def _read(self) -> dict[str, tuple[str, EarlierNames, WarehouseType]]:
+        """What the rows under the view have, each with our column, its earlier names and a type."""
+        found = {name: (name, self.old.earlier_names.get(name, ()), type) for name, type in self._types.items()}
+        for each in (each for each in self.old.columns if each.shown in self._types):
+            found[self._alias(each)] = str(each.shown), self.old.earlier_names_of(each), self._type_read(each)
+        return found
+
+    def _alias(self, column: OldColumn) -> str:
+        is_shared = column.earlier_names is None and self._type_read(column) == self._types[str(column.shown)]
+        return str(column.shown) if is_shared else f"{OWN_PREFIX}_{digest(column.name)}"
+
+    def _type_read(self, column: OldColumn) -> WarehouseType:
+        """Past rows may have it under an earlier name, with values that the present type cannot hold."""
+        type, is_filled = self._types[str(column.shown)], self.state.recorded.signature.of_column
+        for each in () if self._is_binary(str(column.shown)) else self.old.earlier_names_of(column):
+            past = None if is_filled(each.name) else self.state.columns.get(each.name)
+            if past and (holds(column.type, past) or not column.is_new):
+                type = _widened(type, past)
+        return type
 
     def _is_binary(self, name: str) -> bool:
         return any(each.is_binary for each in self.old.holders_of(name)) and name not in _hashed(self.state)
@@ -128,10 +144,10 @@ class View:
         return {name: self._types[name] for name in key} if self._types.keys() >= set(key) else {}
 
     def _selected(self, table: Target) -> str:
-        values = PastValues(self.old, table, self.state.tables[table])
+        values = PastValues(self.old, self.state, table)
         return ", ".join(
-            f"{values.of(name, earlier, self._types[name], is_binary=self._is_binary(name))} AS {quote(alias)}"
-            for alias, (name, earlier) in self._read.items()
+            f"{values.of(name, earlier, type, is_binary=self._is_binary(name))} AS {quote(alias)}"
+            for alias, (name, earlier, type) in self._read.items()
         )
 
     @property
@@ -176,11 +192,11 @@ class View:
     def _value(self, column: OldColumn) -> str:
         type, source = self.type_of(column), self._derived(column.role) if column.role else None
         if column.shown in self._types and column.shown not in self.old.left_out:
-            source = quote(_alias(column)), self._types[str(column.shown)]
+            source = quote(self._alias(column)), self._type_read(column)
         if not (source and self._casts.is_possible(source[1], type)):
             return f"CAST(NULL AS {type})"
         if type.form is Form.TEXT and source[1].form is not Form.TEXT:  # a cast would cut it
-            type = varchar(max(type.size, 2 * source[1].size + 8, 48))
+            type = varchar(max(type.size, 2 * source[1].size + 8, _LONGEST_PRINTED))
         value = self._casts(source[0], source[1], type)
         value = f"LOWER({value})" if column.is_lower_case and type.form is Form.TEXT and not column.namesake else value
         return value if source[1] == type else f"CAST({value} AS {type})"
@@ -228,8 +244,16 @@ class View:
                 return None
 
 
-def _alias(column: OldColumn) -> str:
-    return str(column.shown) if column.earlier_names is None else f"{OWN_PREFIX}_{digest(column.name)}"
+def _widened(type: WarehouseType, past: WarehouseType) -> WarehouseType:
+    """Stays as it is if no type holds both."""
+    forms = {type.form, past.form}
+    if holds(type, past) or not forms.isdisjoint({Form.BINARY, Form.OTHER}):
+        return type
+    if len(forms) == 1:
+        return holding_both(type, past) or type
+    if Form.TEXT in forms:
+        return varchar(max(type.size, past.size, _LONGEST_PRINTED))
+    return DOUBLE if forms == {Form.NUMBER, Form.FLOAT} and past.form is Form.FLOAT else type
 
 
 def _has_whole(key: Columns) -> str:

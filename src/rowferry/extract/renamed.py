@@ -1,0 +1,122 @@
+"""Keeps a column hidden, or listed, when MySQL renames it. In doubt, it has the user decide."""
+
+from collections.abc import Mapping, Sequence, Set
+
+from rowferry.config import Table
+from rowferry.discover.lookalikes import digests_of
+from rowferry.errors import ConfigError
+from rowferry.extract.past import Past, Successor
+from rowferry.model.layout import SourceTable
+from rowferry.model.signature import Signature
+from rowferry.model.withheld import How, Withheld
+from rowferry.names import column_digest, column_name
+
+
+def with_former_names(
+    table: Table, source: SourceTable, past: Past, loaded: Sequence[str], before: Withheld, hows: dict[str, How]
+) -> dict[str, How]:
+    """Adds the `loaded` columns that MySQL no longer has, and that are a hidden one under a former name."""
+    state = past.state
+    visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
+    news = {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}
+    for old, new in state.recorded.last_declared_names(table).items():  # `renamed` may come after the hiding
+        is_exposed = old in visible and column_digest(old) not in hows
+        if is_exposed and hows.get(column_digest(new), "held_back") != "held_back":
+            news.add(column_digest(new))
+    if news:
+        hows = hows | _under_former_names(table, past.former_names(visible, source, news), hows)
+    # In a rename by steps, the old column leaves after the new one was hidden.
+    leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
+    by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}
+    for name, successor in past.former_names(leaving, source, by_name - news).items():
+        _check_is_decided(table, name, f"'{successor.name}' has its values")
+    return hows
+
+
+def _under_former_names(table: Table, successors: Mapping[str, Successor], hows: Mapping[str, How]) -> dict[str, How]:
+    """Clearing cannot be undone, and keeping may leak, so in doubt the user decides."""
+    found: dict[str, How] = {}
+    for name, successor in successors.items():
+        stale, how = column_digest(name), hows[column_digest(successor.name)]
+        if how == "unlisted" and stale in digests_of(table.columns or ()):  # the list has yet to follow MySQL
+            continue
+        if successor.is_sure:
+            found[stale] = how
+        elif hows.get(stale) != how:
+            _check_is_decided(table, name, f"'{successor.name}' has its place, or some of its values")
+    return found
+
+
+def _check_is_decided(table: Table, stale: str, evidence: str) -> None:
+    if column_digest(stale) not in digests_of(table.include):
+        raise ConfigError(
+            f"tables.{table.label}: '{stale}' has left {table.source}, and the hidden column {evidence}. Nothing was "
+            f"read. If it was renamed, add '{stale}' to `exclude`, which clears its values in Redshift. To keep them, "
+            "add it to `include`."
+        )
+
+
+def former_names_among(excluded: Set[str], table: Table, source: SourceTable, past: Past) -> set[str]:
+    """Those that may be a hidden column's former name, and so may be excluded though MySQL lacks them."""
+    if table.columns or not excluded:  # under a list, no new name is copied unasked
+        return set(excluded)
+    withheld = past.state.recorded.withheld or Withheld()
+    still_hidden = {each for each, how in withheld.hows.items() if how != "held_back"} - digests_of(table.include)
+    hidden = {*digests_of(table.hidden), *still_hidden}
+    stale = past.state.columns_besides([column_name(each.name) for each in source.columns])
+    # With the others, one may lead to it by a further rename. Alone, no neighbour outweighs it.
+    groups = (sorted({*excluded, *stale}), *([each] for each in sorted(excluded)))
+    return {name for group in groups for name in past.former_names(group, source, hidden) if name in excluded}
+
+
+def listed_under_new_names(
+    table: Table, source: SourceTable, past: Past, loaded: Sequence[str], before: Withheld
+) -> set[str]:
+    """Finds the former names of those under `columns`. They hold the past of a column that is still wanted."""
+    if not table.columns:
+        return set()
+    recorded, listed = past.state.recorded, digests_of(table.columns)
+    named = {*listed, *digests_of(table.hidden), *before.hows}
+    unlisted = [name for name in loaded if column_digest(name) not in named]
+    declared = {old for old, new in recorded.last_declared_names(table).items() if column_digest(new) in listed}
+    found = {name for name in unlisted if name in declared or column_digest(name) in before.former_names}
+    leaving = [n for n in unlisted if n not in found and before.columns_entry and recorded.signature.has_in_clear(n)]
+    for name, successor in past.former_names(leaving, source, listed - recorded.signature.columns.keys()).items():
+        if not successor.is_sure:
+            raise ConfigError(
+                f"tables.{table.label}: '{name}' has left {table.source} and `columns`, and '{successor.name}' has its "
+                "place, or some of its values. Nothing was read. To keep its values, give the table `renamed: "
+                f"{{{name}: {successor.name}}}`. To clear them in Redshift, add '{name}' to `exclude`."
+            )
+        found.add(name)
+    return found
+
+
+def check_hidden_column_was_not_renamed(
+    table: Table, present: Sequence[str], past: Past, before: Withheld, hows: Mapping[str, How]
+) -> None:
+    state, own, configured = past.state, digests_of(present), digests_of(table.hidden)
+    signature = state.recorded.signature
+    was_there = before.hows.keys() & signature.hidden if signature.columns else before.hows.keys()
+    gone = ({*was_there, *(configured & signature.columns.keys())} - own) & {*hows, *configured}
+    decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
+    if gone and not state.columns and (copy := past.memory.copy_of(table)) and copy.columns:  # dropped, or replaced
+        gone, decided = gone & copy.columns, decided | copy.columns
+    elif not signature.columns:  # the target is empty, or the source is new to it
+        decided |= digests_of(state.columns or present)
+    new = [name for name in present if column_digest(name) not in decided]
+    if gone and (new := new or _moved(table, present, signature, hows)):
+        known = (name for name in (*table.exclude, *table.mask, *state.columns) if column_digest(name) in gone)
+        column = next((f"the hidden column '{name}'" for name in known), "a hidden column")
+        raise ConfigError(
+            f"tables.{table.label}: {column} has left {table.source}, and '{new[0]}' is new. Nothing was read. If it "
+            f"was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
+        )
+
+
+def _moved(table: Table, present: Sequence[str], signature: Signature, hows: Mapping[str, How]) -> list[str]:
+    """Returns the visible columns that have changed places, as after `DROP name, CHANGE diagnosis name`."""
+    names = {each: name for name in present if (each := column_digest(name)) in signature.columns and each not in hows}
+    then = [each for each in signature.columns if each in names]
+    moved = [names[each] for each, other in zip(then, names, strict=True) if each != other]
+    return [] if digests_of(moved) & digests_of(table.include) else moved

@@ -1,0 +1,156 @@
+"""`renamed` makes an old column of the view go on under a new name, and takes nothing from its past."""
+
+import pytest
+
+from tests.takeover.migrations import alter, delete, repair
+from tests.takeover.old_tools import MODES, TOOLS, UPD
+
+UPSERT = MODES["upsert"]
+in_each_mode = pytest.mark.parametrize("mode", ["binlog", "upsert"])
+around_the_switch = pytest.mark.parametrize("when", ["before", "after"])
+
+
+def shown(old, column):
+    return [value for (value,) in old.rows(f"SELECT {column} FROM old.t ORDER BY id")]
+
+
+@around_the_switch
+def test_the_old_table_has_both_names(replica, old, switched, when):
+    switched("price INT, net INT", ["1, 10, 10", "2, 20, 20", "9, 90, 0"], when=when)
+    alter(replica, "DROP price")
+    replica.configure(mode="binlog", renamed={"price": "net"}).capture()
+    old.switch()
+    alter(replica, "ADD other TEXT; UPDATE t SET net = 11 WHERE id = 1")
+    assert (shown(old, "price"), shown(old, "net")) == ([11, 20, 90], [11, 20, 0])
+
+
+def test_the_rename_came_before_our_first_copy(replica, old):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, dueDay TEXT)")
+    replica.mysql.run("INSERT INTO t (id, dueDay) VALUES (1, 'a'), (2, 'b')")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run(
+        "DELETE FROM t WHERE id = 2; ALTER TABLE t CHANGE dueDay deadline TEXT; UPDATE t SET deadline = 'z'"
+    )
+    replica.configure(**UPSERT, renamed={"dueDay": "deadline"}).capture()
+    old.switch()
+    assert shown(old, "due_day") == ["z", "b"]
+
+
+@around_the_switch
+def test_a_delete_from_before_the_move_is_noticed_after_it(replica, old, switched, when):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"], when=when, **UPSERT)
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    alter(replica, "ADD net INT", "COMMENT 'x'; UPDATE t SET net = price + 1", "DROP price")
+    replica.configure(**UPSERT, renamed={"price": "net"}).capture()
+    delete(replica, "id = 2")
+    old.switch()
+    assert shown(old, "price") == [11, 21, 30]
+
+
+@in_each_mode
+@pytest.mark.parametrize("history", [False, True])
+def test_the_new_columns_default_replaces_no_past_value(replica, old, switched, mode, history):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"], history=history, **MODES[mode])
+    alter(replica, "ADD net INT NOT NULL DEFAULT 0")
+    delete(replica, "id = 3")
+    alter(replica, "COMMENT 'x'; UPDATE t SET net = price", "DROP price")
+    replica.configure(**MODES[mode], history=history, renamed={"price": "net"}).capture()
+    assert old.rows("SELECT DISTINCT id, price FROM old.t ORDER BY id") == [(1, 10), (2, 20), (3, 30)]
+
+
+@pytest.mark.parametrize(
+    ("was", "value", "now", "fill"),
+    [
+        ("VARCHAR(20)", "'cancelled'", "INT", "id"),
+        ("VARCHAR(40)", "'a rather long remark, really'", "VARCHAR(5)", "'ok'"),
+        ("DECIMAL(10,4)", "1.2345", "DECIMAL(10,2)", "was"),
+        ("FLOAT", "1.125", "DECIMAL(10,2)", "was"),
+        ("DATETIME", "'2020-01-01 12:30:00'", "DATE", "DATE(was)"),
+    ],
+)
+def test_past_values_outlast_a_narrower_type(replica, old, switched, was, value, now, fill):
+    switched(f"was {was}", [f"{id}, {value}" for id in (1, 2, 3, 9)])
+    delete(replica, "id = 3")
+    past = shown(old, "was")[2:]
+    alter(replica, f"ADD new {now}; UPDATE t SET new = {fill}", "DROP was")
+    types = dict(old.columns("t"))
+    replica.configure(mode="binlog", renamed={"was": "new"}).capture()
+    assert (shown(old, "was")[2:], dict(old.columns("t"))["new"]) == (past, types["new"])
+    assert shown(old, "was")[0] not in (None, past[0])
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_wrong_line_is_corrected(replica, old, switched, is_undone):
+    switched("price INT", ["1, 10", "2, 20", "9, 90"], **UPSERT)
+    alter(replica, "ADD net INT, ADD gross INT; UPDATE t SET net = price + 1, gross = 2 * price", "DROP price")
+    replica.configure(**UPSERT, renamed={"price": "gross"}).capture()
+    if is_undone:
+        old.report(undo=True)
+    replica.configure(**UPSERT, renamed={"price": "net"}).capture()
+    old.switch()
+    assert (shown(old, "price"), shown(old, "gross")) == ([11, 21, 90], [20, 40, None])
+
+
+def test_a_line_overrules_a_wrong_guess(replica, old, switched):
+    switched("was INT, k TEXT", [f"{id}, 0, 'k'" for id in range(10, 30)], **UPSERT)
+    alter(replica, "ADD meant INT DEFAULT 0", "DROP was, ADD other INT DEFAULT 0 AFTER id")
+    replica.configure(**UPSERT, renamed={"was": "meant"})
+    alter(replica, "COMMENT 'x'; UPDATE t SET meant = 1, other = 99")
+    assert old.rows("SELECT DISTINCT was, other FROM old.t") == [(1, 99)]
+
+
+@around_the_switch
+@pytest.mark.parametrize("lines", [{"a": "b", "b": "c"}, {"a": "c"}], ids=["each step", "the last name"])
+def test_two_renames_are_declared_at_once(replica, old, switched, when, lines):
+    switched("a INT, k TEXT", [f"{id}, {id}0, 'k'" for id in (1, 2, 3, 4, 9)], when=when, **UPSERT)
+    delete(replica, "id = 3")
+    alter(replica, "CHANGE a b INT; UPDATE t SET b = b + 1")
+    delete(replica, "id = 4")
+    alter(replica, "CHANGE b c INT; UPDATE t SET c = c + 1")
+    replica.configure(**UPSERT, renamed=lines).capture()
+    old.switch()
+    assert shown(old, "a") == [12, 22, 30, 41, 90]
+
+
+@around_the_switch
+def test_the_old_name_was_renamed_before_it_was_dropped(replica, old, switched, when):
+    switched("price INT", ["1, 10", "2, 20", "9, 90"], when=when)
+    alter(replica, "ADD net INT; UPDATE t SET net = price + 1", "RENAME COLUMN price TO unused", "DROP unused")
+    replica.configure(mode="binlog", renamed={"price": "net"}).capture()
+    old.switch()
+    assert shown(old, "price") == [11, 21, 90]
+    replica.configure(mode="binlog", exclude=["net"]).capture()
+    assert shown(old, "price") == [None] * 3
+
+
+def test_hiding_a_new_name_that_has_left_too_hides_the_old(replica, old, switched):
+    switched("phone TEXT, k INT", ["1, '555-1', 1", "2, '555-2', 2", "9, '555-9', 9"], **UPSERT)
+    alter(replica, "RENAME COLUMN phone TO mobile", "DROP mobile")
+    replica.configure(**UPSERT, renamed={"phone": "mobile"}, exclude=["mobile"]).capture()
+    assert shown(old, "COALESCE(phone, mobile)") == [None] * 3
+
+
+@pytest.mark.parametrize("keeps_line", [False, True])
+def test_erase_searches_the_old_name(replica, old, switched, keeps_line):
+    switched("email TEXT, contact TEXT", ["1, 'a@x', NULL", "2, 'b@x', NULL", "9, 'z@x', NULL"], **UPSERT)
+    alter(replica, "COMMENT 'x'; UPDATE t SET contact = UPPER(email)", "DROP email")
+    replica.configure(**UPSERT, renamed={"email": "contact"}).capture()
+    if keeps_line:
+        old.report(undo=True)
+        alter(replica, "COMMENT 'x'; DELETE FROM t WHERE id = 2")
+        repair(replica)
+    else:
+        replica.configure(**UPSERT).capture()
+    assert replica.call("erase", "-t", "t", f"--key=contact={'b' if keeps_line else 'z'}@x", "--yes").status == 0
+    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == []
+
+
+@around_the_switch
+@pytest.mark.parametrize(
+    ("line", "said"), [({"net": "price"}, "write the old name first"), ({"prise": "net"}, "`renamed` has prise")]
+)
+def test_a_line_that_cannot_work_is_named(replica, old, switched, when, line, said):
+    switched("price INT", ["1, 10", "2, 20"], when=when, **UPSERT)
+    alter(replica, "ADD net INT; UPDATE t SET net = price", "DROP price")
+    ran = replica.configure(**UPSERT, renamed=line).call("run")
+    assert said in (old.call() if when == "before" else ran).text
