@@ -202,3 +202,64 @@ def test_renamed_does_not_let_another_sources_name_for_a_hidden_column_through(t
     said = tenants.configure(exclude=["diagnosis"], renamed={"diagnosis": "finding"}).replica.call("run").text
     assert "has 'finding'" in said
     assert "finding" not in tenants.warehouse.columns("orders")
+
+
+@pytest.mark.parametrize("later", ["dropped", "unlisted", "masked"])
+def test_a_listed_columns_former_name_is_hidden_with_it(replica, loaded, later):
+    loaded()
+    replica.configure(**UPSERT, columns=["id", "upd", "salary"]).capture()
+    alter(replica, "ADD cents INT; UPDATE t SET cents = 100 * salary")
+    replica.configure(**UPSERT, columns=["id", "upd", "salary", "cents"], renamed={"salary": "cents"}).capture()
+    alter(replica, "DROP salary")
+    replica.configure(**UPSERT, columns=["id", "upd", "cents"], renamed={"salary": "cents"}).capture()
+    replica.configure(**UPSERT, columns=["id", "upd", "cents"]).capture()
+    assert filled(replica, "salary", "cents") == (30, 30)
+    if later == "dropped":
+        replica.mysql.run("ALTER TABLE t DROP cents")
+    masking = {"columns": ["id", "upd", "cents"], "mask": {"cents": "null"}}
+    replica.configure(**UPSERT, **masking if later == "masked" else {"columns": ["id", "upd"]}).capture()
+    assert filled(replica, "salary", "cents") == (0, 0)
+
+
+def test_the_run_suggests_the_listed_neighbour_that_has_the_values(replica, loaded):
+    loaded()
+    replica.configure(**UPSERT, columns=["id", "upd", "visits", "salary"]).capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN visits TO hits, RENAME COLUMN salary TO pay")
+    entry = UPSERT | {"columns": ["id", "upd", "hits", "pay"]}
+    assert "{salary: pay}" in replica.configure(**entry).call("run").text
+    assert "{visits: hits}" in replica.configure(**entry, renamed={"salary": "pay"}).call("run").text
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_a_listed_column_keeps_its_hashes_and_its_mask_through_a_rename(replica, loaded, mode, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret that is long enough")
+    loaded(mode)
+    replica.configure(**MODES[mode], columns=["id", "upd", "salary"], mask={"salary": "hash"}).capture()
+    delete(replica, "id = 3")
+    ((hashed,),) = replica.warehouse.rows(f"SELECT salary FROM {replica.companion('deleted')}")
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN salary TO pay")
+    entry = MODES[mode] | {"columns": ["id", "upd", "pay"], "renamed": {"salary": "pay"}}
+    assert "says that it became 'pay'" in replica.configure(**entry, mask={"salary": "hash"}).call("run").text
+    replica.configure(**entry, mask={"pay": "hash"}).capture()
+    assert len(hashed) == 64 and hashed in replica.warehouse.rows(f"SELECT * FROM {replica.companion('deleted')}")[0]
+
+
+@pytest.mark.parametrize("is_under_defaults", [False, True])
+def test_a_column_that_another_table_once_had_excuses_no_misspelling(replica, loaded, is_under_defaults):
+    loaded()
+    alter(replica, "DROP salary")
+    replica.mysql.run("CREATE TABLE staff (id INT PRIMARY KEY, salary_eur INT); INSERT INTO staff VALUES (1, 5)")
+    hiding = {"exclude": ["salary"]}
+    tables = {"t": UPSERT, "staff": {}} if is_under_defaults else {"t": UPSERT, "st*": hiding}
+    assert replica.configure(tables, top={"defaults": hiding if is_under_defaults else {}}).call("run").status
+    assert not replica.warehouse.columns("staff")
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+def test_erase_spares_a_row_that_had_the_number_only_under_the_old_name(replica, loaded, mode):
+    loaded(mode)
+    alter(replica, "ADD number INT NOT NULL; UPDATE t SET number = visits + 1", "DROP visits")
+    replica.configure(**MODES[mode], renamed={"visits": "number"}).capture()
+    delete(replica, "id IN (4, 5)")
+    assert replica.call("erase", "-t", "t", "--key=number=5", "--yes").status == 0
+    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == [(5,)]

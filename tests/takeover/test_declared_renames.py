@@ -47,6 +47,19 @@ def test_a_delete_from_before_the_move_is_noticed_after_it(replica, old, switche
     assert shown(old, "price") == [11, 21, 30]
 
 
+@around_the_switch
+@pytest.mark.parametrize(("type", "value"), [("INT", 30), ("VARCHAR(9)", "thirty")])
+def test_a_delete_from_before_the_new_column_was_filled_is_noticed_late(replica, old, switched, when, type, value):
+    switched(f"price {type}", [f"{id}, {value!r}" for id in (1, 2, 3)], when=when, **UPSERT)
+    alter(replica, f"ADD net {type} NOT NULL")
+    replica.mysql.run("DELETE FROM t WHERE id = 3")
+    alter(replica, "COMMENT 'x'; UPDATE t SET net = price", "DROP price")
+    replica.configure(**UPSERT, renamed={"price": "net"}).capture()
+    repair(replica)
+    old.switch()
+    assert shown(old, "price") == [value] * 3
+
+
 @in_each_mode
 @pytest.mark.parametrize("history", [False, True])
 def test_the_new_columns_default_replaces_no_past_value(replica, old, switched, mode, history):
@@ -79,11 +92,12 @@ def test_past_values_outlast_a_narrower_type(replica, old, switched, was, value,
     assert shown(old, "was")[0] not in (None, past[0])
 
 
-@pytest.mark.parametrize("is_undone", [False, True])
-def test_a_wrong_line_is_corrected(replica, old, switched, is_undone):
-    switched("price INT", ["1, 10", "2, 20", "9, 90"], **UPSERT)
+@pytest.mark.parametrize(("when", "is_undone"), [("after", False), ("after", True), ("before", True)])
+def test_a_wrong_line_is_corrected(replica, old, switched, when, is_undone):
+    switched("price INT", ["1, 10", "2, 20", "9, 90"], when=when, **UPSERT)
     alter(replica, "ADD net INT, ADD gross INT; UPDATE t SET net = price + 1, gross = 2 * price", "DROP price")
     replica.configure(**UPSERT, renamed={"price": "gross"}).capture()
+    old.switch()
     if is_undone:
         old.report(undo=True)
     replica.configure(**UPSERT, renamed={"price": "net"}).capture()
@@ -154,3 +168,50 @@ def test_a_line_that_cannot_work_is_named(replica, old, switched, when, line, sa
     alter(replica, "ADD net INT; UPDATE t SET net = price", "DROP price")
     ran = replica.configure(**UPSERT, renamed=line).call("run")
     assert said in (old.call() if when == "before" else ran).text
+
+
+@pytest.mark.parametrize(("mode", "is_copied_first"), [("binlog", True), ("upsert", False)])
+def test_only_the_old_table_has_both_names(replica, old, mode, is_copied_first):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, email TEXT)")
+    replica.mysql.run("INSERT INTO t (id, email) VALUES (1, 'a@x'), (9, 'z@x')")
+    old.load(TOOLS["fivetran"], "t").run("ALTER TABLE old.t ADD contact VARCHAR(256)")
+    old.run("UPDATE old.t SET contact = email WHERE id = 1")
+    replica.mysql.run("DELETE FROM t WHERE id = 9")
+    if is_copied_first:
+        replica.configure(**MODES[mode]).capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN email TO contact; UPDATE t SET contact = 'new@x'")
+    replica.configure(**MODES[mode], renamed={} if is_copied_first else {"email": "contact"}).capture()
+    old.switch()
+    assert shown(old, "email") == shown(old, "contact") == ["new@x", "z@x"]
+    assert replica.call("erase", "-t", "t", "--key=contact=z@x", "--yes").status == 0
+    assert shown(old, "id") == [id for (id,) in old.rows("SELECT id FROM old._rowferry_old_t")] == [1]
+
+
+@around_the_switch
+def test_the_old_name_had_passed_to_a_column_of_another_type(replica, old, switched, when):
+    switched("price INT", ["1, 10", "2, 20"], when=when)
+    alter(replica, "RENAME COLUMN price TO unused", "ADD price BIGINT; UPDATE t SET price = unused", "DROP unused")
+    alter(replica, "ADD net INT; UPDATE t SET net = price + 1", "DROP price")
+    replica.configure(mode="binlog", renamed={"price": "net"}).capture()
+    old.switch()
+    assert shown(old, "price") == [11, 21]
+
+
+@around_the_switch
+def test_a_value_that_was_cleared_after_the_move_does_not_return_with_a_delete(replica, old, switched, when):
+    switched("phone TEXT", ["1, 'p1'", "2, 'p2'"], when=when, **UPSERT)
+    alter(replica, "ADD mobile TEXT; UPDATE t SET mobile = phone", "DROP phone")
+    replica.configure(**UPSERT, renamed={"phone": "mobile"}).capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET mobile = NULL WHERE id = 2")
+    delete(replica, "id = 2")
+    old.switch()
+    assert shown(old, "phone") == ["p1", None]
+
+
+def test_hiding_a_third_name_reaches_the_first_at_once(replica, old, switched):
+    switched("email TEXT, k INT", ["1, 'a@x', 1", "2, 'b@x', 1", "9, 'z@x', 1"], **UPSERT)
+    alter(replica, "ADD contact TEXT; UPDATE t SET contact = UPPER(email)", "DROP email")
+    replica.configure(**UPSERT, renamed={"email": "contact"}).capture()
+    alter(replica, "RENAME COLUMN contact TO mail")
+    replica.configure(**UPSERT, renamed={"email": "contact"}, exclude=["mail"]).capture()
+    assert shown(old, "email") == [None] * 3

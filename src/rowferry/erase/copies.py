@@ -16,6 +16,7 @@ from rowferry.model.schema import Columns
 from rowferry.model.types import MAX_TEXT_BYTES, Form
 from rowferry.names import SOURCE, TableName, former_names
 from rowferry.redshift import catalog, ledger_format
+from rowferry.redshift.declared_renames import last_names
 from rowferry.redshift.in_place import records
 from rowferry.redshift.in_place.casts import Casts, HexText
 from rowferry.redshift.in_place.view import set_aside_of
@@ -112,7 +113,7 @@ class Copy:
         """Those that `renamed` gives it, or under which a view from `takeover` reads past rows."""
         recorded = self.state.recorded
         later = self.set_aside.old.following(recorded).later_names if self.set_aside else {}
-        later |= recorded.last_declared_names(self.described.table) if self.described else {}
+        later |= last_names(self.state, self.described.table) if self.described else {}
         stale = (name for name in self.lineage.held if not self.lineage.is_filled(name))
         return [name for name in stale if later.get(name) == column]
 

@@ -19,7 +19,7 @@ from rowferry.load import temporary
 from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
 from rowferry.model.layout import HASH_TYPE
 from rowferry.model.old_table import OldTable
-from rowferry.model.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.model.types import BOOLEAN, INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, Warehouse, quote
@@ -130,6 +130,8 @@ class Searcher:
     def _holders(self, copy: Copy, table: Target, column: str) -> Iterator[_Holder]:
         for name, loaded_as in copy.holders_of(self.warehouse, table, column):
             value, type = table.column(name), copy.tables[table][name]
+            if loaded_as != column and type.form is Form.NUMBER:
+                value = _unless_superseded(value, copy, table, column)
             if copy.set_aside and (as_hex := copy.set_aside.as_hex(table, name)):
                 yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
             elif type.form is Form.BINARY:
@@ -183,6 +185,15 @@ def _times(copy: Copy, table: Target) -> list[str]:
     held = copy.tables[table]
     names = (VALID_TO, VALID_FROM) if VALID_TO in held else (DELETED_AT, READ_AT)
     return [table.column(name) if name in held else "CAST(NULL AS TIMESTAMP)" for name in names]
+
+
+def _unless_superseded(value: str, copy: Copy, table: Target, column: str) -> str:
+    """A past row may have had another id since the column was renamed, and so have been somebody else's."""
+    new = copy.tables[table].get(column)
+    if table not in copy.state.tables or not new or new.form is not Form.NUMBER or new == BOOLEAN:
+        return value
+    ended, _ = _times(copy, table)
+    return f"CASE WHEN {ended} IS NULL OR COALESCE({table.column(column)}, 0) = 0 THEN {value} END"
 
 
 def _hash(holders: Sequence[_Holder], ignores_case: bool) -> str:

@@ -130,8 +130,9 @@ def _check_spelling(
         unknown = catalog.columns_of_none(source, {(each.database, each.name) for each in siblings}, absent)
     if past and unknown:
         unknown = sorted(set(unknown) - once_known(table, unknown, past))
-        # One that has left another table is for that table to judge.
-        unknown = [name for name in unknown if not past.is_only_in_other_copies(name)]
+        # One that has left another table is for that table to judge, unless a first load would leak meanwhile.
+        risky = () if past.state.columns else (*table.exclude, *table.mask)
+        unknown = [name for name in unknown if name in risky or not past.is_only_in_other_copies(name)]
     if unknown:
         where = f"defaults or tables.{table.pattern}" if table.pattern else "defaults"
         raise ConfigError(f"{where}: no table of this config has a column '{unknown[0]}'. Correct its spelling.")

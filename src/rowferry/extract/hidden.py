@@ -10,7 +10,12 @@ from rowferry.discover.memory import Memory
 from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
 from rowferry.extract.past import Past
-from rowferry.extract.renamed import check_hidden_column_was_not_renamed, listed_under_new_names, with_former_names
+from rowferry.extract.renamed import (
+    check_hidden_column_was_not_renamed,
+    check_new_names_are_decided,
+    listed_under_new_names,
+    with_former_names,
+)
 from rowferry.model.layout import SourceTable
 from rowferry.model.sensitive import in_words, original_name, sensitivity
 from rowferry.model.signature import Signature
@@ -45,13 +50,14 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     known, kept = [*present, *loaded], _still_hidden(table, before, included, listed)
     renamed = listed_under_new_names(table, source, past, loaded, before)
     hows = kept | configured_hiding(table, [name for name in known if name not in renamed])
+    hows |= {column_digest(name): how for name, how in table.hidden.items() if name in renamed}
     hows = with_former_names(table, source, past, loaded, before, hows)
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
     check_hidden_column_was_not_renamed(table, present, past, before, hows)
+    check_new_names_are_decided(table, present, state, hows)
     entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
-    entries["renamed"] = "".join(sorted(digests_of(renamed) - hows.keys()))
-    withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), **entries)
+    withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), renamed=renamed, **entries)
     warnings += _warnings(table, present, kept, withheld)
     warnings += [] if source.may_have_unseen_columns else _needless_names(table, present)
     inherited = None if state.recorded.withheld else _of_former_copy(table, past)
@@ -68,7 +74,9 @@ def once_known(table: Table, absent: Iterable[str], past: Past) -> set[str]:
         if name in hiding and state.columns and (withheld.how(name) or state.recorded.signature.hides(name)):
             return True
         was_included = column_digest(name) in state.recorded.included.names
-        if name in (*table.include, *table.renamed.values()) and (column_name(name) in loaded or was_included):
+        if name in (*table.include, *table.renamed, *table.renamed.values()) and (
+            column_name(name) in loaded or was_included
+        ):
             return True
         return name in hiding and name in table.shared_columns and past.memory.has_hidden(name)
 

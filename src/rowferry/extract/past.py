@@ -41,7 +41,7 @@ class Past(Protocol):
         """Finds the stale columns that are `hidden` ones, given as digests, under a former name."""
 
     def is_only_in_other_copies(self, column: str) -> bool:
-        """Whether the copy of another table of the config has the column, and this one's does not."""
+        """Whether the copy of another table whose options name the column has it, and this one's does not."""
 
     def hidden_earlier(self) -> Withheld:
         """What a load of format version 7 or less kept back, and the latest did not."""

@@ -10,6 +10,8 @@ from rowferry.model.layout import SourceTable
 from rowferry.model.signature import Signature
 from rowferry.model.withheld import How, Withheld
 from rowferry.names import column_digest, column_name
+from rowferry.redshift.declared_renames import declared_renames, last_names
+from rowferry.redshift.target import TargetState
 
 
 def with_former_names(
@@ -19,7 +21,7 @@ def with_former_names(
     state = past.state
     visible = [n for n in loaded if n not in table.hidden and hows.get(column_digest(n), "hash") == "hash"]
     news = {each for each, how in hows.items() if before.hows.get(each) != how or state.predates_withheld}
-    for old, new in state.recorded.last_declared_names(table).items():  # `renamed` may come after the hiding
+    for old, new in last_names(state, table).items():  # `renamed` may come after the hiding
         is_exposed = old in visible and column_digest(old) not in hows
         if is_exposed and hows.get(column_digest(new), "held_back") != "held_back":
             news.add(column_digest(new))
@@ -71,25 +73,39 @@ def former_names_among(excluded: Set[str], table: Table, source: SourceTable, pa
 
 def listed_under_new_names(
     table: Table, source: SourceTable, past: Past, loaded: Sequence[str], before: Withheld
-) -> set[str]:
-    """Finds the former names of those under `columns`. They hold the past of a column that is still wanted."""
+) -> dict[str, str]:
+    """Finds the former names of those under `columns`, which hold the past of a column that is still wanted."""
     if not table.columns:
-        return set()
-    recorded, listed = past.state.recorded, digests_of(table.columns)
-    named = {*listed, *digests_of(table.hidden), *before.hows}
-    unlisted = [name for name in loaded if column_digest(name) not in named]
-    declared = {old for old, new in recorded.last_declared_names(table).items() if column_digest(new) in listed}
-    found = {name for name in unlisted if name in declared or column_digest(name) in before.former_names}
-    leaving = [n for n in unlisted if n not in found and before.columns_entry and recorded.signature.has_in_clear(n)]
-    for name, successor in past.former_names(leaving, source, listed - recorded.signature.columns.keys()).items():
+        return {}
+    signature, listed = past.state.recorded.signature, digests_of(table.columns)
+    cleared = {each for each, how in before.hows.items() if how != "hash"}
+    cleared |= digests_of(name for name, how in table.hidden.items() if how != "hash")
+    unlisted = [name for name in loaded if column_digest(name) not in listed | cleared]
+    known, found = last_names(past.state, table), {}
+    leaving = [name for name in unlisted if name not in known and before.columns_entry and signature.of_column(name)]
+    for name, successor in past.former_names(leaving, source, listed - signature.columns.keys()).items():
         if not successor.is_sure:
             raise ConfigError(
-                f"tables.{table.label}: '{name}' has left {table.source} and `columns`, and '{successor.name}' has its "
-                "place, or some of its values. Nothing was read. To keep its values, give the table `renamed: "
-                f"{{{name}: {successor.name}}}`. To clear them in Redshift, add '{name}' to `exclude`."
+                f"tables.{table.label}: '{name}' has left {table.source} and `columns`, and may have been renamed. "
+                f"Nothing was read. To keep its values, give its new name, as in `renamed: {{{name}: "
+                f"{successor.name}}}`. To clear them in Redshift, add '{name}' to `exclude`."
             )
-        found.add(name)
-    return found
+        found[name] = column_name(successor.name)
+    last = last_names(past.state, table, found)
+    return {name: last[name] for name in unlisted if name in last and column_digest(last[name]) in listed}
+
+
+def check_new_names_are_decided(
+    table: Table, present: Sequence[str], state: TargetState, hows: Mapping[str, How]
+) -> None:
+    """`renamed` says that a hidden column's values are under another name, so that one is not copied unasked."""
+    shown = digests_of(present) - hows.keys() - digests_of(table.include)
+    for old, new in declared_renames(state, table).items():
+        if hows.get(column_digest(old)) in ("exclude", "null", "hash") and column_digest(new) in shown:
+            raise ConfigError(
+                f"tables.{table.label}: '{old}' is hidden, and `renamed` says that it became '{new}'. Nothing was "
+                f"read. Add '{new}' to `exclude` or `mask` or, to copy it in clear, to `include`."
+            )
 
 
 def check_hidden_column_was_not_renamed(

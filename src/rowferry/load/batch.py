@@ -47,9 +47,8 @@ class Batch(StagedRows):
         """After a rename, only its read time tells which name has a row's value, and a delete overwrites that."""
         leaves_deleted_rows = self.write.mode in ("upsert", "window") or self.deletes == "keep"
         before, now = recorded.signature.columns.keys(), set(map(column_digest, without_ours(self.columns)))
-        may_be_rename = (
-            self.key and not self.origin and before - now and (now - before or self.held_back or recorded.view_shape)
-        )
+        may_have_moved = before - now and (now - before or self.held_back or recorded.view_shape)
+        may_be_rename = self.key and not self.origin and (may_have_moved or (self.included and self.included.renamed))
         return self.target_columns | ({LAST_READ_AT: TIMESTAMP} if leaves_deleted_rows and may_be_rename else {})
 
     def included_after(self, before: RecordedState) -> Included:

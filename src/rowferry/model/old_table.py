@@ -157,15 +157,15 @@ class OldTable(Frozen):
             if (wrong := old.later_names.get(name)) and is_filled(new) and not (is_filled(name) or new in reused):
                 names = [each.name for each in old.earlier_names[wrong]]
                 if new not in (wrong, *names):
-                    old = old._parted(wrong, names.index(name))
+                    old = old.parted(wrong, names.index(name))
         return old
 
-    def _parted(self, wrong: str, step: int) -> Self:
+    def parted(self, wrong: str, step: int) -> Self:
         """The columns that have reached `wrong` through that step stay with the name which they had before it."""
         steps = self.earlier_names[wrong]
         name, spellings = steps[step].name, {letters_of(each.name) for each in steps[step:]}
 
-        def parted(column: OldColumn) -> OldColumn:
+        def staying(column: OldColumn) -> OldColumn:
             if column.shown != wrong or letters_of(column.name) not in spellings:
                 return column
             own = column.earlier_names and column.earlier_names[step + 1 :]
@@ -173,7 +173,7 @@ class OldTable(Frozen):
 
         names = self.earlier_names | {wrong: steps[:step], name: steps[step + 1 :]}
         earlier_names = {each: own for each, own in names.items() if own}
-        return self.but(columns=tuple(map(parted, self.columns)), earlier_names=earlier_names)
+        return self.but(columns=tuple(map(staying, self.columns)), earlier_names=earlier_names)
 
     def shows(self, ours: str) -> bool:
         return ours not in self.left_out and any(each.shown == ours for each in self.columns)

@@ -6,14 +6,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from rowferry.config.tables import Table
 from rowferry.model.cursor import Cursor
 from rowferry.model.frozen import Frozen
 from rowferry.model.log_position import LogPosition, Place
 from rowferry.model.signature import Signature
 from rowferry.model.window import BEGINNING, TICK, Span
 from rowferry.model.withheld import Withheld
-from rowferry.names import column_name
 
 _SIGHTINGS_IN_A_LOOKBACK = 10
 
@@ -143,23 +141,6 @@ class RecordedState(SourceState):
         for each in reversed(self.renames[self.renames_before_checkpoint :]):
             column = each.old if column == each.new else column
         return column
-
-    def declared_renames(self, table: Table) -> dict[str, str]:
-        """Those under `renamed`, in Redshift's spelling. The log may since have reported a rename of either."""
-
-        def present(name: str) -> str:
-            for each in () if self.signature.of_column(name) else self.renames:
-                name = each.new if name == each.old else name
-            return name
-
-        pairs = ((present(column_name(old)), present(column_name(new))) for old, new in sorted(table.renamed.items()))
-        return {old: new for old, new in pairs if old != new}
-
-    def last_declared_names(self, table: Table) -> dict[str, str]:
-        last = declared = self.declared_renames(table)
-        for _ in declared:
-            last = {old: new if self.signature.of_column(new) else declared.get(new, new) for old, new in last.items()}
-        return last
 
     def renamed(self, renames: Mapping[str, str], sequence: int) -> "RecordedState":
         def in_new_names(key: tuple[str, ...]) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class Withheld(BaseModel):
     columns: dict[How, str] = {}
     included: str = ""  # `include` named these before they were hidden, so it does not ask for them back
     listed: str = ""  # the same, of `columns`
-    renamed: str = ""  # `columns` has these under their new names
+    renamed: dict[str, str] = {}  # for some that have left MySQL, the name under which `columns` has them
     rows: Filter | None = None
     entry: str | None = None  # the label of the table's entry or pattern
     columns_entry: str | None = None  # that of the one which gave its `columns`, or "defaults"
@@ -78,10 +78,6 @@ class Withheld(BaseModel):
     def listed_before(self) -> frozenset[str]:
         return frozenset(sliced(self.listed, COLUMN_DIGEST_LENGTH))
 
-    @cached_property
-    def former_names(self) -> frozenset[str]:
-        return frozenset(sliced(self.renamed, COLUMN_DIGEST_LENGTH))
-
     def how(self, column: str) -> How | None:
         return self.hows.get(column_digest(column))
 
@@ -97,7 +93,7 @@ class Withheld(BaseModel):
         hows = {each: how for each, how in self.hows.items() if each not in shown} | load.hows
         included = self.included_before.difference(load.hows) | load.included_before
         listed = self.listed_before.difference(load.hows) | load.listed_before
-        of_list = {"columns_entry": load.columns_entry, "renamed": load.renamed}
+        of_list: dict[str, Any] = {"columns_entry": load.columns_entry, "renamed": load.renamed}
         return Withheld.of(hows, included, listed, rows=load.rows, entry=load.entry or self.entry, **of_list)
 
 

@@ -57,20 +57,19 @@ class FormerNames:
     ) -> dict[str, Successor]:
         """`gone` are hidden columns that have left MySQL too."""
         later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
-        found = dict[str, Successor]()
-        for column in hidden:
-            for name, is_sure in self._of(column, later_names).items():
-                if is_sure or name not in found:
-                    found[name] = Successor(column.name, is_sure=is_sure)
-        found |= self._known(stale, [*gone, *(column.name for column in hidden)])
+        likely = [(rank, name, each.name) for each in hidden for name, rank in self._of(each, later_names).items()]
+        found = {name: Successor(new, is_sure=is_sure) for (is_sure, _), name, new in sorted(likely)}
+        named = {column_name(name): Successor(name, is_sure=True) for name in (*gone, *(each.name for each in hidden))}
+        named |= {name: each for name, each in found.items() if each.is_sure}
+        found |= {name: named[new] for name, new in self._known_names().items() if name in stale and new in named}
         sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
         for name, later in later_names.items():  # a former name's own former name needs no values in common
             if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
                 found[name] = successors[0]
         return found
 
-    def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, bool]:
-        """Each that may be its former name, with whether that is sure."""
+    def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, tuple[bool, float]]:
+        """Each that may be its former name, with whether that is sure, and the part of its values that it has."""
         sample, own = self._sample(column), column_digest(column.name)
         evidence = {name: self._evidence(name, column, sample, later.get(own)) for name, later in later_names.items()}
         found = {name: self._verdict(name, column, sample, each) for name, each in evidence.items()}
@@ -84,7 +83,7 @@ class FormerNames:
                 found[name] = None if is_innocent else found[name]
         else:
             found |= {name: nearby[name].by_row.is_same_column for name in sure}
-        return {name: is_sure for name, is_sure in found.items() if is_sure is not None}
+        return {name: (is_sure, evidence[name].shared) for name, is_sure in found.items() if is_sure is not None}
 
     def _evidence(self, stale: str, column: SourceColumn, sample: Counter[str], place: Arrival | None) -> _Evidence:
         state, own, by_row, shared = self.state, column_name(column.name), Likeness(), 0.0
@@ -120,12 +119,10 @@ class FormerNames:
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
 
-    def _known(self, stale: Collection[str], hidden: Collection[str]) -> dict[str, Successor]:
-        """The names that the config gives these columns, or under which a view from `takeover` reads past rows."""
+    def _known_names(self) -> dict[str, str]:
+        """The later names that the config gives, or that a view from `takeover` reads."""
         old = records.old_table_of(self.warehouse, self.state)
-        present = {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
-        named = {column_name(name): Successor(name, is_sure=True) for name in hidden}
-        return {name: named[new] for name, new in present.items() if name in stale and new in named}
+        return {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
 
     def _sample(self, column: SourceColumn) -> Counter[str]:
         digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)

@@ -20,6 +20,7 @@ from rowferry.names import column_digest, column_name
 from rowferry.planning.former_names import FormerNames
 from rowferry.redshift import renames
 from rowferry.redshift.catalog import tables_with
+from rowferry.redshift.declared_renames import last_names
 from rowferry.redshift.inspection import inspect
 from rowferry.redshift.target import TargetState
 from rowferry.retries import with_retries
@@ -75,11 +76,11 @@ class _Past:
         if not (stale and (columns or gone) and self.state.has_ledger):
             return {}
         with self._warehouses() as warehouse:
-            declared = self.state.recorded.last_declared_names(self._table)
+            declared = last_names(self.state, self._table)
             return FormerNames(warehouse, self.state, self._source, source, declared).among(stale, columns, gone)
 
     def is_only_in_other_copies(self, column: str) -> bool:
-        others = {table.target for table in self._neighbours}
+        others = {table.target for table in self._neighbours if column in table.shared_columns}
         with self._warehouses() as warehouse:
             having = tables_with(warehouse, self.state.target.schema, column_name(column))
         return self.state.target.table not in having and not others.isdisjoint(having)

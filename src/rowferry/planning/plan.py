@@ -26,6 +26,7 @@ from rowferry.planning import hiding
 from rowferry.planning.ids import IdsToRead, ids_to_read
 from rowferry.planning.new_key import goes_without_key
 from rowferry.planning.past import describe_table, inspect_target
+from rowferry.redshift.declared_renames import declared_renames
 from rowferry.redshift.in_place.view import shape_of
 from rowferry.redshift.session import Warehouse
 from rowferry.redshift.target import TargetState
@@ -80,7 +81,7 @@ class Plan:
     @property
     def included(self) -> Included:
         names = tuple(sorted(map(column_digest, self.table.include)))
-        renamed = self.state.recorded.declared_renames(self.table)
+        renamed = declared_renames(self.state, self.table)
         return Included(names=names, pattern=self.table.pattern, renamed=renamed)
 
     @property

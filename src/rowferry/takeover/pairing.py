@@ -61,8 +61,8 @@ def pair_columns(
     passed = {each.name for names in unlogged.values() for each in names}
     earlier_names = {n: own for n, own in (before.earlier_names if before else {}).items() if n not in passed}
     earlier_names |= unlogged
-    formers = _former_names(plan.state.recorded.renames, earlier_names)
-    _pair_by_former_names(pairs, {each: formers[each] for each in ours if each in formers}, holders, in_source)
+    formers = {n: own for n, own in _former_names(plan.state.recorded.renames, earlier_names).items() if n in ours}
+    _pair_by_former_names(pairs, formers, holders, in_source)
     lacked = ours.keys() - pairs.partners.keys() - by_own_name
     left_out, held_back = before.unshown_again(lacked, held) if before else (lacked, set())
     pasts = {each.name: each.earlier_names for each in (before.columns if before else ())}
@@ -75,8 +75,8 @@ def pair_columns(
     for each in before.columns if before else ():  # its partner may have taken the name of another old column
         if each.name in columns and each.shown in in_source and columns[each.name].ours not in in_source:
             columns[each.name] = columns[each.name].but(namesake=each.shown)
-    for new, steps in earlier_names.items():
-        columns |= _with_both_names(columns.values(), new, steps, in_source)
+    for new, names in formers.items():
+        columns |= _with_both_names(columns.values(), new, names, earlier_names.get(new, ()), in_source)
     identity = {each.name for each in identity_of(plan)}
     old = OldTable(
         schema_name=schema.name,
@@ -103,14 +103,29 @@ def pair_columns(
 
 
 def _with_both_names(
-    columns: Collection[OldColumn], new: str, steps: EarlierNames, in_source: Collection[str]
+    columns: Collection[OldColumn], new: str, formers: Sequence[str], steps: EarlierNames, in_source: Collection[str]
 ) -> dict[str, OldColumn]:
-    """The old tool may have seen the rename. Then the column of each name shows the new one, and has its own past."""
-    pasts = {letters_of(each.name): steps[: number + 1] for number, each in enumerate(steps)}
-    stale = (each for each in columns if not (each.role or each.is_spare or each.ours in (new, *in_source)))
-    found = {e.name: e.but(namesake=new, earlier_names=pasts[n]) for e in stale if (n := letters_of(e.name)) in pasts}
-    own = (each for each in columns if found and each.ours == new and letters_of(each.name) not in pasts)
-    return found | {each.name: each.but(earlier_names=each.earlier_names or ()) for each in own}
+    """The old tool may have seen the rename. Then the column of each name shows the new one."""
+    main = next((each for each in columns if each.ours == new and not each.is_spare), None)
+    spellings, found = set(map(letters_of, formers)), dict[str, OldColumn]()
+    pasts = {each.name: steps[: number + 1] for number, each in enumerate(steps)}
+    for each in (e for e in columns if not (e.role or e.is_spare or e.ours in (new, *in_source))):
+        if not main or letters_of(each.name) not in spellings:
+            continue
+        if each.ours in pasts:  # our copy has both too, so each keeps its own past
+            found[each.name] = each.but(namesake=new, earlier_names=pasts[str(each.ours)])
+            older = (past for name, past in pasts.items() if letters_of(name) == letters_of(main.name))
+            found[main.name] = main.but(earlier_names=main.earlier_names or next(older, ()))
+        elif not each.ours:
+            found[each.name] = main.but(name=each.name, type=each.type, is_spare=True, namesake=new)
+    return found
+
+
+def _since_last_seen(formers: Sequence[str], theirs: Collection[str], in_source: Collection[str]) -> Sequence[str]:
+    """Of the former names that the old table has, the latest has the column's newest values."""
+    spellings = set(map(letters_of, theirs))
+    seen = [at for at, name in enumerate(formers) if letters_of(name) in spellings and name not in in_source]
+    return formers[seen[-1] :] if seen[1:] else formers
 
 
 def _binary_columns(plan: Plan) -> set[str]:
@@ -135,6 +150,11 @@ def _pair_by_former_names(
     pairs: Pairs, formers: Mapping[str, Sequence[str]], theirs: Collection[str], in_source: Collection[str]
 ) -> None:
     """MySQL may have renamed a column since the old tool stopped. A polled copy still has it under the old name too."""
+    formers = {
+        name: _since_last_seen(own, theirs, in_source)
+        for name, own in formers.items()
+        if name in in_source or pairs.partners.keys().isdisjoint(own)  # else it has left, and its name was reused
+    }
     for names in zip_longest(*formers.values()):
         settled = {*pairs.partners, *pairs.doubts}
         left = {name: former for name, former in zip(formers, names, strict=True) if former and name not in settled}

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 
 from rowferry.model.old_table import EarlierName, OldTable
 from rowferry.model.schema import Columns
-from rowferry.model.types import WarehouseType
+from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.model.window import TICK
 from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, LAST_READ_AT, READ_AT, VALID_FROM, VALID_TO, former_names
 from rowferry.redshift import ddl
 from rowferry.redshift.in_place.casts import Casts, marked
 from rowferry.redshift.session import Target, literal
 from rowferry.redshift.target import TargetState
+
+_BLANKS = {Form.NUMBER: "0", Form.FLOAT: "0", Form.TEXT: "''"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class PastValues:
         def values() -> Iterator[tuple[str, list[str]]]:
             for each, conditions in self._places(name, earlier):
                 own = marked(self.held[each], is_binary=is_binary)
-                if each == name and own.form is type.form:
+                if each == name and own.form is type.form and type.form is not Form.FLOAT:
                     yield ddl.converted(self.table.column(name), self.held[name], type), conditions
                 elif (each != name or own.form is self.state.columns[name].form) and casts.is_possible(own, type):
                     yield casts(self.table.column(each), own, type), conditions
@@ -49,19 +50,30 @@ class PastValues:
         is_own = self._is_own_after(earlier[0] if earlier else None)
         is_past = [f"{VALID_TO} IS NOT NULL"] if VALID_TO in self.held else []  # a current version is as the table is
         places = [(name, is_own), *((each, is_own + is_past) for each in reversed(former_names(name, self.held)))]
-        for each, previous in zip_longest(earlier, earlier[1:]):
+        for each, previous, later in zip(
+            earlier, (*earlier[1:], None), (name, *(e.name for e in earlier)), strict=False
+        ):
             places.append((each.name, [self._is_before(each), *is_past, *self._is_own_after(previous)]))
-            if had_both := self._had_both(each):
+            if had_both := self._had_both(each, later):
                 places.insert(0, (each.name, [had_both, *self._is_own_after(previous)]))
         return (each for each in places if each[0] in self.held)
 
-    def _had_both(self, earlier: EarlierName) -> str | None:
+    def _had_both(self, earlier: EarlierName, later: str) -> str | None:
         """Whether a row ended while the two stood side by side. The new one may then have had only its default."""
         ended = VALID_TO if VALID_TO in self.held else DELETED_AT
         tests = [f"{ended} <= {literal(earlier.until + TICK)}"] if earlier.live_until else []
+        if tests and ended == DELETED_AT and not self.state.recorded.checkpoint and (blank := self._is_blank(later)):
+            was_read = f"{LAST_READ_AT} < {literal(earlier.until)}" if LAST_READ_AT in self.held else "TRUE"
+            tests.append(f"{ended} IS NOT NULL AND {blank} AND COALESCE({was_read}, TRUE)")  # and was noticed late
         if CARRIED in self.held and any(each.namesake for each in self.old.holders_of(earlier.name)):
             tests.append(CARRIED)
         return f"({' OR '.join(tests)})" if tests else None
+
+    def _is_blank(self, name: str) -> str | None:
+        """Whether it has the default that MySQL implies."""
+        type = self.held.get(name)
+        blank = "FALSE" if type == BOOLEAN else type and _BLANKS.get(type.form)
+        return f"{self.table.column(name)} = {blank}" if blank else None
 
     def _is_own_after(self, previous: EarlierName | None) -> list[str]:
         if not (previous and previous.next_used_until):

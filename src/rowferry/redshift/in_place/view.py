@@ -132,9 +132,9 @@ class View:
         """Past rows may have it under an earlier name, with values that the present type cannot hold."""
         type, is_filled = self._types[str(column.shown)], self.state.recorded.signature.of_column
         for each in () if self._is_binary(str(column.shown)) else self.old.earlier_names_of(column):
-            past = None if is_filled(each.name) else self.state.columns.get(each.name)
-            if past and (holds(column.type, past) or not column.is_new):
-                type = _widened(type, past)
+            for past in (held[each.name] for held in self.state.tables.values() if each.name in held):
+                if not is_filled(each.name) and (holds(column.type, past) or not column.is_new):
+                    type = _widened(type, past)
         return type
 
     def _is_binary(self, name: str) -> bool:
@@ -253,7 +253,7 @@ def _widened(type: WarehouseType, past: WarehouseType) -> WarehouseType:
         return holding_both(type, past) or type
     if Form.TEXT in forms:
         return varchar(max(type.size, past.size, _LONGEST_PRINTED))
-    return DOUBLE if forms == {Form.NUMBER, Form.FLOAT} and past.form is Form.FLOAT else type
+    return DOUBLE if forms == {Form.NUMBER, Form.FLOAT} else type
 
 
 def _has_whole(key: Columns) -> str:
