@@ -255,11 +255,104 @@ def test_a_column_that_another_table_once_had_excuses_no_misspelling(replica, lo
     assert not replica.warehouse.columns("staff")
 
 
-@pytest.mark.parametrize("mode", ["binlog", "upsert"])
-def test_erase_spares_a_row_that_had_the_number_only_under_the_old_name(replica, loaded, mode):
-    loaded(mode)
-    alter(replica, "ADD number INT NOT NULL; UPDATE t SET number = visits + 1", "DROP visits")
-    replica.configure(**MODES[mode], renamed={"visits": "number"}).capture()
-    delete(replica, "id IN (4, 5)")
-    assert replica.call("erase", "-t", "t", "--key=number=5", "--yes").status == 0
-    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == [(5,)]
+@pytest.mark.parametrize("how", ["hash", "null"])
+def test_a_listed_and_masked_column_does_not_arrive_in_clear_under_its_new_name(replica, loaded, how, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret that is long enough")
+    loaded()
+    replica.configure(**UPSERT, columns=["id", "upd", "salary"], mask={"salary": how}).capture()
+    replica.mysql.run("ALTER TABLE t RENAME COLUMN salary TO pay")
+    assert "put the new name under `columns` and `mask`" in replica.call("run").text
+    entry = UPSERT | {"columns": ["id", "upd", "pay"]}
+    asked = "`renamed: {salary: pay}`" if how == "hash" else "add 'pay' to `exclude` or `mask`"
+    for mask in ({"salary": how}, {}):
+        assert asked in replica.configure(**entry, mask=mask).call("run").text
+    assert "pay" not in replica.warehouse.columns("t")
+    replica.configure(**entry, mask={"pay": how}, renamed={"salary": "pay"}).capture()
+    assert filled(replica, "salary", "pay") == (30 * (how == "hash"),) * 2
+
+
+@pytest.mark.parametrize("cure", [{"columns": ["id", "upd"]}, {"exclude": ["other"]}])
+def test_a_listed_and_masked_column_is_dropped_as_another_arrives(replica, loaded, cure):
+    loaded()
+    entry = UPSERT | {"columns": ["id", "upd", "salary"], "mask": {"salary": None}}
+    replica.configure(**entry).capture()
+    replica.mysql.run("ALTER TABLE t DROP salary, ADD other TEXT")
+    assert replica.call("run").status
+    replica.configure(**entry | cure).capture()
+    assert "other" not in replica.warehouse.columns("t")
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "copy", "stops"),
+    [
+        ("INT", "5000 + id", "was", True),
+        ("DATE", "'1980-01-01' + INTERVAL id DAY", "was", True),
+        ("ENUM('a', 'b', 'c')", "1 + MOD(id, 3)", "was", True),
+        ("INT", "id", "29 - id", False),
+    ],
+    ids=["numbers", "dates", "a few values", "the same numbers in other rows"],
+)
+def test_a_column_leaves_after_its_values_moved_to_a_hidden_one(replica, loaded, type, value, copy, stops):
+    loaded()
+    alter(replica, f"ADD was {type} AFTER id; UPDATE t SET was = {value}")
+    replica.mysql.run(f"ALTER TABLE t ADD moved {type}; UPDATE t SET moved = {copy}")
+    replica.configure(**UPSERT, exclude=["moved"], include=["visits"]).capture()
+    replica.mysql.run("ALTER TABLE t DROP was")
+    ran = replica.call("run")
+    assert (bool(ran.status), "'moved' has its values" in ran.text, filled(replica, "was")) == (stops, stops, (30,))
+
+
+@pytest.mark.parametrize("hiding", [{"exclude": ["pay"]}, {"columns": ["id", "upd", "pay", "unit"]}])
+def test_a_rename_with_another_type_and_a_new_neighbour_is_asked_about(replica, loaded, hiding):
+    loaded()
+    if "columns" in hiding:
+        replica.configure(**UPSERT, columns=["id", "upd", "salary"]).capture()
+    replica.mysql.run("ALTER TABLE t CHANGE salary pay DOUBLE, ADD unit CHAR(3) AFTER pay")
+    assert "'salary' has left" in replica.configure(**UPSERT, **hiding).call("run").text
+    assert filled(replica, "salary") == (30,)
+
+
+def test_hiding_the_new_name_during_a_move_asks_about_the_old(replica, loaded):
+    loaded()
+    alter(replica, "ADD pay INT; UPDATE t SET pay = salary")
+    entry = UPSERT | {"renamed": {"salary": "pay"}}
+    assert "says that it was 'salary'" in replica.configure(**entry, exclude=["pay"]).call("run").text
+    replica.configure(**entry, exclude=["pay", "salary"]).capture()
+    assert filled(replica, "salary", "pay") == (0, 0)
+
+
+@pytest.mark.parametrize("is_under_defaults", [False, True])
+def test_a_first_load_does_not_copy_the_new_name_of_a_hidden_column(replica, is_under_defaults):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, pay INT, b INT); CREATE TABLE u (id INT, salary INT)")
+    line, defaults = {"salary": "pay"}, {"exclude": ["salary"]}
+    defaults |= {"renamed": line} if is_under_defaults else {}
+    tables = {"t": {"renamed": {"a": "b"} if is_under_defaults else line}, "u": {}}
+    assert "says that it became 'pay'" in replica.configure(tables, top={"defaults": defaults}).call("run").text
+    assert not replica.warehouse.columns("t")
+
+
+def test_a_name_between_the_first_and_the_last_is_asked_about(replica, loaded):
+    loaded()
+    alter(replica, "RENAME COLUMN salary TO pay", "ADD cents INT; UPDATE t SET cents = 100 * pay", "DROP pay")
+    entry = UPSERT | {"renamed": {"salary": "cents"}}
+    assert "'pay' has left" in replica.configure(**entry, exclude=["cents"]).call("run").text
+    replica.configure(**entry, exclude=["cents", "pay"]).capture()
+    assert filled(replica, "visits", "salary", "pay") == (30, 0, 0)
+
+
+def test_a_former_name_that_many_sources_kept_is_cleared_by_exclude(tenants):
+    tenants.add("ab", f"{ORDERS}; ALTER TABLE orders ADD diagnosis TEXT; UPDATE orders SET diagnosis = 'private'")
+    assert tenants.configure(columns=["id", "upd", "diagnosis"]).replica.call("run").status == 0
+    tenants.change("ab", "ALTER TABLE orders RENAME COLUMN diagnosis TO finding")
+    for options, left in (({"renamed": {"diagnosis": "finding"}}, "private"), ({"exclude": ["diagnosis"]}, None)):
+        assert tenants.configure(columns=["id", "upd", "finding"], **options).replica.call("run").status == 0
+        assert tenants.rows("a", "diagnosis") == tenants.rows("b", "diagnosis") == [(left,)] * 3
+
+
+def test_a_listed_column_keeps_its_past_through_a_rename_that_is_rolled_back(replica, loaded):
+    loaded()
+    replica.configure(**UPSERT, columns=["id", "upd", "visits", "salary"]).capture()
+    for old, new, listed in (("visits", "hits", "salary"), ("salary", "pay", "pay"), ("pay", "salary", "salary")):
+        replica.mysql.run(f"ALTER TABLE t RENAME COLUMN {old} TO {new}")
+        replica.configure(**UPSERT, columns=["id", "upd", "hits", listed]).capture()
+    assert filled(replica, "visits", "salary", "pay") == (30, 30, 30)

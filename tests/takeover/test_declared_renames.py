@@ -215,3 +215,72 @@ def test_hiding_a_third_name_reaches_the_first_at_once(replica, old, switched):
     alter(replica, "RENAME COLUMN contact TO mail")
     replica.configure(**UPSERT, renamed={"email": "contact"}, exclude=["mail"]).capture()
     assert shown(old, "email") == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("was", "value", "now", "live", "past", "history"),
+    [
+        ("INT", "90", "INT", "5", "0", False),
+        ("DECIMAL(10,2)", "9.99", "INT", "5", "NULL", False),
+        ("VARCHAR(20)", "'cancelled'", "INT", "5", "NULL", True),
+        ("DATETIME", "'2020-01-01 12:30:00'", "DATE", "'2020-02-02'", "NULL", False),
+    ],
+)
+def test_a_move_from_before_our_first_copy_keeps_each_names_past(replica, old, was, value, now, live, past, history):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, was {was}, new {now})")
+    replica.mysql.run(f"INSERT INTO t (id, was, new) VALUES (1, {value}, {live}), (9, {value}, {past})")
+    old.load(TOOLS["fivetran"], "t").run("UPDATE old.t SET _fivetran_deleted = TRUE WHERE id = 9")
+    deleted = "SELECT was, new FROM old.t WHERE id = 9"
+    before, entry = old.rows(deleted), {"mode": "binlog", "history": history, "renamed": {"was": "new"}}
+    replica.mysql.run("DELETE FROM t WHERE id = 9; ALTER TABLE t DROP was")
+    replica.configure(**entry).capture()
+    old.switch()
+    assert old.rows(deleted) == before
+    old.report(undo=True)
+    old.switch()
+    alter(replica, "ADD other INT")
+    assert old.rows(deleted) == before
+    assert shown(old, "was")[0] not in (None, before[0][0])
+    replica.configure(mode="binlog", history=history, exclude=["new"]).capture()
+    assert replica.warehouse.rows(f"SELECT was, new FROM {replica.companion('deleted')}") == [(None, None)]
+
+
+@around_the_switch
+def test_a_line_spans_a_rename_and_a_later_move(replica, old, switched, when):
+    switched("a INT, k TEXT", [f"{id}, {id}0, 'k'" for id in (1, 2, 3, 9)], when=when, **UPSERT)
+    alter(replica, "RENAME COLUMN a TO b", "COMMENT 'x'; UPDATE t SET b = 33 WHERE id = 3")
+    delete(replica, "id = 3")
+    alter(replica, "ADD c INT; UPDATE t SET c = b + 1", "DROP b")
+    replica.configure(**UPSERT, renamed={"a": "c"}).capture()
+    old.switch()
+    assert shown(old, "a") == [11, 21, 33, 90]
+
+
+def test_a_line_passes_over_a_stranger_that_took_the_old_names_place(replica, old, switched):
+    switched("a INT", ["1, 10", "2, 20"], **UPSERT)
+    alter(replica, "DROP a, ADD stranger INT DEFAULT 7", "ADD c INT; UPDATE t SET c = id")
+    replica.configure(**UPSERT, renamed={"a": "c"}).capture()
+    assert shown(old, "a") == [1, 2]
+
+
+@pytest.mark.parametrize(("mode", "history"), [("binlog", False), ("upsert", True)])
+def test_a_row_that_was_deleted_before_the_new_column_was_filled(replica, old, switched, mode, history):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"], history=history, **MODES[mode])
+    replica.mysql.run("ALTER TABLE t ADD net INT NOT NULL")
+    if history:
+        replica.capture()
+    replica.mysql.run("DELETE FROM t WHERE id = 3; UPDATE t SET net = price; ALTER TABLE t DROP price")
+    replica.configure(**MODES[mode], history=history, renamed={"price": "net"}).capture()
+    repair(replica)
+    assert old.rows("SELECT DISTINCT id, price FROM old.t ORDER BY id") == [(1, 10), (2, 20), (3, 30)]
+
+
+def test_a_change_to_polling_brings_no_value_from_before_the_move_back(replica, old, switched):
+    switched("price INT", ["1, 10", "2, 20", "3, 30"])
+    alter(replica, "ADD net INT; UPDATE t SET net = price", "DROP price")
+    replica.configure(mode="binlog", renamed={"price": "net"}).capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET net = IF(id = 2, 0, NULL) WHERE id > 1")
+    delete(replica, "id > 1")
+    replica.configure(**UPSERT).capture()
+    alter(replica, "ADD other INT")
+    assert shown(old, "price") == [10, 0, None]

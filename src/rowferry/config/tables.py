@@ -189,7 +189,7 @@ def resolve_table(label: str, own: TableOptions | None, defaults: TableOptions, 
     # These are merged, not overridden, so a table's own list cannot unhide a column that the defaults hide.
     options |= {name: (*getattr(defaults, name), *getattr(own, name)) for name in _COMBINED_LISTS}
     options |= more
-    options["mask"] = defaults.mask | own.mask
+    options |= {"mask": defaults.mask | own.mask, "renamed": defaults.renamed | own.renamed}
     options["where_entry"] = label if own.where else "defaults"
     options["columns_entry"] = options["columns"] and (label if own.columns else "defaults")
     own_database, name = _split(label, database)

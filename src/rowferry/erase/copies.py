@@ -8,7 +8,7 @@ from functools import cached_property
 
 from more_itertools import chunked, map_reduce
 
-from rowferry.config import Config
+from rowferry.config import Config, Table
 from rowferry.erase.lineage import Lineage
 from rowferry.extract.table import DescribedTable
 from rowferry.model.old_table import OldTable
@@ -78,6 +78,7 @@ class Copy:
     loaded: Loaded
     lineage: Lineage
     described: DescribedTable | None = None  # set if runs still keep it current
+    entry: Table | None = None  # the config's for its source, whatever target that has now
     is_anothers: bool = False  # another config loads it, so it loses only rows that MySQL lacks
     set_aside: SetAside | None = None
     _names: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
@@ -105,17 +106,19 @@ class Copy:
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
         """Returns the column's name, and then those that it had before."""
         if column not in self._names:
-            found = dict(self.lineage.earlier_names(warehouse, column))
-            self._names[column] = list((found | dict.fromkeys(self._known_names_of(column), True)).items())
+            known = self.lineage.declared_names(warehouse, column, self._known_names_of(column))
+            self._names[column] = list(dict([*self.lineage.earlier_names(warehouse, column), *known]).items())
         return [column, *(name for name, is_certain in self._names[column] if is_certain)]
 
     def _known_names_of(self, column: str) -> list[str]:
         """Those that `renamed` gives it, or under which a view from `takeover` reads past rows."""
         recorded = self.state.recorded
         later = self.set_aside.old.following(recorded).later_names if self.set_aside else {}
-        later |= last_names(self.state, self.described.table) if self.described else {}
-        stale = (name for name in self.lineage.held if not self.lineage.is_filled(name))
-        return [name for name in stale if later.get(name) == column]
+        declared = last_names(self.state, self.entry) if self.entry else {}
+        # During a move in steps, MySQL has both names. After a logged rename, the old one is another column's.
+        beside = declared.keys() - {each.old for each in recorded.renames}
+        names = (name for name in self.lineage.held if name in beside or not self.lineage.is_filled(name))
+        return [name for name in names if declared.get(name, later.get(name)) == column]
 
     def doubtful_names_of(self, column: str) -> list[str]:
         found = self._names.get(column, [])

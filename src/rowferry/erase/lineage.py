@@ -1,18 +1,26 @@
 """What the ledger remembers of a copy's past: its keys, its columns' earlier names, and how they were hidden."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rowferry.model.signature import Signature
 from rowferry.model.state import RecordedState
-from rowferry.model.types import WarehouseType
+from rowferry.model.types import BOOLEAN, Form, WarehouseType
 from rowferry.model.withheld import How
 from rowferry.names import SOURCE, column_digest, without_ours
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
+
+
+class _Comparison(NamedTuple):
+    """Counts rows, each with all its versions."""
+
+    under_both: int = 0
+    equal: int = 0
+    under_old_only: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,22 @@ class Lineage:
         if not (self.is_filled(column) and self.came_later(column) and column in self.held):
             return
         for old in (name for name in without_ours(self.held) if not self.is_filled(name)):
-            compared, equal = self._compare(warehouse, old, column)
+            compared, equal, _ = self._compare(warehouse, old, column)
             succession = self._succession(old, column)
             if 2 * equal > compared:
                 yield old, True
             elif succession and not compared:
                 yield old, succession == "in its place"
+
+    def declared_names(self, warehouse: Warehouse, column: str, names: Iterable[str]) -> Iterator[tuple[str, bool]]:
+        """The same, of those that it is known to have replaced. After a renumbering, an old id is somebody else's."""
+        for old in names:
+            are_ids = all(_is_number(self.held.get(each)) for each in (old, column))
+            found = self._compare(warehouse, old, column, unset="0") if are_ids else _Comparison()
+            if 10 * found.equal >= found.under_both:
+                yield old, True
+            elif found.under_old_only:
+                yield old, False
 
     @property
     def _signatures(self) -> list[Signature]:
@@ -80,8 +98,8 @@ class Lineage:
                 return "in its place" if place(before, old, after) == place(after, new, before) else "elsewhere"
         return None
 
-    def _compare(self, warehouse: Warehouse, old: str, new: str) -> tuple[int, int]:
-        """Counts the rows that were loaded under both names, and those in which the two had the same value."""
+    def _compare(self, warehouse: Warehouse, old: str, new: str, unset: str | None = None) -> _Comparison:
+        """`unset` is a value that counts as none."""
         key = next(iter(self.keys), ())
         lasting = [name for name in without_ours(self.held) if self.is_filled(name) and not self.came_later(name)]
         row = key if key and set(key) <= set(lasting) else lasting
@@ -91,19 +109,25 @@ class Lineage:
                 with suppress(KeyError):  # this table lacks one of the columns
                     identity = checksum.digest(checksum.CHECKSUM, {each: columns[each] for each in row}, quote)
                     content = checksum.of_renamed(name, columns[name])
+                    is_set = f"{quote(name)} IS NOT NULL"
+                    is_set += f" AND {quote(name)} <> {unset}" if unset and _is_number(columns[name]) else ""
                     sides.append(
                         f"SELECT {identity} AS row_identity, {content} AS content, {side} AS side "
-                        f"FROM {table.sql} WHERE {self.state.own(f'{quote(name)} IS NOT NULL', table)}"
+                        f"FROM {table.sql} WHERE {self.state.own(is_set, table)}"
                     )
         if not (row and sides):
-            return 0, 0
+            return _Comparison()
         values = (
             "SELECT row_identity, MIN(side) AS low, MAX(side) AS high "
             f"FROM ({' UNION ALL '.join(sides)}) AS sides GROUP BY row_identity, content"
         )
         rows = (
-            f"SELECT MAX(high - low) AS is_equal FROM ({values}) AS seen "
-            "GROUP BY row_identity HAVING MIN(low) < MAX(high)"
+            f"SELECT MAX(high) AS has_new, MAX(high - low) AS is_equal FROM ({values}) AS seen "
+            "GROUP BY row_identity HAVING MIN(low) = 0"
         )
-        ((compared, equal),) = warehouse.rows(f"SELECT COUNT(*), COALESCE(SUM(is_equal), 0) FROM ({rows}) AS compared")
-        return compared, int(equal)
+        (counts,) = warehouse.rows(f"SELECT SUM(has_new), SUM(is_equal), SUM(1 - has_new) FROM ({rows}) AS compared")
+        return _Comparison(*(int(each or 0) for each in counts))
+
+
+def _is_number(type: WarehouseType | None) -> bool:
+    return type is not None and type.form is Form.NUMBER and type != BOOLEAN

@@ -193,6 +193,8 @@ class Scope:
         family.copies.sort(key=lambda copy: (not copy.described, copy.is_anothers))
         self._orphans[:] = [copy for copy in self._orphans if copy.loaded.table != table]
         self._claim(family, lambda copy: self._was_renamed(copy, family))
+        for copy in family.copies if family.listed else ():
+            copy.entry = (copy.described or family.listed[0]).table
         return family
 
     def _claim(self, family: Family, is_its: Callable[[Copy], bool]) -> None:

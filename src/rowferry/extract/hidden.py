@@ -11,8 +11,8 @@ from rowferry.discover.screening import resembling
 from rowferry.errors import ConfigError
 from rowferry.extract.past import Past
 from rowferry.extract.renamed import (
+    check_both_names_are_decided,
     check_hidden_column_was_not_renamed,
-    check_new_names_are_decided,
     listed_under_new_names,
     with_former_names,
 )
@@ -54,8 +54,8 @@ def decide_hiding(table: Table, source: SourceTable, past: Past, hidden_nearby: 
     hows = with_former_names(table, source, past, loaded, before, hows)
     held_back = _held_back(table, source, past, hows, hidden_nearby)
     hows |= dict.fromkeys(digests_of(held_back), "held_back")
+    check_both_names_are_decided(table, present, state, hows)
     check_hidden_column_was_not_renamed(table, present, past, before, hows)
-    check_new_names_are_decided(table, present, state, hows)
     entries = {"entry": table.pattern or table.label, "columns_entry": table.columns_entry}
     withheld = Withheld.of(hows, included, listed, rows=Filter.of(table), renamed=renamed, **entries)
     warnings += _warnings(table, present, kept, withheld)

@@ -13,6 +13,9 @@ from rowferry.names import column_digest, column_name
 from rowferry.redshift.declared_renames import declared_renames, last_names
 from rowferry.redshift.target import TargetState
 
+_MASKS = ("null", "hash")
+_BY_NAME = ("exclude", *_MASKS)
+
 
 def with_former_names(
     table: Table, source: SourceTable, past: Past, loaded: Sequence[str], before: Withheld, hows: dict[str, How]
@@ -29,7 +32,7 @@ def with_former_names(
         hows = hows | _under_former_names(table, past.former_names(visible, source, news), hows)
     # In a rename by steps, the old column leaves after the new one was hidden.
     leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
-    by_name = {each for each, how in hows.items() if how in ("exclude", "null", "hash")}
+    by_name = {each for each, how in hows.items() if how in _BY_NAME}
     for name, successor in past.former_names(leaving, source, by_name - news).items():
         _check_is_decided(table, name, f"'{successor.name}' has its values")
     return hows
@@ -95,17 +98,19 @@ def listed_under_new_names(
     return {name: last[name] for name in unlisted if name in last and column_digest(last[name]) in listed}
 
 
-def check_new_names_are_decided(
+def check_both_names_are_decided(
     table: Table, present: Sequence[str], state: TargetState, hows: Mapping[str, How]
 ) -> None:
-    """`renamed` says that a hidden column's values are under another name, so that one is not copied unasked."""
+    """`renamed` says that a hidden column's values are under another name too, so that one is not copied unasked."""
     shown = digests_of(present) - hows.keys() - digests_of(table.include)
+    by_name = digests_of(table.hidden).union(each for each, how in hows.items() if how in _BY_NAME)
     for old, new in declared_renames(state, table).items():
-        if hows.get(column_digest(old)) in ("exclude", "null", "hash") and column_digest(new) in shown:
-            raise ConfigError(
-                f"tables.{table.label}: '{old}' is hidden, and `renamed` says that it became '{new}'. Nothing was "
-                f"read. Add '{new}' to `exclude` or `mask` or, to copy it in clear, to `include`."
-            )
+        for hidden, verb, other in ((old, "became", new), (new, "was", old)):
+            if column_digest(hidden) in by_name and column_digest(other) in shown:
+                raise ConfigError(
+                    f"tables.{table.label}: '{hidden}' is hidden, and `renamed` says that it {verb} '{other}'. Nothing "
+                    f"was read. Add '{other}' to `exclude` or `mask` or, to copy it in clear, to `include`."
+                )
 
 
 def check_hidden_column_was_not_renamed(
@@ -115,7 +120,12 @@ def check_hidden_column_was_not_renamed(
     signature = state.recorded.signature
     was_there = before.hows.keys() & signature.hidden if signature.columns else before.hows.keys()
     gone = ({*was_there, *(configured & signature.columns.keys())} - own) & {*hows, *configured}
-    decided = {*hows, *signature.columns, *digests_of((*table.include, *(table.columns or ())))}
+    masked = gone & digests_of(table.mask).union(each for each, how in before.hows.items() if how in _MASKS)
+    if signature.columns:
+        _check_list_has_followed(table, present, masked, before, hows)
+    # A masked column is listed too, so listing its new name does not ask for that in clear.
+    listed = () if masked else table.columns or ()
+    decided = {*hows, *signature.columns, *digests_of((*table.include, *listed))}
     if gone and not state.columns and (copy := past.memory.copy_of(table)) and copy.columns:  # dropped, or replaced
         gone, decided = gone & copy.columns, decided | copy.columns
     elif not signature.columns:  # the target is empty, or the source is new to it
@@ -127,6 +137,20 @@ def check_hidden_column_was_not_renamed(
         raise ConfigError(
             f"tables.{table.label}: {column} has left {table.source}, and '{new[0]}' is new. Nothing was read. If it "
             f"was renamed, add '{new[0]}' to `exclude` or `mask`; if not, to `include`."
+        )
+
+
+def _check_list_has_followed(
+    table: Table, present: Sequence[str], masked: Set[str], before: Withheld, hows: Mapping[str, How]
+) -> None:
+    """After a run that took one of the `masked` for dropped, its new name could be listed in clear."""
+    unlisted = {each for each, how in hows.items() if how == "unlisted"} - before.hows.keys()
+    new = [name for name in present if column_digest(name) in unlisted]
+    if new and (left := [name for name in table.columns or () if column_digest(name) in masked]):
+        raise ConfigError(
+            f"tables.{table.label}: the masked column '{left[0]}' has left {table.source}, and '{new[0]}' is new. "
+            f"Nothing was read. If it was renamed, put the new name under `columns` and `mask`; if not, take "
+            f"'{left[0]}' off `columns`, or add '{new[0]}' to `exclude`."
         )
 
 

@@ -25,6 +25,7 @@ class EarlierName(Frozen):
     until: datetime
     next_used_until: datetime | None = None  # up to then, the name that followed may have been another column's
     live_until: datetime | None = None  # if the two stood side by side: a live row read since has it under the new one
+    has_dated_deletes: bool = False  # the table followed the log then
 
     @classmethod
     def until_load(cls, name: str, at: datetime, used_by: RecordedState | None = None) -> Self:
@@ -53,6 +54,11 @@ class OldColumn(Frozen):
     @property
     def shown(self) -> str | None:
         return self.namesake or (None if self.is_spare else self.ours)
+
+    @property
+    def carried_as(self) -> str | None:
+        """If it had left MySQL before our first copy, the column that its carried values get in our companions."""
+        return self.earlier_names[-1].name if self.is_spare and self.namesake and self.earlier_names else None
 
     def renamed(self, renames: Mapping[str, str]) -> Self:
         ours, namesake = (name and renames.get(name, name) for name in (self.ours, self.namesake))

@@ -54,5 +54,5 @@ def _arrivals(column: str, before: Signature, after: Kinds) -> tuple[dict[str, A
             if is_own:
                 found[arrived[old.index(column) - start]] = Arrival.IN_PLACE
         elif is_own:
-            found |= dict.fromkeys(found.keys() & arrived, Arrival.NEARBY)
+            found |= {each: Arrival.NEARBY for each in arrived if each not in before.columns}
     return found, blocks

@@ -66,6 +66,10 @@ class FormerNames:
         for name, later in later_names.items():  # a former name's own former name needs no values in common
             if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
                 found[name] = successors[0]
+        for name in (name for name in later_names if name not in found):  # its values may have passed through this one
+            earlier = (e for e in found if later_names[e].get(column_digest(name)) is Arrival.IN_PLACE)
+            if first := next((each for each in earlier if found[each].is_sure), None):
+                found[name] = Successor(found[first].name, is_sure=False)
         return found
 
     def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, tuple[bool, float]]:
@@ -90,9 +94,7 @@ class FormerNames:
         if stale in state.columns and state.recorded.signature.has_in_clear(own):
             by_row = likeness_of(self.warehouse, state, own, stale, since=None)
         if sample:
-            compared = [replace(query_layout([column]).columns[0], name=stale)]
-            held = held_among(self.warehouse, self._holder_of(stale), None, compared, dict.fromkeys(sample))
-            shared = len(held) / len(sample)
+            shared = self._count_held(stale, [column], sample) / len(sample)
         return _Evidence(place, shared, by_row)
 
     def _verdict(self, stale: str, column: SourceColumn, sample: Counter[str], evidence: _Evidence) -> bool | None:
@@ -105,7 +107,7 @@ class FormerNames:
             return True
         is_alike = shared > 0.5 and _is_free_text(column) and len(sample) > 1
         # Two columns of countries have the same values too, though in other rows, and each of them many times.
-        is_varied = 2 * len(sample) > sample.total()
+        is_varied = _is_varied(sample)
         is_proven = is_alike and is_varied and (by_row.is_beyond_chance or not by_row.rows)
         if place is not None and shared:
             if len(sample) == 1:  # as a default gives it
@@ -113,19 +115,37 @@ class FormerNames:
             return is_in_place or is_proven
         if is_alike and (is_varied or not by_row.rows):
             return is_proven
+        if shared > 0.5 and not by_row.rows and self._had_its_values(stale, column, sample):
+            return False
         is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
         if is_in_place and is_empty_too:
             return True
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
 
+    def _had_its_values(self, stale: str, column: SourceColumn, sample: Counter[str]) -> bool:
+        """Row by row, for one that our copy lacks in clear. With no key in clear, only their variety can tell."""
+        recorded = self.state.recorded
+        key = [c for c in self.table.columns if c is not column and column_name(c.name) in recorded.key]
+        if not (key and all(recorded.signature.has_in_clear(each.name) for each in key)):
+            return _is_varied(sample) and len(sample) > 1
+        rows, shares = self._sample(column, key), [count / sample.total() for count in sample.values()]
+        same, by_chance = self._count_held(stale, [*key, column], rows), sum(each**2 for each in shares)
+        return Likeness(len(rows), same, by_chance * len(rows), round(max(shares) * len(rows))).is_beyond_chance
+
+    def _count_held(self, stale: str, columns: Sequence[SourceColumn], digests: Collection[str]) -> int:
+        """`stale` stands for the last of the columns."""
+        *key, last = query_layout(columns).columns
+        compared = [*key, replace(last, name=stale)]
+        return len(held_among(self.warehouse, self._holder_of(stale), None, compared, dict.fromkeys(digests)))
+
     def _known_names(self) -> dict[str, str]:
         """The later names that the config gives, or that a view from `takeover` reads."""
         old = records.old_table_of(self.warehouse, self.state)
         return {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
 
-    def _sample(self, column: SourceColumn) -> Counter[str]:
-        digest = checksum.digest(query_layout([column]).columns, unfit_is_null=True)
+    def _sample(self, column: SourceColumn, key: Sequence[SourceColumn] = ()) -> Counter[str]:
+        digest = checksum.digest(query_layout([*key, column]).columns, unfit_is_null=True)
         rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
         return Counter(each for (each,) in self.source.rows(f"SELECT {digest} FROM {rows} LIMIT {_ROWS_SAMPLED}"))
 
@@ -149,6 +169,10 @@ class FormerNames:
         table = self._holder_of(stale)
         ((count,),) = self.warehouse.rows(f"SELECT COUNT(DISTINCT {table.column(stale)}) FROM {table.sql}")
         return bool(count == 1)
+
+
+def _is_varied(sample: Counter[str]) -> bool:
+    return 2 * len(sample) > sample.total()
 
 
 def _is_free_text(column: SourceColumn) -> bool:

@@ -45,9 +45,11 @@ def is_recorded(state: TargetState, described: DescribedTable, batch: Batch) -> 
 def find_exposures(warehouse: Warehouse, state: TargetState, described: DescribedTable) -> list[Exposure]:
     """Finds hidden columns that the target still exposes. Queries rows only if the hidden columns have changed."""
     is_checked = state.recorded.hiding == described.table.hiding and not state.predates_withheld
-    if is_checked or not (described.table.hidden and (state.columns or state.companions)):
+    hidden, before = described.table.hidden, state.recorded.withheld or Withheld()
+    # For many sources, the digest covers only the listed columns, and so not a former name that was kept.
+    is_checked &= all(before.how(name) == hidden.get(name) for name in before.renamed)
+    if is_checked or not (hidden and (state.columns or state.companions)):
         return []
-    hidden = described.table.hidden
     in_clear = _loaded_in_clear([state.recorded, *other_sources(warehouse, state)], described)
     in_clear.update(name for name in hidden if not _may_hold_hashes(state, described, name))
     noted = noted_names(warehouse, state)

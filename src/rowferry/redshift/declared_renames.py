@@ -14,7 +14,9 @@ def declared_renames(state: TargetState, table: Table) -> dict[str, str]:
 def last_names(state: TargetState, table: Table, found: Mapping[str, str] = {}) -> dict[str, str]:
     """Follows them to the end, along with those that the ledger keeps for `columns`, and any just `found`."""
     withheld, is_filled = state.recorded.withheld, state.recorded.signature.of_column
+    listed = set(map(column_name, table.columns or ()))  # again, if the rename was rolled back
     kept = _in_present_names(state, withheld.renamed) if withheld else {}
+    kept = {old: new for old, new in kept.items() if old not in listed}
     last = steps = {**kept, **found, **declared_renames(state, table)}
     for _ in steps:
         last = {old: new if is_filled(new) and new not in found else steps.get(new, new) for old, new in last.items()}

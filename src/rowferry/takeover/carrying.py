@@ -89,6 +89,7 @@ def carrying(
     alterations, statements, now = dict[Companion, Alteration](), list[str](), literal(state.clock)
     key = zip(sides.identity, sides.key, strict=False) if sides.old.has_lossy_key else ()
     whole_key = {column.name: name for column, name in key}
+    types = {**types, **{name: each.type for name, each in sides.apart.items()}}
 
     def insert(companion: Companion, rows: _Subquery, own: Mapping[str, str], more: Columns) -> None:
         alterations[companion] = companions.plan_holding(warehouse, state, batch, companion, {**more, **types})
@@ -97,6 +98,7 @@ def carrying(
         for name, (old, new) in sides.types.items():
             value = (rows.column(whole_key[name]), new) if name in whole_key else (rows.column(name), old)
             values[name] = hashes[name].value if name in hashes else sides.casts(*value, sides.marked(name, held[name]))
+        values |= {name: sides.casts(rows.column(name), each.type, held[name]) for name, each in sides.apart.items()}
         joins = "".join(each.joining for each in hashes.values())
         statements.append(inserting(companion_of(state.target, companion), values, rows.sql + joins))
 
@@ -111,7 +113,7 @@ def carrying(
             alterations["history"] = companions.plan_holding(warehouse, state, batch, "history", _IN_HISTORY)
             statements.append(_dating_back(sides))
         if _carries_versions(sides):
-            insert("history", _versions(sides, list(sides.types)), _times(sides, now), _IN_HISTORY)
+            insert("history", _versions(sides, [*sides.types, *sides.apart]), _times(sides, now), _IN_HISTORY)
         yield alterations, list(map(Statement, statements))
 
 
@@ -125,7 +127,8 @@ def carrying_out(state: TargetState) -> Iterator[Statement]:
 
 
 def _deleted(sides: Sides) -> _Subquery:
-    return _Subquery(f"SELECT theirs.* FROM {with_ours(sides, list(sides.types))} WHERE {only_there(sides)}", "carried")
+    rows = with_ours(sides, [*sides.types, *sides.apart])
+    return _Subquery(f"SELECT theirs.* FROM {rows} WHERE {only_there(sides)}", "carried")
 
 
 def _in_history(sides: Sides) -> dict[str, str]:

@@ -102,8 +102,11 @@ def examine(
     *,
     began_after_erasure: bool,
 ) -> Examined:
-    pair = partial(pair_columns, plan, schema, name, earlier)
-    renames, doubts = servers.in_warehouse(partial(unlogged_renames.find, servers, plan, lambda each: pair(each)[0]))
+    declared = unlogged_renames.declared_steps(servers, plan)
+    before = earlier and earlier.following(plan.state.recorded).corrected(declared, plan.state.recorded)
+    pair = partial(pair_columns, plan, schema, name, before)
+    find = partial(unlogged_renames.find, servers, plan, declared, lambda each: pair(each)[0])
+    renames, doubts = servers.in_warehouse(find)
     old, pairs = pair(renames)
     sides = Sides(plan, old, follows_erasure=began_after_erasure or bool(plan.state.recorded.erased_at))
     old, found, suspects, versions = servers.in_warehouse(partial(_compare, servers, sides))

@@ -44,7 +44,7 @@ def pair_columns(
 ) -> tuple[OldTable, Pairs]:
     """Hidden columns are paired too, and those that only our copy has.
 
-    `earlier` is from a switch that was undone. `unlogged` has further renames, which no log has reported.
+    `earlier` is from a switch that was undone, in today's names. `unlogged` has further renames, which no log reported.
     """
     table, held, layout = Target(schema.name, name), schema.tables[name], plan.described.layout
     tool, in_source = tool_with(held), {column_name(each.name): each.name for each in plan.described.catalog.columns}
@@ -56,8 +56,7 @@ def pair_columns(
     )
     pairs = _pair(ours, holders, lambda each: {each, *tool.spellings(ours[each])} & holders.keys())
     by_own_name = set(pairs.partners)
-    before = earlier.following(plan.state.recorded) if earlier and name_of(earlier) == table else None
-    before = before and before.corrected(plan.included.renamed, plan.state.recorded)
+    before = earlier if earlier and name_of(earlier) == table else None
     passed = {each.name for names in unlogged.values() for each in names}
     earlier_names = {n: own for n, own in (before.earlier_names if before else {}).items() if n not in passed}
     earlier_names |= unlogged
@@ -109,15 +108,19 @@ def _with_both_names(
     main = next((each for each in columns if each.ours == new and not each.is_spare), None)
     spellings, found = set(map(letters_of, formers)), dict[str, OldColumn]()
     pasts = {each.name: steps[: number + 1] for number, each in enumerate(steps)}
+
+    def past_of(column: OldColumn) -> EarlierNames | None:
+        return next((past for name, past in pasts.items() if letters_of(name) == letters_of(column.name)), None)
+
     for each in (e for e in columns if not (e.role or e.is_spare or e.ours in (new, *in_source))):
         if not main or letters_of(each.name) not in spellings:
             continue
-        if each.ours in pasts:  # our copy has both too, so each keeps its own past
-            found[each.name] = each.but(namesake=new, earlier_names=pasts[str(each.ours)])
-            older = (past for name, past in pasts.items() if letters_of(name) == letters_of(main.name))
-            found[main.name] = main.but(earlier_names=main.earlier_names or next(older, ()))
-        elif not each.ours:
-            found[each.name] = main.but(name=each.name, type=each.type, is_spare=True, namesake=new)
+        own = pasts.get(each.ours) if each.ours else past_of(each)
+        if own:  # each keeps its own past
+            found[each.name] = each.but(namesake=new, earlier_names=own)
+            found[main.name] = main.but(earlier_names=main.earlier_names or past_of(main) or ())
+        if not each.ours:
+            found[each.name] = main.but(name=each.name, type=each.type, is_spare=True, namesake=new, earlier_names=own)
     return found
 
 

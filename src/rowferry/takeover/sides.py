@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from rowferry.load import temporary
 from rowferry.load.hiding import Replacement
 from rowferry.model.layout import Column
-from rowferry.model.old_table import TIME_UNITS, OldTable
-from rowferry.model.schema import Columns
+from rowferry.model.old_table import TIME_UNITS, OldColumn, OldTable
+from rowferry.model.schema import Columns, holds
 from rowferry.model.types import (
     BIGINT,
     BYTES_PER_CHARACTER,
@@ -75,6 +75,13 @@ class Sides:
             for name, both in found.items()
             if hidden.get(name) == "hash" or (name not in hidden and self.casts.is_possible(*both))
         }
+
+    @cached_property
+    def apart(self) -> dict[str, OldColumn]:
+        """Former names that our copy never had, and whose past values are carried into columns of their own."""
+        hidden, held = self.plan.table.hidden, self.plan.state.columns
+        in_clear = (each for each in self.old.columns if each.ours in self.types and each.ours not in hidden)
+        return {name: e for e in in_clear if (name := e.carried_as) and not (e.is_binary or name in (*hidden, *held))}
 
     def marked(self, name: str, type: WarehouseType) -> WarehouseType:
         """Takes a type in which one of our tables holds the column."""
@@ -260,8 +267,11 @@ class Sides:
         return self.casts(value, self.types[name][0], type)
 
     def _their_value(self, name: str) -> str:
+        if name in self.apart:
+            return name_of(self.old).column(self.apart[name].name)
         table, (main, *spares) = name_of(self.old), self.old.holders_of(name)
         spares = [each for each in spares if self.casts.is_possible(each.type, main.type)]
+        spares = [each for each in spares if each.carried_as not in self.apart or holds(main.type, each.type)]
         values = [table.column(main.name), *(self.casts(table.column(e.name), e.type, main.type) for e in spares)]
         return f"COALESCE({', '.join(values)})" if spares else values[0]
 

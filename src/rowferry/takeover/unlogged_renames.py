@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from rowferry.model.old_table import EarlierNames, OldTable
 from rowferry.model.tool_layouts import letters_of
 from rowferry.planning.plan import Plan
-from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen, doubts
+from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen, doubts, step_by_step
 from rowferry.redshift.in_place.view import filled_columns
 from rowferry.redshift.same_values import Likeness, likeness_by_count, likeness_of
 from rowferry.redshift.session import Warehouse
@@ -20,8 +20,18 @@ from rowferry.takeover.tally import tally
 Renames = Mapping[str, EarlierNames]  # by the present name
 
 
+def declared_steps(servers: Servers, plan: Plan) -> dict[str, str]:
+    if not (lines := plan.included.renamed):
+        return {}
+    return step_by_step(lines, servers.in_warehouse(lambda each: shapes_of_loads(each, plan.state)), plan.state)
+
+
 def find(
-    servers: Servers, plan: Plan, paired_with: Callable[[Renames], OldTable], warehouse: Warehouse
+    servers: Servers,
+    plan: Plan,
+    declared: Mapping[str, str],
+    paired_with: Callable[[Renames], OldTable],
+    warehouse: Warehouse,
 ) -> tuple[Renames, list[str]]:
     """Also returns notes on those that remain in doubt."""
     old, state, filled = paired_with({}), plan.state, filled_columns(plan.state)
@@ -29,7 +39,7 @@ def find(
     # The old name may have been dropped from our copy too.
     unpaired = (each.name for each in old.columns if not (each.ours or each.role))
     unfilled |= {name for each in unpaired for name in (each, letters_of(each))} - filled.keys()
-    unfilled |= {name for name in plan.included.renamed if letters_of(name) in unfilled}
+    unfilled |= {name for name in declared if letters_of(name) in unfilled}
     if not (unfilled or state.columns_besides(filled)):
         return {}, []
 
@@ -54,7 +64,7 @@ def find(
         return each.name in filled and (is_free if each.first in unfilled else each.first == each.name)
 
     shapes, names = shapes_of_loads(warehouse, state), sorted({*unfilled, *filter(old.holders_of, filled)})
-    candidates = [each for name in names for each in candidates_in(shapes, state, name, plan.included.renamed)]
+    candidates = [each for name in names for each in candidates_in(shapes, state, name, declared)]
     tested = {each: likeness(each) for each in candidates if is_possible(each)}
     lacked = (old.unshown & state.columns.keys()) - {each.name for each in candidates}
     in_clear = [name for name in sorted(lacked) if not state.recorded.signature.hides(name)]

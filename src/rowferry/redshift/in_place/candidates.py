@@ -74,12 +74,14 @@ def candidates_in(
     def to(new: str, arrival: Arrival, place: int, name: str) -> Iterator[Candidate]:
         before, after = shapes[place - 1 : place + 1]
         if at := copied(new, place):
-            loads = having(new)
+            loads, is_logged = having(new), bool(before.checkpoint and after.checkpoint)
             step = EarlierName.until_load(name, read_at(at), before if loads[0] < place else None)
             if place - 1 in loads:  # its values moved there in steps
                 added = max(each for each in loads if each < place and each - 1 not in loads)
                 step = EarlierName(name=name, until=read_at(at), live_until=read_at(added))
-            yield Candidate.of(new, step, arrival, before, after)
+            elif is_logged and loads[0] == place and new == declared.get(name):  # or the log would have reported it
+                step = step.but(live_until=step.until)
+            yield Candidate.of(new, step.but(has_dated_deletes=is_logged), arrival, before, after)
 
     def with_later(found: Candidate, place: int) -> list[Candidate]:
         return [found, *map(found.then, since(copied(found.name, place) or place, found.name))]
@@ -105,6 +107,22 @@ def candidates_in(
         first = Candidate(declared[name], (EarlierName(name=name, until=read_at(0)),), Arrival.IN_PLACE, False)
         return iter(with_later(first.declared(), 0))
     return since(0, name)
+
+
+def step_by_step(declared: Mapping[str, str], shapes: Sequence[RecordedState], state: TargetState) -> dict[str, str]:
+    """A name that came after the old one had left got its values through the column that had taken that one's place."""
+    by_digest, signatures = {column_digest(each): each for each in state.columns}, [each.signature for each in shapes]
+    steps, is_filled = dict(declared), state.recorded.signature.of_column
+    for name, new in declared.items():
+        arrival = next((at for at, each in enumerate(signatures) if each.of_column(new) or each.hides(new)), 0)
+        for before, after in pairwise(signatures[:arrival]):
+            if before.of_column(name) and not after.of_column(name):
+                arrivals = possible_successors(column_digest(name), before, after).items()
+                between = next((by_digest.get(each) for each, at in arrivals if at is Arrival.IN_PLACE), None)
+                if between and between not in declared and not is_filled(between):
+                    steps |= {name: between, between: new}
+                    name = between
+    return steps
 
 
 def chosen(tested: Mapping[Candidate, Likeness], needing_proof: Collection[str]) -> list[Candidate]:

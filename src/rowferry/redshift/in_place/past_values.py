@@ -62,12 +62,18 @@ class PastValues:
         """Whether a row ended while the two stood side by side. The new one may then have had only its default."""
         ended = VALID_TO if VALID_TO in self.held else DELETED_AT
         tests = [f"{ended} <= {literal(earlier.until + TICK)}"] if earlier.live_until else []
-        if tests and ended == DELETED_AT and not self.state.recorded.checkpoint and (blank := self._is_blank(later)):
-            was_read = f"{LAST_READ_AT} < {literal(earlier.until)}" if LAST_READ_AT in self.held else "TRUE"
-            tests.append(f"{ended} IS NOT NULL AND {blank} AND COALESCE({was_read}, TRUE)")  # and was noticed late
-        if CARRIED in self.held and any(each.namesake for each in self.old.holders_of(earlier.name)):
+        if self._may_notice_deletes_late(earlier) and (blank := self._is_blank(later)):
+            read_at = self._began if VALID_FROM in self.held else LAST_READ_AT if LAST_READ_AT in self.held else None
+            was_read = f"{read_at} < {literal(earlier.until)}" if read_at else "TRUE"
+            tests.append(f"{ended} IS NOT NULL AND {blank} AND COALESCE({was_read}, TRUE)")
+        holders = (each for each in self.old.columns if earlier.name in (each.ours, each.carried_as))
+        if CARRIED in self.held and any(each.namesake and not each.is_new for each in holders):
             tests.append(CARRIED)
         return f"({' OR '.join(tests)})" if tests else None
+
+    def _may_notice_deletes_late(self, earlier: EarlierName) -> bool:
+        """Those from the time when the two stood side by side. A poll may notice one long after."""
+        return bool(earlier.live_until) and not (earlier.has_dated_deletes or self.state.recorded.checkpoint)
 
     def _is_blank(self, name: str) -> str | None:
         """Whether it has the default that MySQL implies."""
@@ -90,7 +96,7 @@ class PastValues:
             return f"{self._began} < {literal(earlier.until)}"
         tests = {name: f"{name} < {literal(earlier.live_until or earlier.until)}" for name in (LAST_READ_AT, READ_AT)}
         tests[DELETED_AT] = f"{DELETED_AT} <= {literal(earlier.until + TICK)}"  # a load dates deletes after its read
-        if earlier.live_until and not self.state.recorded.checkpoint:  # a poll may notice a delete long after
+        if self._may_notice_deletes_late(earlier):
             tests[DELETED_AT] = f"CASE WHEN {DELETED_AT} IS NOT NULL THEN TRUE END"
         held = (tests[name] for name in (LAST_READ_AT, DELETED_AT, READ_AT) if name in self.held)
         return f"COALESCE({', '.join(held)}, TRUE)"

@@ -4,14 +4,15 @@ A column was renamed if another arrives as it leaves, and after the load has its
 One that holds only NULL shows nothing either way, and counts as dropped.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from rowferry.model.old_table import EarlierName, OldTable
+from rowferry.model.state import RecordedState
 from rowferry.model.succession import possible_successors
 from rowferry.names import column_digest
-from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen, doubts
+from rowferry.redshift.in_place.candidates import Candidate, candidates_in, chosen, doubts, step_by_step
 from rowferry.redshift.in_place.column_change import ColumnChange, Test
 from rowferry.redshift.in_place.left_out import LeftOut
 from rowferry.redshift.same_values import Likeness, Sample, likeness_of
@@ -26,8 +27,10 @@ def plan_successors(
     """Call it before the load, and what it returns after that. That also gives warnings."""
     for name, new in _renamed_by_hand(old, change.before):
         old = old.succeeded((EarlierName.until_load(name, change.at),), new)
-    old = old.corrected(change.after.recorded.included.renamed, change.after.recorded)
-    tests, was_left_out = dict(_decided_late(warehouse, old, change)), old.left_out
+    shapes, lines = cache(partial(shapes_of_loads, warehouse, change.after)), change.after.recorded.included.renamed
+    declared = step_by_step(lines, shapes(), change.after) if lines else {}
+    old = old.corrected(declared, change.after.recorded)
+    tests, was_left_out = dict(_decided_late(shapes, old, change, declared)), old.left_out
     old = old.revealing(change.asked_for)
     left_out = [LeftOut(warehouse, change, old, name) for name in change.earlier if name in old.left_out]
     doubtful = {name for each in left_out for name in each.arrivals()}
@@ -69,15 +72,16 @@ def _arriving(warehouse: Warehouse, old: OldTable, change: ColumnChange, name: s
         yield candidate, change.test_for(sample, new)
 
 
-def _decided_late(warehouse: Warehouse, old: OldTable, change: ColumnChange) -> Iterator[tuple[Candidate, Test]]:
+def _decided_late(
+    shapes: Callable[[], Sequence[RecordedState]], old: OldTable, change: ColumnChange, declared: Mapping[str, str]
+) -> Iterator[tuple[Candidate, Test]]:
     """By `renamed`, or by `include` for a name that was held back from our copy, as `api_key` is, or from the view."""
-    hid, declared = change.before.recorded.signature.hides, change.after.recorded.included.renamed
+    hid = change.before.recorded.signature.hides
     unhidden = {each for each in change.arriving if hid(each) and each not in old.left_out}
     late = {each for each in unhidden | (change.asked_for & old.unshown) if change.keeps_key and not old.shows(each)}
     shown = {each.shown for each in old.columns if each.shown and old.shows(each.shown)}
     stale = sorted(name for name in shown.difference(change.later) if late or name in declared)
-    shapes = shapes_of_loads(warehouse, change.after) if stale else []
-    for each in (each for name in stale for each in candidates_in(shapes, change.after, name, declared)):
+    for each in (each for name in stale for each in candidates_in(shapes(), change.after, name, declared)):
         if each.is_declared and each.name in change.later:
             yield each, lambda _: Likeness()
         elif each.name in late and each.compared in change.after.columns:
