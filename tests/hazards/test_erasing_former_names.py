@@ -62,3 +62,76 @@ def test_erase_searches_the_old_name_at_each_stage_of_a_move(replica, loaded, st
         replica.configure(**entry, target="later").capture()
     assert erase(replica, "contact=3@x").status == 0
     assert replica.warehouse.rows(f"SELECT id, email FROM {archive}") == [(4, "4@x")]
+
+
+@pytest.mark.parametrize("value", ["visits + 1", "visits + (id IN (4, 5))"], ids=["all changed", "some changed"])
+def test_hashed_numbers_are_told_apart_as_those_in_clear_are(replica, loaded, monkeypatch, value):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret that is long enough")
+    loaded(mask={"visits": "hash"})
+    replica.mysql.run("ALTER TABLE t ADD number INT NOT NULL")
+    replica.configure(**UPSERT, mask={"visits": "hash", "number": "hash"}, renamed={"visits": "number"}).capture()
+    delete(replica, "id = 9")
+    alter(replica, f"COMMENT 'x'; UPDATE t SET number = {value}", "DROP visits")
+    delete(replica, "id IN (4, 5)")
+    erased = [erase(replica, f"number={each}") for each in (5, 9)]
+    left = replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')} ORDER BY id")
+    if value == "visits + 1":
+        assert left == [(5,), (9,)] and "may have as 'visits'" in erased[0].text
+    else:
+        assert left == [(5,)] and [each.status for each in erased] == [0, 0]
+
+
+def test_the_old_name_finds_a_row_that_has_only_the_new_one(replica, loaded):
+    loaded()
+    alter(replica, "ADD contact VARCHAR(20); INSERT INTO t (id, contact) VALUES (99, 'new@x')")
+    replica.configure(**UPSERT, renamed={"email": "contact"}).capture()
+    delete(replica, "id IN (3, 99)")
+    assert erase(replica, "email=new@x").status == 0
+    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == [(3,)]
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+@pytest.mark.parametrize("type", ["INT", "VARCHAR(20)"])
+def test_a_row_that_mysql_has_under_the_old_name_is_refused(replica, key, type):
+    replica.mysql.run(f"CREATE TABLE t (id INT {key}, was {type}); INSERT INTO t VALUES (1, 10), (2, 20)")
+    replica.configure(mode="binlog").capture()
+    alter(replica, f"ADD number {type} NOT NULL")
+    replica.configure(mode="binlog", renamed={"was": "number"}).capture()
+    assert "still has the row" in erase(replica, "number=10").text
+    assert replica.ids() == [1, 2]
+
+
+@pytest.fixture
+def customers(replica):
+    replica.mysql.run(f"CREATE TABLE c ({UPD}, id INT PRIMARY KEY); INSERT INTO c (id) VALUES (1), (2), (5), (7)")
+    return lambda: replica.call("erase", "-t", "c", "--key=id=5", "--yes")
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_an_order_that_passed_to_another_customer_keeps_their_versions(replica, customers, is_dropped, is_deleted):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, user_id INT); INSERT INTO t SELECT *, id FROM c")
+    entry = UPSERT | {"history": True}
+    replica.configure({"t": entry, "c": entry}).capture()
+    alter(replica, "ADD owner INT, ADD FOREIGN KEY (owner) REFERENCES c (id); UPDATE t SET owner = user_id")
+    if is_dropped:
+        alter(replica, "DROP user_id")
+    replica.mysql.run("UPDATE t SET owner = 7 WHERE id = 5; DELETE FROM c WHERE id = 5")
+    replica.configure({"t": entry | {"renamed": {"user_id": "owner"}}, "c": entry}).capture()
+    if is_deleted:
+        replica.mysql.run("DELETE FROM t WHERE id = 5")
+    assert customers().status == 0
+    stale = None if is_dropped else 5  # while MySQL has the column, our copy stays as MySQL is
+    for table in (replica.target(), replica.companion("history")):
+        assert replica.warehouse.rows(f"SELECT user_id, owner FROM {table} WHERE id = 5") == [(stale, 7)]
+
+
+def test_a_line_under_defaults_does_not_join_two_columns_that_a_table_always_had(replica, customers):
+    replica.mysql.run(
+        f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, user_id INT, owner INT, FOREIGN KEY (owner) REFERENCES c (id));"
+        "INSERT INTO t (id, user_id, owner) VALUES (1, 5, 1), (2, 5, 2), (3, 5, 5), (4, 5, NULL)"
+    )
+    replica.configure({"t": UPSERT, "c": UPSERT}, top={"defaults": {"renamed": {"user_id": "owner"}}}).capture()
+    replica.mysql.run("DELETE FROM t WHERE id > 2; DELETE FROM c WHERE id = 5")
+    erased = customers()
+    assert (erased.status, "may have as 'user_id'" in erased.text, replica.ids()) == (1, True, [1, 2, 4])

@@ -356,3 +356,25 @@ def test_a_listed_column_keeps_its_past_through_a_rename_that_is_rolled_back(rep
         replica.mysql.run(f"ALTER TABLE t RENAME COLUMN {old} TO {new}")
         replica.configure(**UPSERT, columns=["id", "upd", "hits", listed]).capture()
     assert filled(replica, "visits", "salary", "pay") == (30, 30, 30)
+
+
+@pytest.mark.parametrize("type", ["INT", "VARCHAR(20)"])
+def test_a_column_that_leaves_with_a_hidden_ones_values_is_noticed_under_a_where(replica, type):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, ssn {type}, k INT)")
+    replica.mysql.run(f"INSERT INTO t (id, ssn) VALUES {', '.join(f'({n}, {700_000 + n})' for n in range(600))}")
+    entry = UPSERT | {"where": "id >= 300"}
+    replica.configure(**entry).capture()
+    replica.mysql.run(f"ALTER TABLE t ADD tax {type}; UPDATE t SET tax = ssn")
+    replica.configure(**entry, exclude=["tax"]).capture()
+    replica.mysql.run("ALTER TABLE t DROP ssn")
+    assert "the hidden column 'tax' has its values" in replica.call("run").text
+    replica.configure(**entry, exclude=["tax", "ssn"]).capture()
+    assert filled(replica, "id", "ssn") == (300, 0)
+
+
+def test_a_first_load_follows_a_hidden_column_through_two_renames(replica):
+    replica.mysql.run("CREATE TABLE t (id INT, comp INT); CREATE TABLE u (salary INT); CREATE TABLE v (pay INT)")
+    defaults = {"exclude": ["salary"], "renamed": {"salary": "pay", "pay": "comp"}}
+    done = replica.configure({"t": {}, "u": {}, "v": {}}, top={"defaults": defaults}).call("run")
+    assert "'salary' is hidden, and `renamed` says that it became 'comp'" in done.text
+    assert not replica.warehouse.columns("t")

@@ -284,3 +284,22 @@ def test_a_change_to_polling_brings_no_value_from_before_the_move_back(replica, 
     replica.configure(**UPSERT).capture()
     alter(replica, "ADD other INT")
     assert shown(old, "price") == [10, 0, None]
+
+
+def test_a_version_keeps_its_value_when_an_update_ends_it(replica, old, switched):
+    switched("price INT, k INT", ["1, 10, 1", "2, 20, 1"], history=True, **UPSERT)
+    alter(replica, "ADD net INT; UPDATE t SET net = IF(id = 2, 0, price)", "DROP price")
+    replica.configure(**UPSERT, history=True, renamed={"price": "net"}).capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET k = 2")
+    assert old.rows("SELECT price FROM old.t WHERE id = 2 ORDER BY _fivetran_start") == [(20,), (0,), (0,)]
+
+
+@pytest.mark.parametrize("is_hashed", [False, True])
+def test_hashes_under_a_name_that_only_the_old_table_has_are_noticed(replica, old, is_hashed):
+    replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, was TEXT, token TEXT)")
+    replica.mysql.run("INSERT INTO t VALUES (1, MD5('a'), MD5('a')), (2, MD5('b'), MD5('b'))")
+    old.load(TOOLS["fivetran"], "t").run("UPDATE old.t SET was = MD5(was)" if is_hashed else "SELECT 1")
+    replica.mysql.run("ALTER TABLE t DROP was")
+    replica.configure(mode="binlog", renamed={"was": "token"}).capture()
+    done = old.call("--yes")
+    assert (done.status, "seems to hold hashes of was" in done.text) == (is_hashed, is_hashed)

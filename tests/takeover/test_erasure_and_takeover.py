@@ -3,6 +3,7 @@
 import pytest
 
 from rowferry import TakeoverRefusedError
+from tests.takeover.migrations import alter, delete
 from tests.takeover.old_tools import TOOLS
 
 FIVETRAN, SECOND = TOOLS["fivetran"], "2020-01-01 00:00:00"
@@ -163,3 +164,39 @@ def test_an_erased_person_is_neither_named_nor_brought_back(replica, old, target
     assert ("1 differ" in report, "bob" in report) == (True, False)
     with pytest.raises(TakeoverRefusedError, match="--erased-there-too"):
         old.switch()
+
+
+NUMBERED = [f"{id}, {id}" for id in range(10, 40)]
+
+
+def set_aside_ids(old):
+    return [id for (id,) in old.rows("SELECT id FROM old._rowferry_old_t WHERE id IN (14, 15) ORDER BY id")]
+
+
+@pytest.mark.parametrize("is_before_our_copy", [False, True])
+def test_a_renumbering_costs_nobody_else_their_row_in_the_old_table(replica, old, switched, is_before_our_copy):
+    if is_before_our_copy:
+        replica.mysql.run("CREATE TABLE t (id INT PRIMARY KEY, was INT, number INT)")
+        replica.mysql.run(f"INSERT INTO t (id, was) VALUES ({'), ('.join(NUMBERED)}); UPDATE t SET number = was + 1")
+        old.load(TOOLS["fivetran"], "t")
+    else:
+        switched("was INT", NUMBERED)
+        alter(replica, "ADD number INT; UPDATE t SET number = was + 1")
+    replica.mysql.run("ALTER TABLE t DROP was")
+    replica.configure(mode="binlog", renamed={"was": "number"}).capture()
+    old.switch()
+    delete(replica, "id IN (14, 15)")
+    replica.call("erase", "-t", "t", "--key=number=15", "--yes")
+    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == [(15,)]
+    assert set_aside_ids(old) == [15]
+
+
+def test_it_says_so_if_only_the_old_table_may_have_the_person_under_an_old_number(replica, old, switched):
+    switched("was INT", NUMBERED, mode="binlog", deletes="remove")
+    alter(replica, "ADD number INT; UPDATE t SET number = was + 1000", "DROP was")
+    replica.configure(mode="binlog", deletes="remove", renamed={"was": "number"}).capture()
+    delete(replica, "id = 14")
+    erased = replica.call("erase", "-t", "t", "--key=number=1014", "--yes")
+    assert (erased.status, "may have as 'was'" in erased.text) == (1, True)
+    replica.call("erase", "-t", "t", "--key=was=14", "--yes")
+    assert set_aside_ids(old) == [15]

@@ -95,7 +95,8 @@ def test_an_included_column_is_not_one_that_stood_beside_it(replica, old, switch
     switched("listed INT, paid INT", rows, "paid", **UPSERT, exclude=["paid"])
     replica.mysql.run("ALTER TABLE t DROP listed")
     if not is_together:
-        replica.capture()
+        assert "the hidden column 'paid' has its values" in replica.call("run").text  # in two rows of three
+        replica.configure(**UPSERT, exclude=["paid"], include=["listed"]).capture()
     replica.configure(**UPSERT, include=["paid", "listed"]).capture()
     assert old.rows("SELECT listed, paid FROM old.t WHERE id = 12") == [(12, -12)]
 

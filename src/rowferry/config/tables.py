@@ -40,7 +40,7 @@ class TableOptions(Section):
     include: fields.Names = Field((), description="Columns to copy or show although they were hidden or held back.")
     exclude: fields.Names = Field((), description="Columns that never leave MySQL.")
     mask: dict[str, fields.Mask] = Field({}, description="Columns that arrive as NULL or as a keyed hash.")
-    renamed: dict[str, str] = Field({}, description="For a takeover's view: the new name of each renamed column.")
+    renamed: dict[str, str] = Field({}, description="The new name of each column whose rename is in doubt.")
     where: str | None = Field(None, description="A MySQL condition; only matching rows are copied.")
     as_boolean: fields.Names = Field((), description="Integer columns of 0 and 1 that become BOOLEAN.")
     as_text: fields.Names = Field((), description="Binary columns that hold UTF-8, and become VARCHAR.")

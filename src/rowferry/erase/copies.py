@@ -9,10 +9,12 @@ from functools import cached_property
 from more_itertools import chunked, map_reduce
 
 from rowferry.config import Config, Table
-from rowferry.erase.lineage import Lineage
+from rowferry.erase.ids import Ids
+from rowferry.erase.lineage import Lineage, Verdict
 from rowferry.extract.table import DescribedTable
-from rowferry.model.old_table import OldTable
+from rowferry.model.old_table import OldColumn, OldTable
 from rowferry.model.schema import Columns
+from rowferry.model.tool_layouts import letters_of
 from rowferry.model.types import MAX_TEXT_BYTES, Form
 from rowferry.names import SOURCE, TableName, former_names
 from rowferry.redshift import catalog, ledger_format
@@ -62,6 +64,17 @@ class SetAside:
         old = records.old_table_of(warehouse, state)
         return cls(old, catalog.columns(warehouse, set_aside_of(old))) if old else None
 
+    @cached_property
+    def holders(self) -> list[tuple[OldColumn, str]]:
+        """Its columns that have a partner, each with the name that this had when the old tool copied it."""
+
+        def name_then(column: OldColumn) -> str:
+            names = (str(column.ours), *(each.name for each in self.old.earlier_names_of(column)))
+            return next((name for name in names if letters_of(name) == letters_of(column.name)), names[0])
+
+        paired = (each for each in self.old.columns if each.ours and not each.is_new and each.name in self.columns)
+        return [(each, name_then(each)) for each in sorted(paired, key=lambda each: each.is_spare)]
+
     def has_lossy_key(self, table: Target) -> bool:
         return table == set_aside_of(self.old) and self.old.has_lossy_key
 
@@ -81,7 +94,8 @@ class Copy:
     entry: Table | None = None  # the config's for its source, whatever target that has now
     is_anothers: bool = False  # another config loads it, so it loses only rows that MySQL lacks
     set_aside: SetAside | None = None
-    _names: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
+    ids: Ids = field(default_factory=Ids)
+    _names: dict[str, dict[str, Verdict]] = field(default_factory=dict)
 
     @property
     def state(self) -> TargetState:
@@ -106,9 +120,20 @@ class Copy:
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
         """Returns the column's name, and then those that it had before."""
         if column not in self._names:
-            known = self.lineage.declared_names(warehouse, column, self._known_names_of(column))
-            self._names[column] = list(dict([*self.lineage.earlier_names(warehouse, column), *known]).items())
-        return [column, *(name for name, is_certain in self._names[column] if is_certain)]
+            known = {name: self._check(warehouse, name, column) for name in self._known_names_of(column)}
+            self._names[column] = dict(self.lineage.earlier_names(warehouse, column)) | known
+        return [column, *(name for name, verdict in self._names[column].items() if verdict == "same")]
+
+    def _check(self, warehouse: Warehouse, old: str, new: str) -> Verdict:
+        """The table that was set aside may have rows that our copy lacks, and those only under the old name."""
+        verdict = self.lineage.check_declared(warehouse, old, new, self.ids)
+        theirs = {name for _, name in self.set_aside.holders} if self.set_aside else ()
+        return "doubt" if verdict == "other" and old in theirs and new not in theirs else verdict
+
+    def new_name_of(self, name: str) -> str | None:
+        """The one under `renamed`, if runs fill that."""
+        new = last_names(self.state, self.entry).get(name) if self.entry else None
+        return new if new and self.lineage.is_filled(new) and not self.lineage.was_emptied(new) else None
 
     def _known_names_of(self, column: str) -> list[str]:
         """Those that `renamed` gives it, or under which a view from `takeover` reads past rows."""
@@ -121,16 +146,18 @@ class Copy:
         return [name for name in names if declared.get(name, later.get(name)) == column]
 
     def doubtful_names_of(self, column: str) -> list[str]:
-        found = self._names.get(column, [])
-        return [] if any(is_certain for _, is_certain in found) else [name for name, _ in found]
+        found = self._names.get(column, {})
+        return [] if "same" in found.values() else [name for name, verdict in found.items() if verdict == "doubt"]
 
     def holders_of(self, warehouse: Warehouse, table: Target, column: str) -> list[tuple[str, str]]:
         """Returns each column of the table that may have the value, with the name under which it was loaded."""
         held = self.tables[table]
         names = self.names_of(warehouse, column)
         if self.set_aside and table == set_aside_of(self.set_aside.old):
-            old = self.set_aside.old
-            return [(each.name, name) for name in names for each in old.holders_of(name) if each.name in held]
+            theirs, others = self.set_aside.holders, self._names[column].keys() - names
+            found = [(e.name, then) for name in names for e, then in theirs if e.ours == name and then not in others]
+            is_former = not (found or self.lineage.is_filled(column))
+            return [(each.name, then) for each, then in theirs if then == column] if is_former else found
         return [(each, name) for name in names for each in (name, *former_names(name, held)) if each in held]
 
     def may_be_hashed(self, name: str) -> bool:

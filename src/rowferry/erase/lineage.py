@@ -1,18 +1,21 @@
 """What the ledger remembers of a copy's past: its keys, its columns' earlier names, and how they were hidden."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from rowferry.erase.ids import Ids
 from rowferry.model.signature import Signature
 from rowferry.model.state import RecordedState
-from rowferry.model.types import BOOLEAN, Form, WarehouseType
+from rowferry.model.types import WarehouseType
 from rowferry.model.withheld import How
 from rowferry.names import SOURCE, column_digest, without_ours
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, quote
 from rowferry.redshift.target import TargetState
+
+Verdict = Literal["same", "doubt", "other"]  # on whether a column is another under a former name
 
 
 class _Comparison(NamedTuple):
@@ -55,27 +58,30 @@ class Lineage:
         trace = Signature.trace_of_hash(column, mask_key_id)
         return any(how == "hash" and trace not in each.model_dump_json() for each, how in self._hidings(column))
 
-    def earlier_names(self, warehouse: Warehouse, column: str) -> Iterator[tuple[str, bool]]:
-        """Yields each column that this one may have replaced, and whether that is certain enough to search it."""
+    def earlier_names(self, warehouse: Warehouse, column: str) -> Iterator[tuple[str, Verdict]]:
+        """Yields each column that this one may have replaced."""
         if not (self.is_filled(column) and self.came_later(column) and column in self.held):
             return
         for old in (name for name in without_ours(self.held) if not self.is_filled(name)):
             compared, equal, _ = self._compare(warehouse, old, column)
             succession = self._succession(old, column)
             if 2 * equal > compared:
-                yield old, True
+                yield old, "same"
             elif succession and not compared:
-                yield old, succession == "in its place"
+                yield old, "same" if succession == "in its place" else "doubt"
 
-    def declared_names(self, warehouse: Warehouse, column: str, names: Iterable[str]) -> Iterator[tuple[str, bool]]:
-        """The same, of those that it is known to have replaced. After a renumbering, an old id is somebody else's."""
-        for old in names:
-            are_ids = all(_is_number(self.held.get(each)) for each in (old, column))
-            found = self._compare(warehouse, old, column, unset="0") if are_ids else _Comparison()
-            if 10 * found.equal >= found.under_both:
-                yield old, True
-            elif found.under_old_only:
-                yield old, False
+    def check_declared(self, warehouse: Warehouse, old: str, new: str, ids: Ids) -> Verdict:
+        """Tests a known rename against the rows. Unless some have only the old name, a failure leaves no doubt."""
+        are_ids = ids.are_in(new, self.held.get(old), self.held.get(new))
+        # A line under `defaults` also reaches the tables that have always had two columns of those names.
+        always_had_both = not (self.came_later(old) or self.came_later(new))
+        if not (are_ids or always_had_both):
+            return "same"
+        found = self._compare(warehouse, old, new, ids.is_set if are_ids else None)
+        # After a renumbering, an old id is somebody else's.
+        if 2 * found.equal > found.under_both if always_had_both else 10 * found.equal >= found.under_both:
+            return "same"
+        return "doubt" if found.under_old_only else "other"
 
     @property
     def _signatures(self) -> list[Signature]:
@@ -98,8 +104,9 @@ class Lineage:
                 return "in its place" if place(before, old, after) == place(after, new, before) else "elsewhere"
         return None
 
-    def _compare(self, warehouse: Warehouse, old: str, new: str, unset: str | None = None) -> _Comparison:
-        """`unset` is a value that counts as none."""
+    def _compare(
+        self, warehouse: Warehouse, old: str, new: str, is_set: Callable[[str, WarehouseType], str] | None = None
+    ) -> _Comparison:
         key = next(iter(self.keys), ())
         lasting = [name for name in without_ours(self.held) if self.is_filled(name) and not self.came_later(name)]
         row = key if key and set(key) <= set(lasting) else lasting
@@ -109,11 +116,10 @@ class Lineage:
                 with suppress(KeyError):  # this table lacks one of the columns
                     identity = checksum.digest(checksum.CHECKSUM, {each: columns[each] for each in row}, quote)
                     content = checksum.of_renamed(name, columns[name])
-                    is_set = f"{quote(name)} IS NOT NULL"
-                    is_set += f" AND {quote(name)} <> {unset}" if unset and _is_number(columns[name]) else ""
+                    has_value = is_set(quote(name), columns[name]) if is_set else f"{quote(name)} IS NOT NULL"
                     sides.append(
                         f"SELECT {identity} AS row_identity, {content} AS content, {side} AS side "
-                        f"FROM {table.sql} WHERE {self.state.own(is_set, table)}"
+                        f"FROM {table.sql} WHERE {self.state.own(has_value, table)}"
                     )
         if not (row and sides):
             return _Comparison()
@@ -127,7 +133,3 @@ class Lineage:
         )
         (counts,) = warehouse.rows(f"SELECT SUM(has_new), SUM(is_equal), SUM(1 - has_new) FROM ({rows}) AS compared")
         return _Comparison(*(int(each or 0) for each in counts))
-
-
-def _is_number(type: WarehouseType | None) -> bool:
-    return type is not None and type.form is Form.NUMBER and type != BOOLEAN

@@ -88,7 +88,7 @@ def _removals_from(searcher: Searcher, copy: Copy, finding: Finding, read_since:
         naming = [*finding.naming, *(each for each, _ in finding.unlinked)]
         links = holders(table, (name for each in naming for name in each.columns))
         for selections, names in ((finding.past, stale), (naming, [name for name in stale if name in links])):
-            if names and (rows := searcher.condition(copy, table, selections)) != NOTHING:
+            if names and (rows := searcher.condition(copy, table, selections, is_stale=True)) != NOTHING:
                 tests = [f"{table.column(name)} IS NOT NULL" for name in names]
                 tests += [_notes_any(names)] if SET_ASIDE in copy.tables[table] else []
                 yield f"{rows} AND ({' OR '.join(tests)})", names
@@ -98,7 +98,7 @@ def _removals_from(searcher: Searcher, copy: Copy, finding: Finding, read_since:
         current = NOTHING
         if is_current(copy, table) and live != NOTHING:
             current = _open_versions(copy, table, live, read_since) if VALID_TO in held else live
-        emptied = dict(unlinked(table, current)) | ({} if current == NOTHING else dict(cleared(table)))
+        emptied = dict(unlinked(table, current)) | (dict(cleared(table)) if is_current(copy, table) else {})
         staying = NOTHING if has_to_be_copied_again(copy, finding) else current
         removals.append(Removal(copy, table, deleted(table, staying), emptied))
     return removals

@@ -12,6 +12,7 @@ from rowferry.discover.catalog import Catalog
 from rowferry.erase import renames, stopped
 from rowferry.erase.copies import Copy, Ledger, Loaded
 from rowferry.erase.family import Family
+from rowferry.erase.ids import Ids, is_number
 from rowferry.erase.search import Searcher
 from rowferry.erase.values import Names
 from rowferry.errors import AccessError
@@ -195,6 +196,9 @@ class Scope:
         self._claim(family, lambda copy: self._was_renamed(copy, family))
         for copy in family.copies if family.listed else ():
             copy.entry = (copy.described or family.listed[0]).table
+            hashed = (name for name in family.source_columns if copy.may_be_hashed(name))
+            numbers = {name for name in hashed if is_number(family.source_columns[name].rule.type)}
+            copy.ids = Ids(numbers, self._searcher.hasher.hash)
         return family
 
     def _claim(self, family: Family, is_its: Callable[[Copy], bool]) -> None:

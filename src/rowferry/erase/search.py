@@ -19,7 +19,7 @@ from rowferry.load import temporary
 from rowferry.model.checksum import BINARY_SLICE, digest_of, hash_of, token_of
 from rowferry.model.layout import HASH_TYPE
 from rowferry.model.old_table import OldTable
-from rowferry.model.types import BOOLEAN, INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
+from rowferry.model.types import INTEGER, MAX_TEXT_BYTES, Form, WarehouseType, varchar
 from rowferry.names import DELETED_AT, READ_AT, VALID_FROM, VALID_TO
 from rowferry.redshift import checksum, ddl
 from rowferry.redshift.session import Target, Warehouse, quote
@@ -106,12 +106,15 @@ class Searcher:
                 )
         return found
 
-    def condition(self, copy: Copy, table: Target, selections: Iterable[Selection]) -> str:
-        """Returns SQL for the rows that any selection has. Call `send` before it runs."""
+    def condition(self, copy: Copy, table: Target, selections: Iterable[Selection], *, is_stale: bool = False) -> str:
+        """Returns SQL for the rows that any selection has. Call `send` before it runs.
+
+        If `is_stale`, an id under a former name counts even in a row that has got another since.
+        """
         terms = []
         for selection in (each for each in selections if each.values):
             lacking = self.lacking(copy, table, selection.lacking) if selection.lacking else None
-            for holders in product(*(self._holders(copy, table, name) for name in selection.columns)):
+            for holders in product(*(self._holders(copy, table, name, is_stale) for name in selection.columns)):
                 is_sought = f"SELECT hashed FROM {quote(self.table)} WHERE number = {self._number(selection, holders)}"
                 term = f"{_hash(holders, selection.ignores_case)} IN ({is_sought})"
                 terms.append(f"{lacking} AND {term}" if lacking else term)
@@ -127,11 +130,14 @@ class Searcher:
             self.warehouse.execute(f"INSERT INTO {quote(self.table)} VALUES {', '.join(some)}")
         self._unsent = []
 
-    def _holders(self, copy: Copy, table: Target, column: str) -> Iterator[_Holder]:
-        for name, loaded_as in copy.holders_of(self.warehouse, table, column):
-            value, type = table.column(name), copy.tables[table][name]
-            if loaded_as != column and type.form is Form.NUMBER:
-                value = _unless_superseded(value, copy, table, column)
+    def _holders(self, copy: Copy, table: Target, column: str, is_stale: bool = False) -> Iterator[_Holder]:
+        holders, held = copy.holders_of(self.warehouse, table, column), copy.tables[table]
+        new = None if is_stale else next((name for name, loaded_as in holders if loaded_as == column), None)
+        for name, loaded_as in holders:
+            value, type = table.column(name), held[name]
+            if new and loaded_as != column and copy.ids.are_in(column, type, held[new]):
+                # A row may have had another id since the column was renamed, and so be somebody else's.
+                value = f"CASE WHEN NOT ({copy.ids.is_set(table.column(new), held[new])}) THEN {value} END"
             if copy.set_aside and (as_hex := copy.set_aside.as_hex(table, name)):
                 yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
             elif type.form is Form.BINARY:
@@ -185,15 +191,6 @@ def _times(copy: Copy, table: Target) -> list[str]:
     held = copy.tables[table]
     names = (VALID_TO, VALID_FROM) if VALID_TO in held else (DELETED_AT, READ_AT)
     return [table.column(name) if name in held else "CAST(NULL AS TIMESTAMP)" for name in names]
-
-
-def _unless_superseded(value: str, copy: Copy, table: Target, column: str) -> str:
-    """A past row may have had another id since the column was renamed, and so have been somebody else's."""
-    new = copy.tables[table].get(column)
-    if table not in copy.state.tables or not new or new.form is not Form.NUMBER or new == BOOLEAN:
-        return value
-    ended, _ = _times(copy, table)
-    return f"CASE WHEN {ended} IS NULL OR COALESCE({table.column(column)}, 0) = 0 THEN {value} END"
 
 
 def _hash(holders: Sequence[_Holder], ignores_case: bool) -> str:

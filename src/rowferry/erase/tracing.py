@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from rowferry.erase import lookalikes, taken_over
+from rowferry.erase import lookalikes, moves, taken_over
 from rowferry.erase.family import Family
 from rowferry.erase.gaps import Gaps
 from rowferry.erase.scope import Link, Scope
@@ -86,15 +86,16 @@ class Trace:
 
     def _present_name(self, name: str) -> str:
         root, warehouse = self.scope.root, self.searcher.warehouse
-        if name in root.source_columns:
-            return name
-        pairs = ((copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held)
+        if name in root.source_columns:  # it may be moving to another
+            pairs = [(copy, new) for copy in root.copies if name not in root.key and (new := copy.new_name_of(name))]
+        else:
+            pairs = [(copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held]
         return next((each for copy, each in pairs if name in copy.names_of(warehouse, each)[1:]), name)
 
     def _visit_named(self, given: Selection) -> None:
         family, trail = self.scope.root, self.trail
         key, columns = family.key or given.columns, self._columns_of(family, given)
-        live = self._mysql.find(family, given, columns)
+        live = moves.rows_in_mysql(self.searcher, family, given, columns)
         self._refuse(family, key, live)
         self._gaps.check(family, given)
         rows = self.searcher.find(family, [given], columns)
@@ -129,7 +130,8 @@ class Trace:
         naming, finding = Selection(link.columns, texts, link.ignores_case), self.findings[family]
         key, columns = family.key or link.columns, self._columns_of(family, naming)
         self._gaps.check(family, naming)
-        rows, live = self.searcher.find(family, [naming], columns), self._mysql.find(family, naming, columns)
+        rows = self.searcher.find(family, [naming], columns)
+        live = moves.rows_in_mysql(self.searcher, family, naming, columns)
         stays, detached = keys_of(live, key), set[KeyText]()
         finding.referring += live
         recalled = self._recalled(link, naming, family.key)
@@ -239,7 +241,7 @@ class Trace:
 
     def _whatever_where(self, family: Family, sought: Selection, columns: Names, live: list[Row]) -> list[Row]:
         """A row that fails `where` may be in no copy, and still lead to rows that are."""
-        return self._mysql.find(family, sought, columns, filtered=False) if family.has_where else live
+        return moves.rows_in_mysql(self.searcher, family, sought, columns, filtered=False) if family.has_where else live
 
     def _not_in_mysql(self, family: Family, gone: Selection) -> Selection:
         present = set(map(folded, keys_of(self._whatever_where(family, gone, (), []), gone.columns)))

@@ -1,6 +1,6 @@
 """Keeps a column hidden, or listed, when MySQL renames it. In doubt, it has the user decide."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from rowferry.config import Table
 from rowferry.discover.lookalikes import digests_of
@@ -104,13 +104,23 @@ def check_both_names_are_decided(
     """`renamed` says that a hidden column's values are under another name too, so that one is not copied unasked."""
     shown = digests_of(present) - hows.keys() - digests_of(table.include)
     by_name = digests_of(table.hidden).union(each for each, how in hows.items() if how in _BY_NAME)
-    for old, new in declared_renames(state, table).items():
+    for old, new in _spans(declared_renames(state, table), digests_of(present)):
         for hidden, verb, other in ((old, "became", new), (new, "was", old)):
             if column_digest(hidden) in by_name and column_digest(other) in shown:
                 raise ConfigError(
                     f"tables.{table.label}: '{hidden}' is hidden, and `renamed` says that it {verb} '{other}'. Nothing "
                     f"was read. Add '{other}' to `exclude` or `mask` or, to copy it in clear, to `include`."
                 )
+
+
+def _spans(renames: Mapping[str, str], present: Set[str]) -> Iterator[tuple[str, str]]:
+    """Pairs each old name with the later ones, up to the first that MySQL has."""
+    for old, new in renames.items():
+        for _ in renames:
+            yield old, new
+            if column_digest(new) in present or new not in renames:
+                break
+            new = renames[new]
 
 
 def check_hidden_column_was_not_renamed(

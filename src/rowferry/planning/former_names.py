@@ -14,7 +14,7 @@ from rowferry.model.mysql_types import SourceColumn
 from rowferry.model.succession import Arrival
 from rowferry.mysql import checksum
 from rowferry.mysql.catalog import has_rows
-from rowferry.mysql.session import Source, quote
+from rowferry.mysql.session import Source, all_of, quote
 from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.planning.withdrawn import held_among
 from rowferry.redshift import renames
@@ -50,6 +50,7 @@ class FormerNames:
     state: TargetState
     source: Source
     table: SourceTable
+    where: str | None
     declared: Mapping[str, str]  # the present name of each column under `renamed`
 
     def among(
@@ -145,9 +146,13 @@ class FormerNames:
         return {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
 
     def _sample(self, column: SourceColumn, key: Sequence[SourceColumn] = ()) -> Counter[str]:
+        """Our copy has the rows that pass `where`. If none has a value, it may still have some that passed earlier."""
         digest = checksum.digest(query_layout([*key, column]).columns, unfit_is_null=True)
         rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
-        return Counter(each for (each,) in self.source.rows(f"SELECT {digest} FROM {rows} LIMIT {_ROWS_SAMPLED}"))
+        for where in dict.fromkeys((self.where, None)):
+            if found := self.source.rows(f"SELECT {digest} FROM {rows} AND {all_of(where)} LIMIT {_ROWS_SAMPLED}"):
+                break
+        return Counter(each for (each,) in found)
 
     def _shows_it_unfilled(self) -> bool:
         """Whether an empty sample does. One of many sources cannot, since it hides for them all."""

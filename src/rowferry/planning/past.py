@@ -76,8 +76,8 @@ class _Past:
         if not (stale and (columns or gone) and self.state.has_ledger):
             return {}
         with self._warehouses() as warehouse:
-            declared = last_names(self.state, self._table)
-            return FormerNames(warehouse, self.state, self._source, source, declared).among(stale, columns, gone)
+            where, declared = self._table.where, last_names(self.state, self._table)
+            return FormerNames(warehouse, self.state, self._source, source, where, declared).among(stale, columns, gone)
 
     def is_only_in_other_copies(self, column: str) -> bool:
         others = {table.target for table in self._neighbours if column in table.shared_columns}

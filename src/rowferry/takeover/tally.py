@@ -110,6 +110,12 @@ def tally(warehouse: Warehouse, sides: Sides) -> Tally:
         if sides.identity and _seems_hashed(counts) and not counts["hiding hashes"]:  # no live row tells
             past = f"{sides.our_past_rows(name)} AS ours JOIN {sides.their_rows([name])} AS theirs ON {sides.same_key}"
             _add(found, warehouse, past, dict(_of_hashes(sides, [name])))
+    for name, column in sides.apart.items():
+        successor = str(column.ours)
+        if column.type.form is Form.TEXT and sides.casts.is_possible(column.type, sides.types[successor][1]):
+            found.by_column[name] = Counter()
+            both = f"{sides.their_rows([name])} AS theirs LEFT JOIN {sides.our_rows([successor])} AS ours"
+            _add(found, warehouse, f"{both} ON {sides.same_key}", dict(_of_former_name(sides, name, successor)))
     return found
 
 
@@ -157,10 +163,28 @@ def _of_our_rows(sides: Sides, columns: Sequence[Column]) -> Iterator[_Term]:
 def _of_hashes(sides: Sides, names: Sequence[str]) -> Iterator[_Term]:
     """Also of columns that have left MySQL, since the view shows what our copy has kept of them."""
     for name in (each for each in names if sides.types[each][0].form is Form.TEXT):
-        is_hash, agrees = _is_like_a_hash(name), f"COALESCE({sides.held(name)} = {ours(name)}, FALSE)"
-        is_set = f"{ours(name)} <> ''" if sides.types[name][1].form is Form.TEXT else f"{ours(name)} IS NOT NULL"
-        yield ("agreeing hashes", name), _count(f"{is_hash} AND {agrees}")
-        yield ("hiding hashes", name), _count(f"{is_hash} AND {is_set} AND NOT {agrees}")
+        yield from _of_hashes_against(sides, name, sides.held(name), name)
+
+
+def _of_former_name(sides: Sides, name: str, successor: str) -> Iterator[_Term]:
+    """The view shows its successor's values under this name, which the old tool alone may have hashed."""
+    held = sides.casts(theirs(name), sides.apart[name].type, sides.types[successor][1])
+    yield from _of_texts(name)
+    yield from _of_hashes_against(sides, name, held, successor)
+
+
+def _of_hashes_against(sides: Sides, name: str, held: str, our_name: str) -> Iterator[_Term]:
+    """`held` is SQL for the old value in our type."""
+    our = ours(our_name)
+    is_hash, agrees = _is_like_a_hash(name), f"COALESCE({held} = {our}, FALSE)"
+    is_set = f"{our} <> ''" if sides.types[our_name][1].form is Form.TEXT else f"{our} IS NOT NULL"
+    yield ("agreeing hashes", name), _count(f"{is_hash} AND {agrees}")
+    yield ("hiding hashes", name), _count(f"{is_hash} AND {is_set} AND NOT {agrees}")
+
+
+def _of_texts(name: str) -> Iterator[_Term]:
+    yield ("texts", name), _count(f"OCTET_LENGTH({theirs(name)}) > 0")
+    yield ("like a hash", name), _count(_is_like_a_hash(name))
 
 
 def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) -> Iterator[_Term]:
@@ -185,7 +209,6 @@ def _of_their_rows(sides: Sides, names: Sequence[str], rising: Sequence[str]) ->
         elif our_type.form is Form.TIME and our_type != DATE:
             yield ("fractions", name), _count(f"DATE_TRUNC('second', {held}) <> {held}")
         if their_type.form is Form.TEXT:
-            yield ("texts", name), _count(f"OCTET_LENGTH({theirs(name)}) > 0")
-            yield ("like a hash", name), _count(_is_like_a_hash(name))
+            yield from _of_texts(name)
             if sides.old.holders_of(name)[0].is_binary and sides.old.tool.bytes_as == "hex":
                 yield ("lower case", name), _count(f"MD5({theirs(name)}) <> MD5(UPPER({theirs(name)}))")

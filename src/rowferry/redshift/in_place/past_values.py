@@ -11,6 +11,7 @@ from rowferry.model.window import TICK
 from rowferry.names import CARRIED, DELETED_AT, FIRST_SEEN, LAST_READ_AT, READ_AT, VALID_FROM, VALID_TO, former_names
 from rowferry.redshift import ddl
 from rowferry.redshift.in_place.casts import Casts, marked
+from rowferry.redshift.keys import exact_terms
 from rowferry.redshift.session import Target, literal
 from rowferry.redshift.target import TargetState
 
@@ -65,7 +66,7 @@ class PastValues:
         if self._may_notice_deletes_late(earlier) and (blank := self._is_blank(later)):
             read_at = self._began if VALID_FROM in self.held else LAST_READ_AT if LAST_READ_AT in self.held else None
             was_read = f"{read_at} < {literal(earlier.until)}" if read_at else "TRUE"
-            tests.append(f"{ended} IS NOT NULL AND {blank} AND COALESCE({was_read}, TRUE)")
+            tests.append(f"{self._was_deleted} AND {blank} AND COALESCE({was_read}, TRUE)")
         holders = (each for each in self.old.columns if earlier.name in (each.ours, each.carried_as))
         if CARRIED in self.held and any(each.namesake and not each.is_new for each in holders):
             tests.append(CARRIED)
@@ -74,6 +75,16 @@ class PastValues:
     def _may_notice_deletes_late(self, earlier: EarlierName) -> bool:
         """Those from the time when the two stood side by side. A poll may notice one long after."""
         return bool(earlier.live_until) and not (earlier.has_dated_deletes or self.state.recorded.checkpoint)
+
+    @property
+    def _was_deleted(self) -> str:
+        """An update starts the next version just as it ends this one."""
+        if VALID_TO not in self.held:
+            return f"{DELETED_AT} IS NOT NULL"
+        assert self.state.recorded.history
+        key = ", ".join(exact_terms({name: self.held[name] for name in self.state.recorded.history.key}))
+        next_start = f"LEAD({VALID_FROM}) OVER (PARTITION BY {key} ORDER BY {VALID_FROM})"
+        return f"{VALID_TO} IS NOT NULL AND COALESCE({next_start} > {VALID_TO}, TRUE)"
 
     def _is_blank(self, name: str) -> str | None:
         """Whether it has the default that MySQL implies."""
