@@ -135,3 +135,119 @@ def test_a_line_under_defaults_does_not_join_two_columns_that_a_table_always_had
     replica.mysql.run("DELETE FROM t WHERE id > 2; DELETE FROM c WHERE id = 5")
     erased = customers()
     assert (erased.status, "may have as 'user_id'" in erased.text, replica.ids()) == (1, True, [1, 2, 4])
+
+
+SOME_RENUMBERED = "UPDATE t SET number = CASE id WHEN 4 THEN 5 WHEN 5 THEN 900 ELSE visits END"
+
+
+def archived(replica):
+    return [id for (id,) in replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')} ORDER BY id")]
+
+
+def test_the_named_column_decides_while_mysql_has_both(replica, loaded):
+    loaded()
+    alter(replica, f"ADD number INT; {SOME_RENUMBERED}")
+    replica.configure(**UPSERT, renamed={"visits": "number"}).capture()
+    delete(replica, "id IN (4, 5)")
+    assert (erase(replica, "visits=5").status, archived(replica)) == (0, [4])
+
+
+def test_the_row_that_had_the_number_before_keeps_that(replica, loaded):
+    loaded()
+    alter(replica, f"ADD number INT; {SOME_RENUMBERED}", "DROP visits")
+    replica.configure(**UPSERT, renamed={"visits": "number"}).capture()
+    delete(replica, "id = 4")
+    assert (erase(replica, "number=5").status, archived(replica)) == (0, [])
+    assert replica.warehouse.rows(f"SELECT visits FROM {replica.target()} WHERE id = 5") == [(5,)]
+
+
+@pytest.mark.parametrize("past", ["history", "an old target", "the log"])
+def test_a_row_whose_past_has_the_number_under_the_old_name_is_spared_and_named(replica, loaded, past):
+    mode, options = "binlog" if past == "the log" else "upsert", {"history": past == "history"}
+    loaded(mode, **options)
+    entry = MODES[mode] | options | ({"target": "later"} if past == "an old target" else {})
+    replica.configure(**entry).capture()
+    alter(replica, "ADD number INT")
+    replica.configure(**entry, renamed={"visits": "number"}).capture()
+    replica.mysql.run(SOME_RENUMBERED)
+    if past == "the log":
+        replica.mysql.run("DELETE FROM t WHERE id IN (4, 5)")
+    else:
+        replica.capture()
+        delete(replica, "id IN (4, 5)")
+    erased = erase(replica, "number=5")
+    assert (erased.status, "with --key id=5." in erased.text, archived(replica)) == (1, True, [5])
+    if past == "history":
+        versions = replica.warehouse.rows(f"SELECT id, visits, number FROM {replica.companion('history')}")
+        assert {row for row in versions if row[0] in (4, 5)} == {(5, 5, None), (5, 5, 900)}
+
+
+@pytest.mark.parametrize(("hashed", "clear"), [("visits", "number"), ("number", "visits")])
+def test_a_renumbering_is_noticed_if_one_name_is_hashed(replica, loaded, monkeypatch, hashed, clear):
+    monkeypatch.setenv("AIRFLOW_VAR_ROWFERRY_MASK_SECRET", "a secret that is long enough")
+    loaded()
+    replica.mysql.run("ALTER TABLE t ADD number INT; UPDATE t SET number = visits + 1")
+    replica.configure(**UPSERT, mask={hashed: "hash"}, include=[clear], renamed={"visits": "number"}).capture()
+    delete(replica, "id IN (4, 5)")
+    erase(replica, "number=5")
+    assert archived(replica) == [5]
+
+
+def test_a_sure_name_does_not_silence_the_doubt_about_an_earlier_one(replica, loaded):
+    loaded()
+    delete(replica, "id = 20")
+    alter(replica, "ADD mid INT; UPDATE t SET mid = visits + 1000", "DROP visits", "RENAME COLUMN mid TO number")
+    replica.configure(**UPSERT, renamed={"visits": "mid", "mid": "number"}).capture()
+    erased = erase(replica, "number=1020")
+    assert (erased.status, "may have as 'visits'" in erased.text) == (1, True)
+
+
+@pytest.mark.parametrize(("key", "other"), [("email=b@x", "contact"), ("contact=a@x", "email")])
+def test_it_says_so_if_no_row_has_both_names_since_the_first_load(replica, key, other):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, email TEXT, contact TEXT)")
+    replica.mysql.run("INSERT INTO t (id, email, contact) VALUES (1, 'a@x', NULL), (2, NULL, 'b@x')")
+    replica.configure(**UPSERT, renamed={"email": "contact"}).capture()
+    delete(replica, "TRUE")
+    erased = erase(replica, key)
+    assert (erased.status, f"may have as '{other}'" in erased.text) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["email", "contact"])
+def test_a_window_table_with_no_key_keeps_the_row_that_mysql_has_under_the_old_name(replica, name):
+    replica.mysql.run("CREATE TABLE t (at DATETIME, id INT, email VARCHAR(20))")
+    replica.mysql.run("INSERT INTO t VALUES (NOW() - INTERVAL 20 DAY, 1, 'a@x'), (NOW() - INTERVAL 9 DAY, 2, 'b@x')")
+    replica.configure(mode="window", cursor="at").capture()
+    alter(replica, "ADD contact VARCHAR(20)")
+    replica.configure(mode="window", cursor="at", renamed={"email": "contact"}).capture()
+    assert (erase(replica, f"{name}=a@x", "--past").status, replica.ids()) == (0, [1, 2])
+
+
+def test_a_foreign_key_on_the_old_name_reaches_a_row_that_has_only_the_new_one(replica, customers):
+    replica.mysql.run(
+        f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES c (id));"
+        "INSERT INTO t SELECT *, id FROM c"
+    )
+    replica.configure({"t": UPSERT, "c": UPSERT}).capture()
+    alter(replica, "ADD owner INT; UPDATE t SET owner = user_id; INSERT INTO t (id, owner) VALUES (9, 5)")
+    replica.configure({"t": UPSERT | {"renamed": {"user_id": "owner"}}, "c": UPSERT}).capture()
+    replica.mysql.run("DELETE FROM t WHERE owner = 5; DELETE FROM c WHERE id = 5")
+    assert (customers().status, replica.ids()) == (0, [1, 2, 7])
+
+
+@pytest.mark.parametrize("type", ["INT", "CHAR(36)"])
+def test_a_deleted_order_that_had_passed_on_keeps_its_items_and_loses_the_old_reference(replica, type):
+    replica.mysql.run(
+        f"CREATE TABLE c (id {type} PRIMARY KEY); INSERT INTO c VALUES (1), (5), (7);"
+        f"CREATE TABLE t (id INT PRIMARY KEY, user_id {type}); INSERT INTO t VALUES (1, 1), (2, 5);"
+        "CREATE TABLE i (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id)); INSERT INTO i VALUES (1, 2)"
+    )
+    tables = dict.fromkeys("tci", MODES["binlog"])
+    replica.configure(tables).capture()
+    alter(replica, f"ADD owner {type}, ADD FOREIGN KEY (owner) REFERENCES c (id); UPDATE t SET owner = user_id")
+    replica.configure(tables | {"t": MODES["binlog"] | {"renamed": {"user_id": "owner"}}}).capture()
+    replica.mysql.run("UPDATE t SET owner = 7 WHERE id = 2; DELETE FROM i; DELETE FROM t WHERE id = 2")
+    replica.mysql.run("DELETE FROM c WHERE id = 5")
+    replica.capture()
+    assert replica.call("erase", "-t", "c", "--key=id=5", "--yes").status == 0
+    assert replica.warehouse.rows(f"SELECT id, user_id FROM {replica.companion('deleted', 't')}") == [(2, None)]
+    assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted', 'i')}") == [(1,)]

@@ -378,3 +378,14 @@ def test_a_first_load_follows_a_hidden_column_through_two_renames(replica):
     done = replica.configure({"t": {}, "u": {}, "v": {}}, top={"defaults": defaults}).call("run")
     assert "'salary' is hidden, and `renamed` says that it became 'comp'" in done.text
     assert not replica.warehouse.columns("t")
+
+
+def test_it_is_noticed_too_if_only_the_history_has_rows_that_fail_the_where(replica, loaded):
+    loaded()
+    replica.configure(**UPSERT, history=True).capture()
+    entry = UPSERT | {"where": "id = 7", "history": True}
+    replica.configure(**entry).capture()
+    replica.mysql.run("ALTER TABLE t ADD pay INT; UPDATE t SET pay = salary")
+    replica.configure(**entry, exclude=["pay"]).capture()
+    replica.mysql.run("ALTER TABLE t DROP salary")
+    assert "the hidden column 'pay' has its values" in replica.call("run").text

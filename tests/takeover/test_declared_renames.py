@@ -303,3 +303,17 @@ def test_hashes_under_a_name_that_only_the_old_table_has_are_noticed(replica, ol
     replica.configure(mode="binlog", renamed={"was": "token"}).capture()
     done = old.call("--yes")
     assert (done.status, "seems to hold hashes of was" in done.text) == (is_hashed, is_hashed)
+
+
+@pytest.mark.parametrize(("type", "value"), [("CHAR(36)", "INSERT(was, 9, 0, '-')"), ("BIGINT", "id")])
+def test_ids_in_hex_under_a_former_name_do_not_bar_the_switch(replica, old, type, value):
+    replica.mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, was CHAR(32), code {type})")
+    replica.mysql.run(f"INSERT INTO t (id, was) VALUES (1, MD5(1)), (2, MD5(2)); UPDATE t SET code = {value}")
+    old.load(TOOLS["fivetran"], "t")
+    replica.mysql.run("ALTER TABLE t DROP was")
+    replica.configure(mode="binlog", renamed={"was": "code"}).capture()
+    if type == "BIGINT":  # nothing shows that they are not its hashes
+        assert "take it off `renamed`" in old.call("--yes").text
+        replica.configure(mode="binlog").capture()
+    old.switch()
+    assert shown(old, "was") == ([None, None] if type == "BIGINT" else shown(old, "code"))

@@ -109,6 +109,10 @@ class Copy:
         self.lineage = Lineage(state, [*self.lineage.shapes, self.state.recorded])
         self._names.clear()
 
+    def use(self, ids: Ids) -> None:
+        self.ids = ids
+        self._names.clear()
+
     @property
     def tables(self) -> dict[Target, Columns]:
         """The target and its companions. One that has no room for this source's name has none of its rows."""
@@ -118,10 +122,13 @@ class Copy:
         return own | ({set_aside_of(aside.old): aside.columns} if aside and aside.columns else {})
 
     def names_of(self, warehouse: Warehouse, column: str) -> list[str]:
-        """Returns the column's name, and then those that it had before."""
+        """Returns the column's name, and then those that it had before, or is moving to."""
         if column not in self._names:
             known = {name: self._check(warehouse, name, column) for name in self._known_names_of(column)}
-            self._names[column] = dict(self.lineage.earlier_names(warehouse, column)) | known
+            guessed = dict(self.lineage.earlier_names(warehouse, column))
+            if "same" in (guessed | known).values():  # then no other column has merely lost its place to it
+                guessed = {name: verdict for name, verdict in guessed.items() if verdict == "same"}
+            self._names[column] = guessed | known
         return [column, *(name for name, verdict in self._names[column].items() if verdict == "same")]
 
     def _check(self, warehouse: Warehouse, old: str, new: str) -> Verdict:
@@ -129,11 +136,6 @@ class Copy:
         verdict = self.lineage.check_declared(warehouse, old, new, self.ids)
         theirs = {name for _, name in self.set_aside.holders} if self.set_aside else ()
         return "doubt" if verdict == "other" and old in theirs and new not in theirs else verdict
-
-    def new_name_of(self, name: str) -> str | None:
-        """The one under `renamed`, if runs fill that."""
-        new = last_names(self.state, self.entry).get(name) if self.entry else None
-        return new if new and self.lineage.is_filled(new) and not self.lineage.was_emptied(new) else None
 
     def _known_names_of(self, column: str) -> list[str]:
         """Those that `renamed` gives it, or under which a view from `takeover` reads past rows."""
@@ -143,11 +145,12 @@ class Copy:
         # During a move in steps, MySQL has both names. After a logged rename, the old one is another column's.
         beside = declared.keys() - {each.old for each in recorded.renames}
         names = (name for name in self.lineage.held if name in beside or not self.lineage.is_filled(name))
-        return [name for name in names if declared.get(name, later.get(name)) == column]
+        found = [name for name in names if declared.get(name, later.get(name)) == column]
+        new = declared[column] if column in beside and self.lineage.is_filled(column) else None
+        return [*found, new] if new and self.lineage.is_filled(new) and not self.lineage.was_emptied(new) else found
 
     def doubtful_names_of(self, column: str) -> list[str]:
-        found = self._names.get(column, {})
-        return [] if "same" in found.values() else [name for name, verdict in found.items() if verdict == "doubt"]
+        return [name for name, verdict in self._names.get(column, {}).items() if verdict == "doubt"]
 
     def holders_of(self, warehouse: Warehouse, table: Target, column: str) -> list[tuple[str, str]]:
         """Returns each column of the table that may have the value, with the name under which it was loaded."""

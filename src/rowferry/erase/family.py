@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rowferry.erase.copies import Copy
+from rowferry.erase.ids import Ids
 from rowferry.erase.keys import as_printed
 from rowferry.erase.values import Hashed, Names
 from rowferry.errors import ConfigError
@@ -23,6 +24,7 @@ class Family:
     is_in_mysql: bool
     copies: list[Copy] = field(default_factory=list)  # those that runs keep current come first
     listed: list[DescribedTable] = field(default_factory=list)  # loaded or not
+    ids: Ids = field(default_factory=Ids)
 
     def __str__(self) -> str:
         return ".".join(self.table)

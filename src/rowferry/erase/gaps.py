@@ -59,6 +59,13 @@ class Gaps:
                 for table in taken_over.near_matches(self._searcher, family, copy, going)
             )
 
+    def note_renumbered(self, family: Family, given: Selection, keys: Collection[KeyText]) -> None:
+        self._found.append(
+            f"Some rows of {family} had a named value only under another name of '{given.columns[0]}', and have a "
+            f"different one under this. If they are the person's, erase them too, with "
+            f"{_as_options(family, sorted(keys), 'COLUMN')}."
+        )
+
     def note_unpaired_rows(self) -> None:
         self._found += (
             f"Only {table} has some rows that were found, and the old tool has cut keys there. Our copy may have them "

@@ -1,7 +1,7 @@
-"""Tells which columns hold numbers, in clear or hashed. Unlike a text, a number may pass from one person to another."""
+"""The columns that hold numbers or foreign keys. Unlike an email, such a value may pass from one person to another."""
 
 import hashlib
-from collections.abc import Callable, Set
+from collections.abc import Set
 from dataclasses import dataclass
 
 from rowferry.model.types import BOOLEAN, Form, WarehouseType
@@ -9,23 +9,25 @@ from rowferry.model.types import BOOLEAN, Form, WarehouseType
 
 @dataclass(frozen=True)
 class Ids:
-    hashed: Set[str] = frozenset()  # the columns that are numbers in MySQL, and that the copy has hashed
-    hash: Callable[[str], str | None] = lambda _: None
-
-    def are_in(self, column: str, *types: WarehouseType | None) -> bool:
-        """Takes the types that the column has under its present name and a former one."""
-        are_hashes = column in self.hashed and all(each and each.form is Form.TEXT for each in types)
-        return are_hashes or all(map(is_number, types))
+    columns: Set[str] = frozenset()
+    hashed_zero: str | None = None  # if some of them may be hashed
 
     def is_set(self, value: str, type: WarehouseType) -> str:
-        """Returns SQL. A new column has 0 in the rows that have yet to get their number."""
+        """Returns SQL. A new column has 0 or an empty text in the rows that have yet to get their id."""
         if is_number(type):
             return f"COALESCE({value}, 0) <> 0"
-        if type.form is Form.TEXT and (zero := self.hash("0")):
-            digest = hashlib.md5(zero.encode(), usedforsecurity=False).hexdigest()
-            return f"COALESCE(MD5({value}) <> '{digest}', FALSE)"
-        return f"{value} IS NOT NULL"
+        if type.form is not Form.TEXT:
+            return f"{value} IS NOT NULL"
+        tests = [f"COALESCE({value}, '') NOT IN ('', '0')"]
+        if self.hashed_zero:
+            tests.append(
+                f"MD5({value}) <> '{hashlib.md5(self.hashed_zero.encode(), usedforsecurity=False).hexdigest()}'"
+            )
+        return " AND ".join(tests)
+
+    def is_blank(self, text: str) -> bool:
+        return text == self.hashed_zero or not text.strip("0.")
 
 
-def is_number(type: WarehouseType | None) -> bool:
-    return type is not None and type.form is Form.NUMBER and type != BOOLEAN
+def is_number(type: WarehouseType) -> bool:
+    return type.form is Form.NUMBER and type != BOOLEAN

@@ -70,14 +70,14 @@ class Lineage:
             elif succession and not compared:
                 yield old, "same" if succession == "in its place" else "doubt"
 
-    def check_declared(self, warehouse: Warehouse, old: str, new: str, ids: Ids) -> Verdict:
-        """Tests a known rename against the rows. Unless some have only the old name, a failure leaves no doubt."""
-        are_ids = ids.are_in(new, self.held.get(old), self.held.get(new))
+    def check_declared(self, warehouse: Warehouse, other: str, column: str, ids: Ids) -> Verdict:
+        """Tests a known rename against the rows. Unless some have only `other`, a failure leaves no doubt."""
+        are_ids = column in ids.columns
         # A line under `defaults` also reaches the tables that have always had two columns of those names.
-        always_had_both = not (self.came_later(old) or self.came_later(new))
+        always_had_both = not (self.came_later(other) or self.came_later(column))
         if not (are_ids or always_had_both):
             return "same"
-        found = self._compare(warehouse, old, new, ids.is_set if are_ids else None)
+        found = self._compare(warehouse, other, column, ids.is_set if are_ids else None)
         # After a renumbering, an old id is somebody else's.
         if 2 * found.equal > found.under_both if always_had_both else 10 * found.equal >= found.under_both:
             return "same"

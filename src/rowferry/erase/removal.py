@@ -83,12 +83,22 @@ def _removals_from(searcher: Searcher, copy: Copy, finding: Finding, read_since:
             if names and rows != NOTHING:
                 yield f"{rows} AND NOT ({current})", names
 
+    def passed_on(table: Target) -> Iterator[tuple[str, list[str]]]:
+        """Somebody else's past row may still name the person under a foreign key's other name."""
+        ended = table.column(VALID_TO if VALID_TO in copy.tables[table] else DELETED_AT)
+        for selection in finding.stale:
+            found = ((name, copy.holders_of(searcher.warehouse, table, name)) for name in selection.columns)
+            names = [holder for name, own in found for holder, loaded_as in own if loaded_as != name]
+            if names and (rows := searcher.condition(copy, table, [selection])) != NOTHING:
+                tests = f"({' OR '.join(f'{table.column(name)} IS NOT NULL' for name in names)})"
+                yield f"{tests} AND {rows}" + f" AND {ended} IS NOT NULL" * is_current(copy, table), names
+
     def cleared(table: Target) -> Iterator[tuple[str, list[str]]]:
         stale = _stale_columns(copy, table)
-        naming = [*finding.naming, *(each for each, _ in finding.unlinked)]
+        naming = [*finding.naming, *finding.stale, *(each for each, _ in finding.unlinked)]
         links = holders(table, (name for each in naming for name in each.columns))
         for selections, names in ((finding.past, stale), (naming, [name for name in stale if name in links])):
-            if names and (rows := searcher.condition(copy, table, selections, is_stale=True)) != NOTHING:
+            if names and (rows := searcher.condition(copy, table, selections)) != NOTHING:
                 tests = [f"{table.column(name)} IS NOT NULL" for name in names]
                 tests += [_notes_any(names)] if SET_ASIDE in copy.tables[table] else []
                 yield f"{rows} AND ({' OR '.join(tests)})", names
@@ -98,7 +108,8 @@ def _removals_from(searcher: Searcher, copy: Copy, finding: Finding, read_since:
         current = NOTHING
         if is_current(copy, table) and live != NOTHING:
             current = _open_versions(copy, table, live, read_since) if VALID_TO in held else live
-        emptied = dict(unlinked(table, current)) | (dict(cleared(table)) if is_current(copy, table) else {})
+        emptied = dict([*unlinked(table, current), *passed_on(table)])
+        emptied |= cleared(table) if is_current(copy, table) else ()
         staying = NOTHING if has_to_be_copied_again(copy, finding) else current
         removals.append(Removal(copy, table, deleted(table, staying), emptied))
     return removals

@@ -62,6 +62,8 @@ class Scope:
         self._claim(self.root, lambda copy: copy.loaded.table == named)
         self._follow_foreign_keys()
         self._note_the_unreached()
+        for family in self.families.values():
+            self._find_ids(family)
 
     def links_from(self, family: Family) -> Iterator[tuple[Link, Family]]:
         return ((link, self.families[link.child]) for link in self.links if link.parent == family.table)
@@ -196,10 +198,15 @@ class Scope:
         self._claim(family, lambda copy: self._was_renamed(copy, family))
         for copy in family.copies if family.listed else ():
             copy.entry = (copy.described or family.listed[0]).table
-            hashed = (name for name in family.source_columns if copy.may_be_hashed(name))
-            numbers = {name for name in hashed if is_number(family.source_columns[name].rule.type)}
-            copy.ids = Ids(numbers, self._searcher.hasher.hash)
         return family
+
+    def _find_ids(self, family: Family) -> None:
+        names = {name for name, column in family.columns.items() if is_number(column.rule.type)}
+        names.update(name for link in self.links if link.child == family.table for name in link.columns)
+        is_hashed = any(copy.may_be_hashed(name) for copy in family.copies for name in family.columns)
+        family.ids = Ids(names, self._searcher.hasher.hash("0") if is_hashed else None)
+        for copy in family.copies:
+            copy.use(family.ids)
 
     def _claim(self, family: Family, is_its: Callable[[Copy], bool]) -> None:
         for copy in list(filter(is_its, self._orphans)):

@@ -36,6 +36,7 @@ class _Holder(NamedTuple):
     sql: str
     type: WarehouseType
     may_be_hashed: bool
+    is_borrowed: bool  # it has another of the column's names
 
 
 class Searcher:
@@ -79,13 +80,15 @@ class Searcher:
         selected = ", ".join([*_times(copy, table), *(each.sql for _, each in holders)])
         sql = f"SELECT {selected} FROM {table.sql} WHERE {copy.state.own(condition, table)}"
         for ended_at, seen_at, *values in self.warehouse.rows(f"{sql} LIMIT {limit}" if limit else sql):
-            cells: dict[str, list[str]] = {}
+            cells, borrowed = dict[str, list[str]](), set[str]()
             for (name, holder), value in zip(holders, values, strict=True):
                 if value is not None:
                     text = as_text(value, holder.type)
                     text = self.hasher.original(text) if holder.may_be_hashed else text
                     cells.setdefault(name, []).append(family.printed(name, text))
-            yield Row(cells, ended_at or (datetime.max if is_current(copy, table) else seen_at or datetime.min))
+                    borrowed |= {name} if holder.is_borrowed else set()
+            end = ended_at or (datetime.max if is_current(copy, table) else seen_at or datetime.min)
+            yield Row(cells, end, frozenset(borrowed))
 
     def without_parent(
         self, family: Family, copy: Copy, columns: Names, parent: Family, parent_columns: Names, limit: int
@@ -106,18 +109,18 @@ class Searcher:
                 )
         return found
 
-    def condition(self, copy: Copy, table: Target, selections: Iterable[Selection], *, is_stale: bool = False) -> str:
-        """Returns SQL for the rows that any selection has. Call `send` before it runs.
-
-        If `is_stale`, an id under a former name counts even in a row that has got another since.
-        """
+    def condition(self, copy: Copy, table: Target, selections: Iterable[Selection]) -> str:
+        """Returns SQL for the rows that any selection has. Call `send` before it runs."""
         terms = []
         for selection in (each for each in selections if each.values):
-            lacking = self.lacking(copy, table, selection.lacking) if selection.lacking else None
-            for holders in product(*(self._holders(copy, table, name, is_stale) for name in selection.columns)):
+            tests = [self.lacking(copy, table, selection.lacking)] if selection.lacking else []
+            if selection.besides:
+                tests.append(f"NOT COALESCE({self.condition(copy, table, [selection.besides])}, FALSE)")
+            each_column = (self._holders(copy, table, name, selection.is_stale) for name in selection.columns)
+            for holders in product(*each_column):
                 is_sought = f"SELECT hashed FROM {quote(self.table)} WHERE number = {self._number(selection, holders)}"
                 term = f"{_hash(holders, selection.ignores_case)} IN ({is_sought})"
-                terms.append(f"{lacking} AND {term}" if lacking else term)
+                terms.append(" AND ".join([*tests, term]))
         return f"({' OR '.join(terms)})" if terms else NOTHING
 
     def lacking(self, copy: Copy, table: Target, columns: Names) -> str:
@@ -134,18 +137,18 @@ class Searcher:
         holders, held = copy.holders_of(self.warehouse, table, column), copy.tables[table]
         new = None if is_stale else next((name for name, loaded_as in holders if loaded_as == column), None)
         for name, loaded_as in holders:
-            value, type = table.column(name), held[name]
-            if new and loaded_as != column and copy.ids.are_in(column, type, held[new]):
+            value, type, is_borrowed = table.column(name), held[name], loaded_as != column
+            if new and is_borrowed and column in copy.ids.columns:
                 # A row may have had another id since the column was renamed, and so be somebody else's.
                 value = f"CASE WHEN NOT ({copy.ids.is_set(table.column(new), held[new])}) THEN {value} END"
             if copy.set_aside and (as_hex := copy.set_aside.as_hex(table, name)):
-                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
+                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False, is_borrowed)
             elif type.form is Form.BINARY:
                 as_hex = f"CASE WHEN OCTET_LENGTH({value}) <= {BINARY_SLICE} THEN TO_HEX({value}) END"
-                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False)
+                yield _Holder(as_hex, varchar(MAX_TEXT_BYTES), False, is_borrowed)
             elif type.form is not Form.OTHER:
                 has_room = type.form is Form.TEXT and type.size >= HASH_TYPE.size
-                yield _Holder(value, type, has_room and any(map(copy.may_be_hashed, (column, loaded_as))))
+                yield _Holder(value, type, has_room and any(map(copy.may_be_hashed, (column, loaded_as))), is_borrowed)
 
     def _number(self, selection: Selection, holders: Sequence[_Holder]) -> int:
         forms = tuple((each.type.form, each.may_be_hashed) for each in holders)
@@ -194,7 +197,7 @@ def _times(copy: Copy, table: Target) -> list[str]:
 
 
 def _hash(holders: Sequence[_Holder], ignores_case: bool) -> str:
-    values = {f"LOWER({sql})" if ignores_case and type.form is Form.TEXT else sql: type for sql, type, _ in holders}
+    values = {f"LOWER({sql})" if ignores_case and type.form is Form.TEXT else sql: type for sql, type, *_ in holders}
     return f"SUBSTRING({checksum.digest(checksum.CHECKSUM, values, str)}, 1, {_DIGITS})"
 
 

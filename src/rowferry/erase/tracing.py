@@ -23,6 +23,7 @@ class Finding:
     past: list[Selection] = field(default_factory=list)  # these stay as MySQL has them, and nothing else of them does
     naming: list[Selection] = field(default_factory=list)  # these name the person, and go unless they are current
     unlinked: list[tuple[Selection, Names]] = field(default_factory=list)  # other people, who lose these columns
+    stale: list[Selection] = field(default_factory=list)  # the same, under a foreign key's other name
     deleted: list[Selection] = field(default_factory=list)  # those of `gone` that do not merely fail a `where`
     kept: list[Selection] = field(default_factory=list)  # the keys of those that MySQL has
     referring: list[Row] = field(default_factory=list)  # in MySQL, and still the person's
@@ -39,6 +40,7 @@ class Trail:
     """What earlier traces have learnt. A load in between may have removed the only rows that led further."""
 
     keys: set[KeyText] = field(default_factory=set)  # of the named rows
+    borrowed: set[KeyText] = field(default_factory=set)  # of those, the ones that had an id under another name
     found: set[KeyText] = field(default_factory=set)  # those of the given values that some row has had
     named: list[Row] = field(default_factory=list)
     children: dict[Link, list[Row]] = field(default_factory=lambda: defaultdict(list))  # that seemed the person's
@@ -86,10 +88,9 @@ class Trace:
 
     def _present_name(self, name: str) -> str:
         root, warehouse = self.scope.root, self.searcher.warehouse
-        if name in root.source_columns:  # it may be moving to another
-            pairs = [(copy, new) for copy in root.copies if name not in root.key and (new := copy.new_name_of(name))]
-        else:
-            pairs = [(copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held]
+        if name in root.source_columns:
+            return name
+        pairs = ((copy, each) for copy in root.copies for each in root.source_columns or copy.lineage.held)
         return next((each for copy, each in pairs if name in copy.names_of(warehouse, each)[1:]), name)
 
     def _visit_named(self, given: Selection) -> None:
@@ -99,6 +100,10 @@ class Trace:
         self._refuse(family, key, live)
         self._gaps.check(family, given)
         rows = self.searcher.find(family, [given], columns)
+        if others := self._renumbered(family, given, rows):
+            given = replace(given, besides=Selection(key, frozenset(others)))
+            rows, trail.named = ([row for row in each if row.first(key) not in others] for each in (rows, trail.named))
+            trail.keys -= others
         trail.found |= given.values & set().union(*(row.all(given.columns) for row in rows))
         present = self._whatever_where(family, given, columns, live)
         trail.keys |= given.projected(key) | keys_of([*rows, *present] if family.key else (), key)
@@ -124,6 +129,16 @@ class Trace:
         trail.named = [*self._revealed(trail.named), *rows, *present]
         self._follow(family, trail.named, gone, stays, key, given)
 
+    def _renumbered(self, family: Family, given: Selection, rows: list[Row]) -> set[KeyText]:
+        """Returns the keys of the rows that may be other people's, since they got new ids with the column's name."""
+        if set(family.key) <= set(given.columns):
+            return set()
+        ids = family.ids.columns & set(given.columns)
+        self.trail.borrowed |= keys_of((row for row in rows if row.borrowed & ids), family.key)
+        if others := moves.renumbered(self.searcher, family, given, self.trail.borrowed):
+            self._gaps.note_renumbered(family, given, others)
+        return others
+
     def _visit_children(self, link: Link, values: Collection[KeyText]) -> None:
         family = self.scope.families[link.child]
         texts = frozenset(tuple(map(family.printed, link.columns, each)) for each in values)
@@ -134,6 +149,7 @@ class Trace:
         live = moves.rows_in_mysql(self.searcher, family, naming, columns)
         stays, detached = keys_of(live, key), set[KeyText]()
         finding.referring += live
+        finding.stale.append(replace(naming, is_stale=True))
         recalled = self._recalled(link, naming, family.key)
         known = keys_of(recalled, family.key)
         if family.key:
@@ -184,7 +200,9 @@ class Trace:
             finding.gone += [Selection(family.key, frozenset(gone)), replace(naming, lacking=family.key)]
         else:
             finding.gone.append(replace(naming, values=frozenset(gone)))
-        finding.kept += [Selection(family.key or naming.columns, frozenset(kept))] if kept else []
+        if kept:
+            staying = Selection(family.key or naming.columns, frozenset(kept))
+            finding.kept += moves.under_each_name(self.searcher, family, staying)
 
     def _under_former_keys(
         self, family: Family, naming: Selection, rows: list[Row], keys: set[KeyText], columns: Names, *, is_named: bool

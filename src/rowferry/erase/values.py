@@ -60,6 +60,8 @@ class Selection:
     values: frozenset[KeyText]
     ignores_case: bool = False  # as the collation of a foreign key may
     lacking: Names = ()  # if set, only the rows that have no value for one of these columns
+    besides: "Selection | None" = None  # rows that it spares
+    is_stale: bool = False  # an id under the column's other name counts even in a row that has one of its own
 
     def projected(self, columns: Sequence[str]) -> set[KeyText]:
         """Is empty unless all these columns are among the selection's."""
@@ -70,6 +72,7 @@ class Selection:
 class Row:
     cells: Mapping[str, Sequence[str]]  # a column's value, and then those under its earlier names; no NULLs
     ended_at: datetime = datetime.max  # when it was last known to be current
+    borrowed: frozenset[str] = frozenset()  # the columns that have a value under another of their names
 
     def revealed(self, hasher: Hasher) -> "Row":
         """Returns the row with the originals that have become known since it was read."""

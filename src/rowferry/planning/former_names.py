@@ -58,7 +58,10 @@ class FormerNames:
     ) -> dict[str, Successor]:
         """`gone` are hidden columns that have left MySQL too."""
         later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
-        likely = [(rank, name, each.name) for each in hidden for name, rank in self._of(each, later_names).items()]
+        # Our copy has the rows that pass `where`, and its past may have others.
+        samplers = (self, replace(self, where=None)) if self.where else (self,)
+        ranked = ((each.name, sampler._of(each, later_names)) for each in hidden for sampler in samplers)
+        likely = [(rank, name, new) for new, ranks in ranked for name, rank in ranks.items()]
         found = {name: Successor(new, is_sure=is_sure) for (is_sure, _), name, new in sorted(likely)}
         named = {column_name(name): Successor(name, is_sure=True) for name in (*gone, *(each.name for each in hidden))}
         named |= {name: each for name, each in found.items() if each.is_sure}
@@ -76,6 +79,8 @@ class FormerNames:
     def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, tuple[bool, float]]:
         """Each that may be its former name, with whether that is sure, and the part of its values that it has."""
         sample, own = self._sample(column), column_digest(column.name)
+        if self.where and not sample:
+            return {}
         evidence = {name: self._evidence(name, column, sample, later.get(own)) for name, later in later_names.items()}
         found = {name: self._verdict(name, column, sample, each) for name, each in evidence.items()}
         # Of neighbours that left together only one had its name, unless that is a later name of another.
@@ -138,7 +143,10 @@ class FormerNames:
         """`stale` stands for the last of the columns."""
         *key, last = query_layout(columns).columns
         compared = [*key, replace(last, name=stale)]
-        return len(held_among(self.warehouse, self._holder_of(stale), None, compared, dict.fromkeys(digests)))
+        tables, missing = (table for table, held in self.state.tables.items() if stale in held), set(digests)
+        for table in (each for each in tables if missing):
+            missing -= set(held_among(self.warehouse, table, None, compared, dict.fromkeys(missing)))
+        return len(digests) - len(missing)
 
     def _known_names(self) -> dict[str, str]:
         """The later names that the config gives, or that a view from `takeover` reads."""
@@ -146,12 +154,9 @@ class FormerNames:
         return {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
 
     def _sample(self, column: SourceColumn, key: Sequence[SourceColumn] = ()) -> Counter[str]:
-        """Our copy has the rows that pass `where`. If none has a value, it may still have some that passed earlier."""
         digest = checksum.digest(query_layout([*key, column]).columns, unfit_is_null=True)
         rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
-        for where in dict.fromkeys((self.where, None)):
-            if found := self.source.rows(f"SELECT {digest} FROM {rows} AND {all_of(where)} LIMIT {_ROWS_SAMPLED}"):
-                break
+        found = self.source.rows(f"SELECT {digest} FROM {rows} AND {all_of(self.where)} LIMIT {_ROWS_SAMPLED}")
         return Counter(each for (each,) in found)
 
     def _shows_it_unfilled(self) -> bool:

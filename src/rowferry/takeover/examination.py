@@ -55,6 +55,8 @@ class Examined:
         if hashed := seemingly_hashed(self.sides, self.tally):
             is_copied = {each.name for each in self.sides.compared}.issuperset(hashed)
             cure = "`mask` that too" + f", or drop it from {result.target} if it has left MySQL" * (not is_copied)
+            if not self.sides.apart.keys().isdisjoint(hashed):
+                cure = "`mask` its new name, or take it off `renamed`, so that the view shows NULL there"
             yield f"{name} seems to hold hashes of {some_of(hashed)}, which the view would reveal. {cure}."
         elif self.tally.shares_no_row and (self.tally.rows > _ROWS_THAT_MAY_ALL_HAVE_CHANGED or self.sides.hashes_key):
             yield (

@@ -169,6 +169,9 @@ def _of_hashes(sides: Sides, names: Sequence[str]) -> Iterator[_Term]:
 def _of_former_name(sides: Sides, name: str, successor: str) -> Iterator[_Term]:
     """The view shows its successor's values under this name, which the old tool alone may have hashed."""
     held = sides.casts(theirs(name), sides.apart[name].type, sides.types[successor][1])
+    if sides.types[successor][1].form is Form.TEXT:  # a UUID may have gained its dashes
+        our = ours(successor)
+        held = f"CASE WHEN {theirs(name)} = REPLACE({our}, '-', '') THEN {our} ELSE {held} END"
     yield from _of_texts(name)
     yield from _of_hashes_against(sides, name, held, successor)
 
