@@ -29,7 +29,8 @@ def test_erase_spares_a_row_that_had_the_number_only_under_the_old_name(replica,
     alter(replica, f"ADD number INT NOT NULL; UPDATE t SET number = {value}", "DROP visits")
     replica.configure(**MODES[mode], renamed={"visits": "number"}).capture()
     delete(replica, "id IN (4, 5)")
-    assert erase(replica, "number=5").status == 0
+    erased, is_in_doubt = erase(replica, "number=5"), value != "visits + 1"
+    assert (erased.status, "with --key id=5." in erased.text) == (is_in_doubt, is_in_doubt)
     assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted')}") == [(5,)]
 
 
@@ -78,7 +79,7 @@ def test_hashed_numbers_are_told_apart_as_those_in_clear_are(replica, loaded, mo
     if value == "visits + 1":
         assert left == [(5,), (9,)] and "may have as 'visits'" in erased[0].text
     else:
-        assert left == [(5,)] and [each.status for each in erased] == [0, 0]
+        assert left == [(5,)] and [each.status for each in erased] == [1, 0]
 
 
 def test_the_old_name_finds_a_row_that_has_only_the_new_one(replica, loaded):
@@ -149,7 +150,7 @@ def test_the_named_column_decides_while_mysql_has_both(replica, loaded):
     alter(replica, f"ADD number INT; {SOME_RENUMBERED}")
     replica.configure(**UPSERT, renamed={"visits": "number"}).capture()
     delete(replica, "id IN (4, 5)")
-    assert (erase(replica, "visits=5").status, archived(replica)) == (0, [4])
+    assert (erase(replica, "visits=5").status, archived(replica)) == (1, [4])
 
 
 def test_the_row_that_had_the_number_before_keeps_that(replica, loaded):
@@ -157,7 +158,7 @@ def test_the_row_that_had_the_number_before_keeps_that(replica, loaded):
     alter(replica, f"ADD number INT; {SOME_RENUMBERED}", "DROP visits")
     replica.configure(**UPSERT, renamed={"visits": "number"}).capture()
     delete(replica, "id = 4")
-    assert (erase(replica, "number=5").status, archived(replica)) == (0, [])
+    assert (erase(replica, "number=5").status, archived(replica)) == (1, [])
     assert replica.warehouse.rows(f"SELECT visits FROM {replica.target()} WHERE id = 5") == [(5,)]
 
 
@@ -251,3 +252,21 @@ def test_a_deleted_order_that_had_passed_on_keeps_its_items_and_loses_the_old_re
     assert replica.call("erase", "-t", "c", "--key=id=5", "--yes").status == 0
     assert replica.warehouse.rows(f"SELECT id, user_id FROM {replica.companion('deleted', 't')}") == [(2, None)]
     assert replica.warehouse.rows(f"SELECT id FROM {replica.companion('deleted', 'i')}") == [(1,)]
+
+
+def test_a_number_that_was_anonymised_after_its_rename_is_pointed_to(replica, loaded):
+    loaded()
+    alter(replica, "RENAME COLUMN visits TO number", "COMMENT 'x'; UPDATE t SET number = 999 WHERE id = 5")
+    erased = erase(replica, "number=5", "--past")
+    assert (erased.status, "with --key id=5." in erased.text) == (1, True)
+    assert erase(replica, "id=5", "--past").status == 0
+    assert replica.warehouse.rows(f"SELECT visits, number FROM {replica.target()} WHERE id = 5") == [(None, 999)]
+
+
+def test_a_row_is_still_the_persons_if_catching_up_overwrites_its_number(replica, loaded):
+    loaded("binlog")
+    alter(replica, "ADD number INT; UPDATE t SET number = visits", "DROP visits")
+    replica.configure(mode="binlog", renamed={"visits": "number"}).capture()
+    replica.mysql.run("UPDATE t SET number = 999 WHERE id = 5")
+    assert erase(replica, "number=5", "--past").status == 0
+    assert replica.warehouse.rows(f"SELECT visits, number FROM {replica.target()} WHERE id = 5") == [(None, 999)]

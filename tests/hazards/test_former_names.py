@@ -389,3 +389,23 @@ def test_it_is_noticed_too_if_only_the_history_has_rows_that_fail_the_where(repl
     replica.configure(**entry, exclude=["pay"]).capture()
     replica.mysql.run("ALTER TABLE t DROP salary")
     assert "the hidden column 'pay' has its values" in replica.call("run").text
+
+
+def test_a_column_that_only_the_history_has_is_not_cleared_for_its_vocabulary(replica):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, author TEXT, k INT, locked_by TEXT)")
+    rows = (f"(DEFAULT, {n}, '{n}@x', 0, '{(n + 3) % 12}@x')" for n in range(12))
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(rows)}")
+    replica.configure(**UPSERT, history=True).capture()
+    alter(replica, "COMMENT 'x'; UPDATE t SET locked_by = NULL", "DROP locked_by")
+    replica.configure(**UPSERT, history=True, mask={"author": None}).capture()
+    assert replica.warehouse.rows(f"SELECT COUNT(locked_by) FROM {replica.companion('history')}") == [(12,)]
+
+
+def test_a_flag_that_leaves_is_compared_in_its_own_sources_rows(tenants):
+    flags = "CREATE TABLE orders ({}, id INT PRIMARY KEY, is_vip TINYINT, k INT, is_gift TINYINT)"
+    for name, shift in (("a", 0), ("b", 1)):
+        rows = ", ".join(f"(DEFAULT, {n}, {n % 2}, 0, {(n // 2 + shift) % 2})" for n in range(60))
+        tenants.add(name, f"{flags.format(UPD)}; INSERT INTO orders VALUES {rows}")
+    assert tenants.configure(exclude=["is_vip"]).replica.call("run").status == 0
+    tenants.change("ab", "ALTER TABLE orders DROP is_gift")
+    assert tenants.replica.call("run").status == 0

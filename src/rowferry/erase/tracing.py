@@ -40,7 +40,8 @@ class Trail:
     """What earlier traces have learnt. A load in between may have removed the only rows that led further."""
 
     keys: set[KeyText] = field(default_factory=set)  # of the named rows
-    borrowed: set[KeyText] = field(default_factory=set)  # of those, the ones that had an id under another name
+    borrowed: set[KeyText] = field(default_factory=set)  # that had a named id only under another of its names
+    sure: set[KeyText] = field(default_factory=set)  # that had it under the named one
     found: set[KeyText] = field(default_factory=set)  # those of the given values that some row has had
     named: list[Row] = field(default_factory=list)
     children: dict[Link, list[Row]] = field(default_factory=lambda: defaultdict(list))  # that seemed the person's
@@ -134,7 +135,11 @@ class Trace:
         if set(family.key) <= set(given.columns):
             return set()
         ids = family.ids.columns & set(given.columns)
-        self.trail.borrowed |= keys_of((row for row in rows if row.borrowed & ids), family.key)
+        if any(copy.names_of(self.searcher.warehouse, name)[1:] for copy in family.copies for name in ids):
+            under_any_name = self.searcher.find(family, [replace(given, is_stale=True)], family.key)
+            own = (row for row in rows if not row.borrowed & ids)
+            self.trail.sure |= keys_of(own, family.key)
+            self.trail.borrowed = (self.trail.borrowed | keys_of(under_any_name, family.key)) - self.trail.sure
         if others := moves.renumbered(self.searcher, family, given, self.trail.borrowed):
             self._gaps.note_renumbered(family, given, others)
         return others

@@ -21,7 +21,7 @@ from rowferry.redshift import renames
 from rowferry.redshift.in_place import records
 from rowferry.redshift.same_values import Likeness, likeness_of
 from rowferry.redshift.session import Target, Warehouse
-from rowferry.redshift.target import TargetState
+from rowferry.redshift.target import TargetState, companion_of
 
 _ROWS_SAMPLED = 200
 
@@ -58,10 +58,7 @@ class FormerNames:
     ) -> dict[str, Successor]:
         """`gone` are hidden columns that have left MySQL too."""
         later_names = renames.later_names(self.warehouse, self.state, stale, self.table.columns)
-        # Our copy has the rows that pass `where`, and its past may have others.
-        samplers = (self, replace(self, where=None)) if self.where else (self,)
-        ranked = ((each.name, sampler._of(each, later_names)) for each in hidden for sampler in samplers)
-        likely = [(rank, name, new) for new, ranks in ranked for name, rank in ranks.items()]
+        likely = [(rank, name, each.name) for each in hidden for name, rank in self._of(each, later_names).items()]
         found = {name: Successor(new, is_sure=is_sure) for (is_sure, _), name, new in sorted(likely)}
         named = {column_name(name): Successor(name, is_sure=True) for name in (*gone, *(each.name for each in hidden))}
         named |= {name: each for name, each in found.items() if each.is_sure}
@@ -78,11 +75,13 @@ class FormerNames:
 
     def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, tuple[bool, float]]:
         """Each that may be its former name, with whether that is sure, and the part of its values that it has."""
-        sample, own = self._sample(column), column_digest(column.name)
-        if self.where and not sample:
-            return {}
+        passing = self._sample(column, self.where)  # our copy has only the rows that pass
+        where, own = self.where if passing else None, column_digest(column.name)
+        sample = self._sample(column, None) if self.where and not passing else passing
         evidence = {name: self._evidence(name, column, sample, later.get(own)) for name, later in later_names.items()}
-        found = {name: self._verdict(name, column, sample, each) for name, each in evidence.items()}
+        found = {name: self._verdict(name, column, sample, where, each) for name, each in evidence.items()}
+        if self.where:
+            found |= {name: False for name in found if found[name] is None and self._is_in_history(name, column)}
         # Of neighbours that left together only one had its name, unless that is a later name of another.
         nearby = {name: each for name, each in evidence.items() if each.place is Arrival.NEARBY}
         if len(sure := [name for name in nearby if found[name]]) == 1:
@@ -100,10 +99,12 @@ class FormerNames:
         if stale in state.columns and state.recorded.signature.has_in_clear(own):
             by_row = likeness_of(self.warehouse, state, own, stale, since=None)
         if sample:
-            shared = self._count_held(stale, [column], sample) / len(sample)
+            shared = self._count_held(self._holder_of(stale), None, stale, [column], sample) / len(sample)
         return _Evidence(place, shared, by_row)
 
-    def _verdict(self, stale: str, column: SourceColumn, sample: Counter[str], evidence: _Evidence) -> bool | None:
+    def _verdict(
+        self, stale: str, column: SourceColumn, sample: Counter[str], where: str | None, evidence: _Evidence
+    ) -> bool | None:
         """True if it is the former name, False in doubt, and None if nothing speaks for that."""
         place, shared, by_row = evidence.place, evidence.shared, evidence.by_row
         is_in_place = place is Arrival.IN_PLACE and not by_row.is_unrelated
@@ -121,7 +122,7 @@ class FormerNames:
             return is_in_place or is_proven
         if is_alike and (is_varied or not by_row.rows):
             return is_proven
-        if shared > 0.5 and not by_row.rows and self._had_its_values(stale, column, sample):
+        if shared > 0.5 and not by_row.rows and self._had_its_values(stale, column, sample, where):
             return False
         is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
         if is_in_place and is_empty_too:
@@ -129,34 +130,45 @@ class FormerNames:
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
 
-    def _had_its_values(self, stale: str, column: SourceColumn, sample: Counter[str]) -> bool:
+    def _had_its_values(self, stale: str, column: SourceColumn, sample: Counter[str], where: str | None) -> bool:
         """Row by row, for one that our copy lacks in clear. With no key in clear, only their variety can tell."""
-        recorded = self.state.recorded
-        key = [c for c in self.table.columns if c is not column and column_name(c.name) in recorded.key]
-        if not (key and all(recorded.signature.has_in_clear(each.name) for each in key)):
+        if not (key := self._clear_key_besides(column)):
             return _is_varied(sample) and len(sample) > 1
-        rows, shares = self._sample(column, key), [count / sample.total() for count in sample.values()]
-        same, by_chance = self._count_held(stale, [*key, column], rows), sum(each**2 for each in shares)
+        rows, shares = self._sample(column, where, key), [count / sample.total() for count in sample.values()]
+        same = self._count_held(self._holder_of(stale), self.state.origin, stale, [*key, column], rows)
+        by_chance = sum(each**2 for each in shares)
         return Likeness(len(rows), same, by_chance * len(rows), round(max(shares) * len(rows))).is_beyond_chance
 
-    def _count_held(self, stale: str, columns: Sequence[SourceColumn], digests: Collection[str]) -> int:
+    def _is_in_history(self, stale: str, column: SourceColumn) -> bool:
+        """Which keeps the rows that once passed `where`. A flag has had each of its values in some version."""
+        history, key = companion_of(self.state.target, "history"), self._clear_key_besides(column)
+        if not (key and stale in self.state.tables.get(history, {}) and _is_varied(self._sample(column, None))):
+            return False
+        rows = self._sample(column, None, key)
+        return 2 * self._count_held(history, self.state.origin, stale, [*key, column], rows) > len(rows) > 1
+
+    def _clear_key_besides(self, column: SourceColumn) -> list[SourceColumn]:
+        recorded = self.state.recorded
+        key = [c for c in self.table.columns if c is not column and column_name(c.name) in recorded.key]
+        return key if all(recorded.signature.has_in_clear(each.name) for each in key) else []
+
+    def _count_held(
+        self, table: Target, origin: str | None, stale: str, columns: Sequence[SourceColumn], digests: Collection[str]
+    ) -> int:
         """`stale` stands for the last of the columns."""
         *key, last = query_layout(columns).columns
         compared = [*key, replace(last, name=stale)]
-        tables, missing = (table for table, held in self.state.tables.items() if stale in held), set(digests)
-        for table in (each for each in tables if missing):
-            missing -= set(held_among(self.warehouse, table, None, compared, dict.fromkeys(missing)))
-        return len(digests) - len(missing)
+        return len(held_among(self.warehouse, table, origin, compared, dict.fromkeys(digests)))
 
     def _known_names(self) -> dict[str, str]:
         """The later names that the config gives, or that a view from `takeover` reads."""
         old = records.old_table_of(self.warehouse, self.state)
         return {**(old.following(self.state.recorded).later_names if old else {}), **self.declared}
 
-    def _sample(self, column: SourceColumn, key: Sequence[SourceColumn] = ()) -> Counter[str]:
+    def _sample(self, column: SourceColumn, where: str | None, key: Sequence[SourceColumn] = ()) -> Counter[str]:
         digest = checksum.digest(query_layout([*key, column]).columns, unfit_is_null=True)
         rows = f"{quote(self.table.database, self.table.name)} WHERE {quote(column.name)} IS NOT NULL"
-        found = self.source.rows(f"SELECT {digest} FROM {rows} AND {all_of(self.where)} LIMIT {_ROWS_SAMPLED}")
+        found = self.source.rows(f"SELECT {digest} FROM {rows} AND {all_of(where)} LIMIT {_ROWS_SAMPLED}")
         return Counter(each for (each,) in found)
 
     def _shows_it_unfilled(self) -> bool:
