@@ -98,6 +98,8 @@ class Judge:
             return True
         if any(each.table.exists and self.model.may_have_hidden_a_renamed_column(each) for each in copies):
             return True
+        if any(each.table.exists and self.model.may_have_renamed_a_listed_column(each) for each in copies):
+            return True
         ticks = range(call.since, self.source.tick + 1)
         loads = (self.load_of(each, call, tick) for each in copies if self.is_read(each) is not False for tick in ticks)
         return any(_has_reason_to_stop(load, call, self.config.allow_empty) for load in loads)

@@ -41,6 +41,10 @@ class Copy:
     damaged: set = field(default_factory=set)  # ids
     erased_at: dict = field(default_factory=dict)  # ticks, by id
 
+    def shares_a_value(self, role):
+        held = {row[role] for row in self.contents.table} - {None}
+        return any(row.get(role) in held for row in self.table.rows.values())
+
 
 class Model:
     def __init__(self, source, config):
@@ -101,12 +105,13 @@ class Model:
         """It also stops if a column has left as a hidden one arrived, and no value says whether they are the same."""
         table, names = copy.table, copy.table.columns
         new = [role for role in self.hiding(table.name) if names.get(role) not in (None, copy.columns.get(role))]
+        return bool({*copy.columns.values()} - {*names.values()}) and not all(copy.shares_a_value(r) for r in new)
 
-        def shares_a_value(role):
-            held = {row[role] for row in copy.contents.table} - {None}
-            return any(row.get(role) in held for row in table.rows.values())
-
-        return bool({*copy.columns.values()} - {*names.values()}) and not all(map(shares_a_value, new))
+    def may_have_renamed_a_listed_column(self, copy):
+        """Or if a name under `columns` has changed, and no value says whether it is the same column."""
+        entry, names = self.config.entry_of(copy.table.name), copy.table.columns
+        kept = {*((entry and entry.listed) or ())} & names.keys() & copy.columns.keys()
+        return any(names[role] != copy.columns[role] and not copy.shares_a_value(role) for role in kept)
 
     def perhaps_inherited(self, name):
         """The roles that a table may or may not hide when it is first loaded, unless its entry says."""
