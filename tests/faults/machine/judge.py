@@ -94,11 +94,7 @@ class Judge:
         copies = others if self.config.is_consistent else [copy]
         if any(each.table.exists and self.model.is_refused(each.table.name) for each in copies):
             return True
-        if any(each.table.exists and self.model.may_hold_a_renamed_secret(each) for each in copies):
-            return True
-        if any(each.table.exists and self.model.may_have_hidden_a_renamed_column(each) for each in copies):
-            return True
-        if any(each.table.exists and self.model.may_have_renamed_a_listed_column(each) for each in copies):
+        if any(each.table.exists and self.model.may_ask_about_a_rename(each) for each in copies):
             return True
         ticks = range(call.since, self.source.tick + 1)
         loads = (self.load_of(each, call, tick) for each in copies if self.is_read(each) is not False for tick in ticks)

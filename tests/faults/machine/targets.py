@@ -92,7 +92,14 @@ class Model:
         """A named table that has lost its `where` may stop the run, where a pattern's table waits."""
         return name in self.config.entries and self.is_read(name) is not True
 
-    def may_hold_a_renamed_secret(self, copy):
+    def may_ask_about_a_rename(self, copy):
+        return (
+            self._may_hold_a_renamed_secret(copy)
+            or self._may_have_hidden_a_renamed_column(copy)
+            or self._may_have_renamed_a_listed_column(copy)
+        )
+
+    def _may_hold_a_renamed_secret(self, copy):
         """A run stops if a hidden column has left as one arrived on which the config is silent."""
         table, entry = copy.table, self.config.entry_of(copy.table.name)
         hidden = {*self.target(table.name).ever_hidden, *self.hiding(table.name)}
@@ -101,13 +108,13 @@ class Model:
         new = {role for role, name in table.columns.items() if copy.columns.get(role) != name}
         return bool(entry and has_left and entry.listed is None and new - {*entry.hides, *entry.include})
 
-    def may_have_hidden_a_renamed_column(self, copy):
+    def _may_have_hidden_a_renamed_column(self, copy):
         """It also stops if a column has left as a hidden one arrived, and no value says whether they are the same."""
         table, names = copy.table, copy.table.columns
         new = [role for role in self.hiding(table.name) if names.get(role) not in (None, copy.columns.get(role))]
         return bool({*copy.columns.values()} - {*names.values()}) and not all(copy.shares_a_value(r) for r in new)
 
-    def may_have_renamed_a_listed_column(self, copy):
+    def _may_have_renamed_a_listed_column(self, copy):
         """Or if a name under `columns` has changed, and no value says whether it is the same column."""
         entry, names = self.config.entry_of(copy.table.name), copy.table.columns
         kept = {*((entry and entry.listed) or ())} & names.keys() & copy.columns.keys()
