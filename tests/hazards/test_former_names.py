@@ -409,3 +409,61 @@ def test_a_flag_that_leaves_is_compared_in_its_own_sources_rows(tenants):
     assert tenants.configure(exclude=["is_vip"]).replica.call("run").status == 0
     tenants.change("ab", "ALTER TABLE orders DROP is_gift")
     assert tenants.replica.call("run").status == 0
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+@pytest.mark.parametrize("rows", [1, 10])
+def test_a_small_tables_dropped_column_is_not_cleared_on_its_place_alone(replica, mode, rows):
+    replica.mysql.run(f"CREATE TABLE t ({UPD}, id INT PRIMARY KEY, visits INT)")
+    replica.mysql.run(f"INSERT INTO t VALUES {', '.join(f'(DEFAULT, {n}, {n})' for n in range(rows))}")
+    replica.configure(**MODES[mode]).capture()
+    alter(replica, "DROP visits, ADD bonus INT; UPDATE t SET bonus = 500 + id")
+    stopped = replica.configure(**MODES[mode], exclude=["bonus"]).call("run")
+    assert filled(replica, "visits") == (rows,)
+    assert stopped.status and "the hidden column 'bonus' has its place" in stopped.text
+    replica.configure(**MODES[mode], exclude=["bonus"], include=["visits"]).capture()
+    assert filled(replica, "visits", "bonus") == (rows, 0)
+
+
+def test_a_dropped_column_that_only_deleted_rows_fill_is_not_cleared_on_its_place_alone(replica, loaded):
+    loaded("binlog")
+    delete(replica, "id < 5")
+    alter(replica, "COMMENT 'x'; UPDATE t SET visits = NULL", "DROP visits, ADD bonus INT DEFAULT 500 AFTER id")
+    stopped = replica.configure(**MODES["binlog"], exclude=["bonus"]).call("run")
+    assert replica.warehouse.rows(f"SELECT COUNT(visits) FROM {replica.companion('deleted')}") == [(5,)]
+    assert stopped.status and "the hidden column 'bonus' has its place" in stopped.text
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert"])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["DROP visits, ADD tip INT AFTER id; UPDATE t SET tip = 500 + id", "RENAME COLUMN tip TO bonus"],
+        ["COMMENT 'x'; UPDATE t SET visits = NULL", "DROP visits, ADD bonus INT AFTER id"],
+        ["COMMENT 'x'; UPDATE t SET visits = 0", "DROP visits, ADD bonus INT DEFAULT 0 AFTER id"],
+        ["DROP visits, ADD bonus INT AFTER id; UPDATE t SET bonus = IF(id < 12, id, 500 + id)"],
+    ],
+    ids=["renamed since", "both are empty", "both have the default", "some values agree"],
+)
+def test_a_dropped_columns_archived_values_are_not_cleared_unasked(replica, loaded, mode, changes):
+    loaded(mode)
+    delete(replica, "id < 5")
+    alter(replica, *changes)
+    stopped = replica.configure(**MODES[mode], exclude=["bonus"]).call("run")
+    assert replica.warehouse.rows(f"SELECT COUNT(visits) FROM {replica.companion('deleted')}") == [(5,)]
+    assert stopped.status and "the hidden column 'bonus' has its place" in stopped.text
+
+
+@pytest.mark.parametrize("mode", ["binlog", "upsert", "replace"])
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_an_include_from_before_the_hiding_does_not_keep_a_former_name(replica, loaded, mode, is_kept):
+    loaded(mode)
+    alter(replica, "ADD reset_token TEXT; UPDATE t SET reset_token = CONCAT('secret', id) WHERE id < 3")
+    replica.configure(**MODES[mode], include=["reset_token"]).capture()
+    alter(replica, "DROP reset_token, ADD recovery TEXT; UPDATE t SET recovery = IF(id > 27, id, NULL)")
+    both = MODES[mode] | {"include": ["reset_token"], "exclude": ["recovery"]}
+    stopped = replica.configure(**both).call("run")
+    assert stopped.status and "move 'reset_token' from `include` to `exclude`" in stopped.text
+    for entry in [MODES[mode], both] if is_kept else [MODES[mode] | {"exclude": ["recovery", "reset_token"]}]:
+        replica.configure(**entry).capture()
+    assert filled(replica, "reset_token", "recovery") == (3 * is_kept, 0)

@@ -526,7 +526,8 @@ def test_a_column_that_was_renamed_as_its_neighbour_was_excluded(replica):
     replica.configure(mode="replace").run()
     replica.mysql.run("ALTER TABLE t RENAME COLUMN mail TO email; UPDATE t SET email = 'new@example.com'")
     replica.configure(mode="replace", exclude=["note"]).run()
-    replica.configure(mode="replace", exclude=["note", "email"]).run()
+    assert "add 'mail' to `exclude`" in replica.configure(mode="replace", exclude=["note", "email"]).call("run").text
+    replica.configure(mode="replace", exclude=["note", "email"], renamed={"mail": "email"}).run()
     assert replica.rows("id, mail, email") == [(1, None, None)]
 
 

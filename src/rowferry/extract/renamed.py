@@ -29,7 +29,9 @@ def with_former_names(
         if is_exposed and hows.get(column_digest(new), "held_back") != "held_back":
             news.add(column_digest(new))
     if news:
-        hows = hows | _under_former_names(table, past.former_names(visible, source, news), hows)
+        successors = past.former_names(visible, source, news)
+        hows = hows | _under_former_names(table, successors, hows)
+        _check_include_is_an_answer(table, successors, state, before, hows)
     # In a rename by steps, the old column leaves after the new one was hidden.
     leaving = [n for n in visible if state.recorded.signature.has_in_clear(n) and column_digest(n) not in hows]
     by_name = {each for each, how in hows.items() if how in _BY_NAME}
@@ -59,6 +61,21 @@ def _check_is_decided(table: Table, stale: str, evidence: str) -> None:
             f"read. If it was renamed, add '{stale}' to `exclude`, which clears its values in Redshift. To keep them, "
             "add it to `include`."
         )
+
+
+def _check_include_is_an_answer(
+    table: Table, successors: Mapping[str, Successor], state: TargetState, before: Withheld, hows: Mapping[str, How]
+) -> None:
+    """A line from before the hiding may be there only because the column was once held back."""
+    earlier = digests_of(table.include).intersection(state.recorded.included.names) - hows.keys()
+    for name, successor in successors.items():
+        if column_digest(name) in earlier and before.how(successor.name) in (None, "held_back"):
+            raise ConfigError(
+                f"tables.{table.label}: '{name}' has left {table.source}, and may be the former name of the hidden "
+                f"column '{successor.name}'. Nothing was read. If so, move '{name}' from `include` to `exclude`, which "
+                f"clears its values in Redshift. To keep them, run once with neither '{name}' under `include` nor "
+                f"'{successor.name}' hidden, and then put both back."
+            )
 
 
 def former_names_among(excluded: Set[str], table: Table, source: SourceTable, past: Past) -> set[str]:

@@ -52,7 +52,7 @@ class Batch(StagedRows):
         return self.target_columns | ({LAST_READ_AT: TIMESTAMP} if leaves_deleted_rows and may_be_rename else {})
 
     def included_after(self, before: RecordedState) -> Included:
-        is_news = before.view_shape and self.coverage and not before.has_later_than(self.read_at)
+        is_news = self.coverage and not before.has_later_than(self.read_at)
         return self.included if is_news and self.included else before.included
 
     @classmethod

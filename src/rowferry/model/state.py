@@ -107,7 +107,7 @@ class Rename(NamedTuple):
 
 
 class Included(Frozen):
-    """What the config asks a view from `takeover` to show."""
+    """What the config asks to be shown, in the copy or in a view from `takeover`."""
 
     names: tuple[str, ...] = ()  # digests of those under `include`
     pattern: str | None = None  # if that is a pattern's

@@ -19,7 +19,7 @@ from rowferry.names import DELETED_AT, column_digest, column_name
 from rowferry.planning.withdrawn import held_among
 from rowferry.redshift import renames
 from rowferry.redshift.in_place import records
-from rowferry.redshift.same_values import Likeness, likeness_of
+from rowferry.redshift.same_values import Likeness, likeness_of, value_digest
 from rowferry.redshift.session import Target, Warehouse
 from rowferry.redshift.target import TargetState, companion_of
 
@@ -63,15 +63,22 @@ class FormerNames:
         named = {column_name(name): Successor(name, is_sure=True) for name in (*gone, *(each.name for each in hidden))}
         named |= {name: each for name, each in found.items() if each.is_sure}
         found |= {name: named[new] for name, new in self._known_names().items() if name in stale and new in named}
-        sure = {column_digest(name): each for name, each in found.items() if each.is_sure}
-        for name, later in later_names.items():  # a former name's own former name needs no values in common
-            if successors := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
-                found[name] = successors[0]
+        sure = {column_digest(name): name for name, each in found.items() if each.is_sure}
+        for name, later in later_names.items():  # its values may all have changed under a name in between
+            if steps := [sure[each] for each, at in later.items() if at is Arrival.IN_PLACE and each in sure]:
+                is_sure = name in sure.values() or any(self._has_passed_to(name, step) for step in steps)
+                found[name] = Successor(found[steps[0]].name, is_sure)
         for name in (name for name in later_names if name not in found):  # its values may have passed through this one
             earlier = (e for e in found if later_names[e].get(column_digest(name)) is Arrival.IN_PLACE)
             if first := next((each for each in earlier if found[each].is_sure), None):
                 found[name] = Successor(found[first].name, is_sure=False)
         return found
+
+    def _has_passed_to(self, stale: str, later: str) -> bool:
+        if not self._has_values(stale):
+            return True
+        has_both = {stale, later} <= self.state.columns.keys()
+        return has_both and likeness_of(self.warehouse, self.state, later, stale, since=None).is_beyond_chance
 
     def _of(self, column: SourceColumn, later_names: LaterNames) -> dict[str, tuple[bool, float]]:
         """Each that may be its former name, with whether that is sure, and the part of its values that it has."""
@@ -110,22 +117,26 @@ class FormerNames:
         is_in_place = place is Arrival.IN_PLACE and not by_row.is_unrelated
         was_copied = column_name(column.name) in self.state.columns
         is_its_copy = by_row.same == by_row.rows and by_row.has_no_more
-        if (is_in_place and was_copied) or (by_row.is_same_column and (place is not None or is_its_copy)):
+        if is_in_place and was_copied and (by_row.is_beyond_chance or not self._has_values(stale)):
+            return True
+        if by_row.is_same_column and (place is not None or is_its_copy):
             return True
         is_alike = shared > 0.5 and _is_free_text(column) and len(sample) > 1
         # Two columns of countries have the same values too, though in other rows, and each of them many times.
         is_varied = _is_varied(sample)
         is_proven = is_alike and is_varied and (by_row.is_beyond_chance or not by_row.rows)
         if place is not None and shared:
-            if len(sample) == 1:  # as a default gives it
-                return place is not Arrival.NEARBY and self._has_one_value(stale)
+            if len(sample) == 1:  # as a default gives it, which is no reason to clear other values from the past
+                is_own_text = sample.total() == 1 and _is_free_text(column)
+                tables = [self._holder_of(stale)] if is_own_text else self.state.tables
+                return place is not Arrival.NEARBY and self._has_one_value(stale, tables)
             return is_in_place or is_proven
         if is_alike and (is_varied or not by_row.rows):
             return is_proven
         if shared > 0.5 and not by_row.rows and self._had_its_values(stale, column, sample, where):
             return False
         is_empty_too = bool(place) and not sample and not self._has_live_values(stale)
-        if is_in_place and is_empty_too:
+        if is_in_place and is_empty_too and not self._has_values(stale):
             return True
         is_new = not (sample or was_copied or is_empty_too) and self._shows_it_unfilled()
         return False if by_row.is_beyond_chance or (place and not is_new and self._has_values(stale)) else None
@@ -187,9 +198,14 @@ class FormerNames:
         is_filled = f"{table.column(stale)} IS NOT NULL AND {table.column(DELETED_AT)} IS NULL"
         return stale in self.state.columns and self.warehouse.has_rows(table.sql, is_filled)
 
-    def _has_one_value(self, stale: str) -> bool:
-        table = self._holder_of(stale)
-        ((count,),) = self.warehouse.rows(f"SELECT COUNT(DISTINCT {table.column(stale)}) FROM {table.sql}")
+    def _has_one_value(self, stale: str, tables: Collection[Target]) -> bool:
+        values = " UNION ALL ".join(
+            f"SELECT {value_digest(stale, held[stale])} AS digest FROM {table.sql} "
+            f"WHERE {table.column(stale)} IS NOT NULL"
+            for table, held in self.state.tables.items()
+            if table in tables and stale in held
+        )
+        ((count,),) = self.warehouse.rows(f"SELECT COUNT(DISTINCT digest) FROM ({values}) AS held")
         return bool(count == 1)
 
 

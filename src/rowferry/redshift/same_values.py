@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from rowferry.model.types import WarehouseType
 from rowferry.names import DELETED_AT, READ_AT
 from rowferry.redshift import checksum
 from rowferry.redshift.session import Warehouse, literal, quote
 from rowferry.redshift.target import TargetState
 
 _ROWS_SAMPLED = 200
-_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Likeness:
 
     @property
     def is_unrelated(self) -> bool:
-        """Kappa is below 0.1, in more rows than may all have changed."""
-        return self.rows > _FEW_ROWS and 10 * (self.same - self.by_chance) < self.rows - self.by_chance
+        """Kappa is below 0.5."""
+        return 2 * (self.same - self.by_chance) < self.rows - self.by_chance
 
     @property
     def has_no_more(self) -> bool:
@@ -170,8 +170,12 @@ def _row(state: TargetState, key: Sequence[str], others: Sequence[str], column: 
     return f"MD5({row})" if key else f"MD5({row} || {_value(state, column)})"
 
 
+def value_digest(column: str, type: WarehouseType) -> str:
+    return f"MD5({checksum.of_renamed(column, type)})"
+
+
 def _value(state: TargetState, column: str) -> str:
-    return f"MD5({checksum.of_renamed(column, state.columns[column])})"
+    return value_digest(column, state.columns[column])
 
 
 def _typed(digest: str) -> str:

@@ -97,6 +97,7 @@ def is_as_recorded(plan: Plan) -> bool:
         and (recorded.signature, recorded.owner, recorded.hiding) == (plan.signature, plan.owner, batch.hiding)
         and recorded.key == batch.write.identity(batch.key)
         and not (plan.outdates_view or recorded.may_reveal(plan.signature))
+        and recorded.included.names == plan.included.names
         and recorded.comments == digests_of(plan.described.comments)
     )
 

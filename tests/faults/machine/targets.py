@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tests.faults.machine.markers import hashed, marker_of
-from tests.faults.machine.source import Table
+from tests.faults.machine.source import Table, role_of
 from tests.faults.machine.warehouse import Contents
 
 
@@ -44,6 +44,14 @@ class Copy:
     def shares_a_value(self, role):
         held = {row[role] for row in self.contents.table} - {None}
         return any(row.get(role) in held for row in self.table.rows.values())
+
+    def has_unproven_former_name(self, role):
+        """It has values under a name that MySQL has lost, and not just the ones that MySQL has in those rows."""
+        own = self.table.columns.get(role)
+        rows = [(row["id"], name, value) for row in self.contents.rows for name, value in row.values.items()]
+        former = {(id, value) for id, name, value in rows if own and name != own and role_of(name) == role}
+        present = {(row["id"], row.get(role)) for row in self.table.rows.values()}
+        return bool(former - present)
 
 
 class Model:
@@ -97,6 +105,7 @@ class Model:
             self._may_hold_a_renamed_secret(copy)
             or self._may_have_hidden_a_renamed_column(copy)
             or self._may_have_renamed_a_listed_column(copy)
+            or any(copy.has_unproven_former_name(role) for role in self.hiding(copy.table.name))
         )
 
     def _may_hold_a_renamed_secret(self, copy):
